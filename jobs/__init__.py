@@ -1,0 +1,42 @@
+"""Background jobs for Django, with tags. Every name here imports before the models have loaded."""
+
+from jobs import monitor, operations
+from jobs.client.ambient import tagged
+from jobs.client.context import JobContext, current_job
+from jobs.client.enqueue import PreparedJob, aenqueue_many, enqueue_many
+from jobs.client.job_type import JobType, job
+from jobs.errors import InvalidPayload, InvalidTag, Permanent, QueryTimeout, UndecryptableData
+from jobs.monitor.snapshots import AttemptSnapshot, JobSnapshot, SensitiveData, TagFacet
+from jobs.query import JobPhase, JobQuery, JobState, Outcome
+from jobs.signals import job_dead_lettered
+from jobs.tags import JobTag, JobTagPredicate, JobTags
+
+__all__ = [
+    "AttemptSnapshot",
+    "InvalidPayload",
+    "InvalidTag",
+    "JobContext",
+    "JobPhase",
+    "JobQuery",
+    "JobSnapshot",
+    "JobState",
+    "JobTag",
+    "JobTagPredicate",
+    "JobTags",
+    "JobType",
+    "Outcome",
+    "Permanent",
+    "PreparedJob",
+    "QueryTimeout",
+    "SensitiveData",
+    "TagFacet",
+    "UndecryptableData",
+    "aenqueue_many",
+    "current_job",
+    "enqueue_many",
+    "job",
+    "job_dead_lettered",
+    "monitor",
+    "operations",
+    "tagged",
+]

@@ -1,0 +1,152 @@
+"""System checks: each names what a host project is missing."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from django.apps import apps
+from django.conf import global_settings, settings
+from django.contrib.staticfiles import finders
+from django.core.checks import CheckMessage, Error, Tags, Warning, register
+from django.core.exceptions import ImproperlyConfigured
+from django.db import connections
+from django.template import TemplateDoesNotExist, TemplateSyntaxError, loader
+from django.urls import get_resolver, is_valid_path
+from django.utils.module_loading import import_string
+
+from jobs import conf
+from jobs.worker.wrappers import load_wrappers
+
+OLDEST_SQLITE = (3, 35)
+
+_APPS = ("django.contrib.staticfiles", "django_filters", "django_htmx")
+_MIDDLEWARE = (
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+)
+
+
+@register("backwave")
+def check_settings(**kwargs: Any) -> list[CheckMessage]:
+    _, problems = conf.parse()
+    if not problems:
+        try:
+            load_wrappers()
+        except ImproperlyConfigured as error:
+            problems.append(str(error))
+    return [Error(problem, id="backwave.E001") for problem in problems]
+
+
+@register("backwave")
+def check_time_zones(**kwargs: Any) -> list[CheckMessage]:
+    if settings.USE_TZ:
+        return []
+    return [
+        Error(
+            "Backwave needs USE_TZ = True.",
+            hint="Due times and leases are compared across machines, and a local time is "
+            "ambiguous when the clocks change.",
+            id="backwave.E002",
+        )
+    ]
+
+
+@register("backwave")
+def check_database(**kwargs: Any) -> list[CheckMessage]:
+    alias = conf.parse()[0].database
+    vendor = connections[alias].vendor
+    found = connections[alias].display_name
+    if vendor == "sqlite":
+        if sqlite3.sqlite_version_info >= OLDEST_SQLITE:
+            return []
+        found = f"SQLite {sqlite3.sqlite_version}"
+    elif vendor == "postgresql":
+        return []
+    return [
+        Error(
+            f"Jobs need PostgreSQL, or SQLite 3.35 or later. The database {alias!r} is {found}.",
+            hint='Add one to DATABASES, and name its alias in BACKWAVE["DATABASE"].',
+            id="backwave.E003",
+        )
+    ]
+
+
+@register("backwave", Tags.urls)
+def check_dashboard(**kwargs: Any) -> list[CheckMessage]:
+    """A project that only enqueues or runs jobs needs nothing that the pages do."""
+    if not getattr(settings, "ROOT_URLCONF", None):
+        return []
+    if "backwave" in get_resolver().app_dict:
+        return [*_missing_parts(), *_missing_files(), *_missing_sign_in()]
+    return [
+        Warning(
+            "The dashboard is not in the project's URLs.",
+            hint='Add path("ops/", include("jobs.urls")) to urlpatterns, outside any other '
+            "namespace. Silence this check in a project that should have no dashboard.",
+            id="backwave.W002",
+        )
+    ]
+
+
+@register("backwave", Tags.security, deploy=True)
+def check_encryption(**kwargs: Any) -> list[CheckMessage]:
+    config, _ = conf.parse()
+    if config.encryption_keys:
+        return []
+    return [
+        Warning(
+            "Payloads, output and error text are stored in the clear.",
+            hint='Put a key from Fernet.generate_key() in BACKWAVE["ENCRYPTION_KEYS"].',
+            id="backwave.W001",
+        )
+    ]
+
+
+def _missing_parts() -> Iterator[CheckMessage]:
+    for app in _APPS:
+        if not apps.is_installed(app):
+            yield Error(f'The dashboard needs "{app}" in INSTALLED_APPS.', id="backwave.E004")
+    installed = []
+    for path in settings.MIDDLEWARE:
+        # Django reports an entry that cannot be imported.
+        with suppress(ImportError):
+            installed.append(import_string(path))
+    for path in _MIDDLEWARE:
+        needed = import_string(path)
+        if not any(isinstance(entry, type) and issubclass(entry, needed) for entry in installed):
+            yield Error(f'The dashboard needs "{path}" in MIDDLEWARE.', id="backwave.E005")
+
+
+def _missing_files() -> Iterator[CheckMessage]:
+    editable = "An editable install needs the checkout's {}/ folder in {}."
+    try:
+        loader.get_template("backwave/message.html")
+    except TemplateSyntaxError:
+        pass  # A tag library is missing, and so is its app.
+    except TemplateDoesNotExist:
+        yield Error(
+            "The dashboard's templates cannot be found.",
+            hint='TEMPLATES needs a DjangoTemplates backend with "APP_DIRS": True. '
+            + editable.format("templates", '"DIRS"'),
+            id="backwave.E006",
+        )
+    if not finders.find("backwave/backwave.css"):
+        yield Error(
+            "The dashboard's static files cannot be found.",
+            hint="STATICFILES_FINDERS needs AppDirectoriesFinder. "
+            + editable.format("static", "STATICFILES_DIRS"),
+            id="backwave.E007",
+        )
+
+
+def _missing_sign_in() -> Iterator[CheckMessage]:
+    """Any other LOGIN_URL is the host's choice, and may be served by something else."""
+    default = global_settings.LOGIN_URL
+    has_admin = "admin" in get_resolver().app_dict
+    if str(settings.LOGIN_URL) == default and not (is_valid_path(default) or has_admin):
+        yield Warning(
+            "Nobody can sign in to the dashboard: LOGIN_URL leads nowhere, and there is no admin.",
+            hint="Point LOGIN_URL at the project's sign-in page.",
+            id="backwave.W003",
+        )

@@ -1,0 +1,1 @@
+"""Declaring job types and enqueueing jobs."""

@@ -1,0 +1,34 @@
+"""Tags that a job gets from where it is enqueued."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from jobs.client.context import current_job
+from jobs.conf import config
+from jobs.tags import JobTag, JobTags
+
+_tagged: ContextVar[JobTags] = ContextVar("backwave_tagged", default=JobTags.EMPTY)
+
+
+@contextmanager
+def tagged(tags: Iterable[JobTag]) -> Iterator[None]:
+    """Tag everything that is enqueued inside. Labels add up; for one key, the innermost wins."""
+    token = _tagged.set(JobTags(tags).overriding(_tagged.get()))
+    try:
+        yield
+    finally:
+        _tagged.reset(token)
+
+
+def block_tags() -> JobTags:
+    """The tags of the enclosing ``tagged`` blocks."""
+    return _tagged.get()
+
+
+def ambient_tags() -> JobTags:
+    """The tags of the enclosing ``tagged`` blocks, over those inherited from the running job."""
+    keys, parent = config().inherit_keys, current_job()
+    if not keys or parent is None:
+        return block_tags()
+    return block_tags().overriding(JobTags(tag for tag in parent.tags if tag.key in keys))

@@ -1,0 +1,28 @@
+"""Storing prepared jobs."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from asgiref.sync import sync_to_async
+
+from jobs.client.ambient import ambient_tags
+from jobs.store.insert import PreparedJob, insert_jobs
+
+__all__ = ["PreparedJob", "aenqueue_many", "enqueue_many"]
+
+
+def enqueue_many(prepared: Iterable[PreparedJob]) -> list[int]:
+    """Store all of the jobs or none, in the caller's transaction. Returns their ids in order."""
+    jobs = list(prepared)
+    for job in jobs:
+        if not isinstance(job, PreparedJob):
+            raise TypeError(
+                f"enqueue_many takes what a job type's prepare() returns, not {type(job).__name__}."
+            )
+    if ambient := ambient_tags():
+        jobs = [replace(job, tags=job.tags.overriding(ambient)) for job in jobs]
+    return insert_jobs(jobs)
+
+
+async def aenqueue_many(prepared: Iterable[PreparedJob]) -> list[int]:
+    return await sync_to_async(enqueue_many)(prepared)

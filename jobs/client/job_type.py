@@ -1,0 +1,217 @@
+"""``@job`` and the job types that it makes."""
+
+import inspect
+import random
+from collections.abc import Callable, Iterable
+from datetime import datetime, timedelta
+from functools import lru_cache, update_wrapper
+from typing import Any, Concatenate, Generic, Literal, ParamSpec, Protocol, Self, TypeVar, overload
+
+from jobs.client import registry
+from jobs.client.ambient import block_tags
+from jobs.client.context import JobContext
+from jobs.client.enqueue import PreparedJob, aenqueue_many, enqueue_many
+from jobs.encoding import encode_payload
+from jobs.query import MAX_QUEUE_LENGTH, MAX_WIRE_NAME_LENGTH, check_aware
+from jobs.tags import JobTag, JobTags, checked_text
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+Backoff = Callable[[int], timedelta]
+
+MAX_ATTEMPTS = 1_000_000
+MAX_DELAY = timedelta(days=365 * 1000)
+
+
+def exponential_backoff(failures: int) -> timedelta:
+    """About 5 s after the first failure, doubling up to an hour, each give or take a quarter."""
+    seconds = min(5 * 2 ** min(failures - 1, 10), 3600)
+    return timedelta(seconds=seconds * random.uniform(0.75, 1.25))
+
+
+class JobType(Generic[P, R]):
+    """A handler, with the options that its jobs are enqueued with."""
+
+    def __init__(
+        self, handler: registry.Handler, *, queue: str, tags: JobTags, max_attempts: int
+    ) -> None:
+        update_wrapper(self, handler.function, updated=())
+        self.handler = handler
+        self.queue = checked_queue(queue)
+        self.tags = tags
+        self.max_attempts = max_attempts
+        self.run_after: datetime | timedelta = timedelta(0)
+        self._check_call = _call_checker(handler)
+
+    @property
+    def wire_name(self) -> str:
+        return self.handler.wire_name
+
+    def using(
+        self,
+        *,
+        tags: Iterable[JobTag] | None = None,
+        queue: str | None = None,
+        run_after: datetime | timedelta | None = None,
+    ) -> Self:
+        """A configured copy. Tags add to those already there."""
+        configured = object.__new__(type(self))
+        vars(configured).update(vars(self))
+        if tags is not None:
+            configured.tags = self.tags.union(tags)
+        if queue is not None:
+            configured.queue = checked_queue(queue)
+        if run_after is not None:
+            configured.run_after = _checked_run_after(run_after)
+        return configured
+
+    def prepare(self, /, *args: P.args, **kwargs: P.kwargs) -> PreparedJob:
+        """Check and encode one job for ``enqueue_many``. It touches no database."""
+        self._check_call(len(args), *kwargs)
+        return PreparedJob(
+            wire_name=self.wire_name,
+            queue=self.queue,
+            run_after=self.run_after,
+            max_attempts=self.max_attempts,
+            tags=self.tags.overriding(block_tags()),
+            payload=encode_payload(args, kwargs),
+        )
+
+    def enqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> int:
+        """Store one job, in the caller's transaction, and return its id."""
+        return enqueue_many([self.prepare(*args, **kwargs)])[0]
+
+    async def aenqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> int:
+        return (await aenqueue_many([self.prepare(*args, **kwargs)]))[0]
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> R:
+        """Call the handler here and now, as the plain function that it is."""
+        result: R = self.handler.function(*args, **kwargs)
+        return result
+
+    def __repr__(self) -> str:
+        return f"<JobType {self.wire_name!r}>"
+
+
+def _call_checker(handler: registry.Handler) -> Callable[..., None]:
+    """Whether a call fits a signature depends only on its count of arguments and their names."""
+    signature = inspect.signature(handler.function)
+    first = next(iter(signature.parameters.values()), None)
+    wants_context = first and (first.name == "context" or "JobContext" in str(first.annotation))
+    forgot = wants_context and not handler.takes_context
+    hint = ". To be given the JobContext, declare it with takes_context=True." if forgot else ""
+
+    @lru_cache
+    def check(count: int, *names: str) -> None:
+        try:
+            signature.bind(*range(count + handler.takes_context), **dict.fromkeys(names))
+        except TypeError as error:
+            raise TypeError(f"Job type {handler.wire_name!r}: {error}{hint}") from None
+
+    return check
+
+
+class _PlainDecorator(Protocol):
+    def __call__(self, function: Callable[P, R], /) -> JobType[P, R]: ...
+
+
+class _ContextDecorator(Protocol):
+    def __call__(self, function: Callable[Concatenate[JobContext, P], R], /) -> JobType[P, R]: ...
+
+
+@overload
+def job(
+    wire_name: str,
+    *,
+    queue: str = ...,
+    labels: Iterable[str] = ...,
+    max_attempts: int = ...,
+    backoff: Backoff | None = ...,
+    timeout: timedelta | float | None = ...,
+    takes_context: Literal[False] = ...,
+) -> _PlainDecorator: ...
+
+
+@overload
+def job(
+    wire_name: str,
+    *,
+    queue: str = ...,
+    labels: Iterable[str] = ...,
+    max_attempts: int = ...,
+    backoff: Backoff | None = ...,
+    timeout: timedelta | float | None = ...,
+    takes_context: Literal[True],
+) -> _ContextDecorator: ...
+
+
+def job(
+    wire_name: str,
+    *,
+    queue: str = "default",
+    labels: Iterable[str] = (),
+    max_attempts: int = 5,
+    backoff: Backoff | None = None,
+    timeout: timedelta | float | None = None,
+    takes_context: bool = False,
+) -> Callable[[Callable[..., Any]], JobType[..., Any]]:
+    """Declare a job type. ``wire_name`` is its stored identity, so the code is free to move."""
+    if callable(wire_name):
+        raise TypeError('@job needs a wire name: write @job("send-invoice").')
+    wire_name = checked_text(wire_name, "A wire name", MAX_WIRE_NAME_LENGTH, ValueError)
+    queue = checked_queue(queue)
+    tags = JobTags.of_labels(labels)
+    time_limit = _checked_timeout(timeout)
+    if type(max_attempts) is not int or not 1 <= max_attempts <= MAX_ATTEMPTS:
+        raise ValueError(f"max_attempts must be a whole number from 1 to {MAX_ATTEMPTS:,}.")
+    if backoff is not None and not callable(backoff):
+        raise TypeError("backoff must be a function from the number of failures to a timedelta.")
+
+    def declare(function: Callable[..., Any]) -> JobType[..., Any]:
+        if takes_context:
+            try:
+                inspect.signature(function).bind_partial(None)
+            except TypeError:
+                raise TypeError(
+                    f"Job type {wire_name!r} takes the context, "
+                    "so its handler needs a first, positional parameter for it."
+                ) from None
+        handler = registry.Handler(
+            wire_name, function, takes_context, backoff or exponential_backoff, time_limit, queue
+        )
+        registry.register(handler)
+        return JobType(handler, queue=queue, tags=tags, max_attempts=max_attempts)
+
+    return declare
+
+
+def checked_queue(queue: object) -> str:
+    name = checked_text(queue, "A queue's name", MAX_QUEUE_LENGTH, ValueError)
+    if "," in name or name != name.strip():
+        raise ValueError(
+            f"No worker could name the queue {name!r} in --queues: "
+            "leave out commas, and spaces at either end."
+        )
+    return name
+
+
+def _checked_run_after(run_after: datetime | timedelta) -> datetime | timedelta:
+    if isinstance(run_after, timedelta):
+        if abs(run_after) > MAX_DELAY:
+            raise ValueError("run_after is more than 1,000 years away.")
+    elif isinstance(run_after, datetime):
+        check_aware(run_after, "run_after")
+    else:
+        raise TypeError(
+            f"run_after must be an aware datetime or a timedelta, not {type(run_after).__name__}."
+        )
+    return run_after
+
+
+def _checked_timeout(timeout: timedelta | float | None) -> timedelta | None:
+    if isinstance(timeout, int | float) and not isinstance(timeout, bool):
+        timeout = timedelta(seconds=timeout)
+    if timeout is None or (isinstance(timeout, timedelta) and timeout > timedelta(0)):
+        return timeout
+    raise ValueError("timeout must be a timedelta or a number of seconds, above zero.")

@@ -1,0 +1,76 @@
+"""The jobs' database: its connection, its clock and its write transactions."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
+
+from django.db import connections, transaction
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+from jobs.conf import config
+
+
+def alias() -> str:
+    return config().database
+
+
+def connection() -> BaseDatabaseWrapper:
+    return connections[alias()]
+
+
+def is_postgres() -> bool:
+    return connection().vendor == "postgresql"
+
+
+def now() -> datetime:
+    """The one clock that all hosts agree on: PostgreSQL's, or that of SQLite's only machine."""
+    if not is_postgres():
+        return datetime.now(UTC)
+    with connection().cursor() as cursor:
+        cursor.execute("SELECT statement_timestamp()")
+        moment: datetime = cursor.fetchone()[0]
+    return moment
+
+
+@contextmanager
+def writing() -> Iterator[None]:
+    """``atomic()`` for a transaction that writes.
+
+    SQLite fails a transaction at once, without waiting, if it starts as a reader and finds that
+    another has written since. So this takes the write lock first, whatever the host's options.
+    """
+    with atomic(sqlite_mode="IMMEDIATE"):
+        yield
+
+
+def must_rest() -> bool:
+    """SQLite keeps no queue of writers, so a busy one would starve the rest.
+
+    Inside a caller's transaction the lock stays held, and a rest would only make it worse.
+    """
+    return not is_postgres() and not connection().in_atomic_block
+
+
+@contextmanager
+def turn() -> Iterator[None]:
+    """One of many ``writing()`` in a row. SQLite's other writers then get as long as it took."""
+    with writing():
+        started = time.monotonic()
+        yield
+    if must_rest():
+        time.sleep(time.monotonic() - started)
+
+
+@contextmanager
+def atomic(*, sqlite_mode: str) -> Iterator[None]:
+    """``atomic()`` on the jobs' database, which on SQLite says ``BEGIN <sqlite_mode>``."""
+    wrapper = connection()
+    with ExitStack() as stack:
+        if wrapper.vendor == "sqlite":
+            wrapper.ensure_connection()
+            options = vars(wrapper)
+            usual, options["transaction_mode"] = options["transaction_mode"], sqlite_mode
+            stack.callback(options.update, transaction_mode=usual)
+        stack.enter_context(transaction.atomic(using=wrapper.alias))
+        yield

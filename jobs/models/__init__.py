@@ -1,0 +1,21 @@
+from jobs.models.celery import CeleryTask
+from jobs.models.index import IndexBitmap, IndexLog, IndexVersion
+from jobs.models.job import Attempt, Job, Tag
+from jobs.models.operations import Audit, AuditedJob, Bulk, BulkJob
+from jobs.models.workers import Queue, Worker
+
+__all__ = [
+    "Attempt",
+    "Audit",
+    "AuditedJob",
+    "Bulk",
+    "BulkJob",
+    "CeleryTask",
+    "IndexBitmap",
+    "IndexLog",
+    "IndexVersion",
+    "Job",
+    "Queue",
+    "Tag",
+    "Worker",
+]

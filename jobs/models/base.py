@@ -1,0 +1,53 @@
+"""What all models share: the jobs' database, deferred private columns and exact text."""
+
+from typing import TYPE_CHECKING, ClassVar, Generic, Self, TypeVar
+
+from django.apps import apps
+from django.core.exceptions import ImproperlyConfigured
+from django.db import models
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+from jobs import database
+
+# System checks cannot say this: they are loaded with the app.
+if not apps.is_installed("jobs"):
+    raise ImproperlyConfigured('Add "jobs" to INSTALLED_APPS.')
+
+M = TypeVar("M", bound=models.Model)
+_Set = TypeVar("_Set", contravariant=True)
+_Get = TypeVar("_Get", covariant=True)
+
+if TYPE_CHECKING:
+    _CharField = models.CharField
+else:
+
+    class _CharField(models.CharField, Generic[_Set, _Get]):
+        """Only the stubs make Django's fields generic."""
+
+
+class ExactTextField(_CharField[_Set, _Get]):
+    """Text that compares and sorts by code point, as SQLite's always does."""
+
+    def db_parameters(self, connection: BaseDatabaseWrapper) -> dict[str, str | None]:
+        parameters = super().db_parameters(connection)
+        if connection.vendor == "postgresql":
+            parameters["collation"] = "C"
+        return parameters
+
+
+class Manager(models.Manager[M]):
+    """Uses the jobs' database, and loads a private (``_name``) column only when asked for it."""
+
+    def get_queryset(self) -> models.QuerySet[M]:
+        fields = self.model._meta.concrete_fields
+        private = [field.name for field in fields if field.name.startswith("_")]
+        return super().get_queryset().using(self._db or database.alias()).defer(*private)
+
+
+class Model(models.Model):
+    objects: ClassVar[Manager[Self]] = Manager()
+
+    class Meta:
+        abstract = True
+        base_manager_name = "objects"
+        default_permissions: ClassVar[tuple[str, ...]] = ()

@@ -1,0 +1,51 @@
+"""What ties a job to Celery. It loads without Celery installed."""
+
+from django.db import models
+from django.db.models import Q
+
+from jobs.models.base import ExactTextField, Model
+from jobs.models.job import Job
+
+MAX_TASK_ID_LENGTH = 255
+
+
+class CeleryTask(Model):
+    """One Celery id of a job. A requeue adds another, since workers remember revoked ids."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="celery_tasks")
+    task_id = ExactTextField(max_length=MAX_TASK_ID_LENGTH)
+    # Task.replace() hands its id to another task, one level deeper, which is another job.
+    nesting = models.IntegerField(default=0)
+    # True once a requeue has given the job a newer id.
+    superseded = models.BooleanField(default=False)
+    # False while only a publisher that lacks the task's code, and so its labels, has reported.
+    declared = models.BooleanField(default=False)
+    # The latest runs under this id as JSON, to match a report with its attempt in any order.
+    runs = models.TextField(default="[]")
+    # A broker may drop an expired message without telling anyone.
+    expires_at = models.DateTimeField(null=True)
+    # True from a cancel until a worker has discarded the message.
+    revoking = models.BooleanField(default=False)
+
+    # Why the task cannot be published again, if it cannot.
+    obstacle = ExactTextField(max_length=16, null=True)
+    # The tags of the tasks that follow this one, as JSON. The message refers to them by
+    # position, so that a redaction can erase one without any key.
+    later_tags = models.TextField(null=True)
+    # Headers, routing and the rest of the chain. The arguments are the job's payload.
+    _message = models.TextField(db_column="message", null=True)
+
+    class Meta(Model.Meta):
+        constraints = [
+            models.UniqueConstraint(name="backwave_celery_task_id", fields=["task_id", "nesting"])
+        ]
+        indexes = [
+            models.Index(
+                name="backwave_celery_expires",
+                fields=["expires_at"],
+                condition=Q(expires_at__isnull=False),
+            ),
+            models.Index(
+                name="backwave_celery_revoking", fields=["id"], condition=Q(revoking=True)
+            ),
+        ]

@@ -1,0 +1,124 @@
+"""Jobs, their attempts and their tags."""
+
+from django.db import models
+from django.db.models import Q
+
+from jobs.models.base import ExactTextField, Model
+from jobs.query import (
+    MAX_ERROR_TYPE_LENGTH,
+    MAX_QUEUE_LENGTH,
+    MAX_WIRE_NAME_LENGTH,
+    Engine,
+    JobState,
+)
+from jobs.tags import MAX_KEY_LENGTH, MAX_VALUE_LENGTH
+
+
+class Job(Model):
+    wire_name = ExactTextField(max_length=MAX_WIRE_NAME_LENGTH)
+    queue = ExactTextField(max_length=MAX_QUEUE_LENGTH)
+    engine = ExactTextField(max_length=16, db_default=Engine.BACKWAVE.value)
+    state = ExactTextField(max_length=16, db_default=JobState.SCHEDULED.value)
+    error_type = ExactTextField(max_length=MAX_ERROR_TYPE_LENGTH, null=True)
+
+    enqueued_at = models.DateTimeField()
+    due_at = models.DateTimeField()
+    finished_at = models.DateTimeField(null=True)
+
+    # The number of the latest attempt. It only grows, so it also fences out stale owners.
+    attempts = models.IntegerField(db_default=0)
+    max_attempts = models.IntegerField()
+    # How many more failures the job may have. A requeue sets it back to max_attempts.
+    budget = models.IntegerField()
+    # True while a scheduled job waits to try again after a failed or lost attempt.
+    retrying = models.BooleanField(db_default=False)
+
+    lease_expires_at = models.DateTimeField(null=True)
+    cancel_requested = models.BooleanField(db_default=False)
+    # Set after an attempt was lost in company, so that the next loss has only one suspect.
+    run_alone = models.BooleanField(db_default=False)
+    # Until then, an unknown wire name or an undecryptable payload costs no budget.
+    grace_until = models.DateTimeField(null=True)
+
+    _payload = models.TextField(db_column="payload")
+    _output = models.TextField(db_column="output", null=True)
+
+    class Meta(Model.Meta):
+        default_permissions = ("view",)
+        permissions = [
+            ("view_sensitive_data", "Can view payloads, output and error text"),
+            ("requeue_job", "Can requeue jobs and run them now"),
+            ("cancel_job", "Can cancel jobs"),
+            ("pause_queue", "Can pause and resume queues"),
+            ("view_audit", "Can view the audit log"),
+        ]
+        indexes = [
+            models.Index(
+                name="backwave_job_due",
+                fields=["engine", "queue", "due_at", "id"],
+                condition=Q(state=JobState.SCHEDULED.value),
+            ),
+            models.Index(name="backwave_job_state", fields=["state", "id"]),
+            models.Index(name="backwave_job_queue", fields=["queue", "id"]),
+            models.Index(name="backwave_job_wire_name", fields=["wire_name", "id"]),
+            models.Index(
+                name="backwave_job_error_type",
+                fields=["error_type", "id"],
+                condition=Q(error_type__isnull=False),
+            ),
+            models.Index(name="backwave_job_enqueued", fields=["enqueued_at", "id"]),
+            models.Index(
+                name="backwave_job_finished",
+                fields=["finished_at", "id"],
+                condition=Q(finished_at__isnull=False),
+            ),
+        ]
+
+
+class Attempt(Model):
+    job = models.ForeignKey(Job, models.CASCADE, related_name="history", db_index=False)
+    number = models.IntegerField()
+    worker = ExactTextField(max_length=300)
+    due_at = models.DateTimeField()
+    started_at = models.DateTimeField()
+    # Both stay NULL while the attempt runs.
+    finished_at = models.DateTimeField(null=True)
+    outcome = ExactTextField(max_length=16, null=True)
+    error_type = ExactTextField(max_length=MAX_ERROR_TYPE_LENGTH, null=True)
+    # One public line per warning, such as a rejected runtime tag.
+    warnings = models.TextField(db_default="")
+
+    _error = models.TextField(db_column="error", null=True)
+
+    class Meta(Model.Meta):
+        constraints = [
+            models.UniqueConstraint(name="backwave_attempt_number", fields=["job", "number"])
+        ]
+
+
+class Tag(Model):
+    """One row per job and tag.
+
+    A shared dictionary of tags, or a counter row, would make two open transactions wait on each
+    other, and would leave orphans after pruning.
+    """
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="tags")
+    key = ExactTextField(max_length=MAX_KEY_LENGTH, null=True)
+    value = ExactTextField(max_length=MAX_VALUE_LENGTH)
+
+    class Meta(Model.Meta):
+        # Two partial constraints, because SQLite has no NULLS NOT DISTINCT. They are also the
+        # indexes that filters use.
+        constraints = [
+            models.UniqueConstraint(
+                name="backwave_tag_keyed",
+                fields=["key", "value", "job"],
+                condition=Q(key__isnull=False),
+            ),
+            models.UniqueConstraint(
+                name="backwave_tag_label", fields=["value", "job"], condition=Q(key__isnull=True)
+            ),
+            models.CheckConstraint(name="backwave_tag_key_not_empty", condition=~Q(key="")),
+            models.CheckConstraint(name="backwave_tag_value_not_empty", condition=~Q(value="")),
+        ]

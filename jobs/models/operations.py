@@ -1,0 +1,107 @@
+"""The audit log and bulk actions. They name jobs and users without keys, and so outlive them."""
+
+from dataclasses import fields
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db import models
+from django.db.models import Q
+
+from jobs.models.base import ExactTextField, Model
+from jobs.query import MAX_QUEUE_LENGTH, TIME_FIELDS, JobQuery
+from jobs.tags import JobTagPredicate
+
+
+class Deed(Model):
+    """Who did what, why, with which filter and to how many."""
+
+    actor = ExactTextField(max_length=300)
+    action = ExactTextField(max_length=32)
+    reason = models.TextField(default="")
+    # In the form of dump_query(). NULL when no filter chose the jobs.
+    query = models.JSONField(null=True)
+    moved = models.BigIntegerField(default=0)
+    skipped = models.BigIntegerField(default=0)
+
+    class Meta(Model.Meta):
+        abstract = True
+
+
+class Audit(Deed):
+    at = models.DateTimeField()
+    queue = ExactTextField(max_length=MAX_QUEUE_LENGTH, null=True)
+    # The first few of its AuditedJob rows, so that a page of the log is one query.
+    job_ids = models.JSONField(default=list)
+    bulk_id = models.BigIntegerField(null=True, unique=True)
+    detail = models.TextField(default="")
+
+    class Meta(Model.Meta):
+        indexes = [
+            models.Index(name="backwave_audit_actor", fields=["actor", "id"]),
+            models.Index(name="backwave_audit_action", fields=["action", "id"]),
+        ]
+
+
+class AuditedJob(Model):
+    """Puts an entry on the page of a job that it touched."""
+
+    # Entries are only ever added, so the key needs neither an index nor a check on each row.
+    audit = models.ForeignKey(
+        Audit, models.DO_NOTHING, related_name="jobs", db_index=False, db_constraint=False
+    )
+    job_id = models.BigIntegerField()
+
+    class Meta(Model.Meta):
+        constraints = [
+            models.UniqueConstraint(name="backwave_auditedjob_once", fields=["job_id", "audit"])
+        ]
+
+
+class Bulk(Deed):
+    # NULL while its jobs are being recorded, and again while they are being discarded.
+    status = ExactTextField(max_length=16, null=True)
+    created_at = models.DateTimeField()
+    total = models.BigIntegerField(default=0)
+    problems = models.JSONField(default=dict)
+    left_out = models.JSONField(default=dict)
+    spread = models.DurationField(default=timedelta(0))
+    # On SQLite no process starts the next batch before this, so that other writers get a turn.
+    rest_until = models.DateTimeField(null=True)
+
+    class Meta(Model.Meta):
+        indexes = [
+            models.Index(name="backwave_bulk_open", fields=["id"], condition=~Q(status="done"))
+        ]
+
+
+class BulkJob(Model):
+    """A job that a bulk action has yet to move, as it stood when it was recorded."""
+
+    bulk = models.ForeignKey(Bulk, models.DO_NOTHING, db_index=False, db_constraint=False)
+    job_id = models.BigIntegerField()
+    state = ExactTextField(max_length=16)
+    attempts = models.IntegerField()
+
+    class Meta(Model.Meta):
+        constraints = [
+            models.UniqueConstraint(name="backwave_bulkjob_once", fields=["bulk", "job_id"])
+        ]
+
+
+def dump_query(query: JobQuery | None) -> dict[str, Any] | None:
+    """The stored form: only the fields that are set, with ISO times and ``[key, value]`` pairs."""
+    if query is None:
+        return None
+    stored = {field.name: getattr(query, field.name) for field in fields(query)}
+    stored |= {name: stored[name].isoformat() for name in TIME_FIELDS if stored[name]}
+    stored["tag_predicates"] = [[each.key, each.value] for each in query.tag_predicates]
+    return {name: value for name, value in stored.items() if value}
+
+
+def load_query(stored: dict[str, Any] | None) -> JobQuery | None:
+    if stored is None:
+        return None
+    given = dict(stored)
+    given |= {name: datetime.fromisoformat(stored[name]) for name in TIME_FIELDS if name in stored}
+    given["tag_predicates"] = [JobTagPredicate(*pair) for pair in stored.get("tag_predicates", ())]
+    return JobQuery(**given)

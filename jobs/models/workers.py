@@ -1,0 +1,27 @@
+"""Live workers and paused queues."""
+
+from django.db import models
+
+from jobs.models.base import ExactTextField, Model
+from jobs.query import MAX_QUEUE_LENGTH
+
+
+class Worker(Model):
+    """A worker process. It counts as alive until ``expires_at``, which its heartbeat moves on."""
+
+    # The same text as Attempt.worker.
+    name = ExactTextField(max_length=300, unique=True)
+    # In priority order. An empty list means every queue.
+    queues = models.JSONField(default=list)
+    # Zero for a worker that only does maintenance.
+    concurrency = models.IntegerField()
+    started_at = models.DateTimeField()
+    seen_at = models.DateTimeField()
+    expires_at = models.DateTimeField()
+
+
+class Queue(Model):
+    """A queue needs a row only once it has been paused."""
+
+    name = ExactTextField(max_length=MAX_QUEUE_LENGTH, unique=True)
+    paused_at = models.DateTimeField(null=True)

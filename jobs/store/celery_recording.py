@@ -1,0 +1,170 @@
+"""Writing a batch of reports in one transaction: lock, read, apply, write what changed."""
+
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from jobs.query import Engine, JobState
+from jobs.store import celery_sql as sql
+from jobs.store.celery_lifecycle import apply
+from jobs.store.celery_reports import Description, Receipt, Renewed, Report, Started, TaskKey
+from jobs.store.celery_rows import Clock, JobRow, KnownRun, OpenJob, OpenTask
+
+
+@dataclass(frozen=True, slots=True)
+class Recorded:
+    receipts: dict[str, Receipt]
+    """By the token of each run that started or was renewed."""
+    dead_letters: list[int]
+
+
+def record(reports: Sequence[Report]) -> Recorded:
+    """Apply the reports in their order. Recording a batch again changes nothing."""
+    with sql.transaction() as transaction:
+        batch = _Batch(*transaction.read(list({report.key.task_id for report in reports})))
+        for report in reports:
+            batch.apply(report)
+        if batch.created:
+            batch.number_new_jobs(transaction.insert_jobs(batch.new_jobs()))
+        transaction.finish(batch.changes())
+    receipts = {
+        report.run.token: receipt
+        for report in reports
+        if isinstance(report, Started | Renewed)
+        and (task := batch.tasks.get(report.key))
+        and (receipt := task.receipt(report.run))
+    }
+    return Recorded(receipts, batch.dead_letters())
+
+
+class _Batch:
+    def __init__(self, now: datetime, rows: list[sql.Row]) -> None:
+        self.clock = Clock(now, time.monotonic())
+        self.tasks: dict[TaskKey, OpenTask] = {}
+        self.jobs: dict[int, OpenJob] = {}
+        self.created: dict[TaskKey, Description] = {}
+        self.stored_tasks = {TaskKey(row["task_id"], row["nesting"]): row for row in rows}
+        self.stored_jobs = {row["job_id"]: row for row in rows}
+        for id, row in self.stored_jobs.items():
+            self.jobs[id] = OpenJob(id, JobRow(*(row[name] for name in sql.JOB_COLUMNS)))
+        for key, row in self.stored_tasks.items():
+            self.tasks[key] = OpenTask(
+                job=self.jobs[row["job_id"]],
+                superseded=row["superseded"],
+                declared=row["declared"],
+                revoking=row["revoking"],
+                expires_at=row["expires_at"],
+                runs=[KnownRun(*run) for run in json.loads(row["runs"])],
+            )
+
+    def apply(self, report: Report) -> None:
+        if report.key not in self.tasks and report.describe:
+            self._create(report, report.describe())
+        if task := self.tasks.get(report.key):
+            apply(task, report, self.clock)
+
+    def new_jobs(self) -> list[sql.Row]:
+        return [
+            {
+                "engine": Engine.CELERY.value,
+                "wire_name": new.wire_name,
+                "queue": new.queue,
+                "payload": new.payload,
+                "output": self.tasks[key].job.output,
+                **vars(self.tasks[key].job.row),
+            }
+            for key, new in self.created.items()
+        ]
+
+    def number_new_jobs(self, ids: list[int]) -> None:
+        for key, id in zip(self.created, ids, strict=True):
+            self.jobs[id] = self.tasks[key].job
+            self.jobs[id].id = id
+
+    def changes(self) -> sql.Changes:
+        jobs = self.jobs.values()
+        return sql.Changes(
+            jobs=[
+                {"id": id, "output": _new_output(self.jobs[id]), **row}
+                for id, stored in self.stored_jobs.items()
+                if _differs(row := vars(self.jobs[id].row), stored)
+            ],
+            tasks=[
+                {"id": stored["id"], **row}
+                for key, stored in self.stored_tasks.items()
+                if _differs(row := _task_row(self.tasks[key]), stored)
+            ],
+            new_tasks=[_new_task(key, self.tasks[key], new) for key, new in self.created.items()],
+            attempts=[
+                {"job_id": job.id, "number": number, **vars(attempt)}
+                for job in jobs
+                for number, attempt in job.attempts.items()
+            ],
+            tags=[
+                {"job_id": job.id, "key": tag.key, "value": tag.value}
+                for job in jobs
+                for tag in job.tags
+            ],
+        )
+
+    def dead_letters(self) -> list[int]:
+        dead = JobState.DEAD_LETTERED
+        return [
+            id
+            for id, job in self.jobs.items()
+            if job.row.state == dead and self.stored_jobs.get(id, {}).get("state") != dead
+        ]
+
+    def _create(self, report: Report, description: Description) -> None:
+        run = getattr(report, "run", None)
+        at = self.clock.at(run.started if run else report.at)
+        row = JobRow(
+            state=JobState.SCHEDULED.value,
+            error_type=None,
+            enqueued_at=at,
+            due_at=description.eta or at,
+            finished_at=None,
+            attempts=0,
+            max_attempts=1,
+            budget=1,
+            retrying=False,
+            lease_expires_at=None,
+            cancel_requested=False,
+        )
+        job = OpenJob(0, row, tags=set(description.tags))
+        self.tasks[report.key] = OpenTask(job, expires_at=description.expires)
+        self.created[report.key] = description
+
+
+def _differs(row: sql.Row, stored: sql.Row) -> bool:
+    return any(stored[name] != value for name, value in row.items())
+
+
+def _new_output(job: OpenJob) -> str | None:
+    # A late report on an earlier run must leave the output of the success as it is.
+    return (job.output or sql.NO_OUTPUT) if job.has_just_succeeded else None
+
+
+def _task_row(task: OpenTask) -> sql.Row:
+    runs = [list(vars(run).values()) for run in task.runs]
+    return {
+        "declared": task.declared,
+        "revoking": task.revoking,
+        "expires_at": task.expires_at,
+        "runs": json.dumps(runs, separators=(",", ":")),
+    }
+
+
+def _new_task(key: TaskKey, task: OpenTask, new: Description) -> sql.Row:
+    return {
+        "job_id": task.job.id,
+        "task_id": key.task_id,
+        "nesting": key.nesting,
+        "superseded": False,
+        "obstacle": new.obstacle and new.obstacle.value,
+        "later_tags": new.later_tags,
+        "message": new.message,
+        **_task_row(task),
+    }

@@ -1,0 +1,96 @@
+"""A Celery job's rows, in memory while a transaction applies reports to them."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from jobs.store.celery_reports import Receipt, Run
+from jobs.tags import JobTag
+
+
+@dataclass
+class JobRow:
+    """The columns of a job that reports change."""
+
+    state: str
+    error_type: str | None
+    enqueued_at: datetime
+    due_at: datetime
+    finished_at: datetime | None
+    attempts: int
+    max_attempts: int
+    budget: int
+    retrying: bool
+    lease_expires_at: datetime | None
+    cancel_requested: bool
+
+
+@dataclass
+class AttemptRow:
+    worker: str
+    due_at: datetime
+    started_at: datetime
+    finished_at: datetime | None = None
+    outcome: str | None = None
+    error_type: str | None = None
+    warnings: str = ""
+    error: str | None = field(default=None, repr=False)
+
+
+@dataclass
+class OpenJob:
+    """A job that a transaction has locked, or will insert, with the changes to write."""
+
+    id: int
+    row: JobRow
+    has_just_succeeded: bool = False
+    output: str | None = field(default=None, repr=False)
+    attempts: dict[int, AttemptRow] = field(default_factory=dict)
+    tags: set[JobTag] = field(default_factory=set)
+
+
+@dataclass
+class KnownRun:
+    """An entry of ``CeleryTask.runs``, where its fields are stored in this order."""
+
+    token: str
+    number: int
+    retries: int
+    started: float
+    redelivers: bool
+    outcome: str | None = None
+    presumed: bool = False
+    """True while the outcome is only our guess that the run was lost."""
+
+
+@dataclass
+class OpenTask:
+    """One Celery id of an open job. The last of its ``runs`` leads."""
+
+    job: OpenJob
+    superseded: bool = False
+    declared: bool = False
+    revoking: bool = False
+    expires_at: datetime | None = None
+    runs: list[KnownRun] = field(default_factory=list)
+
+    def find(self, run: Run) -> KnownRun | None:
+        return next((known for known in self.runs if known.token == run.token), None)
+
+    def leads(self, known: KnownRun) -> bool:
+        return not self.superseded and self.runs[-1] is known
+
+    def receipt(self, run: Run) -> Receipt | None:
+        if not (known := self.find(run)):
+            return None
+        return Receipt(self.job.id, known.number, bool(self.job.row.cancel_requested))
+
+
+@dataclass(frozen=True, slots=True)
+class Clock:
+    """One moment on both the database's clock and this process's monotonic one."""
+
+    now: datetime
+    monotonic: float
+
+    def at(self, monotonic: float) -> datetime:
+        return self.now - timedelta(seconds=max(self.monotonic - monotonic, 0))

@@ -1,0 +1,95 @@
+"""The changes that operators make. Callers hold the rows' locks and have checked their states."""
+
+from collections.abc import Collection, Mapping
+from datetime import datetime
+from typing import NamedTuple
+
+from django.db.models import DateTimeField, F, QuerySet
+from django.db.models.expressions import RawSQL
+
+from jobs import database
+from jobs.models import Job, Queue, Tag
+from jobs.query import MAX_JOB_ID, JobState
+from jobs.store.wake import wake_workers
+
+
+class Standing(NamedTuple):
+    """As much of a job as decides whether an action moves it."""
+
+    id: int
+    state: str
+    attempts: int
+    due_at: datetime
+    cancel_requested: bool
+    engine: str
+
+
+def read(ids: Collection[int]) -> dict[int, Standing]:
+    rows = _jobs(ids).values_list(*Standing._fields)
+    return {row[0]: Standing(*row) for row in rows}
+
+
+def lock(ids: Collection[int], *, wait: bool) -> dict[int, Standing]:
+    """Lock the jobs in the order of their ids. Without ``wait``, leave out those that are busy."""
+    jobs = _jobs(ids).select_for_update(skip_locked=not wait, no_key=True)
+    return {row[0]: Standing(*row) for row in jobs.order_by("id").values_list(*Standing._fields)}
+
+
+def requeue(due: Mapping[int, datetime]) -> None:
+    """Schedule each finished job for its time, with a fresh budget."""
+    if not due:
+        return
+    due_at: datetime | RawSQL = next(iter(due.values()))
+    if len(set(due.values())) > 1:
+        # Django's Case() takes longer to compile than this statement takes to run.
+        adapt = database.connection().ops.adapt_datetimefield_value
+        values = [part for id, moment in due.items() for part in (id, adapt(moment))]
+        due_at = RawSQL(f"CASE id {'WHEN %s THEN %s ' * len(due)}END", values, DateTimeField())
+    Job.objects.filter(id__in=list(due)).update(
+        state=JobState.SCHEDULED.value,
+        due_at=due_at,
+        budget=F("max_attempts"),
+        retrying=False,
+        cancel_requested=False,
+        run_alone=False,
+        grace_until=None,
+        lease_expires_at=None,
+        finished_at=None,
+    )
+    wake_workers()
+
+
+def cancel(ids: Collection[int], now: datetime) -> None:
+    """Cancel scheduled jobs and dead letters. A running job is only asked: its worker ends it."""
+    jobs = Job.objects.filter(id__in=ids)
+    jobs.filter(state=JobState.RUNNING.value).update(cancel_requested=True)
+    jobs.exclude(state=JobState.RUNNING.value).update(
+        state=JobState.CANCELLED.value, finished_at=now, retrying=False
+    )
+
+
+def run_now(ids: Collection[int], now: datetime) -> None:
+    if Job.objects.filter(id__in=ids).update(due_at=now):
+        wake_workers()
+
+
+def remove_tags(tag_ids: Collection[int]) -> None:
+    """For an audited redaction, which is the only thing that takes a tag off a job."""
+    Tag.objects.filter(id__in=tag_ids).delete()
+
+
+def pause(queue: str, now: datetime) -> bool:
+    Queue.objects.bulk_create([Queue(name=queue)], ignore_conflicts=True)
+    return bool(Queue.objects.filter(name=queue, paused_at=None).update(paused_at=now))
+
+
+def resume(queue: str) -> bool:
+    resumed = bool(Queue.objects.filter(name=queue, paused_at__isnull=False).update(paused_at=None))
+    if resumed:
+        wake_workers()
+    return resumed
+
+
+def _jobs(ids: Collection[int]) -> QuerySet[Job]:
+    # SQLite raises on a number that its integers cannot hold.
+    return Job.objects.filter(id__in=[id for id in ids if 0 < id <= MAX_JOB_ID])

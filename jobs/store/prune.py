@@ -1,0 +1,45 @@
+"""Deleting finished jobs, with their attempts and tags."""
+
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime, timedelta
+
+from django.db.models import Q, QuerySet
+
+from jobs import database
+from jobs.models import Job
+from jobs.query import FINISHED_STATES, JobState
+
+BATCH = 500
+
+_DAWN = datetime(1, 1, 2, tzinfo=UTC)
+
+
+def expired(state: JobState, age: timedelta) -> QuerySet[Job]:
+    """The jobs that finished in ``state`` more than ``age`` ago."""
+    if state not in FINISHED_STATES:
+        raise ValueError(f"Jobs that are {state} are never pruned.")
+    now = database.now()
+    return Job.objects.filter(state=state.value, finished_at__lt=now - min(age, now - _DAWN))
+
+
+def prune(ages: Mapping[JobState, timedelta]) -> Iterator[tuple[JobState, int]]:
+    """Delete the oldest first. Each step commits one batch, and yields its state and size."""
+    for state, age in ages.items():
+        jobs = expired(state, age)
+        ahead = Q()
+        while page := list(
+            jobs.filter(ahead)
+            .order_by("finished_at", "id")
+            .values_list("finished_at", "id")[:BATCH]
+        ):
+            yield state, _delete(jobs.filter(id__in=[id for _, id in page]))
+            moment, id = page[-1]
+            ahead = Q(finished_at__gte=moment) & ~Q(finished_at=moment, id__lte=id)
+
+
+def _delete(jobs: QuerySet[Job]) -> int:
+    with database.turn():
+        # The lock checks the state again, so a job that was requeued a moment ago stays.
+        ids = list(jobs.select_for_update(skip_locked=True).values_list("id", flat=True))
+        _, deleted = Job.objects.filter(id__in=ids).only("id").delete()
+    return deleted.get(Job._meta.label, 0)

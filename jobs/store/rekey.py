@@ -1,0 +1,89 @@
+"""Encrypting every sensitive value under the newest key."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from cryptography.fernet import Fernet, InvalidToken
+from django.apps import apps
+from django.db.models import QuerySet
+
+from jobs import database
+from jobs.conf import config
+from jobs.crypto import FERNET, seal, unseal
+from jobs.errors import UndecryptableData
+from jobs.models import Job
+from jobs.models.base import Model
+
+# Each value may be a megabyte.
+BATCH = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    seen: int
+    rewritten: int
+    unreadable: list[int]
+    """The jobs with a value that no key opens."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Column:
+    model: type[Model]
+    field: str
+    name: str
+
+    def rows(self) -> QuerySet[Any, tuple[int, int, str]]:
+        job = "id" if self.model is Job else "job_id"
+        stored = self.model.objects.filter(**{f"{self.field}__isnull": False})
+        return stored.order_by("id").values_list("id", job, self.field)
+
+    def swap(self, changes: list[tuple[str, int, str]]) -> int:
+        """Only where the old value still stands: a worker may have written a newer one."""
+        table, name = self.model._meta.db_table, self.name
+        statement = f"UPDATE {table} SET {name} = %s WHERE id = %s AND {name} = %s"
+        with database.turn(), database.connection().cursor() as cursor:
+            cursor.executemany(statement, changes)
+            return int(cursor.rowcount)
+
+
+def count_values() -> int:
+    return sum(column.rows().count() for column in _columns())
+
+
+def rekey(*, dry_run: bool = False) -> Iterator[Step]:
+    """Each step commits one batch. Values that are done are passed over, so a rerun resumes."""
+    newest = Fernet(config().encryption_keys[0])
+    for column in _columns():
+        last = 0
+        while rows := list(column.rows().filter(id__gt=last)[:BATCH]):
+            changes, unreadable = [], []
+            for id, job_id, stored in rows:
+                try:
+                    if not _is_under(newest, stored):
+                        changes.append((seal(unseal(stored)), id, stored))
+                except UndecryptableData:
+                    unreadable.append(job_id)
+            rewritten = column.swap(changes) if changes and not dry_run else len(changes)
+            last = rows[-1][0]
+            yield Step(len(rows), rewritten, unreadable)
+
+
+def _columns() -> list[_Column]:
+    """A private field of any of the app's models holds a sealed value."""
+    return [
+        _Column(model, field.name, str(field.column))
+        for model in apps.get_app_config(Job._meta.app_label).get_models()
+        if issubclass(model, Model)
+        for field in model._meta.concrete_fields
+        if field.name.startswith("_")
+    ]
+
+
+def _is_under(key: Fernet, stored: str) -> bool:
+    try:
+        # This checks the signature without decrypting.
+        key.extract_timestamp(stored.removeprefix(FERNET).encode())
+    except InvalidToken:
+        return False
+    return stored.startswith(FERNET)

@@ -1,0 +1,77 @@
+"""Helpers for the tests of projects that use jobs."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+from asgiref.sync import sync_to_async
+from django.db import Error
+
+from jobs import database
+from jobs.client.context import JobContext
+from jobs.client.job_type import checked_queue
+from jobs.errors import InvalidTag
+from jobs.store.claim import Demand, claim_jobs
+from jobs.tags import JobTag
+from jobs.worker.recording import announce_dead_letters, record
+from jobs.worker.run import Run
+from jobs.worker.wrappers import load_wrappers
+
+__all__ = ["adrain", "drain"]
+
+# Nothing renews it, and a test may sit in a debugger.
+_LEASE = 24 * 3600
+
+
+class _StrictContext(JobContext):
+    rejection: Exception | None = None
+
+    def _add(self, build: Callable[[], JobTag]) -> None:
+        try:
+            super()._add(build)
+        except (InvalidTag, TypeError) as error:
+            self.rejection = error
+            raise
+
+
+def drain(queues: Iterable[str] = ()) -> int:
+    """Run due jobs in this thread until none is left, and return how many attempts that took.
+
+    A handler's exception fails its attempt, as in a worker. An invalid runtime tag also raises.
+    """
+    if isinstance(queues, str):
+        raise TypeError(f"queues takes a list of names, such as [{queues!r}].")
+    names = [checked_queue(name) for name in queues]
+    load_wrappers()
+    attempts = 0
+    while claims := claim_jobs(Demand("drain", names, 1, _LEASE)).claims:
+        (claim,) = claims
+        context = _StrictContext(claim.job_id, claim.attempt, strict=True)
+        run = Run(claim, context)
+        with _kept_usable():
+            ending = run.execute()
+        announce_dead_letters(record([ending]))
+        attempts += 1
+        if context.rejection:
+            raise context.rejection
+        # Ctrl-C and a test runner's own exceptions are not the job's.
+        if run.error and not isinstance(run.error, Exception | SystemExit | asyncio.CancelledError):
+            raise run.error
+    return attempts
+
+
+adrain = sync_to_async(drain)
+
+
+@contextmanager
+def _kept_usable() -> Iterator[None]:
+    """A handler's failed query must fail its attempt, and not break the test's transaction."""
+    connection = database.connection()
+    savepoint = connection.savepoint()
+    yield
+    if savepoint:
+        try:
+            connection.savepoint_commit(savepoint)
+        except Error:
+            connection.set_rollback(False)
+            connection.savepoint_rollback(savepoint)

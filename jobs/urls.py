@@ -1,0 +1,44 @@
+"""The routes below a host's mount."""
+
+from django.urls import include, path
+
+from jobs.dashboard import (
+    actions,
+    audit,
+    export,
+    filter_form,
+    histogram,
+    job_detail,
+    job_list,
+    overview,
+    queues,
+    sidebar,
+    triage,
+)
+
+app_name = "backwave"
+
+urlpatterns = [
+    path("", overview.overview, name="overview"),
+    path("jobs/", job_list.job_list, name="jobs"),
+    path("jobs/facets/", sidebar.facets, name="facets"),
+    path("jobs/suggestions/", sidebar.suggestions, name="suggestions"),
+    path("jobs/histogram/", histogram.histogram, name="histogram"),
+    path("jobs/filter/", filter_form.apply_filter, name="filter"),
+    path("jobs/find/", filter_form.find_job, name="find"),
+    path("jobs/export.csv", export.export, name="export"),
+    path("jobs/matching/<slug:name>/", actions.prepare_all, name="prepare-all"),
+    path("jobs/ticked/<slug:name>/", actions.prepare_ticked, name="prepare-ticked"),
+    path("jobs/<int:id>/", job_detail.job_detail, name="job"),
+    path("jobs/<int:id>/<slug:name>/", actions.act_on_job, name="job-action"),
+    path("actions/<int:id>/", actions.bulk_action, name="bulk"),
+    path("actions/<int:id>/confirm/", actions.confirm, name="confirm"),
+    path("actions/<int:id>/advance/", actions.advance, name="advance"),
+    path("dead-letters/", triage.dead_letters, name="dead-letters"),
+    path("dead-letters/tally/", triage.tally, name="tally"),
+    path("queues/", queues.queues, name="queues"),
+    path("queues/pause/", queues.switch, {"paused": True}, name="pause"),
+    path("queues/resume/", queues.switch, {"paused": False}, name="resume"),
+    path("audit/", audit.audit_log, name="audit"),
+    path("", include("jobs.api.urls")),
+]

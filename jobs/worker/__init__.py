@@ -1,0 +1,1 @@
+"""Processes, threads, signals and the maintenance loop."""

@@ -1,0 +1,35 @@
+"""Closing Celery jobs that no process will report on again. It needs no Celery."""
+
+import time
+
+from jobs.conf import config
+from jobs.store.celery_moves import find_overdue
+from jobs.store.celery_recording import record
+from jobs.store.celery_reports import Overdue
+from jobs.worker.recording import announce_dead_letters
+
+BATCH = 200
+
+
+class Sweeper:
+    """Finds runs whose lease has run out, and messages that expired unseen."""
+
+    def __init__(self) -> None:
+        self.last_seen: float | None = None
+        self.resume_at = 0.0
+
+    def sweep(self) -> bool:
+        """Close one batch, and say whether more may remain."""
+        keys = find_overdue(BATCH)
+        if not (self._has_kept_watch() and keys):
+            return False
+        announce_dead_letters(record([Overdue(key=key) for key in keys]).dead_letters)
+        return len(keys) >= BATCH
+
+    def _has_kept_watch(self) -> bool:
+        """After an outage every lease has run out, so live workers first get time to renew."""
+        now, patience = time.monotonic(), config().celery_lease.total_seconds() / 2
+        if self.last_seen is not None and now - self.last_seen > max(patience, 5):
+            self.resume_at = now + patience
+        self.last_seen = now
+        return now >= self.resume_at
