@@ -1,0 +1,53 @@
+"""Reading the audit log."""
+
+from dataclasses import dataclass, fields
+from datetime import datetime
+
+from jobs.models import Audit
+from jobs.models.operations import load_query
+from jobs.monitor.listing import MAX_LIMIT, checked_id
+from jobs.query import MAX_JOB_ID, JobQuery
+from jobs.tags import checked_text
+
+
+@dataclass(frozen=True, slots=True)
+class AuditEntry:
+    id: int
+    at: datetime
+    actor: str
+    action: str
+    """requeue, cancel, run_now, pause_queue, resume_queue, view_sensitive_data or redact_tags."""
+    reason: str
+    query: JobQuery | None
+    job_ids: list[int]
+    """The first few jobs that it touched."""
+    queue: str | None
+    moved: int
+    skipped: int
+    bulk_id: int | None
+    detail: str
+
+
+def list_audit(
+    *,
+    job_id: int | None = None,
+    actor: str | None = None,
+    action: str | None = None,
+    limit: int = 50,
+    before: int | None = None,
+) -> list[AuditEntry]:
+    """Up to ``limit`` entries, newest first, from below the entry id ``before``."""
+    if type(limit) is not int or not 1 <= limit <= MAX_LIMIT:
+        raise ValueError(f"limit must be a whole number from 1 to {MAX_LIMIT:,}.")
+    entries = Audit.objects.order_by("-id")
+    if job_id is not None:
+        if not 0 < checked_id(job_id) <= MAX_JOB_ID:
+            return []
+        entries = entries.filter(jobs__job_id=job_id)
+    for name, text in {"actor": actor, "action": action}.items():
+        if text is not None:
+            entries = entries.filter(**{name: checked_text(text, name, 300, ValueError)})
+    if before is not None:
+        entries = entries.filter(id__lt=before)
+    rows = entries.values(*(field.name for field in fields(AuditEntry)))[:limit]
+    return [AuditEntry(**row | {"query": load_query(row["query"])}) for row in rows]

@@ -1,0 +1,22 @@
+"""The ids that another engine gave to our jobs."""
+
+from jobs.models import CeleryTask
+from jobs.models.celery import MAX_TASK_ID_LENGTH
+from jobs.monitor.listing import checked_id
+from jobs.tags import checked_text
+
+
+def find_job_id(task_id: str) -> int | None:
+    """The job that has had this Celery id. Of a task and its replacement, the replacement."""
+    try:
+        checked_text(task_id, "A task id", MAX_TASK_ID_LENGTH)
+    except ValueError:
+        return None
+    found = CeleryTask.objects.filter(task_id=task_id).order_by("-nesting")
+    return found.values_list("job_id", flat=True).first()
+
+
+def list_external_ids(job_id: int) -> list[str]:
+    """Every Celery id of a job, oldest first. A job of our own engine has none."""
+    tasks = CeleryTask.objects.filter(job_id=checked_id(job_id)).order_by("id")
+    return list(tasks.values_list("task_id", flat=True))

@@ -1,0 +1,95 @@
+"""Queues and the workers that serve them."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection
+from datetime import datetime, timedelta
+
+from pyroaring import BitMap64
+
+from jobs import database
+from jobs.models import Attempt, Job, Queue, Worker
+from jobs.monitor import reading, sql
+from jobs.monitor.facets import get_field_facet
+from jobs.monitor.snapshots import QueueSnapshot, WorkerSnapshot
+from jobs.query import Engine, JobPhase, JobQuery, JobState
+
+THROUGHPUT_WINDOW = timedelta(minutes=5)
+
+
+def has_live_worker() -> bool:
+    """Whether any maintenance loop runs: every worker has one."""
+    now = database.connection().ops.adapt_datetimefield_value(reading.now())
+    return bool(sql.fetch("SELECT 1 FROM backwave_worker WHERE expires_at > %s LIMIT 1", [now]))
+
+
+def list_workers() -> list[WorkerSnapshot]:
+    """The live worker processes, by name, with the ids of the jobs that they are running."""
+    with reading.snapshot() as moment:
+        running = defaultdict(list)
+        jobs = Job.objects.filter(state=JobState.RUNNING.value).values("id")
+        attempts = Attempt.objects.filter(job_id__in=jobs, outcome=None)
+        for name, job_id in attempts.order_by("job_id").values_list("worker", "job_id"):
+            running[name].append(job_id)
+        return [
+            WorkerSnapshot(
+                w.name, w.queues, w.concurrency, w.started_at, w.seen_at, running[w.name]
+            )
+            for w in Worker.objects.filter(expires_at__gt=moment.now).order_by("name")
+        ]
+
+
+def list_queues() -> list[QueueSnapshot]:
+    """Every queue that holds a job, is paused or is named by a live worker, by name."""
+
+    def per_queue(query: JobQuery) -> defaultdict[str, int]:
+        return defaultdict(int, {f.value: f.count for f in get_field_facet("queue", query)})
+
+    with reading.snapshot() as moment:
+        since = (moment.now - THROUGHPUT_WINDOW).replace(microsecond=0)
+        due, later, retrying = (per_queue(JobQuery(phase=phase)) for phase in JobPhase)
+        running = per_queue(JobQuery(state=JobState.RUNNING))
+        finished = per_queue(JobQuery(finished_since=since))
+        paused = dict(Queue.objects.exclude(paused_at=None).values_list("name", "paused_at"))
+        live = Worker.objects.filter(expires_at__gt=moment.now, concurrency__gt=0)
+        served = list(live.values_list("queues", flat=True))
+        heads = _oldest_due({*due, *retrying}, moment.now)
+        queues = []
+        for name in sorted({*per_queue(JobQuery()), *paused}.union(*served)):
+            workers = sum(not names or name in names for names in served)
+            queues.append(
+                QueueSnapshot(
+                    name=name,
+                    paused_at=paused.get(name),
+                    due=due[name],
+                    later=later[name],
+                    retrying=retrying[name],
+                    running=running[name],
+                    oldest_due_at=min(heads[name].values(), default=None),
+                    finished_since=since,
+                    finished=finished[name],
+                    workers=workers,
+                    unserved=Engine.BACKWAVE in heads[name] and not workers,
+                )
+            )
+    return queues
+
+
+def _oldest_due(queues: Collection[str], now: datetime) -> defaultdict[str, dict[str, datetime]]:
+    """By queue and engine: the table's index holds each pair's jobs in the order of their turn."""
+    found = sql.fetch(
+        f"""
+        SELECT (
+            SELECT id FROM backwave_job
+            WHERE state = 'scheduled' AND engine = engines.value AND queue = queues.value
+            ORDER BY due_at, id LIMIT 1
+        ) FROM {sql.text_table()} AS queues, {sql.text_table()} AS engines
+        """,
+        [json.dumps([*queues]), json.dumps([*Engine])],
+    )
+    first = sql.jobs_among(BitMap64([id for (id,) in found if id is not None]))
+    heads: defaultdict[str, dict[str, datetime]] = defaultdict(dict)
+    for queue, engine, due_at in first.values_list("queue", "engine", "due_at"):
+        if due_at <= now:
+            heads[queue][engine] = due_at
+    return heads

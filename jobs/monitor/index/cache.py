@@ -1,0 +1,141 @@
+"""Each process's copy of the bitmaps, with their blocks merged. It reads only what has changed."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from pyroaring import BitMap64
+
+from jobs.monitor import sql
+from jobs.monitor.index import terms
+from jobs.monitor.index.status import Status
+from jobs.query import MAX_JOB_ID
+
+PAGE = 20_000
+
+Blocks = dict[str, dict[int, bytes]]
+"""Stored bitmaps by value and block."""
+
+
+@dataclass(frozen=True, slots=True)
+class Decoded:
+    bitmaps: terms.Values
+    sizes: dict[str, int]
+
+    def patched(self, changed: terms.Values) -> "Decoded":
+        """A copy with the changed bitmaps, less those that are now empty."""
+        if not changed:
+            return self
+        bitmaps, sizes = self.bitmaps | changed, dict(self.sizes)
+        for value, bitmap in changed.items():
+            sizes[value] = len(bitmap)
+            if not bitmap:
+                del bitmaps[value], sizes[value]
+        return Decoded(bitmaps, sizes)
+
+
+class Column:
+    """One group's bitmaps at one version. Most pages need few groups, so each is decoded late."""
+
+    def __init__(self, base: Decoded | None = None, newer: Blocks | None = None) -> None:
+        # One attribute, so that another thread never sees half of a change.
+        self._state = base or Decoded({}, {}), newer or {}
+
+    def with_blocks(self, blocks: Blocks) -> "Column":
+        base, newer = self._state
+        return Column(base, newer | {v: newer.get(v, {}) | found for v, found in blocks.items()})
+
+    def decoded(self) -> Decoded:
+        if self._state[1]:
+            with _decoding:
+                self._state = _decode(*self._state), {}
+        return self._state[0]
+
+
+Columns = dict[terms.Group, Column]
+
+
+@dataclass(frozen=True, slots=True)
+class Edition:
+    version: int
+    columns: Columns
+
+
+# Newest first. The older one serves a thread whose snapshot began just before a fold.
+_editions: list[Edition] = []
+_lock = threading.Lock()
+_decoding = threading.Lock()
+
+
+def load(status: Status, *, isolated: bool) -> Columns | None:
+    """The bitmaps of this version, or ``None`` if a fold replaced them as they were read."""
+    for edition in tuple(_editions):
+        if edition.version == status.version:
+            return edition.columns
+    with _lock:
+        base = _ancestor(status.version)
+        if base.version == status.version:
+            return base.columns
+        columns = _updated(base, status.identifiers)
+        if not isolated and _latest_version() != status.version:
+            return None
+        _editions[:] = [Edition(status.version, columns), base]
+        return columns
+
+
+def _latest_version() -> int | None:
+    version: int | None = sql.fetch("SELECT max(version) FROM backwave_index_version")[0][0]
+    return version
+
+
+def _ancestor(version: int) -> Edition:
+    """An edition to build on: not one from before a rebuild, a rollback or a restore."""
+    for edition in sorted(_editions, key=lambda edition: -edition.version):
+        if edition.version <= version and sql.fetch(
+            "SELECT 1 FROM backwave_index_version WHERE version = %s", [edition.version]
+        ):
+            return edition
+    return Edition(0, {})
+
+
+def _updated(base: Edition, identifiers: frozenset[str]) -> Columns:
+    changed: defaultdict[terms.Group, Blocks] = defaultdict(lambda: defaultdict(dict))
+    for block, dimension, key, value, job_ids in _rows_after(base.version):
+        changed[dimension, key][value][block] = job_ids
+    columns = dict(base.columns)
+    for group, blocks in changed.items():
+        columns[group] = columns.get(group, Column()).with_blocks(blocks)
+    for key in identifiers:
+        columns.pop(("tag", key), None)
+    return columns
+
+
+def _decode(base: Decoded, newer: Blocks) -> Decoded:
+    # One bitmap at a time, which leaves each in one piece of memory: that triples counting speed.
+    changed = {}
+    for value, blocks in newer.items():
+        # A copy, because other threads are reading the base.
+        bitmap = changed[value] = base.bitmaps.get(value, terms.NONE).copy()
+        for block, job_ids in blocks.items():
+            if value in base.bitmaps:
+                bitmap.remove_range(block * terms.BLOCK_SIZE, (block + 1) * terms.BLOCK_SIZE)
+            bitmap |= BitMap64.deserialize(job_ids)
+    return base.patched(changed)
+
+
+def _rows_after(version: int) -> Iterator[Any]:
+    position = [version, MAX_JOB_ID]
+    while True:
+        rows = sql.fetch(
+            f"""
+            SELECT version, id, block, dimension, key, value, job_ids FROM backwave_index_bitmap
+            WHERE (version, id) > (%s, %s) ORDER BY version, id LIMIT {PAGE}
+            """,
+            position,
+        )
+        yield from (row[2:] for row in rows)
+        if len(rows) < PAGE:
+            return
+        position = rows[-1][:2]

@@ -1,0 +1,184 @@
+"""The jobs of one query, answered from bitmaps."""
+
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime, timedelta
+from functools import reduce
+from operator import and_
+
+from django.db.models import Q
+from django.utils.functional import cached_property
+from pyroaring import BitMap64
+
+from jobs.models import Tag
+from jobs.monitor import reading, sql
+from jobs.monitor.index.overlaps import Sieve, count_each
+from jobs.monitor.index.terms import Group
+from jobs.monitor.index.view import View, current_view
+from jobs.monitor.plain import Counts, PlainSelection, Span, ranked
+from jobs.monitor.scope import with_prefix
+from jobs.monitor.snapshots import TagFacet, TimeField
+from jobs.query import TIME_FIELDS, JobPhase, JobQuery
+from jobs.tags import JobTagPredicate
+
+# Up to this many jobs, an identifier's values are read job by job.
+FEW_JOBS = 5000
+SCAN_PAGE = 500
+
+MANY_BITMAPS = 50
+
+
+def select(query: JobQuery) -> PlainSelection:
+    """The fastest exact way to the query's jobs. Only inside a snapshot."""
+    if not (view := current_view()):
+        return PlainSelection(query)
+    # Two times in one zone are equal if their wall clocks are, so the offsets tell them apart.
+    offsets = tuple(time.utcoffset() for name in TIME_FIELDS if (time := getattr(query, name)))
+    return reading.once(_selections).setdefault((query, offsets), IndexedSelection(query, view))
+
+
+def _selections(moment: reading.Moment) -> dict[object, "IndexedSelection"]:
+    """The reads of one snapshot share what they have counted."""
+    return {}
+
+
+class IndexedSelection(PlainSelection):
+    def __init__(self, query: JobQuery, view: View) -> None:
+        super().__init__(query)
+        self.view = view
+        self.identifiers = view.identifiers
+        self._counted: dict[Group, Counts] = {}
+        self._spans: dict[TimeField, Span | None] = {}
+
+    @cached_property
+    def ids(self) -> BitMap64:
+        return reduce(and_, sorted(self._conditions(), key=len) or [self.view.everything])
+
+    @cached_property
+    def sieve(self) -> Sieve:
+        return Sieve(self.ids, self.view.everything)
+
+    def is_identifier(self, key: str) -> bool:
+        return key in self.identifiers
+
+    def count(self) -> int:
+        return len(self.ids)
+
+    def newest(self, limit: int, before: int | None) -> list[int]:
+        end = len(self.ids) if before is None else self.ids.range_cardinality(0, before)
+        return sorted(self.ids[max(end - limit, 0) : end], reverse=True) if end else []
+
+    def by_field(self, dimension: str) -> Counts:
+        if dimension == "phase":
+            return count_each(self.ids, {phase.value: self._in_phase(phase) for phase in JobPhase})
+        return self._count_all(dimension)
+
+    def by_key(self) -> Counts:
+        return self._count_all("key")
+
+    def by_value(self, key: str, among: Collection[str] | None = None) -> Counts:
+        if key in self.identifiers:
+            if not self._has_few(key):
+                return super().by_value(key, among)
+            counts = self._read_values(key)
+            return counts if among is None else {v: counts[v] for v in among if v in counts}
+        if among is None:
+            return self._count_all("tag", key)
+        return count_each(self.ids, {value: self.view.having("tag", value, key) for value in among})
+
+    def top_values(self, key: str, limit: int | None) -> tuple[list[TagFacet], int]:
+        if key in self.identifiers and not self._has_few(key):
+            return super().top_values(key, limit)
+        counts = self.by_value(key)
+        return ranked(counts, limit), len(counts)
+
+    def first_values(self, key: str, prefix: str, limit: int) -> Counts:
+        if key not in self.identifiers or self._has_few(key):
+            found = sorted(
+                item for item in self.by_value(key).items() if item[0].startswith(prefix)
+            )
+            return dict(found[:limit])
+        counts: Counts = {}
+        for value, job_id in self._scan(key, prefix):
+            if job_id in self.ids:
+                if value not in counts and len(counts) == limit:
+                    break
+                counts[value] = counts.get(value, 0) + 1
+        return counts
+
+    def time_span(self, field: TimeField) -> Span | None:
+        if field not in self._spans:
+            (self._spans[field],) = self.view.spans(field, self.ids, [self.ids])
+        return self._spans[field]
+
+    def by_period(self, field: TimeField, edges: Sequence[datetime]) -> list[Counts]:
+        states = self.view.values("state")
+        periods = self.view.periods(field, edges, self.ids)[1:-1]
+        return [count_each(period, states) for period in periods]
+
+    def _conditions(self) -> Iterator[BitMap64]:
+        query = self.query
+        for name in ("state", "queue", "wire_name", "error_type"):
+            if (value := getattr(query, name)) is not None:
+                yield self.view.having(name, str(value))
+        if query.phase:
+            yield self._in_phase(query.phase)
+        for field in ("enqueued", "finished"):
+            if since := getattr(query, f"{field}_since"):
+                yield self.view.around(field, since)[1]
+            if until := getattr(query, f"{field}_until"):
+                yield self.view.around(field, until)[0]
+        yield from map(self._meeting, query.tag_predicates)
+
+    def _in_phase(self, phase: JobPhase) -> BitMap64:
+        if phase is JobPhase.RETRYING:
+            return self.view.having("phase", phase.value)
+        due, later = self.view.around("due", reading.now() + timedelta.resolution)
+        return due if phase is JobPhase.DUE else later
+
+    def _meeting(self, predicate: JobTagPredicate) -> BitMap64:
+        key = predicate.key or ""
+        if predicate.value is None:
+            return self.view.having("key", key)
+        return self.view.having("tag", predicate.value, key)
+
+    def _count_all(self, dimension: str, key: str = "") -> Counts:
+        """The snapshot keeps the answer, so the caller must not change it."""
+        if (dimension, key) not in self._counted:
+            values, sizes = self.view.values(dimension, key), self.view.sizes(dimension, key)
+            if self.query.is_empty:
+                counts = dict(sizes)
+            elif len(values) > MANY_BITMAPS:
+                counts = self.sieve.count_each(values, sizes)
+            else:
+                counts = count_each(self.ids, values)
+            self._counted[dimension, key] = counts
+        return self._counted[dimension, key]
+
+    def _with_key(self, key: str) -> BitMap64:
+        return self.ids & self.view.having("key", key) if key else self.ids
+
+    def _has_few(self, key: str) -> bool:
+        return len(self._with_key(key)) <= FEW_JOBS
+
+    def _read_values(self, key: str) -> Counts:
+        # The coalesce also keeps both planners off the key's own index, which holds every job.
+        return dict(
+            sql.fetch(
+                f"""SELECT value, count(*) FROM backwave_tag WHERE coalesce(key, '') = %s
+                AND {sql.among_ids("job_id", self._with_key(key))} GROUP BY value""",
+                [key],
+            )
+        )
+
+    def _scan(self, key: str, prefix: str) -> Iterator[tuple[str, int]]:
+        """The key's rows in the order of its index, in growing pages."""
+        tags = with_prefix(Tag.objects.filter(key=key or None), prefix)
+        near = tags.filter(job_id__gte=self.ids.min(), job_id__lte=self.ids.max())
+        rows = near.order_by("value", "job_id").values_list("value", "job_id")
+        size, page = SCAN_PAGE, list(rows[:SCAN_PAGE])
+        while len(page) == size:
+            yield from page
+            (value, job_id), size = page[-1], min(size * 4, 50_000)
+            later = rows.filter(Q(value__gt=value) | Q(job_id__gt=job_id), value__gte=value)
+            page = list(later[:size])
+        yield from page

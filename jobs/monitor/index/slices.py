@@ -1,0 +1,96 @@
+"""Times as bitmaps: slice ``n`` holds the jobs whose time, in whole seconds, has bit ``n`` set.
+
+Forty slices answer any range or histogram, where a bitmap per hour would leave the ragged ends
+of every range to SQL.
+"""
+
+import sys
+from array import array
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import compress
+from operator import and_, sub
+
+from pyroaring import BitMap64
+
+Slices = Mapping[str, BitMap64]
+
+_TOP = 39
+# Makes the seconds of every year from 1 to 9999 positive, and sets the top bit, whose slice
+# therefore holds each job that has a time at all.
+_OFFSET = 2**_TOP + 2**36
+_HAS_BIT = [bytes(byte >> bit & 1 for byte in range(256)) for bit in range(8)]
+_NONE = BitMap64()
+
+
+def slice_times(ids: Sequence[int], seconds: Sequence[int | None]) -> dict[str, BitMap64]:
+    ids = list(compress(ids, (second is not None for second in seconds)))
+    numbers = array("Q", [second + _OFFSET for second in seconds if second is not None])
+    if sys.byteorder == "big":
+        numbers.byteswap()
+    packed, every = numbers.tobytes(), BitMap64(ids)
+    slices = {}
+    for bit in range(_TOP + 1):
+        # One byte per job, made without a Python loop over the jobs.
+        flags = packed[bit // 8 :: 8].translate(_HAS_BIT[bit % 8])
+        if 1 in flags:
+            slices[str(bit)] = BitMap64(list(compress(ids, flags))) if 0 in flags else every
+    return slices
+
+
+def split(slices: Slices, cuts: Sequence[int], among: BitMap64) -> list[BitMap64]:
+    """The jobs before the first of the rising seconds, between each two, and from the last on."""
+    cuts = [cut + _OFFSET for cut in cuts]
+    parts = [BitMap64() for _ in range(len(cuts) + 1)]
+    era, varying = _era(slices)
+    # Each entry holds the jobs whose times lie in the ``2 ** bits`` seconds from ``low``.
+    stack = [(among & slices.get(str(_TOP), _NONE), era, len(varying))]
+    while stack:
+        ids, low, bits = stack.pop()
+        part = bisect_right(cuts, low)
+        if part == len(cuts) or cuts[part] >= low + (1 << bits):
+            parts[part] |= ids
+            continue
+        bits -= 1
+        if upper := ids & varying[bits]:
+            stack.append((upper, low + (1 << bits), bits))
+            ids -= varying[bits]
+        if ids:
+            stack.append((ids, low, bits))
+    return parts
+
+
+def extremes(slices: Slices, among: BitMap64, sets: Sequence[BitMap64]) -> list[BitMap64]:
+    """For each set: a few of its jobs in ``among``, which include the earliest and the latest."""
+    timed = among & slices.get(str(_TOP), _NONE)
+    bits = _era(slices)[1][::-1]
+    ends = [BitMap64() for _ in sets]
+    for step in (sub, and_):
+        # Each set starts from the narrowest end of all the jobs that holds any of its own.
+        narrowing = list(enumerate(_narrowing(timed, bits, step)))[::-1]
+        for found, ids in zip(ends, sets, strict=True):
+            for done, end in narrowing:
+                if end.intersect(ids):
+                    *_, few = _narrowing(end & ids, bits[done:], step)
+                    found |= few
+                    break
+    return ends
+
+
+def _narrowing(
+    ids: BitMap64, bits: Sequence[BitMap64], step: Callable[[BitMap64, BitMap64], BitMap64]
+) -> Iterator[BitMap64]:
+    yield ids
+    for ones in bits:
+        if len(ids) <= 1:
+            return
+        yield (ids := step(ids, ones) or ids)
+
+
+def _era(slices: Slices) -> tuple[int, list[BitMap64]]:
+    """The high bits that all of the times share, and the slices below those, lowest first."""
+    varying = [slices.get(str(bit), _NONE) for bit in range(_TOP + 1)]
+    era, jobs = 0, len(varying[_TOP])
+    while varying and len(varying[-1]) in (0, jobs):
+        era |= bool(varying.pop()) << len(varying)
+    return era, varying

@@ -1,0 +1,111 @@
+"""What the index knows of a job, read from the tables into bitmaps."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from pyroaring import BitMap64
+
+from jobs.monitor import sql
+from jobs.monitor.index.slices import slice_times
+
+Group = tuple[str, str]
+"""A dimension, and for the dimension ``tag`` a key. Otherwise, and for labels, ``""``."""
+Values = dict[str, BitMap64]
+Bitmaps = dict[Group, Values]
+
+# Each fold rewrites whole blocks, and each process merges all of them.
+BLOCK_SIZE = 2**16
+
+NONE = BitMap64()
+"""Shared, like every bitmap that has left the function that made it: never change one."""
+
+OF_TAGS = ("tag", "key")
+"""The dimensions that ``read_tags`` gives."""
+
+_TEXTS = ("state", "queue", "wire_name", "error_type", "phase")
+_TIMES = ("enqueued", "finished", "due")
+
+
+def block_ids(block: int) -> BitMap64:
+    ids = BitMap64()
+    ids.add_range(block * BLOCK_SIZE, (block + 1) * BLOCK_SIZE)
+    return ids
+
+
+def read_terms(ids: BitMap64, identifiers: Collection[str]) -> Bitmaps:
+    """These jobs as they are now. The values of ``identifiers`` are left out."""
+    return read_jobs(ids) | read_tags(ids, identifiers)
+
+
+def changes(stored: Mapping[str, BitMap64], ids: BitMap64, fresh: Values) -> Values:
+    """The bitmaps that differ once ``fresh`` replaces all that ``stored`` says of ``ids``."""
+    changed = {
+        value: bitmap - ids
+        for value, bitmap in stored.items()
+        if value not in fresh and ids.intersect(bitmap)
+    }
+    for value, new in fresh.items():
+        old = stored.get(value, NONE)
+        if (bitmap := replaced(old, ids, new)) is not old:
+            changed[value] = bitmap
+    return changed
+
+
+def replaced(old: BitMap64, ids: BitMap64, new: BitMap64) -> BitMap64:
+    """``old`` itself, unless ``new`` says otherwise of ``ids``."""
+    differing = (old & ids) ^ new
+    return old ^ differing if differing else old
+
+
+def read_jobs(ids: BitMap64) -> Bitmaps:
+    if not ids:
+        return {}
+    # The other two phases depend on the clock, so a reader finds them from the due time.
+    rows = sql.fetch(
+        f"""
+        SELECT id, state, queue, wire_name, error_type,
+            CASE WHEN state = 'scheduled' AND retrying THEN 'retrying' END,
+            {sql.whole_seconds("enqueued_at")}, {sql.whole_seconds("finished_at")},
+            CASE WHEN state = 'scheduled' AND NOT retrying THEN {sql.whole_seconds("due_at")} END
+        FROM backwave_job WHERE {sql.among_ids("id", ids)}
+        """,
+        [],
+    )
+    if not rows:
+        return {}
+    found, *columns = zip(*rows, strict=True)
+    return {
+        (name, ""): (slice_times if name in _TIMES else _by_value)(found, column)
+        for name, column in zip(_TEXTS + _TIMES, columns, strict=True)
+    }
+
+
+def _by_value(ids: Sequence[int], values: Sequence[Any]) -> Values:
+    lists = defaultdict(list)
+    for id, value in zip(ids, values, strict=True):
+        lists[value].append(id)
+    return {value: BitMap64(found) for value, found in lists.items() if value is not None}
+
+
+def read_tags(ids: BitMap64, identifiers: Collection[str]) -> Bitmaps:
+    if not ids:
+        return {}
+    left_out, parameter = sql.among_texts("coalesce(key, '')", identifiers)
+    rows = sql.fetch(
+        f"""
+        SELECT coalesce(key, ''), CASE WHEN {left_out} THEN '' ELSE value END,
+            {sql.joined("job_id")}
+        FROM backwave_tag WHERE {sql.among_ids("job_id", ids)} GROUP BY 1, 2
+        """,
+        [parameter],
+    )
+    bitmaps: Bitmaps = defaultdict(dict)
+    keys: Values = defaultdict(BitMap64)
+    for key, value, listed in rows:
+        found = sql.parse_ids(listed)
+        if key:
+            keys[key] |= found
+        if value:
+            bitmaps["tag", key][value] = found
+    return {**bitmaps, ("key", ""): dict(keys)}

@@ -1,0 +1,50 @@
+"""Comparing the index with the tables."""
+
+from collections.abc import Iterator
+
+from jobs.monitor import reading
+from jobs.monitor.index import terms
+from jobs.monitor.index.selection import IndexedSelection
+from jobs.monitor.index.view import View, current_view
+from jobs.monitor.plain import Counts, PlainSelection
+from jobs.query import JobQuery
+
+_FIELDS = ("state", "phase", "queue", "wire_name", "error_type")
+
+
+def find_differences() -> list[str] | None:
+    """What the index has wrong, in one snapshot. ``None`` if it is not in use."""
+    with reading.snapshot():
+        view = current_view()
+        return [*_in_counts(view), *_in_bitmaps(view)] if view else None
+
+
+def _in_counts(view: View) -> Iterator[str]:
+    """Against GROUP BY, which shares no code with the index."""
+    indexed, plain = IndexedSelection(JobQuery(), view), PlainSelection(JobQuery())
+    for field in _FIELDS:
+        yield from _compare(field, indexed.by_field(field), plain.by_field(field))
+    keys = plain.by_key()
+    yield from _compare("key", indexed.by_key(), keys)
+    for key in sorted({"", *keys} - view.identifiers):
+        name = f"tag {key!r} =" if key else "label"
+        yield from _compare(name, indexed.by_value(key), plain.by_value(key))
+
+
+def _compare(name: str, indexed: Counts, plain: Counts) -> Iterator[str]:
+    for value in sorted(indexed.keys() | plain.keys()):
+        if (ours := indexed.get(value, 0)) != (right := plain.get(value, 0)):
+            yield f"{name} {value!r}: the index counts {ours:,} jobs, SQL {right:,}"
+
+
+def _in_bitmaps(view: View) -> Iterator[str]:
+    """Equal counts can still be of the wrong jobs, and say nothing of times."""
+    rest = view.everything
+    while rest:
+        block = terms.block_ids(rest.min() // terms.BLOCK_SIZE)
+        fresh = terms.read_terms(block, view.identifiers)
+        for group in sorted(fresh.keys() | view.groups):
+            if terms.changes(view.values(*group), block, fresh.get(group, {})):
+                name = f"tag {group[1]!r}" if group[1] else group[0]
+                yield f"{name}: wrong for some jobs from {block.min()} to {block.max()}"
+        rest = rest - block

@@ -1,0 +1,162 @@
+"""The index as of one snapshot: the cached bitmaps, with the logged jobs read from the tables."""
+
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from functools import reduce
+from operator import ior, or_
+
+from django.utils.functional import cached_property
+from pyroaring import BitMap64
+
+from jobs import database
+from jobs.conf import config
+from jobs.models import Tag
+from jobs.monitor import reading, sql
+from jobs.monitor.index import cache, slices, terms
+from jobs.monitor.index.status import Status, read_status
+from jobs.monitor.plain import Span
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLION = 10**6
+
+
+class View:
+    def __init__(self, stored: cache.Columns, status: Status):
+        self.identifiers = status.identifiers
+        self._stored = stored
+        self._logged = sql.parse_ids(status.log)
+        self._tags_removed = status.tags_removed
+        self._groups: dict[terms.Group, cache.Decoded] = {}
+        self._terms: dict[tuple[terms.Group, str], BitMap64] = {}
+        self._cuts: dict[tuple[str, int], list[BitMap64]] = {}
+
+    def values(self, dimension: str, key: str = "") -> terms.Values:
+        return self._current((dimension, key)).bitmaps
+
+    def sizes(self, dimension: str, key: str = "") -> Mapping[str, int]:
+        return self._current((dimension, key)).sizes
+
+    def having(self, dimension: str, value: str, key: str = "") -> BitMap64:
+        group = (dimension, key)
+        if group in self._groups and not (dimension == "tag" and key in self.identifiers):
+            return self._groups[group].bitmaps.get(value, terms.NONE)
+        if (group, value) not in self._terms:
+            self._terms[group, value] = self._find(group, value)
+        return self._terms[group, value]
+
+    @property
+    def groups(self) -> set[terms.Group]:
+        return {*self._stored, *self._logged_jobs, *self._logged_tags}
+
+    @cached_property
+    def everything(self) -> BitMap64:
+        ids = self._decoded(("state", "")).bitmaps.values()
+        stored = reduce(or_, ids, terms.NONE) - self._logged
+        stored.run_optimize()
+        return reduce(or_, self._fresh(("state", "")).values(), stored)
+
+    def around(self, field: str, edge: datetime) -> list[BitMap64]:
+        """The jobs before the edge, and those from it on."""
+        name = (field, _microseconds(edge))
+        if name not in self._cuts:
+            self._cuts[name] = self.periods(field, [edge], self.everything)
+        return self._cuts[name]
+
+    def periods(self, field: str, edges: Sequence[datetime], ids: BitMap64) -> list[BitMap64]:
+        """The jobs before the first of the rising edges, between each two, and from the last on."""
+        marks = [_microseconds(edge) for edge in edges]
+        # Slices know whole seconds. The table places the jobs of a second that an edge divides.
+        divided = {mark // _MILLION for mark in marks if mark % _MILLION}
+        cuts = sorted({mark // _MILLION for mark in marks} | {second + 1 for second in divided})
+        stored, fresh = self._slices(field)
+        earliest, *parts = map(
+            ior,
+            slices.split(stored, cuts, ids - self._logged),
+            slices.split(fresh, cuts, ids & self._logged),
+        )
+        periods, unplaced = [earliest, *(BitMap64() for _ in marks)], BitMap64()
+        for second, part in zip(cuts, parts, strict=True):
+            if second in divided:
+                unplaced |= part
+            else:
+                periods[bisect_right(marks, second * _MILLION)] |= part
+        for id, time in _times(field, unplaced).items():
+            periods[bisect_right(marks, _microseconds(time))].add(id)
+        return periods
+
+    def spans(self, field: str, among: BitMap64, sets: Sequence[BitMap64]) -> list[Span | None]:
+        """Each subset's first and last time. One query reads the jobs that the slices leave."""
+        stored, fresh = self._slices(field)
+        old = slices.extremes(stored, among - self._logged, sets)
+        ends = list(map(or_, old, slices.extremes(fresh, among, sets)))
+        times = _times(field, reduce(or_, ends, terms.NONE))
+        found = [[times[id] for id in ids if id in times] for ids in ends]
+        return [(min(some), max(some)) if some else None for some in found]
+
+    @cached_property
+    def _logged_jobs(self) -> terms.Bitmaps:
+        return terms.read_jobs(self._logged)
+
+    @cached_property
+    def _logged_tags(self) -> terms.Bitmaps:
+        return terms.read_tags(self._logged, self.identifiers)
+
+    def _fresh(self, group: terms.Group) -> terms.Values:
+        read = self._logged_tags if group[0] in terms.OF_TAGS else self._logged_jobs
+        return read.get(group, {})
+
+    def _decoded(self, group: terms.Group) -> cache.Decoded:
+        return self._stored.get(group, cache.Column()).decoded()
+
+    def _slices(self, field: str) -> tuple[slices.Slices, slices.Slices]:
+        """Kept apart, since merging the logged jobs in would copy most of the slices."""
+        return self._decoded((field, "")).bitmaps, self._fresh((field, ""))
+
+    def _current(self, group: terms.Group) -> cache.Decoded:
+        if group not in self._groups:
+            stored, fresh = self._decoded(group), self._fresh(group)
+            touched = stored.bitmaps
+            if group[0] in terms.OF_TAGS and not self._tags_removed:
+                touched = {value: touched[value] for value in fresh if value in touched}
+            self._groups[group] = stored.patched(terms.changes(touched, self._logged, fresh))
+        return self._groups[group]
+
+    def _find(self, group: terms.Group, value: str) -> BitMap64:
+        dimension, key = group
+        if dimension == "tag" and key in self.identifiers:
+            tags = Tag.objects.filter(key=key or None, value=value)
+            return BitMap64(list(tags.values_list("job_id", flat=True)))
+        stored = self._decoded(group).bitmaps.get(value, terms.NONE)
+        fresh = self._fresh(group).get(value, terms.NONE)
+        return terms.replaced(stored, self._logged, fresh)
+
+
+def current_view() -> View | None:
+    """The view of the open snapshot, or ``None`` if the index cannot answer exactly."""
+    return reading.once(_open)
+
+
+def _open(moment: reading.Moment) -> View | None:
+    status = read_status() if config().facet_index else None
+    if not (status and status.is_usable):
+        return None
+    # A process's first load can outlast the limit. Stopped each time, it would never finish.
+    with moment.clock.paused():
+        stored = cache.load(status, isolated=moment.isolated)
+    return None if stored is None else View(stored, status)
+
+
+def _times(field: str, ids: BitMap64) -> dict[int, datetime]:
+    if not ids:
+        return {}
+    rows = sql.fetch(f"SELECT id, {field}_at FROM backwave_job WHERE {sql.among_ids('id', ids)}")
+    aware = sql.time_zone_setter()
+    return {id: aware(time) for id, time in rows if time}
+
+
+def _microseconds(time: datetime) -> int:
+    if not database.is_postgres():
+        # SQLite stores and compares the wall clock of the connection's time zone.
+        time = time.astimezone(database.connection().timezone).replace(tzinfo=UTC)
+    return (time - _EPOCH) // timedelta(microseconds=1)

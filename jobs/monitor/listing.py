@@ -1,0 +1,107 @@
+"""Jobs and their history, as snapshots."""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterator, Sequence
+from dataclasses import fields
+from functools import cache
+
+from asgiref.sync import sync_to_async
+from pyroaring import BitMap64
+
+from jobs.models import Attempt
+from jobs.monitor import reading, sql
+from jobs.monitor.index.selection import select
+from jobs.monitor.newest import newest_from_tables
+from jobs.monitor.scope import checked_query
+from jobs.monitor.snapshots import AttemptSnapshot, JobSnapshot
+from jobs.query import MAX_JOB_ID, Engine, JobQuery, JobState, Outcome
+from jobs.tags import JobTag, JobTags
+
+MAX_LIMIT = 1000
+
+_JOB_COLUMNS = [field.name for field in fields(JobSnapshot) if field.name != "tags"]
+_ATTEMPT_COLUMNS = [field.name for field in fields(AttemptSnapshot)]
+
+
+def list_jobs(
+    query: JobQuery | None = None, *, limit: int = 50, before: int | None = None
+) -> list[JobSnapshot]:
+    """Up to ``limit`` matching jobs, newest id first, from below the id ``before``."""
+    if type(limit) is not int or not 1 <= limit <= MAX_LIMIT:
+        raise ValueError(f"limit must be a whole number from 1 to {MAX_LIMIT:,}.")
+    query = checked_query(query)
+    if before is not None:
+        before = None if checked_id(before) > MAX_JOB_ID else max(before, 0)
+    with reading.snapshot():
+        ids = newest_from_tables(query, limit, before)
+        return _snapshots(BitMap64(select(query).newest(limit, before) if ids is None else ids))
+
+
+def iter_jobs(query: JobQuery | None = None) -> Iterator[JobSnapshot]:
+    """Every matching job, newest id first, a page at a time and in no long transaction."""
+    before = None
+    while page := list_jobs(query, limit=MAX_LIMIT, before=before):
+        yield from page
+        before = page[-1].id
+
+
+async def aiter_jobs(query: JobQuery | None = None) -> AsyncIterator[JobSnapshot]:
+    before = None
+    while page := await sync_to_async(list_jobs)(query, limit=MAX_LIMIT, before=before):
+        for job in page:
+            yield job
+        before = page[-1].id
+
+
+def get_job(id: int) -> JobSnapshot | None:
+    return next(iter(get_jobs([id])), None)
+
+
+def get_jobs(ids: Sequence[int]) -> list[JobSnapshot]:
+    """Those of up to 1,000 ids that exist, newest first."""
+    if len(ids) > MAX_LIMIT:
+        raise ValueError(f"get_jobs takes at most {MAX_LIMIT:,} ids.")
+    known = [id for id in map(checked_id, ids) if 0 < id <= MAX_JOB_ID]
+    with reading.snapshot():
+        return _snapshots(BitMap64(known))
+
+
+def list_attempts(id: int) -> list[AttemptSnapshot]:
+    """A job's attempts, oldest first, without their error text."""
+    if not 0 < checked_id(id) <= MAX_JOB_ID:
+        return []
+    rows = Attempt.objects.filter(job_id=id).order_by("number").values(*_ATTEMPT_COLUMNS)
+    for row in rows:
+        row["outcome"] = row["outcome"] and Outcome(row["outcome"])
+        row["warnings"] = tuple(row["warnings"].splitlines())
+    return [AttemptSnapshot(**row) for row in rows]
+
+
+def checked_id(id: object) -> int:
+    if type(id) is not int:
+        raise TypeError(f"A job's id is an integer, not {type(id).__name__}.")
+    return id
+
+
+def _snapshots(ids: BitMap64) -> list[JobSnapshot]:
+    if not ids:
+        return []
+    # The ORM takes longer to write this query than the database to answer it.
+    found = sql.fetch(
+        f"SELECT {', '.join(_JOB_COLUMNS)} FROM backwave_job "
+        f"WHERE {sql.among_ids('id', ids)} ORDER BY id DESC"
+    )
+    rows = [dict(zip(_JOB_COLUMNS, row, strict=True)) for row in found]
+    tags = defaultdict(list)
+    # Most tags repeat from job to job, and making one checks its text.
+    make_tag = cache(JobTag)
+    for job_id, key, value in sql.fetch(
+        f"SELECT job_id, key, value FROM backwave_tag WHERE {sql.among_ids('job_id', ids)}"
+    ):
+        tags[job_id].append(make_tag(key, value))
+    aware = sql.time_zone_setter()
+    for row in rows:
+        row["state"], row["engine"] = JobState(row["state"]), Engine(row["engine"])
+        for name in ("enqueued_at", "due_at", "finished_at"):
+            row[name] = row[name] and aware(row[name])
+    return [JobSnapshot(**row, tags=JobTags(tags[row["id"]])) for row in rows]

@@ -1,0 +1,60 @@
+"""A page of the commonest lists, straight from the tables' own indexes.
+
+These rows then never wait for the facet index to be loaded or brought up to date.
+"""
+
+from dataclasses import replace
+
+from jobs import database
+from jobs.monitor import sql
+from jobs.query import MAX_JOB_ID, JobQuery
+
+# How many of the latest ids are searched for jobs with a key, per job wanted.
+WINDOW = 10
+
+_COLUMNS = ("state", "queue", "wire_name", "error_type")
+
+
+def newest_from_tables(query: JobQuery, limit: int, before: int | None) -> list[int] | None:
+    """The page's ids, or ``None`` unless one short index scan finds them."""
+    last = MAX_JOB_ID if before is None else before - 1
+    if query.is_empty:
+        return _ids(f"SELECT id FROM backwave_job WHERE id <= {last} ORDER BY id DESC", limit)
+    if len(query.tag_predicates) == 1 and replace(query, tag_predicates=()).is_empty:
+        key, value = query.tag_predicates[0].key, query.tag_predicates[0].value
+        if value is None:
+            return _with_key(key, limit, last)
+        rows = f"SELECT job_id FROM backwave_tag WHERE key {'= %(key)s' if key else 'IS NULL'}"
+        order = _in_order("value", "job_id", last)
+        return _ids(f"{rows} AND {order}", limit, key=key, value=value)
+    for column in _COLUMNS:
+        if (given := getattr(query, column)) and query == JobQuery(**{column: given}):
+            order = _in_order(column, "id", last)
+            return _ids(f"SELECT id FROM backwave_job WHERE {order}", limit, value=str(given))
+    return None
+
+
+def _in_order(column: str, id: str, last: int) -> str:
+    """The rows with one value in the order of the index on both columns."""
+    if not database.is_postgres():
+        return f"{column} = %(value)s AND {id} <= {last} ORDER BY {id} DESC"
+    # Given an equality, PostgreSQL walks all ids for a common value, however long ago it was used.
+    return f"""{column} >= %(value)s AND ({column}, {id}) <= (%(value)s, {last})
+        ORDER BY {column} DESC, {id} DESC"""
+
+
+def _with_key(key: str | None, limit: int, last: int) -> list[int] | None:
+    """No index holds a key's jobs in order, but a common key fills a page from the latest jobs."""
+    latest = f"(SELECT max(id) FROM backwave_job WHERE id <= {last})"
+    # The coalesce keeps both planners off the key's own index.
+    ids = _ids(
+        f"""SELECT DISTINCT job_id FROM backwave_tag WHERE coalesce(key, '') = %(key)s
+        AND job_id BETWEEN {latest} - {WINDOW * limit} AND {latest} ORDER BY job_id DESC""",
+        limit,
+        key=key,
+    )
+    return ids if len(ids) == limit else None
+
+
+def _ids(statement: str, limit: int, **parameters: str | None) -> list[int]:
+    return [id for (id,) in sql.fetch(f"{statement} LIMIT {limit}", parameters or None)]

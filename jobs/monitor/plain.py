@@ -1,0 +1,157 @@
+"""The jobs of one query, answered in plain SQL. The index must give the same answers."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from datetime import datetime
+from itertools import pairwise
+from typing import Any
+
+from django.db.models import (
+    BooleanField,
+    Count,
+    Exists,
+    Func,
+    IntegerField,
+    Max,
+    Min,
+    OuterRef,
+    QuerySet,
+)
+from django.db.models.expressions import RawSQL
+
+from jobs.models import Job, Tag
+from jobs.monitor import sql
+from jobs.monitor.scope import in_phase, matching, tags_matching, tags_within, with_prefix
+from jobs.monitor.snapshots import TagFacet, TimeField
+from jobs.query import JobPhase, JobQuery, JobState
+from jobs.tags import JobTagPredicate
+
+Counts = dict[str, int]
+Span = tuple[datetime, datetime]
+
+# A predicate with fewer jobs than this is cheap to read whole.
+RARE = 2000
+# A key with more values than this is an identifier if most of its tags have a value of their own.
+MANY_VALUES = 4096
+
+
+def ranked(counts: Counts, limit: int | None = None) -> list[TagFacet]:
+    """Most common first, ties by code point."""
+    fewest = max(sorted(counts.values())[-limit], 1) if limit and limit < len(counts) else 1
+    order = sorted([(-count, value) for value, count in counts.items() if count >= fewest])
+    return [TagFacet(value, -count) for count, value in order[:limit]]
+
+
+class _Groups(Func):
+    """How many rows a grouped query has before its limit."""
+
+    template = "count(*) OVER ()"
+    output_field = IntegerField()
+
+    def get_group_by_cols(self) -> list[Any]:
+        return []
+
+
+class PlainSelection:
+    """Throughout, the key ``""`` means labels, and no count is zero."""
+
+    identifiers: Collection[str] = ()
+    """Keys known to have too many values to list."""
+
+    def __init__(self, query: JobQuery) -> None:
+        self.query = query
+
+    def is_identifier(self, key: str) -> bool:
+        """Judged from the key's first rows, since the index is not there to say."""
+        values = Tag.objects.filter(key=key or None).order_by("value").values_list("value")
+        return len(set(values[: 2 * MANY_VALUES])) > MANY_VALUES
+
+    def count(self) -> int:
+        return matching(self.query).count()
+
+    def newest(self, limit: int, before: int | None) -> list[int]:
+        """Reads from the rarest tag, and tests the rest job by job.
+
+        Left to itself, SQLite scans every job for a rare tag or sorts all of a common one.
+        """
+        predicates = self.query.tag_predicates
+        jobs = matching(replace(self.query, tag_predicates=()))
+        lead = _lead(predicates)
+        column = "job_id" if lead else "id"
+        rows: QuerySet[Job] | QuerySet[Tag] = tags_matching(lead) if lead else jobs
+        if lead and jobs.query.has_filters():
+            rows = rows.filter(Exists(jobs.filter(id=OuterRef(column))))
+        for other in predicates:
+            if other != lead:
+                rows = rows.filter(Exists(_of_job(other, OuterRef(column))))
+        if before is not None:
+            rows = rows.filter(**{f"{column}__lt": before})
+        ids = rows.order_by(f"-{column}").values_list(column, flat=True)
+        # A job may hold several values of one key.
+        return list((ids.distinct() if lead and lead.value is None else ids)[:limit])
+
+    def by_field(self, dimension: str) -> Counts:
+        jobs = matching(self.query)
+        if dimension != "phase":
+            return dict(
+                jobs.exclude(**{dimension: None}).values_list(dimension).annotate(Count("id"))
+            )
+        phases = {f"_{phase}": Count("id", filter=in_phase(phase)) for phase in JobPhase}
+        counts = jobs.filter(state=JobState.SCHEDULED.value).aggregate(**phases)
+        return {name[1:]: count for name, count in counts.items() if count}
+
+    def by_key(self) -> Counts:
+        keyed = tags_within(self.query).filter(key__isnull=False).values_list("key")
+        return {key: jobs for key, jobs in keyed.annotate(Count("job_id", distinct=True)) if key}
+
+    def by_value(self, key: str, among: Collection[str] | None = None) -> Counts:
+        """Jobs per value: of every value, or only of those ``among`` these."""
+        tags = self._tags(key)
+        if among is not None:
+            condition, parameter = sql.among_texts("value", among)
+            tags = tags.filter(RawSQL(condition, [parameter], BooleanField()))
+        return dict(tags.values_list("value").annotate(jobs=Count("*")))
+
+    def top_values(self, key: str, limit: int | None) -> tuple[list[TagFacet], int]:
+        """The most common values, and how many values there are."""
+        rows = self._tags(key).values_list("value").annotate(jobs=Count("*"))
+        counted = rows.annotate(distinct=_Groups()).order_by("-jobs", "value")
+        found = list(counted if limit is None else counted[: max(limit, 1)])
+        return [TagFacet(*row[:2]) for row in found[:limit]], found[0][2] if found else 0
+
+    def first_values(self, key: str, prefix: str, limit: int) -> Counts:
+        """The first values, by code point, that start with ``prefix``."""
+        rows = with_prefix(self._tags(key), prefix).values_list("value").annotate(jobs=Count("*"))
+        return dict(rows.order_by("value")[:limit])
+
+    def time_span(self, field: TimeField) -> Span | None:
+        span = matching(self.query).aggregate(first=Min(f"{field}_at"), last=Max(f"{field}_at"))
+        return (span["first"], span["last"]) if span["first"] else None
+
+    def by_period(self, field: TimeField, edges: Sequence[datetime]) -> list[Counts]:
+        """Jobs per state, between each two edges."""
+        jobs = matching(self.query)
+        return [
+            dict(
+                jobs.filter(**{f"{field}_at__gte": since, f"{field}_at__lt": until})
+                .values_list("state")
+                .annotate(Count("id"))
+            )
+            for since, until in pairwise(edges)
+        ]
+
+    def _tags(self, key: str) -> QuerySet[Tag]:
+        return tags_within(self.query).filter(key=key or None)
+
+
+def _of_job(predicate: JobTagPredicate, job_id: OuterRef) -> QuerySet[Tag]:
+    return tags_matching(predicate).filter(job_id=job_id)
+
+
+def _lead(predicates: Sequence[JobTagPredicate]) -> JobTagPredicate | None:
+    """The predicate to read from. Only a tag's rows are in id order, so a key must be rare."""
+    if len(predicates) == 1 and predicates[0].value is not None:
+        return predicates[0]
+    sizes = {predicate: tags_matching(predicate)[:RARE].count() for predicate in predicates}
+    possible = [p for p, size in sizes.items() if p.value is not None or size < RARE]
+    return min(possible, key=sizes.__getitem__, default=None)

@@ -1,0 +1,93 @@
+"""The names that ``jobs.monitor`` serves, each with its async twin."""
+
+from asgiref.sync import sync_to_async
+
+from jobs.monitor.audit import AuditEntry, list_audit
+from jobs.monitor.external_ids import find_job_id, list_external_ids
+from jobs.monitor.facets import count_jobs, get_field_facet, get_sidebar, get_tag_facet
+from jobs.monitor.fleet import has_live_worker, list_queues, list_workers
+from jobs.monitor.listing import aiter_jobs, get_job, get_jobs, iter_jobs, list_attempts, list_jobs
+from jobs.monitor.reading import now, snapshot
+from jobs.monitor.sensitive import get_sensitive_data
+from jobs.monitor.suggestions import find_case_variants, suggest_keys, suggest_values
+from jobs.monitor.suspects import get_suspects
+from jobs.monitor.trends import get_breakdown, get_histogram, get_time_span
+from jobs.monitor.triage import get_failure_groups
+
+acount_jobs = sync_to_async(count_jobs)
+afind_case_variants = sync_to_async(find_case_variants)
+afind_job_id = sync_to_async(find_job_id)
+aget_breakdown = sync_to_async(get_breakdown)
+aget_failure_groups = sync_to_async(get_failure_groups)
+aget_field_facet = sync_to_async(get_field_facet)
+aget_histogram = sync_to_async(get_histogram)
+aget_job = sync_to_async(get_job)
+aget_jobs = sync_to_async(get_jobs)
+aget_sensitive_data = sync_to_async(get_sensitive_data)
+aget_sidebar = sync_to_async(get_sidebar)
+aget_suspects = sync_to_async(get_suspects)
+aget_tag_facet = sync_to_async(get_tag_facet)
+aget_time_span = sync_to_async(get_time_span)
+ahas_live_worker = sync_to_async(has_live_worker)
+alist_attempts = sync_to_async(list_attempts)
+alist_audit = sync_to_async(list_audit)
+alist_external_ids = sync_to_async(list_external_ids)
+alist_jobs = sync_to_async(list_jobs)
+alist_queues = sync_to_async(list_queues)
+alist_workers = sync_to_async(list_workers)
+asuggest_keys = sync_to_async(suggest_keys)
+asuggest_values = sync_to_async(suggest_values)
+
+__all__ = [
+    "AuditEntry",
+    "acount_jobs",
+    "afind_case_variants",
+    "afind_job_id",
+    "aget_breakdown",
+    "aget_failure_groups",
+    "aget_field_facet",
+    "aget_histogram",
+    "aget_job",
+    "aget_jobs",
+    "aget_sensitive_data",
+    "aget_sidebar",
+    "aget_suspects",
+    "aget_tag_facet",
+    "aget_time_span",
+    "ahas_live_worker",
+    "aiter_jobs",
+    "alist_attempts",
+    "alist_audit",
+    "alist_external_ids",
+    "alist_jobs",
+    "alist_queues",
+    "alist_workers",
+    "asuggest_keys",
+    "asuggest_values",
+    "count_jobs",
+    "find_case_variants",
+    "find_job_id",
+    "get_breakdown",
+    "get_failure_groups",
+    "get_field_facet",
+    "get_histogram",
+    "get_job",
+    "get_jobs",
+    "get_sensitive_data",
+    "get_sidebar",
+    "get_suspects",
+    "get_tag_facet",
+    "get_time_span",
+    "has_live_worker",
+    "iter_jobs",
+    "list_attempts",
+    "list_audit",
+    "list_external_ids",
+    "list_jobs",
+    "list_queues",
+    "list_workers",
+    "now",
+    "snapshot",
+    "suggest_keys",
+    "suggest_values",
+]

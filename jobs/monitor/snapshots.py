@@ -1,0 +1,144 @@
+"""What reads return: frozen values, with nothing sensitive outside ``SensitiveData``."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+from jobs.query import Engine, JobState, Outcome
+from jobs.tags import JobTags
+
+Dimension = Literal["state", "phase", "queue", "wire_name", "error_type", "label", "tag"]
+TimeField = Literal["enqueued", "finished"]
+
+
+@dataclass(frozen=True, slots=True)
+class JobSnapshot:
+    id: int
+    wire_name: str
+    queue: str
+    state: JobState
+    attempts: int
+    error_type: str | None
+    enqueued_at: datetime
+    due_at: datetime
+    finished_at: datetime | None
+    tags: JobTags
+    max_attempts: int
+    budget: int
+    retrying: bool
+    cancel_requested: bool
+    engine: Engine
+
+
+@dataclass(frozen=True, slots=True)
+class AttemptSnapshot:
+    """One run of a job. ``outcome`` and ``finished_at`` are ``None`` while it runs."""
+
+    number: int
+    worker: str
+    due_at: datetime
+    started_at: datetime
+    finished_at: datetime | None
+    outcome: Outcome | None
+    error_type: str | None
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class AttemptError:
+    attempt: int
+    message: str = field(repr=False)
+    traceback: str = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class SensitiveData:
+    """A value that cannot be decrypted is left out, and ``unreadable`` says which and why."""
+
+    payload: Any = field(repr=False)
+    output: Any = field(repr=False)
+    errors: list[AttemptError]
+    unreadable: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class TagFacet:
+    value: str
+    count: int
+
+
+@dataclass(frozen=True, slots=True)
+class FacetGroup:
+    """The most common values of one dimension. Only the dimension ``tag`` has a ``key``."""
+
+    dimension: Dimension
+    key: str | None
+    values: list[TagFacet]
+    more: int
+    """How many further values there are."""
+    jobs: int | None = None
+    """For a key: how many jobs have it."""
+    identifier: bool = False
+    """True for a key with nearly one value per job, whose values are searched, not listed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Sidebar:
+    """Exact counts within one query, all from one snapshot. Empty groups are left out."""
+
+    total: int
+    groups: list[FacetGroup]
+    more_keys: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Bucket:
+    """The jobs of one half-open period, by state."""
+
+    since: datetime
+    until: datetime
+    counts: dict[JobState, int]
+
+
+@dataclass(frozen=True, slots=True)
+class BreakdownRow:
+    value: str
+    jobs: int
+    succeeded: int
+    dead_lettered: int
+
+    @property
+    def failure_rate(self) -> float | None:
+        """Dead letters among the jobs that ran to an end."""
+        ended = self.succeeded + self.dead_lettered
+        return self.dead_lettered / ended if ended else None
+
+
+@dataclass(frozen=True, slots=True)
+class QueueSnapshot:
+    name: str
+    paused_at: datetime | None
+    due: int
+    later: int
+    retrying: int
+    running: int
+    oldest_due_at: datetime | None
+    """When the job that has waited longest became due, retries included."""
+    finished_since: datetime
+    finished: int
+    """How many jobs have finished since ``finished_since``."""
+    workers: int
+    unserved: bool
+    """True when jobs of our engine are due and no live worker serves the queue."""
+
+
+@dataclass(frozen=True, slots=True)
+class WorkerSnapshot:
+    name: str
+    queues: list[str]
+    """In priority order; empty for every queue."""
+    concurrency: int
+    """Zero for a worker that only does maintenance."""
+    started_at: datetime
+    seen_at: datetime
+    running: list[int]

@@ -1,0 +1,94 @@
+"""Keys and values to offer someone who is typing, with exact counts within a query."""
+
+from heapq import nsmallest
+from itertools import islice
+
+from jobs.models import Tag
+from jobs.monitor import reading
+from jobs.monitor.index.selection import select
+from jobs.monitor.plain import Counts, PlainSelection
+from jobs.monitor.scope import checked_facet_key, checked_limit, checked_query, tags_matching
+from jobs.monitor.snapshots import TagFacet
+from jobs.monitor.spellings import stored_prefixes
+from jobs.query import JobQuery
+from jobs.tags import MAX_VALUE_LENGTH, JobTagPredicate, checked_text
+
+# Bounds the work for text that is stored in very many mixtures of case.
+MAX_SPELLINGS = 64
+
+
+def suggest_keys(text: str, query: JobQuery | None = None, *, limit: int = 10) -> list[TagFacet]:
+    """The keys that hold ``text`` in any letter case, with how many jobs have each."""
+    query, limit = checked_query(query), checked_limit(limit)
+    if not _can_match(text):
+        return []
+    with reading.snapshot():
+        return _best(select(query).by_key(), text, limit)
+
+
+def suggest_values(
+    key: str, text: str, query: JobQuery | None = None, *, limit: int = 10
+) -> list[TagFacet]:
+    """Values of ``key`` (labels for ``""``) that hold ``text`` in any letter case.
+
+    An equal one comes first, then those that start with it. An identifier has too many values to
+    look through, so it offers only the first that start with the text.
+    """
+    key, query, limit = checked_facet_key(key), checked_query(query), checked_limit(limit)
+    if not _can_match(text):
+        return []
+    with reading.snapshot():
+        jobs = select(query)
+        found = _starting(jobs, key, text, limit) if jobs.is_identifier(key) else jobs.by_value(key)
+    return _best(found, text, limit)
+
+
+def find_case_variants(predicate: JobTagPredicate) -> list[JobTagPredicate]:
+    """Predicates that match some job and differ from this one only in letter case."""
+    if not isinstance(predicate, JobTagPredicate):
+        raise TypeError(f"predicate must be a JobTagPredicate, not {type(predicate).__name__}.")
+    with reading.snapshot():
+        keys: list[str | None] = [None]
+        if predicate.key is not None:
+            keyed = Tag.objects.filter(key__isnull=False)
+            keys = [*islice(stored_prefixes(keyed, "key", predicate.key), MAX_SPELLINGS)]
+        if predicate.value is None:
+            found = [JobTagPredicate(key, None) for key in keys]
+        else:
+            found = [
+                JobTagPredicate(key, v) for key in keys for v in _spellings(key, predicate.value)
+            ]
+        return [other for other in found if other != predicate and _is_stored(other)]
+
+
+def _can_match(text: object) -> bool:
+    try:
+        return text == "" or bool(checked_text(text, "text", MAX_VALUE_LENGTH))
+    except ValueError:
+        return False
+
+
+def _is_stored(predicate: JobTagPredicate) -> bool:
+    # Ordered, or PostgreSQL may expect a quick find and scan the table.
+    return bool(tags_matching(predicate).order_by("value", "job_id").values("value")[:1])
+
+
+def _spellings(key: str | None, text: str) -> list[str]:
+    return [*islice(stored_prefixes(Tag.objects.filter(key=key), "value", text), MAX_SPELLINGS)]
+
+
+def _starting(jobs: PlainSelection, key: str, text: str, limit: int) -> Counts:
+    found: Counts = {}
+    for prefix in _spellings(key or None, text):
+        found |= jobs.first_values(key, prefix, limit)
+    return found
+
+
+def _best(counts: Counts, text: str, limit: int) -> list[TagFacet]:
+    folded = text.casefold()
+    order = [
+        (value != text, other != folded, not other.startswith(folded), -count, value)
+        for value, count in counts.items()
+        if folded in (other := value.casefold())
+    ]
+    return [TagFacet(value, counts[value]) for *_, value in nsmallest(limit, order)]

@@ -1,0 +1,105 @@
+"""Dead letters, grouped by job type and exception class."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+from itertools import pairwise
+
+from jobs.monitor import reading
+from jobs.monitor.dead_letters import DeadLetters, Group, dead_letters_of, open_dead_letters
+from jobs.monitor.scope import checked_limit
+from jobs.query import JobQuery, check_aware
+from jobs.tags import JobTag
+
+
+@dataclass(frozen=True, slots=True)
+class TagCount:
+    tag: JobTag
+    count: int
+
+
+@dataclass(frozen=True, slots=True)
+class FailureGroup:
+    """The dead letters of one job type that ended with one exception class."""
+
+    wire_name: str
+    error_type: str
+    count: int
+    first_at: datetime
+    last_at: datetime
+    trend: list[int]
+    """How many died in each period between two edges."""
+    top_tags: list[TagCount]
+
+
+@dataclass(frozen=True, slots=True)
+class FailureGroups:
+    total: int
+    """How many dead letters are in view, in these groups and in those left out."""
+    groups: list[FailureGroup]
+    more: int
+    """How many groups are left out."""
+
+
+def get_failure_groups(
+    query: JobQuery | None = None,
+    *,
+    edges: Sequence[datetime] = (),
+    limit: int = 20,
+    top_tags: int = 3,
+    newest: bool = False,
+) -> FailureGroups:
+    """The largest groups of the query's dead letters, or with ``newest`` the latest to grow."""
+    limit, top_tags = checked_limit(limit), checked_limit(top_tags, "top_tags")
+    for edge in edges:
+        check_aware(edge, "An edge")
+    if any(a > b for a, b in pairwise(edge.astimezone(UTC) for edge in edges)):
+        raise ValueError("edges must rise.")
+    if (narrowed := dead_letters_of(query)) is None:
+        return FailureGroups(0, [], 0)
+
+    with reading.snapshot():
+        dead = open_dead_letters(narrowed)
+        sizes = dead.sizes()
+        order = sorted(sizes, key=lambda group: (-sizes[group], group))
+        spans = dead.spans(order if newest else order[:limit])
+        order = sorted(spans, key=lambda g: spans[g][1], reverse=True) if newest else list(spans)
+        shown = order[:limit]
+        groups = [
+            FailureGroup(
+                *group,
+                sizes[group],
+                *spans[group],
+                trend=trend,
+                top_tags=_top_tags(dead, group, sizes[group], top_tags) if top_tags else [],
+            )
+            for group, trend in zip(shown, dead.trends(shown, edges), strict=True)
+        ]
+        return FailureGroups(dead.jobs.count(), groups, len(sizes) - len(groups))
+
+
+def _top_tags(dead: DeadLetters, group: Group, size: int, limit: int) -> list[TagCount]:
+    """The most common tags, taking every key's first value before any key's second.
+
+    Otherwise a key with few values, such as a region, would always crowd out the tenants.
+    """
+
+    def is_telling(key: str, value: str, count: int) -> bool:
+        # A label that the whole group has is nearly always its job type's own.
+        return bool(key or count < size) and not dead.is_filtered_on(key, value)
+
+    def places(depth: int) -> list[tuple[int, bool, int, str, str]]:
+        return sorted(
+            (place, not key, minus_count, key, value)
+            for key in dead.keys
+            for place, (minus_count, value) in enumerate(
+                dead.leading(group, key, depth, min(size, 2), partial(is_telling, key))
+            )
+        )
+
+    found = places(1)
+    if 0 < len(found) < limit:
+        found = places(limit - len(found) + 1)
+    chosen = sorted(entry[2:] for entry in found[:limit])
+    return [TagCount(JobTag(key or None, value), -minus) for minus, key, value in chosen]
