@@ -1,0 +1,98 @@
+"""Requeue, cancel and run now, each finished by the time that it returns."""
+
+from collections import Counter
+from collections.abc import Mapping
+from datetime import timedelta
+
+from jobs import database
+from jobs.operations import audit, batch, bulk, preparing
+from jobs.operations.targets import Target, checked_spread, checked_target
+from jobs.operations.values import (
+    UNNAMED,
+    Action,
+    ActionResult,
+    Actor,
+    BulkAction,
+    BulkStatus,
+    actor_name,
+    checked_reason,
+)
+
+
+def requeue(
+    target: Target,
+    *,
+    actor: Actor = UNNAMED,
+    reason: str = "",
+    everything: bool = False,
+    attempts: Mapping[int, int] | None = None,
+    spread: timedelta = timedelta(0),
+) -> ActionResult:
+    """Give dead letters and cancelled jobs a fresh budget; succeeded ones too, but only by id.
+
+    ``attempts`` holds the attempt numbers that the caller saw: a job that has run since is skipped.
+    """
+    return _act(Action.REQUEUE, target, actor, reason, everything, attempts, spread)
+
+
+def cancel(
+    target: Target,
+    *,
+    actor: Actor = UNNAMED,
+    reason: str = "",
+    everything: bool = False,
+    attempts: Mapping[int, int] | None = None,
+) -> ActionResult:
+    """Cancel scheduled jobs, dismiss dead letters, and ask running jobs to stop."""
+    return _act(Action.CANCEL, target, actor, reason, everything, attempts)
+
+
+def run_now(
+    target: Target,
+    *,
+    actor: Actor = UNNAMED,
+    reason: str = "",
+    everything: bool = False,
+    attempts: Mapping[int, int] | None = None,
+) -> ActionResult:
+    """Make scheduled jobs due."""
+    return _act(Action.RUN_NOW, target, actor, reason, everything, attempts)
+
+
+def result_of(action: BulkAction) -> ActionResult:
+    problems = Counter(action.problems) + Counter(action.left_out)
+    return ActionResult(action.moved, problems.total(), dict(problems))
+
+
+def _act(
+    action: Action,
+    target: Target,
+    actor: Actor,
+    reason: str,
+    everything: bool,
+    attempts: Mapping[int, int] | None,
+    spread: timedelta = timedelta(0),
+) -> ActionResult:
+    chosen = checked_target(target, attempts, everything=everything)
+    name, reason, spread = actor_name(actor), checked_reason(reason), checked_spread(action, spread)
+    if isinstance(chosen, dict) and len(chosen) <= 1:
+        return _act_on_one(action, chosen, name, reason) if chosen else ActionResult()
+    prepared = preparing.prepare(action, chosen, name)
+    if not prepared.total:
+        preparing.discard(prepared.id)
+        return ActionResult(0, sum(prepared.left_out.values()), prepared.left_out)
+    progress = bulk.confirm_action(prepared.id, actor=name, reason=reason, spread=spread)
+    while progress.status is BulkStatus.RUNNING:
+        progress = bulk.step(progress.id, wait=True)
+    return result_of(progress)
+
+
+def _act_on_one(
+    action: Action, chosen: Mapping[int, batch.Seen], actor: str, reason: str
+) -> ActionResult:
+    """One transaction, so that a job which starts at this instant is still asked to stop."""
+    with database.writing():
+        tally = batch.move(action, chosen, {}, wait=True)
+        if tally.moved:
+            audit.record(action.value, actor, tally.moved, reason=reason, moved=1)
+    return ActionResult(len(tally.moved), len(tally.skipped), dict(tally.problems))

@@ -1,0 +1,60 @@
+"""Writing the audit log. Each function joins the transaction of the change that it records."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import Max
+
+from jobs import database
+from jobs.models import Attempt, Audit
+from jobs.monitor.listing import checked_id
+from jobs.operations.values import Actor, actor_name
+
+FIRST_FEW = 5
+VIEW = "view_sensitive_data"
+SAME_VIEW = timedelta(minutes=10)
+
+
+def record(action: str, actor: str, jobs: Sequence[int] = (), **columns: Any) -> Audit:
+    entry = Audit.objects.create(
+        at=database.now(), action=action, actor=actor, job_ids=list(jobs[:FIRST_FEW]), **columns
+    )
+    _link(entry, jobs)
+    return entry
+
+
+def extend(entry: Audit, jobs: Sequence[int], *, skipped: int = 0) -> None:
+    """Add a batch to an entry. The caller makes sure that nobody else is extending it."""
+    entry.moved += len(jobs)
+    entry.skipped += skipped
+    entry.job_ids = [*entry.job_ids, *jobs[:FIRST_FEW]][:FIRST_FEW]
+    entry.save(using=database.alias(), update_fields=["moved", "skipped", "job_ids"])
+    _link(entry, jobs)
+
+
+def record_sensitive_view(job_id: int, *, actor: Actor) -> None:
+    """Note that someone was shown a job's payload, output or error text.
+
+    A page that refreshes itself counts as one view, until the job has something new to show.
+    """
+    name = actor_name(actor)
+    ended = Attempt.objects.filter(job_id=checked_id(job_id)).aggregate(at=Max("finished_at"))["at"]
+    recently = database.now() - SAME_VIEW
+    views = Audit.objects.filter(jobs__job_id=job_id, action=VIEW, actor=name)
+    if not views.filter(at__gt=max(recently, ended or recently)).exists():
+        with database.writing():
+            record(VIEW, name, [job_id])
+
+
+def _link(entry: Audit, jobs: Sequence[int]) -> None:
+    if jobs:
+        rows = ", ".join(["(%s, %s)"] * len(jobs))
+        # bulk_create() would spend most of a batch's time on building model instances.
+        with database.connection().cursor() as cursor:
+            cursor.execute(
+                f"INSERT INTO backwave_auditedjob (audit_id, job_id) VALUES {rows}"
+                # A redaction meets a job twice if a running attempt adds the tag again.
+                " ON CONFLICT DO NOTHING",
+                [part for job_id in jobs for part in (entry.id, job_id)],
+            )

@@ -1,0 +1,173 @@
+"""Bulk actions: prepared, confirmed, then advanced in short batches by whoever is there."""
+
+import time
+from collections import Counter
+from collections.abc import Mapping
+from datetime import timedelta
+
+from jobs import database
+from jobs.models import Audit, Bulk, BulkJob
+from jobs.models.operations import load_query
+from jobs.operations import audit, batch, preparing
+from jobs.operations.targets import Target, checked_spread, checked_target
+from jobs.operations.values import (
+    Action,
+    ActionRefused,
+    Actor,
+    BulkAction,
+    BulkStatus,
+    actor_name,
+    checked_reason,
+)
+
+BUSY_SECONDS = 0.05
+MAX_REST = timedelta(seconds=0.5)
+
+
+def prepare_action(
+    action: Action,
+    target: Target,
+    *,
+    actor: Actor,
+    everything: bool = False,
+    attempts: Mapping[int, int] | None = None,
+) -> BulkAction:
+    """Record the jobs that the action can move. Nothing moves until it is confirmed."""
+    checked = checked_target(target, attempts, everything=everything)
+    return _snapshot(preparing.prepare(Action(action), checked, actor_name(actor)))
+
+
+def confirm_action(
+    id: int, *, actor: Actor, reason: str = "", spread: timedelta = timedelta(0)
+) -> BulkAction:
+    """Start a prepared action. Only the first confirmation counts."""
+    name, reason = actor_name(actor), checked_reason(reason)
+    with database.writing():
+        bulk = _found(Bulk.objects.select_for_update().filter(id=id).first())
+        if bulk.status == BulkStatus.PREPARED:
+            bulk.spread = checked_spread(Action(bulk.action), spread)
+            bulk.actor, bulk.reason = name, reason
+            bulk.status = (BulkStatus.RUNNING if bulk.total else BulkStatus.DONE).value
+            bulk.save(using=database.alias())
+            if bulk.total:
+                audit.record(
+                    bulk.action,
+                    name,
+                    reason=reason,
+                    query=bulk.query,
+                    skipped=sum(bulk.left_out.values()),
+                    bulk_id=bulk.id,
+                    detail=_spread_detail(spread),
+                )
+    return _snapshot(bulk)
+
+
+def advance_action(id: int, seconds: float) -> BulkAction:
+    """Work on a confirmed action for about that long, or until it is done."""
+    deadline = time.monotonic() + seconds
+    bulk = step(id, wait=False)
+    while bulk.status is BulkStatus.RUNNING and time.monotonic() < deadline:
+        bulk = step(id, wait=False)
+    return bulk
+
+
+def advance_pending(seconds: float) -> bool:
+    """A round of upkeep that gives each action a turn. Returns whether work is left."""
+    deadline = time.monotonic() + seconds
+    stale_before = database.now() - preparing.KEEP_UNCONFIRMED
+    rows = Bulk.objects.exclude(status=BulkStatus.DONE.value).order_by("id")
+    running, stale = [], []
+    for id, status, created_at in rows.values_list("id", "status", "created_at"):
+        if status == BulkStatus.RUNNING:
+            running.append(id)
+        elif created_at < stale_before:
+            stale.append(id)
+    while running or stale:
+        running = [id for id in running if step(id, wait=False).status is BulkStatus.RUNNING]
+        if stale and not preparing.discard(stale[-1]):
+            stale.pop()
+        if time.monotonic() >= deadline:
+            break
+    return bool(running or stale)
+
+
+def get_action(id: int) -> BulkAction | None:
+    bulk = Bulk.objects.filter(id=id, status__isnull=False).first()
+    return _snapshot(bulk) if bulk else None
+
+
+def list_unfinished_actions() -> list[BulkAction]:
+    """The actions that are confirmed and not yet done, oldest first."""
+    # The exclusion is what lets both databases use the partial index.
+    unfinished = Bulk.objects.exclude(status=BulkStatus.DONE.value)
+    return [_snapshot(b) for b in unfinished.filter(status=BulkStatus.RUNNING.value).order_by("id")]
+
+
+def step(id: int, *, wait: bool) -> BulkAction:
+    """Commit one batch, if the action is running. Without ``wait``, never queue for a row lock."""
+    bulk = _found(Bulk.objects.filter(id=id).first())
+    if bulk.status != BulkStatus.RUNNING:
+        return _snapshot(bulk)
+    rests = database.must_rest()
+    if rests and bulk.rest_until:
+        time.sleep(max(0, min(bulk.rest_until - database.now(), MAX_REST).total_seconds()))
+    with database.writing():
+        locked = Bulk.objects.select_for_update(skip_locked=not wait).filter(id=id).first()
+        # If another process got in first, its batch has earned the other writers a new rest.
+        if locked and (locked.status != bulk.status or (rests and locked.moved != bulk.moved)):
+            return _snapshot(locked)
+        if locked and _move_batch(locked, wait=wait):
+            return _snapshot(locked)
+    time.sleep(BUSY_SECONDS)
+    return _snapshot(locked or bulk)
+
+
+def _move_batch(bulk: Bulk, *, wait: bool) -> bool:
+    started = database.now()
+    recorded = BulkJob.objects.filter(bulk=bulk)
+    rows = recorded.order_by("job_id").values_list("job_id", "state", "attempts")[: batch.SIZE]
+    chosen = {id: batch.Seen(state, attempts) for id, state, attempts in rows}
+    # Counted from each batch's own time, so that a restart does not release a burst.
+    places = enumerate(chosen, bulk.moved + bulk.skipped)
+    delays = {id: bulk.spread * (place / bulk.total) for place, id in places if bulk.spread}
+    tally = batch.move(Action(bulk.action), chosen, delays, wait=wait)
+    if not tally.settled:
+        return False
+    recorded.filter(job_id__in=tally.settled).delete()
+    audit.extend(Audit.objects.get(bulk_id=bulk.id), tally.moved, skipped=len(tally.skipped))
+    bulk.moved += len(tally.moved)
+    bulk.skipped += len(tally.skipped)
+    bulk.problems = dict(Counter(bulk.problems) + tally.problems)
+    if bulk.moved + bulk.skipped == bulk.total:
+        bulk.status = BulkStatus.DONE.value
+    ended = database.now()
+    bulk.rest_until = ended + (ended - started)
+    bulk.save(using=database.alias())
+    return True
+
+
+def _spread_detail(spread: timedelta) -> str:
+    return f"Spread over {spread / timedelta(minutes=1):g} min." if spread else ""
+
+
+def _found(bulk: Bulk | None) -> Bulk:
+    if bulk is None or bulk.status is None:
+        raise ActionRefused("This action was discarded before it was confirmed. Start it again.")
+    return bulk
+
+
+def _snapshot(bulk: Bulk) -> BulkAction:
+    return BulkAction(
+        id=bulk.id,
+        action=Action(bulk.action),
+        status=BulkStatus(str(bulk.status)),
+        query=load_query(bulk.query),
+        total=bulk.total,
+        moved=bulk.moved,
+        skipped=bulk.skipped,
+        problems=bulk.problems,
+        actor=bulk.actor,
+        reason=bulk.reason,
+        created_at=bulk.created_at,
+        left_out=bulk.left_out,
+    )

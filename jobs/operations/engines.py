@@ -1,0 +1,38 @@
+"""How an integration takes over the actions on the jobs of its engine."""
+
+from datetime import datetime
+from typing import Protocol
+
+from jobs.monitor.snapshots import JobSnapshot
+from jobs.operations.values import Action, ActionRefused
+from jobs.query import Engine
+
+
+class EngineUnavailable(ActionRefused):
+    """The engine cannot be reached, so the rest of the batch need not wait to find that out."""
+
+
+class EngineActions(Protocol):
+    """Messages are stored and shown, so they hold no secret and nothing particular to one job."""
+
+    def refusal(self, action: Action, job: JobSnapshot) -> str | None:
+        """Why the engine cannot do an action that the job's state allows."""
+
+    def apply(self, action: Action, job: JobSnapshot, due_at: datetime) -> None:
+        """Change the job, whose row is locked. ``ActionRefused`` undoes whatever was written."""
+
+
+registered: dict[Engine, EngineActions] = {}
+
+
+def register_engine(engine: Engine, actions: EngineActions) -> None:
+    registered[engine] = actions
+
+
+def engine_refusal(action: Action, job: JobSnapshot) -> str | None:
+    if job.engine == Engine.BACKWAVE:
+        return None
+    if job.engine not in registered:
+        name = job.engine.title()
+        return f"{name} runs the job, and the {name} integration is not loaded in this process."
+    return registered[job.engine].refusal(action, job)

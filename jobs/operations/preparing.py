@@ -1,0 +1,109 @@
+"""Recording the jobs that a bulk action may move, and discarding what nobody confirmed."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from datetime import timedelta
+
+from django.db.models import Max, Q
+
+from jobs import database
+from jobs.models import Bulk, BulkJob, Job
+from jobs.models.operations import dump_query
+from jobs.monitor.scope import matching
+from jobs.operations import batch
+from jobs.operations.rules import movable
+from jobs.operations.values import Action, ActionResult, BulkStatus
+from jobs.query import JobQuery
+from jobs.store import moves
+
+CHUNK = 50_000
+KEEP_UNCONFIRMED = timedelta(hours=1)
+
+
+def prepare(action: Action, target: JobQuery | Mapping[int, batch.Seen], actor: str) -> Bulk:
+    query = target if isinstance(target, JobQuery) else None
+    with database.writing():
+        bulk = Bulk.objects.create(
+            action=action.value, actor=actor, query=dump_query(query), created_at=database.now()
+        )
+    if isinstance(target, JobQuery):
+        _record_matches(bulk, target)
+    else:
+        _record_ids(bulk, target)
+    if database.is_postgres() and bulk.total > 10 * batch.SIZE:
+        # Told nothing of these rows, the planner would read and sort them all for each batch.
+        with database.connection().cursor() as cursor:
+            cursor.execute("ANALYZE (SKIP_LOCKED) backwave_bulkjob")
+    bulk.status = BulkStatus.PREPARED.value
+    with database.writing():
+        bulk.save(using=database.alias(), update_fields=["status", "total", "left_out"])
+    return bulk
+
+
+def _record_matches(bulk: Bulk, query: JobQuery) -> None:
+    # Without an upper bound, a fast enqueuer could keep this loop going.
+    newest = Job.objects.aggregate(id=Max("id"))["id"] or 0
+    jobs = matching(query).filter(movable(Action(bulk.action), bulk.created_at), id__lte=newest)
+    last = 0
+    while True:
+        chunk = jobs.filter(id__gt=last).order_by("id").values("id", "state", "attempts")[:CHUNK]
+        select, parameters = chunk.query.get_compiler(database.alias()).as_sql()
+        with database.turn(), database.connection().cursor() as cursor:
+            cursor.execute(
+                "INSERT INTO backwave_bulkjob (bulk_id, job_id, state, attempts)"
+                f" SELECT %s, id, state, attempts FROM ({select}) AS chunk",
+                [bulk.id, *parameters],
+            )
+            recorded = cursor.rowcount
+        bulk.total += recorded
+        if recorded < CHUNK:
+            return
+        last = BulkJob.objects.filter(bulk=bulk).aggregate(id=Max("job_id"))["id"]
+
+
+def _record_ids(bulk: Bulk, chosen: Mapping[int, batch.Seen]) -> None:
+    left_out = Counter[str]()
+    for jobs in _sift(Action(bulk.action), chosen, left_out):
+        with database.turn():
+            BulkJob.objects.bulk_create(
+                BulkJob(bulk=bulk, job_id=job.id, state=job.state, attempts=job.attempts)
+                for job in jobs
+            )
+        bulk.total += len(jobs)
+    bulk.left_out = dict(left_out)
+
+
+def preview(action: Action, target: JobQuery | Mapping[int, batch.Seen]) -> ActionResult:
+    """What ``prepare`` would record and leave out, without writing anything."""
+    if isinstance(target, JobQuery):
+        return ActionResult(matching(target).filter(movable(action, database.now())).count())
+    left_out = Counter[str]()
+    total = sum(map(len, _sift(action, target, left_out)))
+    return ActionResult(total, left_out.total(), dict(left_out))
+
+
+def _sift(
+    action: Action, chosen: Mapping[int, batch.Seen], left_out: Counter[str]
+) -> Iterator[list[moves.Standing]]:
+    """Batches of the jobs that can move. The reasons of the rest are counted in ``left_out``."""
+    ids, now = list(chosen), database.now()
+    for start in range(0, len(ids), batch.SIZE):
+        some = ids[start : start + batch.SIZE]
+        jobs = moves.read(some)
+        problems = {id: batch.obstacle(action, jobs.get(id), chosen[id], now) for id in some}
+        left_out.update(filter(None, problems.values()))
+        yield [jobs[id] for id in some if not problems[id]]
+
+
+def discard(id: int) -> bool:
+    """Delete one chunk of an unconfirmed action. Returns whether there is more of it."""
+    with database.turn():
+        unconfirmed = Bulk.objects.filter(Q(status=None) | Q(status=BulkStatus.PREPARED), id=id)
+        # From here on it cannot be confirmed, so a part of it can never run.
+        if not unconfirmed.update(status=None):
+            return False
+        some = BulkJob.objects.filter(bulk_id=id).values("id")[:CHUNK]
+        if BulkJob.objects.filter(id__in=some).delete()[0] == CHUNK:
+            return True
+        unconfirmed.delete()
+    return False

@@ -1,0 +1,185 @@
+"""Erasing tags that should never have been written, from everywhere that their text went."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
+from urllib.parse import quote, quote_plus
+
+from django.db.models import Q
+
+from jobs import database
+from jobs.models import Audit, Bulk, Tag
+from jobs.models.operations import dump_query, load_query
+from jobs.monitor.index.upkeep import forget_removed_tags
+from jobs.operations import audit, batch
+from jobs.operations.personal import Kind, kinds
+from jobs.operations.scanning import PAGE, scan_key, value_pages
+from jobs.operations.values import Actor, actor_name, checked_reason
+from jobs.store import moves
+from jobs.store.celery_redaction import erase_later_tags
+from jobs.tags import JobTag, JobTagPredicate, checked_key, checked_value
+
+MARK = "[redacted]"
+# A shorter value is erased from a reason only as a whole word: 42 is not in 1042.
+SHORT = 6
+# A confirmation copies from Bulk to Audit, so in this order no copy slips between the two.
+RECORDS: tuple[type[Bulk | Audit], ...] = (Bulk, Audit)
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Mistake:
+    """The tags to erase: of one key (``None`` for labels), one value, the personal ones or all."""
+
+    key: str | None
+    value: str | None = None
+    looks_like: frozenset[Kind] = frozenset()
+
+    def __post_init__(self) -> None:
+        if self.key is not None:
+            checked_key(self.key)
+        if self.value is not None:
+            checked_value(self.value)
+
+    @classmethod
+    def personal(cls, key: str | None) -> "Mistake":
+        """What a scan reports: long ids that pass a card's check by chance are not erased."""
+        found = {finding.kind for finding in scan_key(cls(key).key)}
+        return cls(key, looks_like=frozenset({Kind.EMAIL, Kind.PHONE} | found))
+
+    def covers(self, tag: JobTag | JobTagPredicate) -> bool:
+        if tag.key != self.key or tag.value is None or self.value not in (None, tag.value):
+            return False
+        return not self.looks_like or bool(self.looks_like & kinds(tag.key, tag.value))
+
+    @property
+    def hides_key(self) -> bool:
+        """Whether the key is itself the personal data."""
+        return bool(self.key and kinds(None, self.key))
+
+    def __str__(self) -> str:
+        which = (
+            "one value" if self.value else "personal values" if self.looks_like else "all values"
+        )
+        if self.key is None:
+            return f"{which} among the labels"
+        return f"{which} of the key “{MARK if self.hides_key else self.key}”"
+
+
+@dataclass(frozen=True, slots=True)
+class Redaction:
+    tags: int
+    audit_entries: int
+
+
+def preview_redaction(mistake: Mistake) -> Redaction:
+    eraser = _Eraser(mistake, "")
+    tags = sum(jobs for page in _values(mistake) for jobs in page.values())
+    return Redaction(tags, sum(1 for _ in eraser.changes(Audit)))
+
+
+def redact_tags(mistake: Mistake, *, actor: Actor, reason: str = "") -> Redaction:
+    """Erase in committed batches. After an interruption, the same call finishes the work."""
+    name, reason = actor_name(actor), checked_reason(reason)
+    # The log comes first: once the tags are gone, nothing says which words to look for in it.
+    eraser = _Eraser(mistake, reason)
+    with database.writing():
+        entry = audit.record(
+            "redact_tags", name, reason=eraser.text(reason), detail=f"Erased {mistake}."
+        )
+    rewritten = {}
+    for model in RECORDS:
+        rewritten[model] = 0
+        for id, columns in eraser.changes(model):
+            with database.turn():
+                rewritten[model] += model.objects.filter(id=id).update(**columns)
+    erase_later_tags(mistake.covers)
+    tags = 0
+    for values in _values(mistake):
+        while removed := _remove_batch(mistake, list(values), entry):
+            tags += removed
+    forget_removed_tags()
+    return Redaction(tags, rewritten[Audit])
+
+
+def _values(mistake: Mistake) -> Iterator[dict[str, int]]:
+    """Pages of the stored values that the mistake covers, with their numbers of jobs."""
+    if mistake.value is None:
+        pages: Iterable[Iterable[tuple[str, int, int]]] = value_pages(mistake.key)
+    else:
+        jobs = Tag.objects.filter(key=mistake.key, value=mistake.value).count()
+        pages = [[(mistake.value, jobs, 0)]]
+    for page in pages:
+        yield {value: jobs for value, jobs, _ in page if mistake.covers(JobTag(mistake.key, value))}
+
+
+def _remove_batch(mistake: Mistake, values: list[str], entry: Audit) -> int:
+    with database.turn():
+        some = Tag.objects.filter(key=mistake.key, value__in=values)[: batch.SIZE]
+        # All of a job's values go at once, so that the entry counts the job once. The key is left
+        # to covers(), or SQLite would read the whole key's index for each batch.
+        theirs = Tag.objects.filter(job_id__in=list(some.values_list("job_id", flat=True)))
+        rows = theirs.values_list("id", "job_id", "key", "value")
+        doomed = {id: job for id, job, key, value in rows if mistake.covers(JobTag(key, value))}
+        if doomed:
+            moves.remove_tags(doomed)
+            audit.extend(entry, sorted(set(doomed.values())))
+    return len(doomed)
+
+
+class _Eraser:
+    """Rewrites stored filters and reasons. It keeps only the values that some reason mentions."""
+
+    def __init__(self, mistake: Mistake, own_reason: str) -> None:
+        self.mistake = mistake
+        reasons, filtered = {own_reason}, set()
+        for _, reason, stored in chain.from_iterable(map(_rows, RECORDS)):
+            reasons.add(reason)
+            query = load_query(stored)
+            predicates = query.tag_predicates if query else ()
+            filtered |= {str(each.value) for each in predicates if mistake.covers(each)}
+        written = "\0".join(reasons).casefold()
+        key = [mistake.key] if mistake.key and mistake.hides_key else []
+        values = chain(key, filtered, chain.from_iterable(_values(mistake))) if written else ()
+        # A reason may hold a pasted link to the filtered list.
+        forms = (form for v in values for form in {v, quote(v, safe=""), quote_plus(v)})
+        mentioned = {form for form in forms if form.casefold() in written and form.strip()}
+        words = [
+            re.escape(word)
+            if len(word) >= SHORT
+            else rf"(?<![0-9a-z]){re.escape(word)}(?![0-9a-z])"
+            for word in sorted(mentioned | {MARK}, key=len, reverse=True)
+        ]
+        self.pattern = re.compile("|".join(words), re.IGNORECASE)
+
+    def text(self, reason: str) -> str:
+        return self.pattern.sub(MARK, reason)
+
+    def changes(self, model: type[Bulk | Audit]) -> Iterator[tuple[int, dict[str, Any]]]:
+        for id, reason, stored in _rows(model):
+            columns: dict[str, Any] = {}
+            if (clean := self.text(reason)) != reason:
+                columns["reason"] = clean
+            if query := load_query(stored):
+                predicates = [self._predicate(each) for each in query.tag_predicates]
+                if predicates != list(query.tag_predicates):
+                    columns["query"] = dump_query(replace(query, tag_predicates=predicates))
+            if columns:
+                yield id, columns
+
+    def _predicate(self, predicate: JobTagPredicate) -> JobTagPredicate:
+        """A marked predicate stays, so that the entry does not read as a wider action."""
+        if self.mistake.covers(predicate):
+            predicate = replace(predicate, value=MARK)
+        if self.mistake.hides_key and predicate.key == self.mistake.key:
+            predicate = replace(predicate, key=MARK)
+        return predicate
+
+
+def _rows(model: type[Bulk | Audit]) -> Iterator[tuple[int, str, dict[str, Any] | None]]:
+    rows = model.objects.filter(Q(query__isnull=False) | ~Q(reason="")).order_by("id")
+    last = 0
+    while page := list(rows.filter(id__gt=last).values_list("id", "reason", "query")[:PAGE]):
+        yield from page
+        last = page[-1][0]
