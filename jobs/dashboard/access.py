@@ -1,0 +1,126 @@
+"""What every view shares: sign-in, permissions, refusals and response headers."""
+
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
+from functools import wraps
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.conf import global_settings, settings
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.views import redirect_to_login
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, QueryDict
+from django.templatetags.static import static
+from django.urls import NoReverseMatch, is_valid_path, reverse
+from django.utils.cache import add_never_cache_headers, patch_vary_headers
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.csrf import csrf_protect
+from django.views.decorators.http import require_POST, require_safe
+from django_htmx.middleware import HtmxDetails
+
+from jobs.dashboard.filters import JobFilterSet
+from jobs.dashboard.frame import render_alone
+from jobs.dashboard.links import route
+from jobs.operations.values import ActionRefused
+
+View = Callable[..., HttpResponseBase]
+
+
+class Refusal(Exception):
+    """Ends a view with a page that says why."""
+
+    def __init__(self, status: int, title: str, *reasons: object) -> None:
+        self.status, self.title, self.reasons = status, title, reasons
+
+
+def page(view: View) -> View:
+    """A view that reads."""
+    return _guarded(require_safe(view))
+
+
+def action(view: View) -> View:
+    """A view that changes something. It also has to ``require`` its own permission."""
+    return _guarded(require_POST(csrf_protect(view)))
+
+
+def may(request: HttpRequest, permission: str) -> bool:
+    return bool(request.user.has_perm(f"backwave.{permission}"))
+
+
+def require(request: HttpRequest, permission: str) -> None:
+    if not may(request, permission):
+        raise Refusal(
+            403,
+            "You may not do this",
+            f"It needs the permission backwave.{permission}. An administrator can grant it.",
+        )
+
+
+def read_filter(data: QueryDict, also: Collection[str] = ()) -> JobFilterSet:
+    filters = JobFilterSet(data, also=also)
+    if not filters.is_valid():
+        raise bad_filter(filters.problems)
+    return filters
+
+
+def bad_filter(problems: Iterable[object]) -> Refusal:
+    return Refusal(400, "This filter cannot be read", *problems)
+
+
+def way_back(request: HttpRequest, otherwise: str = "") -> str:
+    """The page that a form was sent from, if it is on this site."""
+    target = request.POST.get("next") or request.GET.get("next", "")
+    is_ours = target.startswith("/") and url_has_allowed_host_and_scheme(target, None)
+    return target if is_ours and target.isprintable() else otherwise or route("jobs")
+
+
+def _guarded(view: View) -> View:
+    @wraps(view)
+    def guarded(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        response: HttpResponseBase
+        try:
+            if request.user.is_authenticated:
+                require(request, "view_job")
+                response = view(request, **kwargs)
+            else:
+                response = _to_sign_in(request)
+        except Refusal as refusal:
+            response = render_alone(request, refusal.title, refusal.reasons, refusal.status)
+        except ActionRefused as refusal:
+            response = render_alone(request, "Nothing was changed", [refusal], 400)
+        response.headers["Content-Security-Policy"] = _policy()
+        add_never_cache_headers(response)
+        patch_vary_headers(response, ["HX-Request"])
+        return response
+
+    # Under ATOMIC_REQUESTS, reads would get no snapshot of their own and batches would not commit.
+    for alias in settings.DATABASES:
+        transaction.non_atomic_requests(alias)(guarded)
+    # LoginRequiredMiddleware's redirect would be swapped into the page as a fragment.
+    return login_not_required(guarded)
+
+
+def _to_sign_in(request: HttpRequest) -> HttpResponse:
+    htmx = HtmxDetails(request)
+    if not htmx:
+        reading = request.method in ("GET", "HEAD")
+        shown = request.get_full_path() if reading else way_back(request)
+        return redirect_to_login(shown, _sign_in_url())
+    target = redirect_to_login(htmx.current_url_abs_path or route("overview"), _sign_in_url())
+    return HttpResponse(status=401, headers={"HX-Redirect": target.url})
+
+
+def _sign_in_url() -> str:
+    """LOGIN_URL, unless it is Django's default and leads nowhere, as in a new project."""
+    url = str(settings.LOGIN_URL)
+    if url == global_settings.LOGIN_URL and not is_valid_path(url):
+        with suppress(NoReverseMatch):
+            return reverse("admin:login")
+    return url
+
+
+def _policy() -> str:
+    """Only this origin, and the one that the host serves static files from."""
+    assets = urlsplit(static("backwave/backwave.css")).netloc
+    return f"default-src 'self' {assets}".strip() + "; base-uri 'none'; frame-ancestors 'self'"

@@ -1,0 +1,159 @@
+"""The geometry of bar charts. Widths are percentages, so text keeps its size at any width."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from django.utils import timezone
+
+from jobs.dashboard import words
+from jobs.dashboard.links import Link
+from jobs.monitor.snapshots import Bucket
+from jobs.query import JobState
+
+MAX_BARS = 48
+MIN_SEGMENT = 2
+INSTANT = timedelta(microseconds=1)
+SHORTEST = timedelta(seconds=20)
+
+# From the axis up: failures stand on it, where their heights can be compared.
+STACK = (
+    JobState.DEAD_LETTERED,
+    JobState.CANCELLED,
+    JobState.RUNNING,
+    JobState.SCHEDULED,
+    JobState.SUCCEEDED,
+)
+
+_STEPS = [
+    *(timedelta(seconds=n) for n in (1, 2, 5, 10, 30)),
+    *(timedelta(minutes=n) for n in (1, 2, 5, 10, 15, 30)),
+    *(timedelta(hours=n) for n in (1, 2, 3, 6, 12)),
+    *(timedelta(days=n) for n in (1, 2, 7, 14, 28, 91, 364)),
+]
+_A_MONDAY = datetime(2001, 1, 1, tzinfo=UTC)
+
+
+@dataclass(frozen=True, slots=True)
+class Bar:
+    x: str
+    width: str
+    link: Link
+    title: str
+    segments: list[tuple[JobState, str, str]]
+    """Each state with its top and its height."""
+
+
+@dataclass(frozen=True, slots=True)
+class Chart:
+    height: int
+    bars: list[Bar]
+    levels: list[tuple[int, str]]
+    ticks: list[tuple[str, str]]
+    legend: list[tuple[JobState, int, Link]]
+    caption: str
+
+
+def edges_for(first: datetime, last: datetime, bars: int = MAX_BARS) -> list[datetime]:
+    """Round local times, from ``first`` or before until after ``last``."""
+    length = max(last - first, timedelta(0))
+    step = next(
+        (s for s in _STEPS if length / s <= bars), _STEPS[-1] * (length // _STEPS[-1] // bars + 1)
+    )
+    origin = _A_MONDAY - (words.local(last).utcoffset() or timedelta(0))
+    start, end = (first - origin) // step, (last - origin) // step + 1
+    return [origin + step * index for index in range(start, max(end, start + 1) + 1)]
+
+
+def chart(
+    buckets: Sequence[Bucket], during: Callable[[datetime, datetime], Link], field: str, height: int
+) -> Chart:
+    top = _round_up(max(sum(bucket.counts.values()) for bucket in buckets))
+    slot = 100 / len(buckets)
+    step = buckets[0].until - buckets[0].since
+    bars = [
+        Bar(
+            x=f"{slot * (index + 0.08):.2f}%",
+            width=f"{slot * 0.84:.2f}%",
+            link=during(bucket.since, bucket.until),
+            title=_title(bucket, step),
+            segments=_segments(bucket, height / top, height),
+        )
+        for index, bucket in enumerate(buckets)
+        if any(bucket.counts.values())
+    ]
+    whole = during(buckets[0].since, buckets[-1].until)
+    totals = {state: sum(bucket.counts.get(state, 0) for bucket in buckets) for state in STACK}
+    return Chart(
+        height=height,
+        bars=bars,
+        levels=[(0, _short(top)), (height // 2, _short(top // 2)), (height, "0")],
+        ticks=_ticks(buckets, step),
+        legend=[(state, n, whole.set(state=state)) for state, n in totals.items() if n],
+        caption=f"{field} per {words.rough(step)}, {timezone.get_current_timezone_name()}",
+    )
+
+
+def sparkline(counts: Sequence[int], height: int = 24) -> list[tuple[str, str, str, str]]:
+    """The x, y, width and height of each bar."""
+    slot, top = 100 / max(len(counts), 1), max(counts, default=0)
+    sizes = [(index, max(height * n / top, MIN_SEGMENT)) for index, n in enumerate(counts) if n]
+    return [
+        (f"{slot * index:.2f}%", f"{height - size:.1f}", f"{slot * 0.8:.2f}%", f"{size:.1f}")
+        for index, size in sizes
+    ]
+
+
+def _segments(bucket: Bucket, scale: float, height: int) -> list[tuple[JobState, str, str]]:
+    segments, y = [], float(height)
+    for state in STACK:
+        if count := bucket.counts.get(state):
+            # One failure among thousands must still show.
+            size = max(count * scale, MIN_SEGMENT)
+            y -= size
+            segments.append((state, f"{y:.1f}", f"{size:.1f}"))
+    return segments
+
+
+def _title(bucket: Bucket, step: timedelta) -> str:
+    counts = (f"{n:,} {words.word(state)}" for state in STACK if (n := bucket.counts.get(state)))
+    return f"{words.rough(step)} from {words.exact(bucket.since)}: {', '.join(counts)}"
+
+
+def _ticks(buckets: Sequence[Bucket], step: timedelta) -> list[tuple[str, str]]:
+    """About six labels, on times that are round."""
+    wanted = step * len(buckets) / 7
+    every = next(
+        (s for s in _STEPS if s >= wanted and not s % step), step * math.ceil(wanted / step)
+    )
+    origin = _A_MONDAY - (words.local(buckets[-1].since).utcoffset() or timedelta(0))
+    ticks = []
+    for index, bucket in enumerate(buckets):
+        x, moment = 100 * index / len(buckets), words.local(bucket.since)
+        if (bucket.since - origin) % every or x > 94:
+            continue
+        if every >= timedelta(days=91):
+            text = f"{moment:%b %Y}"
+        elif every >= timedelta(days=1) or f"{moment:%H%M%S}" == "000000":
+            # Across a change of the clocks, midnight is an hour off.
+            day = moment + timedelta(hours=1)
+            text = f"{day.day} {day:%b}"
+        else:
+            text = f"{moment:%H:%M:%S}" if every < timedelta(minutes=1) else f"{moment:%H:%M}"
+        ticks.append((f"{x:.2f}%", text))
+    return ticks
+
+
+def _round_up(peak: int) -> int:
+    """An even, round number for the top of the axis."""
+    scale = 10 ** (len(str(peak)) - 1)
+    rounds = (int(scale * factor) for factor in (1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10))
+    return next(n for n in rounds if n >= max(peak, 2) and n % 2 == 0)
+
+
+def _short(number: int) -> str:
+    for size, suffix in ((10**6, "M"), (10**3, "k")):
+        if number >= size:
+            return f"{number / size:g}{suffix}"
+    return str(number)

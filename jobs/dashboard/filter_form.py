@@ -1,0 +1,80 @@
+"""The forms that lead somewhere else: the filter form, and the jump to a job."""
+
+import re
+
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, QueryDict
+
+from jobs import monitor
+from jobs.dashboard.access import Refusal, page, read_filter
+from jobs.dashboard.filter_bar import filter_bar
+from jobs.dashboard.filters import SCALARS, TAG_PREFIX, JobFilterSet, Problem
+from jobs.dashboard.frame import render
+from jobs.dashboard.links import Link, route
+
+PAGES = ("jobs", "dead-letters", "overview")
+
+# Pasted text often brings zero-width characters along, which str.strip() leaves.
+_SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
+_PADDING = _SPACES + "\u200b\u200e\u200f\u2060\ufeff"
+_JOB_NUMBER = re.compile(r"#? ?([0-9]{1,18}|[0-9]{1,3}(?:,[0-9]{3}){1,5})")
+
+
+def trimmed(text: str) -> str:
+    return text.strip(_PADDING)
+
+
+def carried_filter(request: HttpRequest) -> tuple[str, Link, JobFilterSet]:
+    """The page that a form is on, and its filter.
+
+    The filter travels URL-encoded in one input, as a browser would rewrite line breaks in values.
+    """
+    name = request.GET.get("page", "jobs")
+    if name not in PAGES:
+        raise Refusal(400, "This form cannot be read", f"page is one of {', '.join(PAGES)}.")
+    filters = read_filter(QueryDict(request.GET.get("filter", "")))
+    return name, Link.of_filter(name, filters), filters
+
+
+@page
+def apply_filter(request: HttpRequest) -> HttpResponse:
+    """Add what was typed to the filter, and redirect to the canonical URL."""
+    name, link, _ = carried_filter(request)
+    known = {"page", "filter", "key", "value", *SCALARS}
+    problems = [Problem(key[:60], "There is no such input.") for key in request.GET.keys() - known]
+    # An input that still shows the active value was not typed, so it is not trimmed.
+    edited = {n: t for n, t in request.GET.dict().items() if n in SCALARS and t != link.get(n)}
+    changed = link.set(**{key: trimmed(text) or None for key, text in edited.items()})
+    key, value = (trimmed(request.GET.get(part, "")) for part in ("key", "value"))
+    if key or value:
+        pair = (
+            (TAG_PREFIX + key, value)
+            if key and value
+            else ("has", key)
+            if key
+            else ("label", value)
+        )
+        changed = changed if pair in changed.pairs else changed.toggle(pair)
+    problems += JobFilterSet(QueryDict(changed.query_string)).problems
+    if not problems:
+        return HttpResponseRedirect(str(changed))
+    typed = dict(link.pairs) | request.GET.dict()
+    response = render(
+        request, "filter_refused", {"bar": filter_bar(link, name, typed), "problems": problems}
+    )
+    response.status_code = 400
+    return response
+
+
+@page
+def find_job(request: HttpRequest) -> HttpResponse:
+    """Go to a job by its id, or by an id that another engine gave it."""
+    text = trimmed(request.GET.get("id", ""))
+    if number := _JOB_NUMBER.fullmatch(text):
+        return HttpResponseRedirect(route("job", int(number[1].replace(",", ""))))
+    if text.isprintable() and text and (found := monitor.find_job_id(text)):
+        return HttpResponseRedirect(route("job", found))
+    raise Refusal(
+        404,
+        "No such job",
+        f"“{text[:80]}” is neither a job's number, such as 88213, nor a Celery task id on record.",
+    )

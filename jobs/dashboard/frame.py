@@ -1,0 +1,105 @@
+"""The frame around every page, and panels that may run out of time without the rest."""
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render as render_template
+from django.urls import NoReverseMatch, reverse
+from django_htmx.middleware import HtmxDetails
+
+from jobs import monitor, operations
+from jobs.conf import config
+from jobs.errors import QueryTimeout
+
+T = TypeVar("T")
+
+PERMISSIONS = (
+    "view_job",
+    "view_sensitive_data",
+    "requeue_job",
+    "cancel_job",
+    "pause_queue",
+    "view_audit",
+)
+
+
+def panel(load: Callable[[], T]) -> T | None:
+    """What ``load`` reads in one snapshot, or ``None`` if it runs past the time limit."""
+    try:
+        with monitor.snapshot(config().query_time_limit):
+            return load()
+    except QueryTimeout:
+        return None
+
+
+def panels(**loads: Callable[[], Any]) -> dict[str, Any]:
+    """Like ``panel`` for each. They share a snapshot, and so their work, until one is stopped."""
+    found, waiting = dict.fromkeys(loads), list(loads)
+    while waiting:
+        name = waiting.pop(0)
+        with suppress(QueryTimeout), monitor.snapshot(config().query_time_limit) as moment:
+            found[name] = loads[name]()
+            while waiting:
+                name = waiting.pop(0)
+                moment.clock.restart()
+                found[name] = loads[name]()
+    return found
+
+
+def banners() -> dict[str, Any]:
+    return {
+        "no_worker": not monitor.has_live_worker(),
+        "underway": operations.list_unfinished_actions(),
+    }
+
+
+def render(request: HttpRequest, name: str, context: Mapping[str, Any]) -> HttpResponse:
+    """A whole page; for htmx, only its main part. A page may load ``banners`` with its panels."""
+    if "banners" not in context:
+        context = {"banners": panel(banners), **context}
+    return _render(request, name, "main" if HtmxDetails(request) else "page", context)
+
+
+def render_part(request: HttpRequest, name: str, context: Mapping[str, Any]) -> HttpResponse:
+    """A fragment for htmx, which is a page of its own without JavaScript."""
+    if HtmxDetails(request):
+        return _render(request, name, "fragment", context)
+    return render(request, name, context)
+
+
+def render_alone(
+    request: HttpRequest, title: str, reasons: Iterable[object], status: int
+) -> HttpResponse:
+    context = {"title": title, "reasons": reasons}
+    return _render(request, "refusal", "page", context, status)
+
+
+def _render(
+    request: HttpRequest, name: str, base: str, context: Mapping[str, Any], status: int = 200
+) -> HttpResponse:
+    shared: dict[str, Any] = {
+        "base": f"backwave/frame/{base}.html",
+        "here": request.get_full_path(),
+        "may": {name: request.user.has_perm(f"backwave.{name}") for name in PERMISSIONS},
+        "time_limit": f"{config().query_time_limit.total_seconds():g}",
+    }
+    if base == "page":
+        shared |= {
+            "username": request.user.get_username(),
+            "notices": messages.get_messages(request),
+            "sign_out": _sign_out_url(),
+            "refresh_seconds": config().refresh_interval.total_seconds(),
+            # A request that hangs must end, so that the page can say that it is stale.
+            "request_timeout": int(1000 * (20 + 6 * config().query_time_limit.total_seconds())),
+        }
+    return render_template(request, f"backwave/{name}.html", shared | {**context}, status=status)
+
+
+def _sign_out_url() -> str | None:
+    try:
+        return reverse("logout")
+    except NoReverseMatch:
+        return None

@@ -1,0 +1,51 @@
+"""The matching jobs over time."""
+
+from datetime import datetime
+
+from django.http import HttpRequest, HttpResponse
+
+from jobs import monitor
+from jobs.dashboard import charts
+from jobs.dashboard.access import page, read_filter
+from jobs.dashboard.filter_bar import time_field
+from jobs.dashboard.frame import panel, render_part
+from jobs.dashboard.links import Link
+from jobs.monitor.snapshots import TimeField
+from jobs.query import JobQuery
+
+
+@page
+def histogram(request: HttpRequest) -> HttpResponse:
+    filters = read_filter(request.GET)
+    link, query = Link.of_filter("jobs", filters), filters.query
+    field = time_field(link)
+
+    def load() -> dict[str, charts.Chart | None]:
+        edges = edges_of(field, query)
+        return {"chart": draw(field, edges, query, link, height=56) if edges else None}
+
+    return render_part(
+        request, "histogram", {"section": "jobs", "link": link, "loaded": panel(load)}
+    )
+
+
+def edges_of(field: TimeField, query: JobQuery, bars: int = charts.MAX_BARS) -> list[datetime]:
+    """From the first matching job until now, or until the end of the filter's range."""
+    span = monitor.get_time_span(field, query)
+    if span is None:
+        return []
+    now, until = monitor.now(), getattr(query, f"{field}_until")
+    last = max(span[1], min(until - charts.INSTANT, now) if until else now)
+    return charts.edges_for(min(span[0], last - charts.SHORTEST), last, bars)
+
+
+def draw(
+    field: TimeField, edges: list[datetime], query: JobQuery, link: Link, height: int
+) -> charts.Chart:
+    asked = getattr(query, f"{field}_since"), getattr(query, f"{field}_until")
+
+    def during(since: datetime, until: datetime) -> Link:
+        # A bar at either end counts only the jobs inside the filter's range; so must its link.
+        return link.during(field, max(since, asked[0] or since), min(until, asked[1] or until))
+
+    return charts.chart(monitor.get_histogram(field, edges, query), during, field, height)

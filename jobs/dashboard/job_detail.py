@@ -1,0 +1,124 @@
+"""One job: its facts, tags, attempts, sensitive data and audit entries."""
+
+import json
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+
+from jobs import monitor, operations
+from jobs.dashboard import audit, markup
+from jobs.dashboard.access import Refusal, may, page
+from jobs.dashboard.frame import panel, render
+from jobs.dashboard.links import Link, route
+from jobs.dashboard.offers import PERMISSIONS, Offer, verb
+from jobs.dashboard.rows import status_of
+from jobs.monitor.snapshots import AttemptError, AttemptSnapshot, JobSnapshot, SensitiveData
+from jobs.operations.rules import state_refusal
+from jobs.query import FINISHED_STATES, Engine
+
+SHOWN_ATTEMPTS = 100
+
+# Failures that need explaining to a reader who cannot see the message.
+EXPLANATIONS = {
+    "UnknownJobType": "No job type has this wire name in the worker's code.",
+    "UndecryptableData": "The worker could not decrypt the payload.",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    attempt: AttemptSnapshot
+    waited: timedelta
+    ran: timedelta
+    explanation: str | None
+    error: AttemptError | None
+
+
+def no_such_job(id: int) -> Refusal:
+    return Refusal(404, "No such job", f"Job {id} does not exist. It may have been pruned.")
+
+
+@page
+def job_detail(request: HttpRequest, id: int) -> HttpResponse:
+    context = panel(lambda: _load(request, id)) or {}
+    if context.get("sensitive"):
+        operations.record_sensitive_view(id, actor=request.user)
+    return render(request, "job_detail", {"section": "jobs", "id": id, "live": True, **context})
+
+
+def _load(request: HttpRequest, id: int) -> dict[str, Any]:
+    job = monitor.get_job(id)
+    if job is None:
+        raise no_such_job(id)
+    sensitive = monitor.get_sensitive_data(id) if may(request, "view_sensitive_data") else None
+    attempts, jobs = monitor.list_attempts(id), Link.to("jobs")
+    offers, obstacles = _offers(request, job)
+    return {
+        "job": job,
+        "status": status_of(job, timezone.now()),
+        "unfinished": job.state not in FINISHED_STATES,
+        "type_link": jobs.set(wire_name=job.wire_name),
+        "queue_link": jobs.set(queue=job.queue),
+        "error_link": jobs.set(error_type=job.error_type),
+        "external_ids": monitor.list_external_ids(id) if job.engine != Engine.BACKWAVE else [],
+        "pills": markup.Pills(jobs).draw(job.tags),
+        "steps": _steps(attempts[-SHOWN_ATTEMPTS:], sensitive),
+        "earlier": len(attempts[:-SHOWN_ATTEMPTS]),
+        "sensitive": sensitive
+        and {
+            "payload": _pretty(_arguments(sensitive.payload)),
+            "output": _pretty(sensitive.output),
+            "unreadable": sensitive.unreadable,
+        },
+        "offers": offers,
+        "obstacles": obstacles,
+        "entries": audit.lines(monitor.list_audit(job_id=id, limit=10))
+        if may(request, "view_audit")
+        else [],
+    }
+
+
+def _offers(request: HttpRequest, job: JobSnapshot) -> tuple[list[Offer], list[tuple[str, str]]]:
+    """The actions that suit the job's state, and why its engine rules out any of them."""
+    offers, obstacles = [], []
+    for action, permission in PERMISSIONS.items():
+        if not may(request, permission) or state_refusal(action, job, timezone.now()):
+            continue
+        if reason := operations.refusal(action, job):
+            obstacles.append((verb(action), reason))
+        else:
+            link = Link(route("job-action", job.id, action)).set(attempt=job.attempts)
+            offers.append(Offer(action, verb(action), link))
+    return offers, obstacles
+
+
+def _steps(attempts: list[AttemptSnapshot], sensitive: SensitiveData | None) -> list[Step]:
+    errors = {error.attempt: error for error in sensitive.errors} if sensitive else {}
+    return [
+        Step(
+            attempt=attempt,
+            waited=attempt.started_at - attempt.due_at,
+            ran=(attempt.finished_at or timezone.now()) - attempt.started_at,
+            explanation=EXPLANATIONS.get((attempt.error_type or "").removeprefix("jobs.")),
+            error=errors.get(attempt.number),
+        )
+        for attempt in reversed(attempts)
+    ]
+
+
+def _arguments(payload: Any) -> Any:
+    """Most jobs have only keyword arguments, which read better without their wrapper."""
+    if isinstance(payload, dict) and payload.keys() == {"args", "kwargs"} and not payload["args"]:
+        return payload["kwargs"]
+    return payload
+
+
+def _pretty(value: object) -> str:
+    if value is None:
+        return ""
+    return (
+        json.dumps(value, indent=2, ensure_ascii=False).encode(errors="backslashreplace").decode()
+    )

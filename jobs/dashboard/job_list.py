@@ -1,0 +1,52 @@
+"""The list of jobs. Its counts and histogram load separately, so rows never wait for them."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+
+from jobs import monitor
+from jobs.dashboard.access import may, page, read_filter
+from jobs.dashboard.filter_bar import filter_bar
+from jobs.dashboard.frame import banners, panel, panels, render
+from jobs.dashboard.links import Link
+from jobs.dashboard.near_misses import hints
+from jobs.dashboard.offers import offers_for_all, offers_for_ticked
+from jobs.dashboard.rows import draw_rows
+from jobs.query import JobState
+
+PAGE_SIZE = 50
+
+
+@page
+def job_list(request: HttpRequest) -> HttpResponse:
+    filters = read_filter(request.GET)
+    link, query, before = Link.of_filter("jobs", filters), filters.query, filters.before_id
+    loaded = panels(
+        jobs=lambda: monitor.list_jobs(query, limit=PAGE_SIZE + 1, before=before), banners=banners
+    )
+    found = loaded["jobs"]
+    jobs = (found or [])[:PAGE_SIZE]
+    ticked = offers_for_ticked(request, jobs)
+    context: dict[str, Any] = {
+        "section": "jobs",
+        "live": True,
+        "link": link,
+        "bar": filter_bar(link, "jobs"),
+        "timed_out": found is None,
+        "rows": draw_rows(
+            jobs, link, tickable=bool(ticked), may_requeue=may(request, "requeue_job")
+        ),
+        "paged": before is not None,
+        "older": link.set(before=jobs[-1].id) if found and len(found) > PAGE_SIZE else None,
+        "facets_link": link.at("facets"),
+        "histogram_link": link.at("histogram"),
+        "export_link": link.at("export"),
+        "triage_link": link.at("dead-letters").set(state=None),
+        "shows_dead_letters": query.state is JobState.DEAD_LETTERED,
+        "for_all": offers_for_all(request, link, query) if jobs else [],
+        "for_ticked": ticked,
+        "banners": loaded["banners"],
+    }
+    if found == [] and before is None:
+        context["hints"] = panel(lambda: hints(link, query))
+    return render(request, "job_list", context)

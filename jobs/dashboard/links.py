@@ -1,0 +1,98 @@
+"""A page's address with its filter, and the addresses one step away from it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+from urllib.parse import quote
+
+from django.urls import reverse
+
+from jobs.dashboard.filters import SCALARS, JobFilterSet, is_tag_parameter, parameter
+from jobs.dashboard.times import format_time
+from jobs.query import JobQuery
+from jobs.tags import JobTag, JobTagPredicate
+
+Pair = tuple[str, str]
+
+
+def route(name: str, *args: object) -> str:
+    return reverse(f"backwave:{name}", args=args)
+
+
+@lru_cache(maxsize=2048)
+def _encoded(pair: Pair) -> str:
+    return f"{quote(pair[0], safe='')}={quote(pair[1], safe=':')}"
+
+
+def encode(pairs: Iterable[Pair]) -> str:
+    return "&".join(map(_encoded, pairs))
+
+
+@dataclass(frozen=True)
+class Link:
+    """It holds the filter as the URL spells it, so ``-1h`` stays relative.
+
+    It never holds ``before``: every change of the filter restarts paging.
+    """
+
+    path: str
+    pairs: tuple[Pair, ...] = ()
+
+    @classmethod
+    def to(cls, name: str) -> "Link":
+        return cls(route(name))
+
+    @classmethod
+    def of_filter(cls, name: str, filters: JobFilterSet) -> "Link":
+        scalars = [(key, str(filters.data[key])) for key in SCALARS if key in filters.data]
+        link = cls(route(name), (*scalars, *map(parameter, filters.query.tag_predicates)))
+        return link.set(state=filters.query.state, phase=filters.query.phase)
+
+    @classmethod
+    def of_query(cls, name: str, query: JobQuery) -> "Link":
+        link = cls(route(name), tuple(map(parameter, query.tag_predicates)))
+        return link.set(**{key: getattr(query, key) for key in SCALARS})
+
+    def at(self, name: str, *args: object) -> "Link":
+        """The same filter on another page."""
+        return Link(route(name, *args), self.pairs)
+
+    def get(self, name: str) -> str | None:
+        return dict(self.pairs).get(name)
+
+    def set(self, **values: str | int | datetime | None) -> "Link":
+        """Replace parameters that stand once; ``None`` removes one."""
+        given = {name: value for name, value in self.pairs if not is_tag_parameter(name)}
+        for name, value in values.items():
+            if value is None:
+                given.pop(name, None)
+            else:
+                given[name] = format_time(value) if isinstance(value, datetime) else str(value)
+        scalars = [(name, given.pop(name)) for name in SCALARS if name in given]
+        tags = [pair for pair in self.pairs if is_tag_parameter(pair[0])]
+        return Link(self.path, (*scalars, *tags, *given.items()))
+
+    def during(self, field: str, since: str | datetime | None, until: datetime | None) -> "Link":
+        return self.set(**{f"{field}_since": since, f"{field}_until": until})
+
+    def add(self, predicate: JobTagPredicate | JobTag) -> "Link":
+        pair = parameter(predicate)
+        return self if pair in self.pairs else Link(self.path, (*self.pairs, pair))
+
+    def remove(self, pair: Pair) -> "Link":
+        return Link(self.path, tuple(other for other in self.pairs if other != pair))
+
+    def toggle(self, pair: Pair) -> "Link":
+        if pair in self.pairs:
+            return self.remove(pair)
+        if pair[0] in SCALARS:
+            return self.set(**{pair[0]: pair[1]})
+        return Link(self.path, (*self.pairs, pair))
+
+    @property
+    def query_string(self) -> str:
+        return encode(self.pairs)
+
+    def __str__(self) -> str:
+        return f"{self.path}?{self.query_string}" if self.pairs else self.path

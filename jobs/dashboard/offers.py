@@ -1,0 +1,69 @@
+"""Which bulk actions a list offers to its reader."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from django.http import HttpRequest
+
+from jobs.dashboard.access import may
+from jobs.dashboard.links import Link, route
+from jobs.monitor.snapshots import JobSnapshot
+from jobs.operations.values import Action
+from jobs.query import JobPhase, JobQuery, JobState
+
+PERMISSIONS = {
+    Action.REQUEUE: "requeue_job",
+    Action.RUN_NOW: "requeue_job",
+    Action.CANCEL: "cancel_job",
+}
+
+# The states that an action moves when it is given a filter.
+_MOVES = {
+    Action.REQUEUE: (JobState.DEAD_LETTERED, JobState.CANCELLED),
+    Action.RUN_NOW: (JobState.SCHEDULED,),
+    Action.CANCEL: (JobState.SCHEDULED, JobState.RUNNING, JobState.DEAD_LETTERED),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    action: Action
+    text: str
+    link: Link
+
+
+def verb(action: Action) -> str:
+    return action.replace("_", " ").capitalize()
+
+
+def offers_for_all(
+    request: HttpRequest, link: Link, query: JobQuery, counts: Mapping[str, int] | None = None
+) -> list[Offer]:
+    """Actions on all that match. ``counts`` are jobs per state and phase, once they are known."""
+    state = query.state or (JobState.SCHEDULED if query.phase else None)
+    offers = []
+    for action, states in _MOVES.items():
+        if query.is_empty or state not in (None, *states) or not may(request, PERMISSIONS[action]):
+            continue
+        if action is Action.RUN_NOW:
+            # Some retrying jobs are due already, so only the confirmation knows the number.
+            waiting = (JobPhase.LATER, JobPhase.RETRYING)
+            wanted = state and (counts is None or any(counts.get(phase) for phase in waiting))
+            text = "Run all now" if wanted else ""
+        elif counts is None:
+            text = f"{verb(action)} all matching"
+        else:
+            movable = sum(counts.get(name, 0) for name in states)
+            whole = movable == sum(counts.get(name, 0) for name in JobState)
+            text = f"{verb(action)} {'all ' * whole}{movable:,}" if movable else ""
+        if text:
+            offers.append(Offer(action, text, link.at("prepare-all", action)))
+    return offers
+
+
+def offers_for_ticked(request: HttpRequest, jobs: Sequence[JobSnapshot]) -> list[Offer]:
+    return [
+        Offer(action, verb(action), Link(route("prepare-ticked", action)))
+        for action in _MOVES
+        if jobs and may(request, PERMISSIONS[action])
+    ]

@@ -1,0 +1,134 @@
+"""The list's counts, and the searches that suggest keys and values."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+
+from jobs import monitor
+from jobs.dashboard import words
+from jobs.dashboard.access import Refusal, page, read_filter
+from jobs.dashboard.filter_bar import chips
+from jobs.dashboard.filter_form import carried_filter, trimmed
+from jobs.dashboard.filters import TAG_PREFIX
+from jobs.dashboard.frame import panel, render_part
+from jobs.dashboard.links import Link, Pair
+from jobs.dashboard.offers import offers_for_all
+from jobs.monitor.snapshots import Dimension, FacetGroup, TagFacet
+from jobs.query import JobPhase, JobQuery, JobState
+from jobs.tags import MAX_VALUE_LENGTH, checked_key, checked_text
+
+TOP = 5
+SUGGESTIONS = 10
+TITLES = {"state": "State", "queue": "Queue", "wire_name": "Type", "error_type": "Error"}
+
+_FIELDS: tuple[Dimension, ...] = ("queue", "wire_name", "error_type")
+_ORDER = [JobState.SCHEDULED, *JobPhase, *list(JobState)[1:]]
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """One counted value. Its link adds it to the filter, or removes it if it is active."""
+
+    parameter: str
+    value: str
+    text: str
+    count: int
+    link: Link
+    active: bool
+
+
+def _item(link: Link, name: str, facet: TagFacet) -> Item:
+    pair: Pair = (name, facet.value)
+    text = words.class_name(facet.value) if name == "error_type" else facet.value
+    return Item(name, facet.value, text, facet.count, link.toggle(pair), pair in link.pairs)
+
+
+@page
+def facets(request: HttpRequest) -> HttpResponse:
+    filters = read_filter(request.GET)
+    link, query = Link.of_filter("jobs", filters), filters.query
+    sidebar = panel(lambda: monitor.get_sidebar(query, top=TOP))
+    context: dict[str, Any] = {"section": "jobs", "link": link, "chips": chips(link)}
+    if sidebar:
+        counts = {
+            facet.value: facet.count
+            for group in sidebar.groups
+            if group.dimension in ("state", "phase")
+            for facet in group.values
+        }
+        states = [
+            _item(
+                link, "phase" if name in list(JobPhase) else "state", TagFacet(name, counts[name])
+            )
+            for name in _ORDER
+            if name in counts
+        ]
+        others = [g for g in sidebar.groups if g.dimension not in ("state", "phase")]
+        others.sort(key=lambda group: _place(group, query))
+        context |= {
+            "sidebar": sidebar,
+            "states": states,
+            "groups": [_group(link, group) for group in others],
+            "for_all": offers_for_all(request, link, query, counts),
+        }
+    return render_part(request, "facets", context)
+
+
+def _place(group: FacetGroup, query: JobQuery) -> int:
+    """Why jobs fail and whose they are come first; keys whose values do not repeat come last."""
+    if group.dimension == "error_type" and query.state is JobState.DEAD_LETTERED:
+        return 0
+    if group.dimension in _FIELDS:
+        return 2
+    return 3 if group.identifier or (group.key and group.more and group.values[0].count == 1) else 1
+
+
+def _group(link: Link, group: FacetGroup) -> dict[str, Any]:
+    name = TAG_PREFIX + group.key if group.key else group.dimension
+    return {
+        "facet": group,
+        "id": name.encode().hex(),
+        "title": group.key or TITLES.get(name, "Labels"),
+        "has": _item(link, "has", TagFacet(group.key, group.jobs or 0)) if group.key else None,
+        "items": [_item(link, name, facet) for facet in group.values],
+    }
+
+
+@page
+def suggestions(request: HttpRequest) -> HttpResponse:
+    """What matches the typed ``key`` and ``value``, with counts within the carried filter."""
+    _, link, filters = carried_filter(request)
+    query = filters.query
+    if request.GET.get("page") == "dead-letters":
+        query = replace(query, state=JobState.DEAD_LETTERED)
+    dimension = request.GET.get("dimension", "")
+    key, text = request.GET.get("key", ""), trimmed(request.GET.get("value", ""))
+    if dimension != "tag":
+        # Only the sidebar's searches, which say "tag", carry a key that nobody typed.
+        key = trimmed(key)
+    try:
+        if key:
+            checked_key(key)
+        if text:
+            checked_text(text, "The search", MAX_VALUE_LENGTH)
+    except ValueError as error:
+        raise Refusal(400, "This search cannot be read", error) from None
+    found = panel(lambda: _search(dimension, key, text, query))
+    items = [_item(link, name, facet) for name, facet in found or []]
+    context = {"section": "jobs", "link": link, "items": items, "timed_out": found is None}
+    context["kinds"] = dimension == "key"
+    return render_part(request, "suggestions", context)
+
+
+def _search(dimension: str, key: str, text: str, query: JobQuery) -> list[tuple[str, TagFacet]]:
+    for field in _FIELDS:
+        if dimension == field:
+            every = monitor.get_field_facet(field, query)
+            return [(str(field), f) for f in every if text.casefold() in f.value.casefold()][:50]
+    if dimension == "key":
+        keys = monitor.suggest_keys(key, query, limit=SUGGESTIONS)
+        labels = monitor.suggest_values("", key, query, limit=SUGGESTIONS // 2)
+        return [*(("has", facet) for facet in keys), *(("label", facet) for facet in labels)]
+    values = monitor.suggest_values(key, text, query, limit=SUGGESTIONS)
+    return [(TAG_PREFIX + key if key else "label", facet) for facet in values]

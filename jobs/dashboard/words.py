@@ -1,0 +1,78 @@
+"""How pages spell states, durations and times."""
+
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+NAMES = {
+    "dead_lettered": "dead-lettered",
+    "timed_out": "timed out",
+    "run_now": "run now",
+    "wire_name": "type",
+    "error_type": "error",
+}
+
+_STEPS = ((86400 * 365, "y"), (86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
+
+
+def word(name: str) -> str:
+    return NAMES.get(name) or name.replace("_", " ")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def rough(length: timedelta) -> str:
+    """In its largest unit: ``3 min``."""
+    seconds = abs(int(length.total_seconds()))
+    size, unit = next((step for step in _STEPS if seconds >= step[0]), _STEPS[-1])
+    return f"{seconds // size} {unit}"
+
+
+def precise(length: timedelta) -> str:
+    """To about three figures: ``40 ms``, ``2.4 s``, ``3 min 20 s``."""
+    seconds = max(length.total_seconds(), 0)
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 60:
+        return f"{seconds:.3g} s"
+    size = next(size for size, _ in _STEPS if seconds >= size)
+    rest = timedelta(seconds=int(seconds) % size)
+    return f"{rough(length)} {rough(rest)}" if rest else rough(length)
+
+
+def relative(moment: datetime, now: datetime) -> str:
+    if abs(now - moment) < timedelta(seconds=1):
+        return "just now"
+    return f"{rough(now - moment)} ago" if moment < now else f"in {rough(moment - now)}"
+
+
+def local(moment: datetime) -> datetime:
+    try:
+        return moment.astimezone(timezone.get_current_timezone())
+    except OverflowError:
+        # Within a day of the year 1 or 9999.
+        return moment
+
+
+def exact(moment: datetime) -> str:
+    """Local time, with its zone named."""
+    here = local(moment)
+    short, full = here.tzname(), str(here.tzinfo)
+    zone = short if short == full else f"{short} ({full})"
+    return f"{here.isoformat(' ', 'seconds')[:19]} {zone}"
+
+
+def percent(share: float) -> str:
+    """Rounding never turns "a few" into 0% or "nearly all" into 100%."""
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.995 <= share < 1:
+        return ">99%"
+    return f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"
+
+
+def class_name(error_type: str | None) -> str:
+    """An error type without its module."""
+    return (error_type or "").rpartition(".")[2]

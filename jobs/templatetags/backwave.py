@@ -1,0 +1,44 @@
+"""Filters and tags for the dashboard's templates."""
+
+from datetime import datetime
+
+from django import template
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from jobs.dashboard import markup, words
+
+register = template.Library()
+
+register.filter(words.class_name)
+register.filter(words.counted)
+register.filter(words.exact)
+register.filter(words.percent)
+register.filter(words.precise)
+register.filter(words.word)
+register.filter(markup.icon)
+register.filter(markup.badge)
+register.filter(markup.bars)
+
+
+@register.filter
+def number(value: int) -> str:
+    return f"{value:,}"
+
+
+@register.filter
+def when(moment: datetime) -> SafeString:
+    return markup.time(moment, words.relative(moment, timezone.now()))
+
+
+@register.filter
+def age(moment: datetime) -> SafeString:
+    return markup.time(moment, words.rough(timezone.now() - moment))
+
+
+@register.simple_tag
+def bar(part: float, whole: float) -> SafeString:
+    """A proportional bar. It is SVG because the content security policy rules out inline styles."""
+    width = f"{100 * part / whole if whole else 0:.1f}%"
+    return format_html('<svg class="bar" aria-hidden="true"><rect width="{}"/></svg>', width)
