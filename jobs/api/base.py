@@ -1,0 +1,104 @@
+"""What every API view shares. Each policy is set here, so a host's REST_FRAMEWORK has no say."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from django.apps import apps
+from django.conf import settings
+from django.db import transaction
+from django.views.decorators.cache import never_cache
+from rest_framework import authentication, exceptions, parsers, renderers
+from rest_framework.negotiation import DefaultContentNegotiation
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView, exception_handler
+
+from jobs import QueryTimeout, operations
+
+
+class BadRequest(Exception):
+    """Maps each parameter or field that is at fault to what is wrong with it."""
+
+    def __init__(self, parameters: Mapping[str, str]) -> None:
+        super().__init__(" ".join(f"{name}: {message}" for name, message in parameters.items()))
+        self.parameters = parameters
+
+
+class TokenAuthentication(authentication.TokenAuthentication):
+    def authenticate_credentials(self, key: str) -> tuple[Any, Any]:
+        if not apps.is_installed("rest_framework.authtoken"):
+            raise exceptions.AuthenticationFailed(
+                'Token sign-in is off. Add "rest_framework.authtoken" to INSTALLED_APPS.'
+            )
+        if "\0" in key:  # PostgreSQL refuses to compare it.
+            raise exceptions.AuthenticationFailed("Invalid token.")
+        return super().authenticate_credentials(key)
+
+
+class _Renderer(renderers.JSONRenderer):
+    # A payload may hold a lone surrogate, which only an escape can carry.
+    ensure_ascii = True
+
+
+class _Parser(parsers.JSONParser):
+    def parse(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return super().parse(*args, **kwargs)
+        except RecursionError:
+            raise exceptions.ParseError("The JSON is nested too deeply.") from None
+
+
+class _AlwaysJson(DefaultContentNegotiation):
+    def select_renderer(
+        self, request: Request, renderers: Iterable[Any], format_suffix: str | None = None
+    ) -> tuple[renderers.BaseRenderer, str]:
+        return _Renderer(), _Renderer.media_type
+
+
+def _reply_to(error: Exception, context: dict[str, Any]) -> Response | None:
+    match error:
+        case BadRequest():
+            return Response({"detail": str(error), "parameters": error.parameters}, 400)
+        case operations.ActionRefused():
+            return Response({"detail": str(error)}, 400)
+        case QueryTimeout():
+            return Response({"detail": f"{error} Narrow the filter, or try again."}, 503)
+    return exception_handler(error, context)
+
+
+class View(APIView):
+    authentication_classes = [TokenAuthentication, authentication.SessionAuthentication]
+    content_negotiation_class = _AlwaysJson
+    metadata_class = None
+    parser_classes = [_Parser]
+    permission_classes = []
+    renderer_classes = [_Renderer]
+    throttle_classes = []
+    versioning_class = None
+    # Keeps these views out of a host's own schema, whichever library builds it.
+    schema = None
+
+    permissions: tuple[str, ...] = ("backwave.view_job",)
+
+    @classmethod
+    def as_view(cls, **initkwargs: Any) -> Any:
+        view = never_cache(super().as_view(**initkwargs))
+        # Under ATOMIC_REQUESTS, a bulk action would hold every batch's locks until its end.
+        for alias in settings.DATABASES:
+            view = transaction.non_atomic_requests(alias)(view)
+        return view
+
+    def check_permissions(self, request: Request) -> None:
+        if not (request.user and request.user.is_authenticated):
+            raise exceptions.NotAuthenticated
+        for permission in self.permissions:
+            if not request.user.has_perm(permission):
+                raise exceptions.PermissionDenied(f"This needs the permission {permission}.")
+
+    def get_exception_handler(self) -> Callable[..., Response | None]:
+        return _reply_to
+
+
+class NoSuchRoute(View):
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        raise exceptions.NotFound("There is no such route. api/schema/ describes them all.")

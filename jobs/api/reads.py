@@ -1,0 +1,97 @@
+"""Jobs and facets, through the Monitor."""
+
+from dataclasses import fields
+
+from drf_spectacular.utils import OpenApiParameter
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from jobs import InvalidTag, monitor, operations
+from jobs.api import inputs, shapes
+from jobs.api.base import BadRequest, View
+from jobs.api.schema import FILTERS, described, number_parameter
+from jobs.conf import config
+from jobs.query import MAX_JOB_ID
+from jobs.tags import checked_key
+
+DEFAULT_LIMIT = 50
+LIMITS = range(1, 1001)
+OFFSETS = range(1_000_000_001)
+_LIMIT = number_parameter("limit", LIMITS, f"The size of a page; {DEFAULT_LIMIT} if left out.")
+
+
+def _link(request: Request, name: str, value: int) -> str:
+    parameters = request.query_params.copy()
+    parameters[name] = str(value)
+    return request.build_absolute_uri(f"?{parameters.urlencode()}")
+
+
+class JobList(View):
+    """The jobs that match the filter, newest id first."""
+
+    @described(
+        "list_jobs",
+        shapes.JobPage,
+        *FILTERS,
+        _LIMIT,
+        number_parameter("before", range(MAX_JOB_ID + 1), "The cursor: only ids below this."),
+    )
+    def get(self, request: Request) -> Response:
+        filters = inputs.filters_of(request, also=["limit"])
+        limit = inputs.number_of(request, "limit", DEFAULT_LIMIT, LIMITS)
+        with monitor.snapshot(config().query_time_limit):
+            jobs = monitor.list_jobs(filters.query, limit=limit, before=filters.before_id)
+            more = jobs[limit - 1 :] and monitor.list_jobs(
+                filters.query, limit=1, before=jobs[-1].id
+            )
+        link = _link(request, "before", jobs[-1].id) if more else None
+        return Response(shapes.JobPage({"results": jobs, "next": link}).data)
+
+
+class JobDetail(View):
+    """One job with its attempts. A reply that holds sensitive data is noted in the audit log."""
+
+    @described("get_job", shapes.JobDetail)
+    def get(self, request: Request, id: int) -> Response:
+        permitted = request.user.has_perm("backwave.view_sensitive_data")
+        with monitor.snapshot(config().query_time_limit):
+            job = inputs.job_of(request, id)
+            history = monitor.list_attempts(id)
+            sensitive = monitor.get_sensitive_data(id) if permitted else None
+        if sensitive:
+            operations.record_sensitive_view(id, actor=request.user)
+        detail = {field.name: getattr(job, field.name) for field in fields(job)}
+        detail |= {"history": history, "sensitive_data": sensitive}
+        return Response(shapes.JobDetail(detail).data)
+
+
+class Facets(View):
+    """Exact counts of the matching jobs per value of a key, most common first."""
+
+    @described(
+        "get_facet",
+        shapes.FacetPage,
+        OpenApiParameter("key", required=True, description="A tag's key; empty for labels."),
+        *FILTERS,
+        _LIMIT,
+        number_parameter("offset", OFFSETS, "How many values to pass over."),
+    )
+    def get(self, request: Request) -> Response:
+        filters = inputs.filters_of(request, also=["key", "limit", "offset"])
+        key = self._key(request)
+        start = inputs.number_of(request, "offset", 0, OFFSETS)
+        end = start + inputs.number_of(request, "limit", DEFAULT_LIMIT, LIMITS)
+        with monitor.snapshot(config().query_time_limit):
+            facets = monitor.get_tag_facet(key, filters.query, limit=end + 1)
+        link = _link(request, "offset", end) if facets[end:] else None
+        return Response(shapes.FacetPage({"results": facets[start:end], "next": link}).data)
+
+    @staticmethod
+    def _key(request: Request) -> str:
+        key = inputs.text_of(request, "key")
+        if key is None:
+            raise BadRequest({"key": "Write key=tenant for a key's values, or key= for labels."})
+        try:
+            return key and checked_key(key)
+        except InvalidTag as error:
+            raise BadRequest({"key": str(error)}) from None

@@ -1,0 +1,42 @@
+"""The ``metrics`` route. It needs no part of the JSON API."""
+
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, HttpResponse
+from django.utils.crypto import constant_time_compare
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
+from prometheus_client.exposition import choose_encoder
+
+from jobs import QueryTimeout
+from jobs.conf import config
+from jobs.integrations.metrics import JobsCollector
+
+
+@never_cache
+@login_not_required
+@require_safe
+def scrape(request: HttpRequest) -> HttpResponse:
+    if not _has_token(request):
+        if not request.user.is_authenticated:
+            reply = _plain(401, "Sign in, or send the METRICS_TOKEN setting as a Bearer token.")
+            reply["WWW-Authenticate"] = "Bearer"
+            return reply
+        if not request.user.has_perm("backwave.view_job"):
+            return _plain(403, "This needs the permission backwave.view_job.")
+    encode, content_type = choose_encoder(request.headers.get("Accept", ""))
+    try:
+        return HttpResponse(encode(JobsCollector()), content_type=content_type)
+    except QueryTimeout as error:
+        return _plain(503, str(error))
+
+
+def _has_token(request: HttpRequest) -> bool:
+    scheme, _, given = request.headers.get("Authorization", "").partition(" ")
+    token = (config().metrics_token or "").strip()
+    return (
+        bool(token) and scheme.lower() == "bearer" and constant_time_compare(given.strip(), token)
+    )
+
+
+def _plain(status: int, message: str) -> HttpResponse:
+    return HttpResponse(f"{message}\n", content_type="text/plain; charset=utf-8", status=status)

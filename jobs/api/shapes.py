@@ -1,0 +1,121 @@
+"""The JSON of requests and replies."""
+
+from datetime import UTC
+from enum import StrEnum
+from typing import Any
+
+from rest_framework import ISO_8601
+from rest_framework import serializers as s
+
+from jobs.operations.values import MAX_REASON_LENGTH
+from jobs.query import MAX_JOB_ID, Engine, JobState, Outcome
+
+MAX_IDS = 10_000
+
+
+def _time(**options: Any) -> s.DateTimeField:
+    return s.DateTimeField(format=ISO_8601, default_timezone=UTC, **options)
+
+
+def _one_of(choices: type[StrEnum], **options: Any) -> s.ChoiceField:
+    return s.ChoiceField([choice.value for choice in choices], **options)
+
+
+class Tag(s.Serializer[Any]):
+    key = s.CharField(allow_null=True, help_text="null for a label.")
+    value = s.CharField()
+
+
+class Job(s.Serializer[Any]):
+    id = s.IntegerField()
+    wire_name = s.CharField()
+    queue = s.CharField()
+    state = _one_of(JobState)
+    attempts = s.IntegerField(help_text="How many there have been.")
+    error_type = s.CharField(allow_null=True)
+    enqueued_at = _time()
+    due_at = _time()
+    finished_at = _time(allow_null=True)
+    tags = Tag(many=True)
+    max_attempts = s.IntegerField()
+    budget = s.IntegerField(help_text="How many more failures the job may have.")
+    retrying = s.BooleanField()
+    cancel_requested = s.BooleanField()
+    engine = _one_of(Engine)
+
+
+class Attempt(s.Serializer[Any]):
+    number = s.IntegerField()
+    worker = s.CharField()
+    due_at = _time()
+    started_at = _time()
+    finished_at = _time(allow_null=True)
+    outcome = _one_of(Outcome, allow_null=True)
+    error_type = s.CharField(allow_null=True)
+    warnings = s.ListField(child=s.CharField())
+
+
+class AttemptError(s.Serializer[Any]):
+    attempt = s.IntegerField()
+    message = s.CharField()
+    traceback = s.CharField()
+
+
+class SensitiveData(s.Serializer[Any]):
+    payload = s.JSONField(allow_null=True)
+    output = s.JSONField(allow_null=True)
+    errors = AttemptError(many=True)  # type: ignore[assignment]
+    unreadable = s.ListField(child=s.CharField(), help_text="What cannot be decrypted, and why.")
+
+
+class JobDetail(Job):
+    history = Attempt(many=True)
+    sensitive_data = SensitiveData(
+        allow_null=True, help_text="null without the permission backwave.view_sensitive_data."
+    )
+
+
+class Facet(s.Serializer[Any]):
+    value = s.CharField()
+    count = s.IntegerField()
+
+
+class JobPage(s.Serializer[Any]):
+    results = Job(many=True)
+    next = s.CharField(allow_null=True, help_text="The next page's URL.")
+
+
+class FacetPage(s.Serializer[Any]):
+    results = Facet(many=True)
+    next = s.CharField(allow_null=True, help_text="The next page's URL.")
+
+
+class Action(s.Serializer[Any]):
+    reason = s.CharField(
+        default="", allow_blank=True, max_length=MAX_REASON_LENGTH, help_text="For the audit log."
+    )
+
+
+class BulkAction(Action):
+    ids = s.ListField(
+        child=s.IntegerField(min_value=1, max_value=MAX_JOB_ID),
+        required=False,
+        max_length=MAX_IDS,
+        help_text="In place of a filter.",
+    )
+    everything = s.BooleanField(default=False, help_text="Allows an empty filter.")
+
+
+class ActionResult(s.Serializer[Any]):
+    moved = s.IntegerField()
+    skipped = s.IntegerField()
+    problems = s.DictField(
+        child=s.IntegerField(), help_text="Each reason for skipping, with its number of jobs."
+    )
+
+
+class Error(s.Serializer[Any]):
+    detail = s.CharField()
+    parameters = s.DictField(
+        child=s.CharField(), required=False, help_text="What is wrong with each faulty parameter."
+    )

@@ -1,0 +1,146 @@
+"""Operators' actions on Celery jobs: a requeue publishes again, and a cancel revokes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from functools import partial
+from typing import Any
+from uuid import uuid4
+
+from celery import Celery
+from celery.app.amqp import task_message
+from celery.app.control import Control
+from kombu import Connection
+from kombu.exceptions import OperationalError
+
+from jobs import database
+from jobs.errors import UndecryptableData
+from jobs.integrations.celery.messages import restore_body
+from jobs.integrations.celery.publishing import plain_sender
+from jobs.integrations.celery.tagging import TAGS, to_wire
+from jobs.monitor.snapshots import JobSnapshot
+from jobs.operations.engines import EngineUnavailable
+from jobs.operations.values import Action, ActionRefused
+from jobs.query import JobState
+from jobs.store.celery_reports import Obstacle
+
+# The job's row is locked meanwhile, and on SQLite the whole database.
+BROKER_SECONDS = 3
+_IMPATIENT = {
+    "max_retries": 0,
+    **dict.fromkeys(("socket_timeout", "socket_connect_timeout"), BROKER_SECONDS),
+    **dict.fromkeys(("read_timeout", "write_timeout"), BROKER_SECONDS),
+}
+
+OBSTACLES = {
+    Obstacle.CHORD: (
+        "The task is a member of a chord, and Celery counts each member's result only once. "
+        "Start the whole chord again from your code."
+    ),
+    Obstacle.PICKLE: (
+        "The task's arguments were pickled, and pickles are not kept. "
+        "Publish it again from your code."
+    ),
+    Obstacle.SERIALIZER: (
+        "The task was not sent as JSON, so its arguments cannot be sent again exactly. "
+        "Publish it again from your code."
+    ),
+    Obstacle.NOT_STORED: (
+        "The task's message was past the limits on a payload, and was not kept. "
+        "Publish it again from your code."
+    ),
+}
+NO_RUN_NOW = (
+    "A Celery worker holds the task until it is due, and cannot be told to start early. "
+    "Cancel the job and requeue it instead."
+)
+BROKER_DOWN = "Celery's broker cannot be reached, so nothing was changed. Try again when it is up."
+
+
+class CeleryActions:
+    """The store is imported late throughout, since ``install`` runs before the models load."""
+
+    def __init__(self, apps: list[Celery]) -> None:
+        self.apps = apps
+
+    def refusal(self, action: Action, job: JobSnapshot) -> str | None:
+        from jobs.store.celery_moves import find_obstacle
+
+        if action == Action.RUN_NOW:
+            return NO_RUN_NOW
+        if action == Action.REQUEUE and (obstacle := find_obstacle(job.id)):
+            return OBSTACLES[obstacle]
+        return None
+
+    def apply(self, action: Action, job: JobSnapshot, due_at: datetime) -> None:
+        if action == Action.REQUEUE:
+            self._requeue(job, due_at)
+        elif action == Action.CANCEL:
+            self._cancel(job, due_at)
+        else:
+            raise ActionRefused(NO_RUN_NOW)
+
+    def _requeue(self, job: JobSnapshot, due_at: datetime) -> None:
+        from jobs.store.celery_moves import requeue
+
+        task_id = str(uuid4())
+        try:
+            stored = requeue(job.id, task_id, due_at)
+        except UndecryptableData as error:
+            raise ActionRefused(f"The task's message cannot be read. {error}") from None
+        envelope = stored.envelope
+        app = self._app_named(envelope["app"])
+        headers = envelope["headers"] | {
+            "id": task_id,
+            "retries": 0,
+            "replaced_task_nesting": 0,
+            "eta": due_at.isoformat() if due_at > database.now() else None,
+            "expires": None,
+            # As they are now, so that a redacted tag stays erased.
+            TAGS: to_wire(job.tags),
+        }
+        routing = dict(envelope["routing"])
+        properties = {"correlation_id": task_id, "reply_to": routing.pop("reply_to", None) or ""}
+        body = restore_body(stored.payload, envelope, stored.later_tags)
+        message = task_message(headers, properties, body, None)
+        with _broker(app) as connection:
+            producer = app.amqp.Producer(connection, auto_declare=False)
+            send = plain_sender(app)
+            send(producer, headers["task"], message, serializer="json", retry=False, **routing)
+
+    def _cancel(self, job: JobSnapshot, now: datetime) -> None:
+        from jobs.store import celery_moves, moves
+
+        moves.cancel([job.id], now)
+        # A dead letter has no message left to revoke.
+        if job.state != JobState.DEAD_LETTERED and (task_id := celery_moves.mark_revoking(job.id)):
+            for app in self.apps:
+                with _broker(app) as connection:
+                    control: Any = Control(app)
+                    # The app's pool would be used instead of our connection, and has no timeouts.
+                    control.mailbox.producer_pool = None
+                    control.revoke(task_id, connection=connection)
+
+    def _app_named(self, name: str | None) -> Celery:
+        named = [app for app in self.apps if app.main == name] or self.apps
+        if len(named) > 1:
+            raise ActionRefused(
+                "Several Celery apps are installed, and the task's app cannot be told by its name."
+            )
+        return named[0]
+
+
+@contextmanager
+def _broker(app: Celery) -> Iterator[Connection]:
+    connection: Any = app.connection_for_write(
+        connect_timeout=BROKER_SECONDS, transport_options=_IMPATIENT
+    )
+    # A broadcast would otherwise try again for ever.
+    connection.ensure = partial(connection.ensure, max_retries=0)
+    try:
+        with connection:
+            connection.ensure_connection(max_retries=0)
+            yield connection
+    except (OperationalError, OSError, *connection.connection_errors, *connection.channel_errors):
+        # The error's own text may hold the broker's password.
+        raise EngineUnavailable(BROKER_DOWN) from None

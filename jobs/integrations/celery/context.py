@@ -1,0 +1,36 @@
+"""What ``current_job()`` gives a Celery task."""
+
+from dataclasses import dataclass
+
+from jobs.client.context import JobContext, current_job
+from jobs.integrations.celery.messages import Message
+from jobs.store.celery_reports import Declaration, Run
+from jobs.tags import JobTags
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    """A message in a worker's hands."""
+
+    message: Message
+    declaration: Declaration
+    run: Run
+
+
+class TaskContext(JobContext):
+    """Its ``job_id`` is 0 until the start is recorded, and always for a task that runs eagerly."""
+
+    def __init__(self, attempt: int, delivery: Delivery | None) -> None:
+        super().__init__(0, attempt)
+        self.delivery = delivery
+
+    def _load_tags(self) -> JobTags:
+        # From the message, so that no task waits for our database.
+        if not self.delivery:
+            return JobTags.EMPTY
+        return self.delivery.message.tags | self.delivery.declaration.labels
+
+
+def current_run() -> Delivery | None:
+    context = current_job()
+    return context.delivery if isinstance(context, TaskContext) else None

@@ -1,0 +1,264 @@
+"""The thread that writes this process's reports, so that no task depends on our database.
+
+It has a connection of its own. So a report never joins a caller's transaction, just as the
+message that it describes does not.
+"""
+
+import atexit
+import contextlib
+import logging
+import os
+import threading
+import time
+import traceback
+from collections import deque
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from django import db
+from django.apps import apps
+from django.core.exceptions import AppRegistryNotReady
+
+from jobs.client.context import JobContext
+from jobs.conf import config
+from jobs.encoding import error_type_of
+from jobs.store.celery_reports import Renewed, Report, Started
+
+if TYPE_CHECKING:
+    from jobs.store.celery_recording import Recorded
+
+logger = logging.getLogger("jobs.celery")
+
+BATCH = 200
+# How long a report that nobody waits for is held, to share a transaction with the next ones.
+LINGER = 0.05
+MAX_RENEWAL_INTERVAL = 5.0
+RETRY_INTERVAL = 1.0
+IDLE_SECONDS = 10.0
+EXIT_SECONDS = 5.0
+MAX_HELD_BYTES = 64 * 1024 * 1024
+REPORT_BYTES = 2000
+
+
+class Recorder:
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        """Start empty. After a fork, the parent's reports and runs are the parent's to write."""
+        self._changed = threading.Condition()
+        self._held: deque[tuple[Report, int]] = deque()
+        self._held_bytes = 0
+        self._running: dict[str, tuple[Started, JobContext]] = {}
+        self._thread: threading.Thread | None = None
+        # Counts of reports: how many were ever accepted, are done with, and are waited for.
+        self._accepted = self._done = self._awaited = 0
+        self._failures = self._dropped = 0
+        self._renew_at = self._retry_at = self._wakes_at = 0.0
+        self._in_gap = self._releasing = False
+        self._faults: set[str] = set()
+
+    def submit(self, report: Report, size: int = 0) -> None:
+        """Hand over a report whose texts take ``size`` bytes. This never waits."""
+        size += REPORT_BYTES
+        with self._changed:
+            if self._held and self._held_bytes + size > MAX_HELD_BYTES:
+                self._dropped += 1
+                self._open_gap("too many reports are waiting")
+                return
+            self._held.append((report, size))
+            self._held_bytes += size
+            self._accepted += 1
+            if not self._thread:
+                thread = threading.Thread(target=self._serve, name="backwave-recorder", daemon=True)
+                thread.start()
+                self._thread = thread
+            elif len(self._held) == BATCH or self._wakes_at > report.at + LINGER:
+                self._wakes_at = 0.0
+                self._changed.notify_all()
+
+    def begin(self, report: Started, size: int, context: JobContext, patience: float) -> None:
+        """Report a run's start and keep its lease until ``end``.
+
+        This waits until the start, and all before it, is written: the task may kill its process.
+        During a gap nobody waits.
+        """
+        with self._changed:
+            if not self._running:
+                self._renew_at = report.at + _renewal_interval()
+            self._running[report.run.token] = report, context
+            self.submit(report, size)
+            if not self._in_gap:
+                target = self._awaited = self._accepted
+                self._changed.notify_all()
+                if not self._changed.wait_for(
+                    lambda: self._done >= target or self._in_gap, patience
+                ):
+                    self._open_gap("the database is slow")
+
+    def end(self, token: str) -> None:
+        with self._changed:
+            self._running.pop(token, None)
+
+    def flush(self, timeout: float) -> bool:
+        """Write what is held and close the connection. One failed try ends the wait."""
+        with self._changed:
+            if self._thread in (None, threading.current_thread()):
+                return not self._held
+            target, failures = self._accepted, self._failures
+            self._awaited, self._retry_at, self._releasing = target, 0.0, True
+            self._changed.notify_all()
+            self._changed.wait_for(
+                lambda: not self._releasing or self._failures > failures, timeout
+            )
+            return self._done >= target
+
+    def close(self) -> None:
+        if not self.flush(EXIT_SECONDS):
+            self._open_gap("the database is slow")
+
+    def prepare_fork(self) -> None:
+        """An SQLite connection that is open across a fork confuses the child's locks."""
+        if self._thread and not self._in_gap:
+            self.flush(config().celery_max_delay.total_seconds())
+
+    @contextlib.contextmanager
+    def harmless(self) -> Iterator[None]:
+        """Keep a fault in describing a task away from the task."""
+        try:
+            yield
+        except Exception as error:
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            fault = f"{error_type_of(error)} at {place.filename}:{place.lineno}"
+            if fault not in self._faults:
+                self._faults.add(fault)
+                logger.warning("A Celery task could not be fully recorded (%s).", fault)
+
+    def _serve(self) -> None:
+        while True:
+            reports, renewals = self._next_batch()
+            if reports or renewals:
+                self._write(reports, renewals)
+                continue
+            self._disconnect()
+            with self._changed:
+                if self._done >= self._awaited:
+                    self._releasing = False
+                    self._changed.notify_all()
+                if not self._held and not self._running:
+                    self._thread = None
+                    return
+
+    def _next_batch(self) -> tuple[list[Report], list[Report]]:
+        """Wait for something to write. Nothing means that the connection should be closed."""
+        with self._changed:
+            began = time.monotonic()
+            while not (self._releasing and self._done >= self._awaited):
+                now, times = time.monotonic(), []
+                if self._held:
+                    urgent = self._awaited > self._done or len(self._held) >= BATCH
+                    times.append(now if urgent else self._held[0][0].at + LINGER)
+                if self._running:
+                    times.append(self._renew_at)
+                due = max(min(times), self._retry_at) if times else began + IDLE_SECONDS
+                if now < due:
+                    # The first sleep is short, so that the end of a quick task need not wake us.
+                    self._wakes_at = min(due, began + LINGER) if now < began + LINGER else due
+                    self._changed.wait(self._wakes_at - now)
+                    self._wakes_at = 0.0
+                    continue
+                return [report for report, _ in islice(self._held, BATCH)], self._renewals(now)
+            return [], []
+
+    def _renewals(self, now: float) -> list[Report]:
+        if now < self._renew_at or not self._running:
+            return []
+        self._renew_at = now + _renewal_interval()
+        return [Renewed(key=start.key, run=start.run) for start, _ in self._running.values()]
+
+    def _write(self, reports: list[Report], renewals: list[Report]) -> None:
+        began = time.monotonic()
+        try:
+            results, dropped = self._record_what_we_can([*reports, *renewals])
+        except (db.Error, AppRegistryNotReady) as error:
+            with self._changed:
+                self._failures += 1
+                self._retry_at, self._renew_at = time.monotonic() + RETRY_INTERVAL, 0.0
+                self._open_gap(error_type_of(error))
+                self._changed.notify_all()
+            return
+        with self._changed:
+            for _ in reports:
+                self._held_bytes -= self._held.popleft()[1]
+            self._done += len(reports)
+            self._dropped += dropped
+            for recorded in results:
+                for token, receipt in recorded.receipts.items():
+                    if token in self._running:
+                        context = self._running[token][1]
+                        context.job_id, context.attempt = receipt.job_id, receipt.attempt
+                        context.cancelled = receipt.cancel_requested
+            if self._in_gap and not dropped:
+                self._close_gap(min(began, self._held[0][0].at) if self._held else began)
+            self._changed.notify_all()
+        if dead_letters := [id for recorded in results for id in recorded.dead_letters]:
+            with self.harmless():
+                from jobs.worker.recording import announce_dead_letters
+
+                announce_dead_letters(dead_letters)
+
+    def _record_what_we_can(self, reports: Sequence[Report]) -> tuple[list["Recorded"], int]:
+        """Raises if the database is away. A report that can never be written is dropped alone."""
+        try:
+            return [self._record(reports)], 0
+        except Exception as error:
+            refused = isinstance(error, db.DataError | db.IntegrityError)
+            if isinstance(error, db.Error | AppRegistryNotReady) and not refused:
+                raise
+            if len(reports) == 1:
+                self._open_gap(error_type_of(error))
+                return [], 1
+        singly = [self._record_what_we_can([report]) for report in reports]
+        return [each for results, _ in singly for each in results], sum(n for _, n in singly)
+
+    def _record(self, reports: Sequence[Report]) -> "Recorded":
+        apps.check_apps_ready()
+        from jobs.store.celery_recording import record
+
+        try:
+            return record(reports)
+        except db.Error:
+            # The connection may only have gone stale while it was idle.
+            self._disconnect()
+            return record(reports)
+
+    def _disconnect(self) -> None:
+        with contextlib.suppress(Exception):
+            db.connections.close_all()
+
+    def _open_gap(self, cause: str) -> None:
+        # Only an error's class is logged: a database's message may quote the row.
+        with self._changed:
+            was_open, self._in_gap = self._in_gap, True
+        if not was_open:
+            logger.warning(
+                "Celery tasks are not being recorded (%s). They still run, and this process "
+                "keeps their reports, as far as it can, to write them later.",
+                cause,
+            )
+
+    def _close_gap(self, behind_since: float) -> None:
+        if time.monotonic() - behind_since < config().celery_max_delay.total_seconds():
+            logger.info("Celery tasks are being recorded again. Reports lost: %d.", self._dropped)
+            self._in_gap, self._dropped = False, 0
+
+
+def _renewal_interval() -> float:
+    return min(config().celery_lease.total_seconds() / 3, MAX_RENEWAL_INTERVAL)
+
+
+recorder = Recorder()
+atexit.register(recorder.close)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=recorder.prepare_fork, after_in_child=recorder.reset)

@@ -1,0 +1,56 @@
+"""Prometheus gauges, read through the Monitor at each scrape."""
+
+from collections.abc import Iterator
+
+from prometheus_client.core import GaugeMetricFamily as Gauge
+from prometheus_client.registry import Collector
+
+from jobs import JobQuery, JobState, monitor
+from jobs.conf import config
+
+
+class JobsCollector(Collector):
+    def collect(self) -> list[Gauge]:
+        with monitor.snapshot(config().query_time_limit):
+            return [*_queues(), _workers(), *_dead_letters()]
+
+
+def _queues() -> Iterator[Gauge]:
+    queues, now = monitor.list_queues(), monitor.now()
+    jobs = Gauge("backwave_jobs", "Stored jobs.", labels=["state", "queue"])
+    for state in JobState:
+        counts = {f.value: f.count for f in monitor.get_field_facet("queue", JobQuery(state=state))}
+        # Zero, not a missing series, so that an alert sees the first dead letter as a rise.
+        for queue in queues:
+            jobs.add_metric([state.value, queue.name], counts.get(queue.name, 0))
+    wait = Gauge(
+        "backwave_oldest_wait_seconds", "How long the oldest due job has waited.", labels=["queue"]
+    )
+    paused = Gauge("backwave_queue_paused", "1 if the queue is paused.", labels=["queue"])
+    for queue in queues:
+        wait.add_metric([queue.name], (now - (queue.oldest_due_at or now)).total_seconds())
+        paused.add_metric([queue.name], bool(queue.paused_at))
+    yield from (jobs, wait, paused)
+
+
+def _workers() -> Gauge:
+    live = sum(worker.concurrency > 0 for worker in monitor.list_workers())
+    return Gauge("backwave_live_workers", "Live worker processes that run jobs.", value=live)
+
+
+def _dead_letters() -> Iterator[Gauge]:
+    keys, room = config().metrics_tag_keys, config().metrics_max_series
+    dead = JobQuery(state=JobState.DEAD_LETTERED)
+    facets = {key: monitor.get_tag_facet(key, dead, limit=room + 1) for key in keys}
+    counts = Gauge("backwave_dead_letters", "Dead letters by keyed tag.", labels=["key", "value"])
+    cut = Gauge(
+        "backwave_dead_letters_cut", "1 if the cap on series left out values.", labels=["key"]
+    )
+    # Each key gets an equal share, and what the smaller ones leave goes to the larger.
+    for done, key in enumerate(sorted(keys, key=lambda key: len(facets[key]))):
+        shown = facets[key][: room // (len(keys) - done)]
+        room -= len(shown)
+        for facet in shown:
+            counts.add_metric([key, facet.value], facet.count)
+        cut.add_metric([key], len(shown) < len(facets[key]))
+    yield from (counts, cut)

@@ -1,0 +1,110 @@
+"""The backend that stores tasks as jobs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from datetime import timedelta
+from typing import Any
+
+from django.utils import timezone
+
+from jobs import JobState, JobTags, PreparedJob, UndecryptableData, enqueue_many, monitor
+from jobs.client.job_type import checked_queue
+from jobs.encoding import encode_payload
+from jobs.integrations.tasks import finder
+from jobs.integrations.tasks.framework import (
+    BaseTaskBackend,
+    InvalidTask,
+    TaskResultDoesNotExist,
+    base,
+    signals,
+)
+from jobs.integrations.tasks.results import Status, as_json, result_of
+from jobs.integrations.tasks.task import StockTask, Task
+from jobs.query import MAX_WIRE_NAME_LENGTH
+from jobs.tags import checked_text
+
+
+class Backend(BaseTaskBackend):
+    task_class: Any = Task
+
+    supports_async_task = True
+    supports_defer = True
+    supports_get_result = True
+    # Within a queue, jobs run by due time. Priority is the order of a worker's --queues.
+    supports_priority = False
+
+    def validate_task(self, task: StockTask) -> None:
+        super().validate_task(task)
+        try:
+            checked_queue(task.queue_name)
+            checked_text(task.module_path, "A task's path", MAX_WIRE_NAME_LENGTH, ValueError)
+        except ValueError as error:
+            raise InvalidTask(str(error)) from None
+        known = finder.declared.get(task.module_path)
+        # using() validates its copies too. A new function is a reloaded module's.
+        if known is None or known.func is not task.func:
+            finder.declared[task.module_path] = task
+
+    def enqueue(
+        self, task: StockTask, args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> "base.TaskResult[Any]":
+        self.validate_task(task)
+        positional, named = as_json([args, kwargs])
+        job = PreparedJob(
+            wire_name=task.module_path,
+            queue=task.queue_name,
+            run_after=task.run_after or timedelta(0),
+            # The framework promises no retries, so its tasks are not written to be run twice.
+            max_attempts=1,
+            tags=task.tags if isinstance(task, Task) else JobTags.EMPTY,
+            payload=encode_payload(positional, named),
+        )
+        (id,) = enqueue_many([job])
+        result: base.TaskResult[Any] = base.TaskResult(
+            task=task,
+            id=str(id),
+            status=Status.READY,
+            enqueued_at=timezone.now(),
+            started_at=None,
+            last_attempted_at=None,
+            finished_at=None,
+            args=positional,
+            kwargs=named,
+            backend=self.alias,
+            errors=[],
+            worker_ids=[],
+        )
+        signals.task_enqueued.send(type(self), task_result=result)
+        return result
+
+    def get_result(self, result_id: str) -> "base.TaskResult[Any]":
+        text = str(result_id)
+        if not (text.isascii() and text.isdigit() and len(text) < 20):
+            raise TaskResultDoesNotExist(result_id)
+        with monitor.snapshot():
+            job = monitor.get_job(int(text))
+            data = job and monitor.get_sensitive_data(job.id)
+            history = monitor.list_attempts(int(text))
+        declared = finder.load(job.wire_name) if job and "." in job.wire_name else None
+        if not (job and data and isinstance(declared, base.Task)):
+            raise TaskResultDoesNotExist(result_id)
+        lacks_output = job.state is JobState.SUCCEEDED and data.output is None
+        if data.unreadable and (data.payload is None or lacks_output):
+            raise UndecryptableData(" ".join(data.unreadable))
+        task = _unvalidated_copy(
+            declared,
+            backend=self.alias,
+            queue_name=job.queue,
+            run_after=job.due_at if job.due_at != job.enqueued_at else None,
+            _added=JobTags(job.tags - JobTags.of_labels(getattr(declared, "labels", ()))),
+        )
+        return result_of(task, job, history, data)
+
+
+def _unvalidated_copy(task: StockTask, **changes: object) -> Task:
+    """A stored job must stay readable and runnable after its queue has left the settings."""
+    copy = object.__new__(type(task) if isinstance(task, Task) else Task)
+    for field in fields(copy):
+        value = changes.get(field.name, getattr(task, field.name, field.default))
+        object.__setattr__(copy, field.name, value)
+    return copy

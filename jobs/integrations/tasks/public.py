@@ -1,0 +1,7 @@
+"""The names that ``jobs.integrations.tasks`` serves."""
+
+from jobs.integrations.tasks.backend import Backend
+from jobs.integrations.tasks.task import Task
+from jobs.integrations.tasks.testing import DummyBackend, ImmediateBackend
+
+__all__ = ["Backend", "DummyBackend", "ImmediateBackend", "Task"]

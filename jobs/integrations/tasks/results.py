@@ -1,0 +1,67 @@
+"""A job as a ``TaskResult``."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import jobs
+from jobs import AttemptSnapshot, JobSnapshot, JobState, SensitiveData
+from jobs.integrations.tasks.framework import base, normalize_json
+from jobs.integrations.tasks.task import StockTask
+
+Status = base.TaskResultStatus
+
+_STATUSES = {
+    JobState.SCHEDULED: Status.READY,
+    JobState.RUNNING: Status.RUNNING,
+    JobState.SUCCEEDED: Status.SUCCESSFUL,
+    JobState.DEAD_LETTERED: Status.FAILED,
+    JobState.CANCELLED: Status.FAILED,
+}
+
+
+def as_json(value: object) -> Any:
+    """What the framework accepts, as it comes back from any JSON store: with strings for keys."""
+    return json.loads(json.dumps(normalize_json(value)))
+
+
+def result_of(
+    task: StockTask, job: JobSnapshot, history: Sequence[AttemptSnapshot], data: SensitiveData
+) -> "base.TaskResult[Any]":
+    texts = {error.attempt: error.traceback or error.message for error in data.errors}
+    errors = [task_error(a.error_type, texts.get(a.number, "")) for a in history if a.error_type]
+    if job.state is JobState.CANCELLED and not errors:
+        # Callers read errors[0] of a failed result.
+        errors.append(task_error("concurrent.futures.CancelledError", "The job was cancelled."))
+    result: base.TaskResult[Any] = base.TaskResult(
+        task=task,
+        id=str(job.id),
+        status=_STATUSES[job.state],
+        enqueued_at=job.enqueued_at,
+        started_at=history[0].started_at if history else None,
+        last_attempted_at=history[-1].started_at if history else None,
+        finished_at=job.finished_at,
+        args=data.payload["args"],
+        kwargs=data.payload["kwargs"],
+        backend=task.backend,
+        errors=errors,
+        worker_ids=[attempt.worker for attempt in history],
+    )
+    update(result, _return_value=data.output)
+    return result
+
+
+def task_error(error_type: str, traceback: str) -> base.TaskError:
+    module, _, name = error_type.rpartition(".")
+    if module == "jobs" and not hasattr(jobs, name):
+        # A failure of the worker's own, such as a lost attempt, has no class to import.
+        module, name, traceback = "", RuntimeError.__name__, f"{error_type}: {traceback}"
+    return base.TaskError(
+        exception_class_path=f"{module or 'builtins'}.{name}", traceback=traceback
+    )
+
+
+def update(result: "base.TaskResult[Any]", **values: object) -> None:
+    """Results are frozen, yet the framework has its backends change them in place."""
+    for name, value in values.items():
+        object.__setattr__(result, name, value)

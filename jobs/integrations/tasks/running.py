@@ -1,0 +1,52 @@
+"""Running a task inside a worker."""
+
+import traceback
+from functools import partial
+from typing import Any
+
+from django.utils import timezone
+
+from jobs import JobContext
+from jobs.client.job_type import exponential_backoff
+from jobs.client.registry import Handler
+from jobs.encoding import encode_output, error_type_of
+from jobs.integrations.tasks.backend import Backend
+from jobs.integrations.tasks.framework import base, signals, task_backends
+from jobs.integrations.tasks.results import Status, as_json, task_error, update
+
+
+def handler_of(task: object) -> Handler | None:
+    if not isinstance(task, base.Task):
+        return None
+    return Handler(task.module_path, partial(_run, task.backend), True, exponential_backoff, None)
+
+
+def _backend(alias: str) -> Backend:
+    """The job does not record its alias: it is the task's own, or one that using() named."""
+    backends = (task_backends[name] for name in (alias, *task_backends))
+    return next((b for b in backends if isinstance(b, Backend)), None) or Backend(alias, {})
+
+
+def _run(alias: str, context: JobContext, /, *args: Any, **kwargs: Any) -> Any:
+    backend = _backend(alias)
+    result = backend.get_result(str(context.job_id))
+    task = result.task
+    signals.task_started.send_robust(type(backend), task_result=result)
+    if task.takes_context:
+        args = (base.TaskContext(task_result=result), *args)
+    failure = output = None
+    try:
+        output = as_json(task.call(*args, **kwargs))
+        # The worker would refuse output past a limit, after the receivers had heard of a success.
+        encode_output(output)
+    except BaseException as error:
+        failure, output = error, None
+        trace = "".join(traceback.format_exception(error))
+        result.errors.append(task_error(error_type_of(error), trace))
+    status = Status.SUCCESSFUL if failure is None else Status.FAILED
+    update(result, status=status, finished_at=timezone.now(), _return_value=output)
+    # Outside the except block, or the framework's own receiver would log the error's text.
+    signals.task_finished.send_robust(type(backend), task_result=result)
+    if failure is not None:
+        raise failure
+    return output

@@ -1,0 +1,33 @@
+"""The framework's two test backends, taught ``labels=`` and ``tags=``."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from jobs import JobContext, JobTags
+from jobs.client.context import running
+from jobs.integrations.tasks import framework
+from jobs.integrations.tasks.task import StockTask, Task
+
+
+class DummyBackend(framework.DummyBackend):
+    """Keeps results in ``.results`` and runs nothing."""
+
+    task_class: Any = Task
+
+
+class _UnstoredContext(JobContext):
+    def __init__(self, tags: JobTags) -> None:
+        super().__init__(job_id=0, attempt=1, strict=True)
+        self._stored = tags
+
+
+class ImmediateBackend(framework.ImmediateBackend):
+    """Runs a task at once and stores nothing. ``current_job()`` works inside it."""
+
+    task_class: Any = Task
+
+    def enqueue(
+        self, task: StockTask, args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> "framework.base.TaskResult[Any]":
+        with running(_UnstoredContext(task.tags if isinstance(task, Task) else JobTags.EMPTY)):
+            return super().enqueue(task, args, kwargs)

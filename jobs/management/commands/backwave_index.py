@@ -1,0 +1,54 @@
+from typing import Any
+
+from django.core.management.base import CommandError, CommandParser
+
+from jobs import monitor
+from jobs.conf import config
+from jobs.management.operating import OperatorCommand
+from jobs.management.store_command import require_tables
+from jobs.management.terminal import counted, printable, word
+from jobs.monitor.index import upkeep
+from jobs.monitor.index.status import read_status
+from jobs.monitor.index.verify import find_differences
+
+SHOWN = 20
+
+
+class Command(OperatorCommand):
+    help = "Bring the facet index up to date. Jobs keep running meanwhile."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--rebuild", action="store_true", help="Start over from the tables.")
+        parser.add_argument(
+            "--verify", action="store_true", help="Then compare with plain SQL; fail if it differs."
+        )
+
+    def handle(self, *args: str, **options: Any) -> None:
+        rebuild, verify = options["rebuild"], options["verify"]
+        require_tables()
+        if not config().facet_index:
+            if rebuild or verify:
+                raise CommandError('The index is switched off: BACKWAVE["FACET_INDEX"] is False.')
+            upkeep.switch_off()
+            self.stdout.write("The index is switched off, and its triggers and rows are gone.")
+            return
+        (upkeep.rebuild if rebuild else upkeep.catch_up)(progress=options["verbosity"] > 0)
+        self.stdout.write(f"The index is up to date, with {counted(monitor.count_jobs(), 'job')}.")
+        if (status := read_status()) and status.identifiers:
+            keys = ", ".join(word(key) if key else "(labels)" for key in sorted(status.identifiers))
+            self.stdout.write(f"Identifier keys, whose values are searched and not listed: {keys}")
+        if verify:
+            self._verify()
+
+    def _verify(self) -> None:
+        differences = find_differences()
+        if differences is None:
+            raise CommandError("Another process is rebuilding the index or has switched it off.")
+        for difference in differences[:SHOWN]:
+            self.stderr.write(printable(difference))
+        if differences:
+            raise CommandError(
+                f"The index has {counted(len(differences), 'difference')} from plain SQL. "
+                "Run backwave_index --rebuild."
+            )
+        self.stdout.write("It equals plain SQL.")

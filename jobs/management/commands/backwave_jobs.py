@@ -1,0 +1,143 @@
+from argparse import ArgumentParser
+from dataclasses import asdict
+from datetime import timedelta
+
+from django.core.management.base import CommandError
+from tqdm import tqdm
+
+from jobs import monitor, operations
+from jobs.dashboard.near_misses import near_misses
+from jobs.management import reports
+from jobs.management.filter_options import as_option, describe, read_filters
+from jobs.management.job_parsers import add_subcommands
+from jobs.management.operating import OperatorCommand, Options, actor
+from jobs.management.terminal import counted, printable, table, word
+from jobs.operations import preparing
+from jobs.operations.actions import result_of
+from jobs.operations.targets import checked_spread, checked_target
+from jobs.operations.values import Action, ActionResult, BulkAction, BulkStatus, checked_reason
+from jobs.query import JobQuery
+
+_WORDS = {
+    Action.REQUEUE: ("requeue", "Requeued"),
+    Action.CANCEL: ("cancel", "Cancelled"),
+    Action.RUN_NOW: ("bring forward", "Brought forward"),
+}
+
+
+class Command(OperatorCommand):
+    help = "List, count and show jobs; requeue, cancel or run them now; pause and resume queues."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add_subcommands(parser)
+
+    def operate(self, options: Options) -> None:
+        subcommand = options["subcommand"]
+        reads = {"list": self.list_jobs, "facet": self.facet, "show": self.show}
+        if subcommand in reads:
+            reads[subcommand](options)
+        elif subcommand in ("pause", "resume"):
+            self.switch_queue(subcommand, options)
+        else:
+            self.act(Action(subcommand.replace("-", "_")), options)
+
+    def list_jobs(self, options: Options) -> None:
+        filters = read_filters(options)
+        jobs = monitor.list_jobs(filters.query, limit=options["limit"], before=filters.before_id)
+        full = len(jobs) == options["limit"]
+        more = full and monitor.list_jobs(filters.query, limit=1, before=jobs[-1].id)
+        before = jobs[-1].id if more else None
+        data = {"results": [reports.job_data(job) for job in jobs], "next": before}
+        self.answer(options, data, reports.jobs_text(jobs))
+        if more:
+            self.note(options, f"There are more. For the next page, add --before {before}.")
+        elif not jobs:
+            for _, other in near_misses(filters.query):
+                self.note(options, f"Did you mean {as_option(other)}?")
+
+    def facet(self, options: Options) -> None:
+        query, limit = read_filters(options).query, options["limit"]
+        if options["field"]:
+            facets = monitor.get_field_facet(options["field"], query)
+        else:
+            facets = monitor.get_tag_facet(options["key"] or "", query, limit=limit and limit + 1)
+        shown = facets[:limit]
+        text = table(["JOBS", "VALUE"], ([facet.count, word(facet.value)] for facet in shown))
+        self.answer(options, {"results": list(map(asdict, shown))}, text if shown else "No values.")
+        if len(shown) < len(facets):
+            self.note(options, "There are more values. Leave out --limit to see them all.")
+
+    def show(self, options: Options) -> None:
+        if not (job := monitor.get_job(options["id"])):
+            raise CommandError(f"There is no job {options['id']}.")
+        history, log = monitor.list_attempts(job.id), monitor.list_audit(job_id=job.id)
+        data = reports.job_data(job) | {"history": list(map(asdict, history))}
+        self.answer(options, data, reports.job_text(job, history, log))
+
+    def act(self, action: Action, options: Options) -> None:
+        target = self.target(options)
+        name, reason = actor(options), checked_reason(options["reason"])
+        spread = checked_spread(action, options.get("spread") or timedelta(0))
+        verb, done = _WORDS[action]
+        scope = f"({describe(target)})" if isinstance(target, JobQuery) else "(chosen by id)"
+        if options["dry_run"]:
+            result = preparing.preview(action, checked_target(target, None, everything=True))
+            return self.report(options, f"Would {verb}", scope, result)
+        bulk = operations.prepare_action(action, target, actor=name, everything=True)
+        try:
+            if bulk.total:
+                self.confirm(options, f"{verb.capitalize()} {counted(bulk.total, 'job')} {scope}?")
+                bulk = operations.confirm_action(bulk.id, actor=name, reason=reason, spread=spread)
+        finally:
+            while bulk.status is BulkStatus.PREPARED and preparing.discard(bulk.id):
+                pass
+        self.report(options, done, scope, result_of(self.finish(bulk)))
+
+    def target(self, options: Options) -> JobQuery | list[int]:
+        query = read_filters(options).query
+        ids: list[int] = options["ids"]
+        if ids and (options["everything"] or not query.is_empty):
+            raise CommandError("Give ids, or filters or --everything, but not both.")
+        if not ids and query.is_empty and not options["everything"]:
+            raise CommandError("Give ids or filters. To act on every job, pass --everything.")
+        return ids or query
+
+    def finish(self, bulk: BulkAction) -> BulkAction:
+        try:
+            with tqdm(total=bulk.total, unit=" jobs", disable=None, delay=1, leave=False) as bar:
+                while bulk.status is BulkStatus.RUNNING:
+                    bulk = operations.advance_action(bulk.id, 0.25)
+                    bar.update(bulk.moved + bulk.skipped - bar.n)
+        except KeyboardInterrupt:
+            message = "Interrupted. The action stays confirmed, and any worker will finish it."
+            raise CommandError(message, returncode=130) from None
+        return bulk
+
+    def report(self, options: Options, verb: str, scope: str, result: ActionResult) -> None:
+        lines = [f"{verb} {counted(result.moved, 'job')} {scope}."]
+        lines += [f"Skipped {n:,}: {printable(why)}" for why, n in result.problems.items()]
+        self.answer(options, asdict(result) | {"dry_run": options["dry_run"]}, "\n".join(lines))
+
+    def switch_queue(self, verb: str, options: Options) -> None:
+        name, pausing = options["name"], verb == "pause"
+        who, reason = actor(options), checked_reason(options["reason"])
+        # This also checks the name.
+        if (problem := operations.pause_refusal(name)) and pausing:
+            raise CommandError(problem)
+        known = {queue.name: queue for queue in monitor.list_queues()}
+        if name not in known:
+            others = ", ".join(map(word, known)) or "none"
+            self.note(options, f"No job or worker uses the queue {word(name)}. In use: {others}.")
+        changes = pausing != bool(name in known and known[name].paused_at)
+        if changes and not options["dry_run"]:
+            self.confirm(options, f"{verb.capitalize()} the queue {word(name)}?")
+            switch = operations.pause_queue if pausing else operations.resume_queue
+            changes = switch(name, actor=who, reason=reason)
+        did = f"Would {verb}" if options["dry_run"] else f"{verb.capitalize()}d"
+        stays = f"The queue {word(name)} is {'already' if pausing else 'not'} paused."
+        data = {"queue": name, "changed": changes, "dry_run": options["dry_run"]}
+        self.answer(options, data, f"{did} the queue {word(name)}." if changes else stays)
+
+    def note(self, options: Options, text: str) -> None:
+        if not options["json"]:
+            self.stderr.write(text, style_func=str)

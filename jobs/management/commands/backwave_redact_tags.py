@@ -1,0 +1,79 @@
+import sys
+from argparse import Action, ArgumentError, ArgumentParser, Namespace
+from dataclasses import asdict
+from typing import Any
+
+from django.core.management.base import CommandError
+
+from jobs import JobTagPredicate, monitor
+from jobs.management.operating import (
+    OperatorCommand,
+    Options,
+    actor,
+    add_change_options,
+    add_json_option,
+    allow_leading_minus,
+)
+from jobs.management.terminal import counted, printable, word
+from jobs.operations.redaction import Mistake, Redaction, preview_redaction, redact_tags
+
+
+class _Once(Action):
+    """If the last repeat won, the others would seem erased and would not be."""
+
+    def __call__(
+        self, parser: ArgumentParser, options: Namespace, value: Any, name: str | None = None
+    ) -> None:
+        if getattr(options, self.dest) is not None:
+            raise ArgumentError(self, "Give it once, and run the command again for the next.")
+        setattr(options, self.dest, value)
+
+
+class Command(OperatorCommand):
+    help = "Erase tags from jobs, the facet index and the audit log. This cannot be undone."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        allow_leading_minus(parser)
+        where = parser.add_mutually_exclusive_group(required=True)
+        where.add_argument("--key", action=_Once, help="Erase tags with this key.")
+        where.add_argument("--labels", action="store_true", help="Erase labels.")
+        which = parser.add_mutually_exclusive_group()
+        which.add_argument("--value", action=_Once, help="Only this exact value.")
+        which.add_argument(
+            "--personal",
+            action="store_true",
+            help="Only values that look like e-mail addresses, phone numbers or card numbers.",
+        )
+        add_change_options(parser)
+        add_json_option(parser)
+
+    def operate(self, options: Options) -> None:
+        key = options["key"] or None
+        mistake = Mistake.personal(key) if options["personal"] else Mistake(key, options["value"])
+        # An unset shell variable must not erase every label.
+        if mistake == Mistake(None):
+            raise CommandError("To erase labels, say which: pass --value or --personal.")
+        name = actor(options)
+        if options["dry_run"]:
+            verb, result = "Would erase", preview_redaction(mistake)
+        else:
+            if not options["yes"] and sys.stdin.isatty():
+                scope = _summary(mistake, preview_redaction(mistake))
+                self.confirm(options, f"Erase {scope}? This cannot be undone.")
+            verb, result = "Erased", redact_tags(mistake, actor=name, reason=options["reason"])
+        data = asdict(result) | {"dry_run": options["dry_run"]}
+        found = result.tags or result.audit_entries
+        text = f"{verb} {_summary(mistake, result)}." if found else _nothing(mistake, key)
+        self.answer(options, data, text)
+
+
+def _nothing(mistake: Mistake, key: str | None) -> str:
+    """A mistyped key must not read as a success."""
+    others = monitor.find_case_variants(JobTagPredicate.has_key(key)) if key else []
+    advice = "".join(f" Did you mean --key {word(other.key or '')}?" for other in others)
+    return f"Nothing matches {printable(str(mistake))}, so nothing is erased.{advice}"
+
+
+def _summary(mistake: Mistake, result: Redaction) -> str:
+    entries = counted(result.audit_entries, "audit entry", "audit entries")
+    return f"{printable(str(mistake))}: {counted(result.tags, 'tag')}, and text in {entries}"

@@ -1,0 +1,100 @@
+"""The dashboard's filters as options. They go through its FilterSet, and so mean the same."""
+
+from argparse import ArgumentParser
+from dataclasses import fields
+from typing import Any
+
+from django.core.exceptions import TooManyFieldsSent
+from django.core.management.base import CommandError
+from django.http import QueryDict
+
+from jobs.dashboard.filters import SCALARS, TAG_PREFIX, JobFilterSet
+from jobs.management.terminal import cell, printable, tag_text, word
+from jobs.query import TIME_FIELDS, JobPhase, JobQuery, JobState
+
+_HELP = {
+    "state": f"One of {', '.join(JobState)}.",
+    "phase": f"Why a scheduled job waits: {', '.join(JobPhase)}.",
+    "wire_name": "The job type.",
+    "error_type": "The class of the latest failure.",
+    "enqueued_since": "ISO 8601, or relative to now: -15m, -1h, -7d.",
+}
+
+
+def add_filter_options(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("filters", "A job must meet all of them.")
+    for name in SCALARS:
+        # A repeat is kept, for the FilterSet to refuse: the last one must not silently win.
+        group.add_argument(
+            f"--{name.replace('_', '-')}",
+            action="append",
+            metavar="TIME" if name in TIME_FIELDS else None,
+            help=_HELP.get(name),
+        )
+    group.add_argument("--label", action="append", metavar="VALUE", help="Has this label.")
+    group.add_argument("--has", action="append", metavar="KEY", help="Has any value of this key.")
+    group.add_argument(
+        "--tag", action="append", nargs=2, metavar=("KEY", "VALUE"), help="Has this keyed tag."
+    )
+    group.add_argument(
+        "--filter",
+        action="append",
+        metavar="QUERY",
+        help="A query string from the dashboard: 'state=dead_lettered&tag.tenant=42'.",
+    )
+
+
+def read_filters(options: dict[str, Any]) -> JobFilterSet:
+    data = QueryDict(mutable=True)
+    for text in _listed(options["filter"]):
+        for name, values in _query_string(text).lists():
+            data.setlist(name, data.getlist(name) + values)
+    for name in (*SCALARS, "label", "has", "before"):
+        for value in _listed(options.get(name)):
+            data.appendlist(name, value)
+    for key, value in options["tag"] or ():
+        data.appendlist(TAG_PREFIX + key, value)
+    filters = JobFilterSet(data)
+    if filters.problems:
+        raise CommandError("\n".join(printable(str(problem)) for problem in filters.problems))
+    return filters
+
+
+def describe(query: JobQuery) -> str:
+    given = {field.name: getattr(query, field.name) for field in fields(query)}
+    parts = [
+        f"{name.replace('_', ' ')} {word(value) if isinstance(value, str) else cell(value)}"
+        for name, value in given.items()
+        if name in SCALARS and value is not None
+    ]
+    parts += [f"{'tag' if p.key else 'label'} {tag_text(p)}" for p in query.tag_predicates]
+    return ", ".join(parts) or "no filter"
+
+
+def as_option(parameter: tuple[str, str]) -> str:
+    name, value = parameter
+    if name.startswith(TAG_PREFIX):
+        return f"--tag {word(name.removeprefix(TAG_PREFIX))} {word(value)}"
+    return f"--{name.replace('_', '-')} {word(value)}"
+
+
+def _listed(value: object) -> list[str]:
+    """``call_command(state="running")`` passes one value where the parser would pass a list."""
+    if value is None:
+        return []
+    return [str(each) for each in (value if isinstance(value, list) else [value])]
+
+
+def _query_string(text: str) -> QueryDict:
+    if text.startswith(("http://", "https://", "/")):
+        page, _, text = text.partition("?")
+        # Other pages add conditions of their own, which the query string does not show.
+        if not page.endswith("/jobs/"):
+            raise CommandError("--filter takes a query string, or the address of the jobs list.")
+    try:
+        parsed = QueryDict(text.removeprefix("?").encode(errors="surrogateescape"))
+    except TooManyFieldsSent:
+        raise CommandError("--filter has too many parameters.") from None
+    if not parsed:
+        raise CommandError("--filter is empty.")
+    return parsed

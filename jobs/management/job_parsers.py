@@ -1,0 +1,102 @@
+"""The subcommands and options of ``backwave_jobs``."""
+
+import re
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from datetime import timedelta
+from typing import Any, NoReturn
+
+from django.core.management.base import CommandParser
+
+from jobs.dashboard.filters import job_id
+from jobs.durations import parse_duration
+from jobs.management.filter_options import add_filter_options
+from jobs.management.operating import add_change_options, add_json_option, allow_leading_minus
+from jobs.management.terminal import printable
+from jobs.monitor.listing import MAX_LIMIT
+
+FIELDS = ("state", "phase", "queue", "wire_name", "error_type")
+_ACTIONS = {
+    "requeue": "Give dead letters and cancelled jobs a fresh budget; succeeded ones only by id.",
+    "cancel": "Cancel scheduled jobs, dismiss dead letters, and ask running jobs to stop.",
+    "run-now": "Make scheduled jobs due.",
+}
+_QUEUE_ACTIONS = {
+    "pause": "Stop workers from starting a queue's jobs.",
+    "resume": "Let workers start a paused queue's jobs again.",
+}
+
+
+class _Subparser(CommandParser):
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(allow_abbrev=False, **kwargs)
+        allow_leading_minus(self)
+        add_json_option(self)
+        # People put Django's own options last, where the main parser no longer sees them.
+        self.add_argument("-v", "--verbosity", type=int, default=SUPPRESS, help=SUPPRESS)
+        for name in ("--settings", "--pythonpath"):
+            self.add_argument(name, default=SUPPRESS, help=SUPPRESS)
+        for name in ("--traceback", "--no-color", "--force-color", "--skip-checks"):
+            self.add_argument(name, action="store_true", default=SUPPRESS, help=SUPPRESS)
+
+    def error(self, message: str) -> NoReturn:
+        if message.startswith("argument --tag:"):
+            message += ". A key and its value are two words, as in: --tag tenant 42"
+        super().error(printable(message))
+
+
+def add_subcommands(parser: ArgumentParser) -> None:
+    group = parser.add_subparsers(dest="subcommand", required=True, parser_class=_Subparser)
+
+    def add(name: str, summary: str) -> ArgumentParser:
+        return group.add_parser(name, help=summary, description=summary)
+
+    sub = add("list", "List jobs, newest first.")
+    sub.add_argument("--limit", type=_limit, default=50, help="How many to show (default 50).")
+    sub.add_argument("--before", metavar="ID", help="Start below this id.")
+    add_filter_options(sub)
+
+    sub = add("facet", "Count jobs per value of a tag key, per label, or per field.")
+    what = sub.add_mutually_exclusive_group(required=True)
+    what.add_argument("key", nargs="?", help="A tag key.")
+    what.add_argument("--labels", action="store_true", help="Count per label.")
+    what.add_argument("--field", choices=FIELDS, help="Count per value of a job's own field.")
+    sub.add_argument("--limit", type=_limit, help="Show only the most common values.")
+    add_filter_options(sub)
+
+    add("show", "Show one job with its attempts.").add_argument("id", type=_id)
+
+    for name, summary in _ACTIONS.items():
+        sub = add(name, summary)
+        sub.add_argument("ids", nargs="*", type=_id, metavar="ID", help="Ids, in place of filters.")
+        sub.add_argument("--everything", action="store_true", help="Allow an empty filter.")
+        if name == "requeue":
+            sub.add_argument(
+                "--spread", type=_duration, help="Spread the jobs over 90s, 10m or 2h."
+            )
+        add_change_options(sub)
+        add_filter_options(sub)
+
+    for name, summary in _QUEUE_ACTIONS.items():
+        sub = add(name, summary)
+        sub.add_argument("name", metavar="QUEUE")
+        add_change_options(sub)
+
+
+def _id(text: str) -> int:
+    try:
+        return job_id(text.strip().removeprefix("#").removesuffix(","))
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
+
+
+def _limit(text: str) -> int:
+    if not re.fullmatch("[0-9]{1,4}", text) or not 1 <= int(text) <= MAX_LIMIT:
+        raise ArgumentTypeError(f"It must be a whole number from 1 to {MAX_LIMIT}.")
+    return int(text)
+
+
+def _duration(text: str) -> timedelta:
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None

@@ -1,0 +1,99 @@
+"""What the operators' commands share: their options, their question and their errors."""
+
+import getpass
+import io
+import os
+import re
+import sys
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.db import DatabaseError
+
+from jobs.encoding import error_type_of
+from jobs.errors import InvalidTag
+from jobs.management.store_command import require_tables
+from jobs.management.terminal import as_json, printable
+from jobs.operations.values import ActionRefused, actor_name
+
+Options = dict[str, Any]
+
+
+class OperatorCommand(BaseCommand):
+    def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
+        return super().create_parser(prog_name, subcommand, allow_abbrev=False, **kwargs)
+
+    def run_from_argv(self, argv: list[str]) -> None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        try:
+            super().run_from_argv(argv)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            # As after `| head`. Python flushes once more on its way out.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+    def handle(self, *args: str, **options: Any) -> None:
+        require_tables()
+        try:
+            self.operate(options)
+        except (ActionRefused, InvalidTag) as error:
+            raise CommandError(printable(str(error))) from error
+        except DatabaseError as error:
+            # A database's message can quote the row that it refused. --traceback shows it.
+            raise CommandError(f"The database raised {error_type_of(error)}.") from error
+        except KeyboardInterrupt:
+            raise CommandError("Interrupted.", returncode=130) from None
+
+    def operate(self, options: Options) -> None:
+        raise NotImplementedError
+
+    def answer(self, options: Options, data: object, text: str) -> None:
+        self.stdout.write(as_json(data) if options["json"] else text)
+
+    def confirm(self, options: Options, question: str) -> None:
+        """Go on only after a yes. The question goes to stderr, which keeps ``--json`` clean."""
+        if options["yes"]:
+            return
+        self.stderr.write(f"{question} [y/N] ", style_func=str, ending="")
+        self.stderr.flush()
+        try:
+            reply = input()
+        except (EOFError, OSError):
+            self.stderr.write("")
+            raise CommandError(
+                "Nothing changed: nobody answered. Pass --yes to go ahead."
+            ) from None
+        if reply.strip().lower() not in ("y", "yes"):
+            raise CommandError("Nothing changed.")
+
+
+def add_json_option(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="Print JSON.")
+
+
+def add_change_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--dry-run", action="store_true", help="Only say what would change.")
+    parser.add_argument(
+        "-y", "--yes", "--noinput", "--no-input", action="store_true", help="Do not ask first."
+    )
+    parser.add_argument("--reason", default="", help="Why, for the audit log.")
+    parser.add_argument("--actor", help="Who, for the audit log. The default is cli:<login name>.")
+
+
+def allow_leading_minus(parser: ArgumentParser) -> None:
+    """Lets ``-1h`` be a value. argparse has no public way to say so."""
+    parser._negative_number_matcher = re.compile(r"-[0-9]")
+
+
+def actor(options: Options) -> str:
+    try:
+        name = options["actor"] or f"cli:{os.environ.get('SUDO_USER') or getpass.getuser()}"
+    except (KeyError, OSError):
+        # A container often runs under a user id that has no name.
+        name = "cli"
+    try:
+        return actor_name(name)
+    except ValueError as error:
+        raise CommandError(f"--{error}") from None

@@ -1,0 +1,60 @@
+"""What ``backwave_jobs`` prints about jobs, as JSON and as text. None of it is sensitive."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, fields
+from typing import Any
+
+from jobs.management.filter_options import describe
+from jobs.management.terminal import table, tag_text
+from jobs.monitor.audit import AuditEntry
+from jobs.monitor.snapshots import AttemptSnapshot, JobSnapshot
+
+
+def job_data(job: JobSnapshot) -> dict[str, Any]:
+    data = {field.name: getattr(job, field.name) for field in fields(job)}
+    return data | {"tags": [asdict(tag) for tag in job.tags]}
+
+
+def jobs_text(jobs: Sequence[JobSnapshot]) -> str:
+    header = ["ID", "STATE", "TYPE", "QUEUE", "ATTEMPTS", "ENQUEUED", "ERROR", "TAGS"]
+    rows = (
+        [j.id, j.state, j.wire_name, j.queue, j.attempts, j.enqueued_at, j.error_type, _tags(j)]
+        for j in jobs
+    )
+    return table(header, rows) if jobs else "No jobs match."
+
+
+def job_text(
+    job: JobSnapshot, history: Sequence[AttemptSnapshot], log: Sequence[AuditEntry]
+) -> str:
+    facts = job_data(job) | {"tags": _tags(job)}
+    parts = [table([], ([name.replace("_", " "), value] for name, value in facts.items()))]
+    if history:
+        header = ["ATTEMPT", "OUTCOME", "STARTED", "FINISHED", "WORKER", "ERROR", "WARNINGS"]
+        parts.append(table(header, map(_attempt_row, history)))
+    if log:
+        rows = (
+            [e.at, e.actor, e.action, e.query and describe(e.query), e.reason or None] for e in log
+        )
+        parts.append(table(["WHEN", "ACTOR", "ACTION", "FILTER", "REASON"], rows))
+    parts.append(
+        "Payload, output and error text are hidden. "
+        "The dashboard shows them with the permission backwave.view_sensitive_data."
+    )
+    return "\n\n".join(parts)
+
+
+def _attempt_row(attempt: AttemptSnapshot) -> list[object]:
+    return [
+        attempt.number,
+        attempt.outcome or "running",
+        attempt.started_at,
+        attempt.finished_at,
+        attempt.worker,
+        attempt.error_type,
+        " ".join(attempt.warnings) or None,
+    ]
+
+
+def _tags(job: JobSnapshot) -> str | None:
+    return " ".join(map(tag_text, job.tags)) or None
