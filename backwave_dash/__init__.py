@@ -1,0 +1,1 @@
+"""The standalone project: settings from the environment, and the sample app."""

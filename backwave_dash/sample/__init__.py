@@ -1,0 +1,1 @@
+"""Sample job types, the reference workload and the demo."""

@@ -1,0 +1,50 @@
+"""What keeps the demo looking like a system in use."""
+
+import itertools
+import logging
+import random
+import threading
+from datetime import timedelta
+
+from django.apps import apps
+from django.db import DatabaseError, connections
+from django.db.models import DateTimeField, F, Max
+
+from backwave_dash.sample import mix
+from jobs import database, enqueue_many
+from jobs.models import Job, Worker
+from jobs.monitor.index.upkeep import bulk_load
+
+logger = logging.getLogger(__name__)
+
+SECONDS_BETWEEN_JOBS = 4
+LONGEST_GAP = timedelta(minutes=30)
+
+
+def skip_downtime() -> None:
+    """Move every stored time forward, as if the clock had stood still while the demo was off."""
+    latest = Job.objects.aggregate(latest=Max("enqueued_at"))["latest"]
+    if latest is None or (gap := database.now() - latest) < LONGEST_GAP:
+        return
+    # Outcomes were still written for a moment after the last job was enqueued.
+    gap -= timedelta(minutes=1)
+    with bulk_load(), database.writing():
+        for model in apps.get_app_config("backwave").get_models():
+            names = [f.name for f in model._meta.fields if isinstance(f, DateTimeField)]
+            # A worker that was killed must not come back to life.
+            if names and model is not Worker:
+                model._base_manager.update(**{name: F(name) + gap for name in names})
+
+
+def trickle(stop: threading.Event) -> None:
+    """Enqueue a job every few seconds until ``stop`` is set."""
+    rng = random.Random()
+    newest = Job.objects.aggregate(newest=Max("id"))["newest"] or 0
+    for number in itertools.count(newest):
+        try:
+            enqueue_many([mix.new_job(rng, mix.order_number(number))])
+        except DatabaseError as error:
+            logger.warning("A sample job could not be enqueued: %s", error)
+        if stop.wait(SECONDS_BETWEEN_JOBS * rng.uniform(0.2, 1.8)):
+            break
+    connections.close_all()

@@ -1,0 +1,39 @@
+"""Loading the reference workload."""
+
+from tqdm import tqdm
+
+from backwave_dash.sample import tables
+from backwave_dash.sample.incident import Incident
+from backwave_dash.sample.workload import Workload
+from jobs import database
+from jobs.models import Job
+from jobs.monitor.index.upkeep import bulk_load
+
+
+class NotEmpty(Exception):
+    """The database already holds jobs."""
+
+
+def seed_jobs(
+    jobs: int, seed: int = 0, *, incident: bool = True, progress: bool = False
+) -> Incident:
+    """Load all of the jobs or, if interrupted, none. Returns what was planted among them."""
+    # Before the facet index is touched, and again once no other writer can come between.
+    _refuse_other_jobs()
+    with bulk_load(progress=progress), database.writing():
+        tables.lock()
+        _refuse_other_jobs()
+        workload = Workload(jobs, seed, database.now(), incident=incident)
+        bar = tqdm(desc="Seeding", total=jobs, unit=" jobs", disable=not progress)
+        with bar, tables.without_indexes():
+            for batch in workload.batches(tables.reserve_ids(jobs)):
+                for table, rows in batch.by_table():
+                    tables.insert(table, rows)
+                bar.update(len(batch.jobs))
+            bar.set_postfix_str("building indexes")
+    return workload.incident
+
+
+def _refuse_other_jobs() -> None:
+    if Job.objects.exists():
+        raise NotEmpty

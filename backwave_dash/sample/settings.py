@@ -1,0 +1,19 @@
+"""Settings of the demo: the standalone project's, cut off from every real database and key."""
+
+import os
+
+_folder = os.environ.get("BACKWAVE_DEMO_DIR", "").strip() or "backwave-demo"
+for _name in list(os.environ):
+    _harmless = _name in ("BACKWAVE_DEMO_DIR", "BACKWAVE_TIME_ZONE", "BACKWAVE_DEBUG")
+    if _name == "DATABASE_URL" or (_name.startswith("BACKWAVE_") and not _harmless):
+        del os.environ[_name]
+os.environ["BACKWAVE_DATA_DIR"] = _folder
+
+from backwave_dash.settings import *  # noqa: E402, F403
+from backwave_dash.settings import DATABASES  # noqa: E402
+
+# Even in a real data folder, signing in without a password must not open real jobs.
+DATABASES["default"]["NAME"] = DATABASES["default"]["NAME"].with_name("demo.sqlite3")
+ROOT_URLCONF = "backwave_dash.sample.urls"
+# Cookies are shared between ports, and a real dashboard may be running on another.
+SESSION_COOKIE_NAME = "backwave_demo_session"

@@ -1,0 +1,166 @@
+"""The reference workload, as rows of the job, attempt and tag tables."""
+
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import lru_cache
+from itertools import islice
+
+from backwave_dash.sample import mix
+from backwave_dash.sample.incident import Incident, cause_for
+from backwave_dash.sample.recordings import Failure, Recording, Take, recordings
+from backwave_dash.sample.timeline import DAY, HOUR, Fate, timeline
+from jobs.crypto import seal
+
+COLUMNS = {
+    "backwave_job": (
+        "id, wire_name, queue, enqueued_at, max_attempts, payload, "
+        "state, error_type, due_at, finished_at, attempts, budget, retrying, output"
+    ),
+    "backwave_attempt": (
+        "job_id, number, worker, due_at, started_at, finished_at, outcome, error_type, error"
+    ),
+    "backwave_tag": "job_id, key, value",
+}
+BATCH = 5000
+
+DEAD_SHARE = 0.014
+RETRIED_SHARE = 0.02
+WORKERS = ("jobs-1:2114", "jobs-1:2115", "jobs-2:1873", "jobs-2:1874")
+# Mean seconds from due to claimed.
+WAITS = {"critical": 0.05, "default": 0.4, "reports": 1.5, "bulk": 4}
+
+_EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001
+
+Row = tuple[object, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    jobs: list[Row] = field(default_factory=list)
+    attempts: list[Row] = field(default_factory=list)
+    tags: list[Row] = field(default_factory=list)
+
+    def by_table(self) -> Iterator[tuple[str, list[Row]]]:
+        return zip(COLUMNS, (self.jobs, self.attempts, self.tags), strict=True)
+
+
+class Workload:
+    """The same jobs for the same size and seed, over the 30 days before ``now``."""
+
+    def __init__(self, jobs: int, seed: int, now: datetime, *, incident: bool = True) -> None:
+        self._now = now.timestamp()
+        self._rng = random.Random(f"workload {seed}")
+        self._timeline = timeline(jobs, self._rng, self._now, incident=incident)
+        self._recordings = recordings()
+        self._cause = cause_for(seed)
+        self._outage = self._recordings[self._cause.kind].failure(self._cause.fault)
+        self._seal = lru_cache(maxsize=20_000)(seal)
+        self._batch = Batch()
+        self.incident = Incident(
+            self._cause.tag, self._cause.kind.job_type.wire_name, self._outage.error_type, []
+        )
+
+    def batches(self, first_id: int) -> Iterator[Batch]:
+        numbered = enumerate(self._timeline)
+        while plan := list(islice(numbered, BATCH)):
+            self._batch = Batch()
+            for position, (moment, fate) in plan:
+                self._add_job(first_id + position, mix.order_number(position), moment, fate)
+            yield self._batch
+
+    def _add_job(self, id: int, order: str, moment: float, fate: Fate) -> None:
+        rng = self._rng
+        deferred = fate is Fate.LATER or fate is Fate.CANCELLED
+        kind = (mix.DEFERRED_KIND if deferred else mix.ANY_KIND).draw(rng)
+        tags: dict[str | None, str] = {
+            "tenant": mix.TENANT.draw(rng),
+            "region": mix.REGION.draw(rng),
+            "amount-band": mix.BAND.draw(rng),
+        }
+        if rng.random() < mix.PRIORITY_SHARE:
+            tags[None] = "priority"
+        if fate is Fate.INCIDENT:
+            kind = self._cause.kind
+            tags[self._cause.tag.key] = self._cause.tag.value
+            self.incident.job_ids.append(id)
+
+        recording = self._recordings[kind]
+        takes = recording.takes[tags["amount-band"]]
+        take = takes[int(rng.random() * len(takes))]
+        if not recording.has_amount:
+            del tags["amount-band"]
+        if recording.has_order:
+            tags["order"] = order
+            payload = seal(take.payload % (tags["tenant"], order))
+        else:
+            payload = self._seal(take.payload % tags["tenant"])
+        self._batch.tags.extend([(id, *tag) for tag in (*tags.items(), *recording.labels)])
+
+        job_type, enqueued = recording.job_type, _stamp(moment)
+        start = (id, job_type.wire_name, job_type.queue, enqueued, job_type.max_attempts, payload)
+        if deferred or fate is Fate.DUE:
+            end = self._wait(recording, moment, fate)
+        else:
+            end = self._run(id, recording, take, moment, fate)
+        self._batch.jobs.append(start + end)
+
+    def _wait(self, recording: Recording, moment: float, fate: Fate) -> Row:
+        """The columns from ``state`` on, of a job that has never run."""
+        state, due, finished = "scheduled", moment, None
+        if fate is Fate.LATER:
+            due = self._now + self._rng.uniform(HOUR, 14 * DAY)
+        elif fate is Fate.CANCELLED:
+            state, due = "cancelled", moment + self._rng.uniform(2 * DAY, 14 * DAY)
+            finished = _stamp(moment + self._rng.random() * min(DAY, self._now - moment))
+        return state, None, _stamp(due), finished, 0, recording.job_type.max_attempts, False, None
+
+    def _run(self, id: int, recording: Recording, take: Take, due: float, fate: Fate) -> Row:
+        """The columns from ``state`` on, of a job that has run. Its attempts are added too."""
+        rng, budget = self._rng, recording.job_type.max_attempts
+        failure, failures, luck = None, 0, rng.random()
+        if fate is Fate.INCIDENT:
+            failure, failures = self._outage, budget
+        elif fate is Fate.ENDS and luck < DEAD_SHARE * recording.kind.fragility:
+            failure = recording.any_failure.draw(rng)
+            failures = budget = 1 if failure.is_permanent else budget
+        elif fate is Fate.RETRYING or luck > 1 - RETRIED_SHARE:
+            failure, failures = recording.passing_failure.draw(rng), 1
+
+        for number in range(1, failures + 1):
+            due_at, ended, finished_at = self._attempt(id, number, recording, due, failure)
+            if failure and number == budget:
+                error_type = failure.error_type
+                return "dead_lettered", error_type, due_at, finished_at, number, 0, False, None
+            due = ended + 5 * 2 ** (number - 1) * rng.uniform(0.75, 1.25)
+        if failure and fate is Fate.RETRYING:
+            due_at = _stamp(self._now + rng.uniform(20, 600))
+            return "scheduled", failure.error_type, due_at, None, 1, budget - 1, True, None
+
+        number, left = failures + 1, budget - failures
+        due_at, _, finished_at = self._attempt(id, number, recording, due, None)
+        self._batch.tags.extend([(id, *tag) for tag in take.runtime_tags])
+        return "succeeded", None, due_at, finished_at, number, left, False, take.output
+
+    def _attempt(
+        self, id: int, number: int, recording: Recording, due: float, failure: Failure | None
+    ) -> tuple[str, float, str]:
+        """Add one attempt. Returns when it was due, and when it ended as a number and as text."""
+        draw = self._rng.random
+        started = due + 0.002 + WAITS[recording.job_type.queue] * 3 * draw() ** 2
+        ended = started + recording.service.seconds * (0.4 + 1.2 * draw())
+        due_at, finished_at = _stamp(due), _stamp(ended)
+        worker = WORKERS[int(draw() * len(WORKERS))]
+        end = (
+            ("failed", failure.error_type, failure.error) if failure else ("succeeded", None, None)
+        )
+        self._batch.attempts.append(
+            (id, number, worker, due_at, _stamp(started), finished_at, *end)
+        )
+        return due_at, ended, finished_at
+
+
+def _stamp(moment: float) -> str:
+    """UTC, in the text that Django stores on SQLite."""
+    return str(_EPOCH + timedelta(0, moment))
