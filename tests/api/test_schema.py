@@ -1,0 +1,77 @@
+import pytest
+import schemathesis
+from django.core.wsgi import get_wsgi_application
+from drf_spectacular.generators import SchemaGenerator
+from drf_spectacular.validation import validate_schema
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from schemathesis.checks import not_a_server_error
+from schemathesis.specs.openapi.checks import (
+    content_type_conformance,
+    response_schema_conformance,
+    status_code_conformance,
+)
+
+from jobs.dashboard.filters import JobFilterSet
+from tests.support.rows import make_job
+
+OPERATIONS = [
+    "list_jobs",
+    "get_job",
+    "get_facet",
+    "requeue_job",
+    "cancel_job",
+    "requeue_jobs",
+    "cancel_jobs",
+]
+CHECKS = [
+    not_a_server_error,
+    status_code_conformance,
+    content_type_conformance,
+    response_schema_conformance,
+]
+
+
+def test_the_schema_is_valid_and_names_every_operation_and_filter(viewer, capsys):
+    document = viewer.get("/ops/api/schema/").json()
+    assert capsys.readouterr().err == ""
+    validate_schema(document)
+    assert document["servers"] == [{"url": "/ops/api"}]
+    found = {op["operationId"]: op for ops in document["paths"].values() for op in ops.values()}
+    assert found.keys() == set(OPERATIONS)
+    names = {parameter["name"] for parameter in found["list_jobs"]["parameters"]}
+    assert names == {*JobFilterSet.base_filters, "tags", "limit"}
+
+
+@pytest.mark.sqlite
+def test_the_views_stay_out_of_a_hosts_own_schema():
+    assert SchemaGenerator().get_schema(public=True)["paths"] == {}
+
+
+@pytest.mark.django_db(transaction=True)
+@pytest.mark.parametrize("name", OPERATIONS)
+def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(api_client, name):
+    admin = api_client("view_job", "view_sensitive_data", "requeue_job", "cancel_job")
+    ids = [
+        make_job(state, labels=["billing"], tags={"tenant": "42"}, output=[1])
+        for state in ("scheduled", "running", "succeeded", "dead_lettered", "cancelled")
+    ]
+    schema = schemathesis.openapi.from_dict(admin.get("/ops/api/schema/").json())
+    schema.app = get_wsgi_application()
+    operation = schema.find_operation_by_id(name)
+    headers = {"Authorization": admin.defaults["HTTP_AUTHORIZATION"]}
+    cases = [operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]
+    statuses = set()
+
+    @settings(max_examples=40)
+    @given(st.one_of(cases), st.none() | st.sampled_from(ids), st.booleans())
+    def check(case, real_id, real_filter):
+        if real_id and case.path_parameters:
+            case.path_parameters["id"] = real_id
+        # Generated filters are nearly always refused, and then nothing would read the body.
+        if real_filter and not case.path_parameters:
+            case.query = {"label": "billing"} | ({"key": "tenant"} if name == "get_facet" else {})
+        statuses.add(case.call_and_validate(headers=headers, checks=CHECKS).status_code)
+
+    check()
+    assert 200 in statuses

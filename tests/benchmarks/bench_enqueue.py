@@ -1,0 +1,47 @@
+"""Enqueue, one job a commit and in lists, and how soon an idle worker starts a new job."""
+
+import time
+from functools import partial
+
+from tests.benchmarks.contenders.running import figure_of, ours, peer, peers_python
+
+DATABASES = ["postgres"]
+
+
+def run(bench):
+    python = peers_python(bench)
+    with bench.database() as database, peer(bench, python, "Procrastinate") as rival:
+        pair = {"Backwave": ours(database), "Procrastinate": rival}
+        waits = bench.interleave(
+            {name: partial(_pick_up, one) for name, one in pair.items()}, rounds=3, warm_up=0
+        )
+        _report(bench, "Idle pick-up", waits, "ms", at_most=1.5)
+
+        untagged = {"untagged": ours(database, UNTAGGED="1")}
+        rates = _rates(bench, pair | untagged, "single", 1000)
+        bare = {"Backwave": rates.pop("untagged"), "Procrastinate": rates["Procrastinate"]}
+        _report(bench, "Single enqueue, untagged", bare, "jobs/s", at_least=1)
+        _report(bench, "Single enqueue, 4 tags", rates, "jobs/s", at_least=0.8)
+        # No peer encrypts, and in bulk the difference shows.
+        trio = pair | {"Backwave": ours(database, CLEAR="1"), "encrypted": ours(database)}
+        _report(
+            bench, "Bulk enqueue, 4 tags", _rates(bench, trio, "bulk", 10_000), "jobs/s", at_least=1
+        )
+
+
+def _rates(bench, contenders, command, jobs):
+    measures = {name: partial(one.measure, command, jobs) for name, one in contenders.items()}
+    return bench.interleave(measures, rounds=9, warm_up=0)
+
+
+def _pick_up(contender, jobs=60):
+    """From just before the call to enqueue until the handler's first line."""
+    with contender.start("work", jobs, 8) as worker:
+        time.sleep(2)
+        contender.do("trickle", jobs)
+        return figure_of(worker)
+
+
+def _report(bench, work, figures, unit, **target):
+    ratio = figures["Backwave"] / figures["Procrastinate"]
+    bench.report(work, figures, unit, ratio=ratio, **target)

@@ -1,0 +1,55 @@
+"""A signed-in superuser, in a process of its own that also serves the pages.
+
+For each path on its input it prints the milliseconds that the whole request took, through every
+middleware. It needs only Django, so the peers' environment runs it too.
+"""
+
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import django
+
+
+class Browser:
+    def __init__(self, process):
+        self.process = process
+
+    def get(self, path):
+        print(path, file=self.process.stdin, flush=True)
+        return float(self.process.stdout.readline())
+
+
+@contextmanager
+def browser(command, **options):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, **pipes, **options) as process:
+        yield Browser(process)
+
+
+def serve():
+    from django.contrib.auth.models import User
+    from django.test import Client
+    from django.urls import get_resolver
+
+    client = Client(SERVER_NAME="localhost")
+    client.force_login(
+        User.objects.get_or_create(username="b", is_staff=True, is_superuser=True)[0]
+    )
+    # Imports the views, which a running server has behind it.
+    get_resolver().check()
+    for line in sys.stdin:
+        path = line.strip()
+        is_fragment = any(part in path for part in ("/facets/", "/suggestions/", "/histogram/"))
+        start = time.perf_counter()
+        response = client.get(path, headers={"HX-Request": "true"} if is_fragment else {})
+        elapsed = time.perf_counter() - start
+        assert response.status_code == 200, (path, response.status_code)
+        assert b"took too long" not in response.content, path
+        print(elapsed * 1000, flush=True)
+
+
+if __name__ == "__main__":
+    django.setup()
+    serve()

@@ -1,0 +1,53 @@
+"""Our jobs carry 4 tags, add 1 as they run, and are encrypted, unless UNTAGGED or CLEAR is set."""
+
+import itertools
+import os
+
+import dj_database_url
+import django
+from django.conf import settings
+from django.core.management import call_command
+from django.db import connection
+
+from jobs import JobTags, enqueue_many, job
+from tests.benchmarks.contenders import meter
+
+TAGGED = not os.environ.get("UNTAGGED")
+
+
+@job("no-op", queue="bench", labels=["billing", "report"] if TAGGED else [], takes_context=True)
+def no_op(context, sent):
+    context.add_label("processed")
+    meter.ran(sent)
+
+
+class Backwave:
+    def __init__(self, url):
+        settings.DATABASES["default"]["NAME"] = dj_database_url.parse(url)["NAME"]
+        if os.environ.get("CLEAR"):
+            settings.BACKWAVE["ENCRYPTION_KEYS"] = []
+        django.setup()
+        self.numbers = itertools.count()
+
+    def connect(self):
+        connection.ensure_connection()
+
+    def enqueue(self, sent):
+        self._configured().enqueue(sent)
+
+    def enqueue_many(self, count):
+        enqueue_many([self._configured().prepare(0) for _ in range(count)])
+
+    def work(self, concurrency):
+        call_command("backwave_worker", queues="bench", concurrency=concurrency)
+
+    def _configured(self):
+        if not TAGGED:
+            return no_op
+        number = next(self.numbers)
+        tags = JobTags.EMPTY.with_tag("tenant", str(number % 2000))
+        return no_op.using(tags=tags.with_tag("region", f"region-{number % 5}"))
+
+
+if __name__ == "__main__":
+    meter.main(Backwave)

@@ -1,0 +1,65 @@
+"""What every contender shares: one command line, and one way to measure.
+
+    install URL                  create the tables
+    single URL COUNT             enqueue one at a time, and print jobs a second
+    bulk URL COUNT               enqueue in lists of 1,000, and print jobs a second
+    trickle URL COUNT            enqueue now and then, each job with the time of its enqueue
+    work URL COUNT CONCURRENCY   run jobs, and print a figure once that many have run
+
+A contender runs in an environment of its own, so this needs only the standard library.
+"""
+
+import itertools
+import random
+import statistics
+import sys
+import time
+
+CHUNK = 1000
+
+_counter = itertools.count(1)
+_goal = 0
+_first = None
+_waits = []
+
+
+def ran(sent):
+    """The whole work of a job. The last one prints jobs a second, or the median wait in ms."""
+    global _first
+    now, count = time.monotonic(), next(_counter)
+    _first = _first or now
+    if sent:
+        _waits.append((now - sent) * 1000)
+    if count == _goal:
+        _print(statistics.median(_waits) if sent else (count - 1) / (now - _first))
+
+
+def main(contender):
+    global _goal
+    command, url, *numbers = sys.argv[1:]
+    count, *rest = map(int, numbers or [0])
+    queue = contender(url)
+    if command != "work":
+        queue.connect()
+    if command == "install":
+        queue.install()
+    elif command == "work":
+        _goal = count
+        queue.work(*rest)
+    elif command == "trickle":
+        for _ in range(count):
+            time.sleep(random.uniform(0.02, 0.04))
+            queue.enqueue(time.monotonic())
+    else:
+        start = time.perf_counter()
+        if command == "single":
+            for _ in range(count):
+                queue.enqueue(0)
+        else:
+            for done in range(0, count, CHUNK):
+                queue.enqueue_many(min(CHUNK, count - done))
+        _print(count / (time.perf_counter() - start))
+
+
+def _print(figure):
+    print(f"figure {figure}", flush=True)

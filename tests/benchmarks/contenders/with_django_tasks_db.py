@@ -1,0 +1,45 @@
+import dj_database_url
+import django
+from django.conf import settings
+from django.core.management import call_command
+from django.db import connection, transaction
+
+from tests.benchmarks.contenders import meter
+
+
+def no_op(sent):
+    meter.ran(sent)
+
+
+class DjangoTasksDb:
+    """Its worker runs one job at a time."""
+
+    def __init__(self, url):
+        global no_op
+        settings.configure(
+            DATABASES={"default": dj_database_url.parse(url, conn_max_age=600)},
+            INSTALLED_APPS=["django_tasks", "django_tasks_db"],
+            TASKS={"default": {"BACKEND": "django_tasks_db.DatabaseBackend"}},
+        )
+        django.setup()
+        from django_tasks import task
+
+        no_op = task()(no_op)
+
+    def connect(self):
+        connection.ensure_connection()
+
+    def install(self):
+        call_command("migrate", verbosity=0)
+
+    def enqueue_many(self, count):
+        with transaction.atomic():
+            for _ in range(count):
+                no_op.enqueue(0)
+
+    def work(self, concurrency):
+        call_command("db_worker", "--no-startup-delay", "--no-reload", verbosity=0)
+
+
+if __name__ == "__main__":
+    meter.main(DjangoTasksDb)

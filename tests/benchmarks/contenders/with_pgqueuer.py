@@ -1,0 +1,43 @@
+import asyncio
+
+import asyncpg
+import uvloop
+from pgqueuer import AsyncpgDriver, Queries, QueueManager
+
+from tests.benchmarks.contenders import meter
+
+
+class PgQueuer:
+    """Its concurrency here is its batch size, which is 10 by default."""
+
+    def __init__(self, url):
+        self.url = url
+        self.run = asyncio.Runner(loop_factory=uvloop.new_event_loop).run
+
+    def connect(self):
+        self.queries = self.run(self._connect())
+
+    def install(self):
+        self.run(self.queries.install())
+
+    def enqueue_many(self, count):
+        self.run(self.queries.enqueue(["no-op"] * count, [None] * count, [0] * count))
+
+    def work(self, concurrency):
+        self.run(self._work(concurrency))
+
+    async def _connect(self):
+        return Queries(AsyncpgDriver(await asyncpg.connect(self.url)))
+
+    async def _work(self, batch_size):
+        manager = QueueManager(await self._connect())
+
+        @manager.entrypoint("no-op")
+        async def no_op(job):
+            meter.ran(0)
+
+        await manager.run(batch_size=batch_size)
+
+
+if __name__ == "__main__":
+    meter.main(PgQueuer)

@@ -1,0 +1,40 @@
+import asyncio
+
+import procrastinate
+
+from tests.benchmarks.contenders import meter
+
+
+async def no_op(sent):
+    meter.ran(sent)
+
+
+class Procrastinate:
+    """With an async handler, which it runs faster than a plain one."""
+
+    def __init__(self, url):
+        self.app = procrastinate.App(connector=procrastinate.PsycopgConnector(conninfo=url))
+        self.task = self.app.task(name="no-op")(no_op)
+
+    def connect(self):
+        self.app.open()
+
+    def install(self):
+        self.app.schema_manager.apply_schema()
+
+    def enqueue(self, sent):
+        self.task.defer(sent=sent)
+
+    def enqueue_many(self, count):
+        self.task.batch_defer(*[{"sent": 0}] * count)
+
+    def work(self, concurrency):
+        asyncio.run(self._work(concurrency))
+
+    async def _work(self, concurrency):
+        async with self.app.open_async():
+            await self.app.run_worker_async(concurrency=concurrency)
+
+
+if __name__ == "__main__":
+    meter.main(Procrastinate)

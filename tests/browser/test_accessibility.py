@@ -1,0 +1,50 @@
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from jobs import JobQuery, operations
+from jobs.dashboard import job_list, triage
+from tests.browser.conftest import seed
+from tests.dashboard.test_console import make_worker
+from tests.support.rows import make_job
+
+pytestmark = [pytest.mark.slow, pytest.mark.sqlite]
+
+WCAG = {"runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa"], "resultTypes": ["violations"]}
+LOOKS = [("light", 1280), ("dark", 360)]
+
+
+@pytest.mark.timeout(600)
+def test_every_page_passes_axe_in_both_themes_and_fits_a_phone(open_page, configure, monkeypatch):
+    monkeypatch.setattr(job_list, "PAGE_SIZE", 8)
+    monkeypatch.setattr(triage, "GROUPS", 4)
+    configure(REFRESH_INTERVAL=3600)
+    incident = seed(1500)
+    long = "wide" * 25
+    odd = make_job("dead_lettered", wire_name=long, labels=[*"abcdefghij"], tags={long: long * 5})
+    make_job("running")
+    make_worker(["default"])
+    operations.pause_queue("bulk", actor="ann", reason=long)
+    done = operations.prepare_action("cancel", JobQuery(queue="reports"), actor="ann")
+    operations.confirm_action(done.id, actor="ann")
+    operations.advance_action(done.id, 60)
+    asked = operations.prepare_action("requeue", JobQuery(queue="critical"), actor="ann")
+    paths = ["", "jobs/", f"jobs/?state=dead_lettered&has={long}", "jobs/?label=none"]
+    paths += ["jobs/facets/", f"jobs/{odd}/", f"jobs/{min(incident.job_ids)}/", "dead-letters/"]
+    paths += ["queues/", "audit/", f"actions/{asked.id}/", f"actions/{done.id}/", "jobs/?tenant=1"]
+    paths += ["jobs/filter/?enqueued_since=1/2/26", "../sign-in/"]
+    page, axe, faults = open_page("/ops/audit/"), Axe(), []
+    for path in paths:
+        page.goto(f"/ops/{path}")
+        if page.locator("#sidebar").count():
+            expect(page.locator("#sidebar .facets")).to_be_attached()
+        if page.locator("#histogram").count():
+            expect(page.locator("#histogram .chart")).to_be_attached()
+        for scheme, width in LOOKS:
+            page.emulate_media(color_scheme=scheme)
+            page.set_viewport_size({"width": width, "height": 800})
+            for violation in axe.run(page, options=WCAG).response["violations"]:
+                faults.append((path, scheme, violation["id"], violation["nodes"][0]["html"]))
+            if page.evaluate("document.documentElement.scrollWidth") > width:
+                faults.append((path, width, "scrolls sideways"))
+    assert faults == []

@@ -1,0 +1,105 @@
+import re
+
+import pytest
+from django.contrib.sessions.models import Session
+from playwright.sync_api import expect
+
+from jobs.dashboard import job_list
+from tests.browser.conftest import sign_in
+from tests.support.rows import make_job
+
+pytestmark = [pytest.mark.slow, pytest.mark.sqlite]
+
+
+def wait_for_a_refresh(page, **columns):
+    """A new job shows that the page has been refreshed."""
+    expect(page.locator(f"#job-{make_job(**columns)}")).to_be_attached()
+
+
+def test_a_refresh_keeps_ticks_text_focus_folds_and_scroll(open_page, monkeypatch):
+    monkeypatch.setattr(job_list, "PAGE_SIZE", 30)
+    ids = [make_job(tags={"tenant": str(n)}) for n in range(29)]
+    crowded = make_job(labels=list("abcdefghijkl"))
+    page = open_page("/ops/jobs/")
+    page.locator(f"#job-{crowded} summary").click()
+    search = page.locator(".facet", has_text="tenant").locator(".search")
+    search.locator("summary").click()
+    search.get_by_role("searchbox").fill("28")
+    expect(search.locator(".found a")).to_have_text(["28 1"])
+    # The first of these is the last row, which the new jobs push off the page.
+    ticked = [page.get_by_label(f"Tick job {id}", exact=True) for id in (ids[0], ids[20])]
+    for box in ticked:
+        box.check()
+    typed = page.get_by_label("Tag key")
+    typed.press_sequentially("ten")
+    page.evaluate("scrollTo(0, 60)")
+    for _ in range(2):
+        wait_for_a_refresh(page)
+    expect(page.locator("#total")).to_have_text("32 jobs")
+    for box in ticked:
+        expect(box).to_be_checked()
+    expect(typed).to_have_value("ten")
+    expect(typed).to_be_focused()
+    expect(page.locator(f"#job-{crowded} .fold .pill").first).to_be_visible()
+    expect(search.get_by_role("searchbox")).to_have_value("28")
+    expect(search.locator(".found a")).to_have_text(["28 1"])
+    assert page.evaluate("scrollY") == 60
+    rows = page.locator(".row").evaluate_all("rows => rows.map(row => +row.id.slice(4))")
+    assert rows == [*range(crowded + 2, ids[1], -1), ids[0]]
+
+
+def test_refreshed_counts_keep_the_filter_and_a_focused_row_keeps_focus(open_page):
+    mail = [make_job("dead_lettered", queue="mail") for _ in range(2)]
+    for _ in range(5):
+        make_job("dead_lettered", queue="video")
+    page = open_page("/ops/jobs/?queue=mail")
+    states = page.locator("#facet-state a")
+    expect(states).to_have_text(["dead-lettered 2"])
+    page.keyboard.press("j")
+    wait_for_a_refresh(page, state="succeeded", queue="mail")
+    expect(states).to_have_text(["succeeded 1", "dead-lettered 2"])
+    expect(page.locator(f"#job-{mail[1]} .name")).to_be_focused()
+
+
+def test_a_failed_refresh_marks_the_page_stale_until_one_works(open_page):
+    page = open_page("/ops/jobs/")
+    page.route("**/ops/jobs/", lambda route: route.fulfill(status=500, body="Broken"))
+    expect(page.get_by_text("This page is stale")).to_be_visible()
+    expect(page.get_by_text("No jobs yet")).to_be_visible()
+    page.unroute("**/ops/jobs/")
+    expect(page.get_by_text("This page is stale")).to_be_hidden()
+    wait_for_a_refresh(page)
+
+
+@pytest.mark.parametrize("rest", ["paused", "hidden"])
+def test_refresh_rests(open_page, configure, rest):
+    configure(REFRESH_INTERVAL=3600)
+    page = open_page("/ops/queues/")
+    page.clock.install()
+    page.reload()
+    page.evaluate("window.asked = 0; addEventListener('refresh', () => window.asked++)")
+
+    def toggle(resting):
+        if rest == "paused":
+            page.locator("#live").click()
+            expect(page.locator("#live")).to_have_text("paused" if resting else "live")
+        else:
+            redefine = "Object.defineProperty(document, 'hidden', {value, configurable: true})"
+            page.evaluate(f"value => void {redefine}", resting)
+
+    toggle(True)
+    page.clock.run_for("02:00:00")
+    assert page.evaluate("asked") == 0
+    toggle(False)
+    page.clock.run_for("01:00:00")
+    assert page.evaluate("asked") > 0
+
+
+def test_an_expired_sign_in_returns_to_the_same_view(open_page):
+    make_job(tags={"tenant": "42"})
+    page = open_page("/ops/jobs/?tag.tenant=42")
+    Session.objects.all().delete()
+    expect(page).to_have_url(re.compile("/sign-in/"))
+    sign_in(page)
+    expect(page).to_have_url(re.compile(r"/ops/jobs/\?tag\.tenant=42$"))
+    expect(page.locator(".row")).to_have_count(1)

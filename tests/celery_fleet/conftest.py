@@ -1,0 +1,60 @@
+import gc
+
+import pytest
+
+from jobs.integrations.celery import flush, install
+from jobs.operations import engines
+from tests.celery_fleet import tasks
+from tests.celery_fleet.fleet import (
+    SETTINGS,
+    has_redis,
+    start_redis,
+    start_worker,
+    wait_until_ready,
+)
+from tests.support.processes import Processes
+
+
+@pytest.fixture(scope="package")
+def shared(django_db_setup, tmp_path_factory):
+    with Processes(tmp_path_factory.mktemp("fleet")) as processes:
+        yield processes
+
+
+@pytest.fixture(scope="package")
+def redis_url(shared):
+    if not has_redis():
+        pytest.skip("redis-server is not installed.")
+    _, url = start_redis(shared)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CELERY_BROKER_URL", url)
+        patch.setenv("CELERY_RESULT_BACKEND", url)
+        yield url
+        # A result that is collected later would try to reach Redis.
+        gc.collect()
+        tasks.app.backend.result_consumer.stop()
+        tasks.app.backend.result_consumer._pubsub = None
+        tasks.app.close()
+
+
+@pytest.fixture(scope="package")
+def shared_workers(shared, redis_url):
+    workers = [start_worker(shared, "celery,mail,video") for _ in range(2)]
+    return [wait_until_ready(worker) for worker in workers]
+
+
+@pytest.fixture
+def broker(redis_url, transactional_db, configure):
+    """The app, installed, with a broker and no workers."""
+    configure(**SETTINGS)
+    install(tasks.app)
+    tasks.board().delete("mended")
+    yield tasks.app
+    assert flush(60)
+    engines.registered.clear()
+
+
+@pytest.fixture
+def fleet(broker, shared_workers):
+    """Two prefork workers, which all tests share, on the queues celery, mail and video."""
+    return shared_workers

@@ -1,0 +1,131 @@
+"""An ordinary Celery app. Its broker and backend come from the environment."""
+
+import os
+import signal
+import time
+from functools import cache
+
+from celery import Celery
+from celery.exceptions import Reject
+from kombu import Exchange, Queue
+from redis import Redis
+
+from jobs import current_job
+
+app = Celery("fleet", broker="memory://", set_as_current=False)
+app.conf.update(
+    accept_content=["json", "pickle"],
+    task_ignore_result=True,
+    task_queues=[
+        Queue("celery"),
+        Queue("mail", Exchange("mail"), "mail"),
+        Queue("video", Exchange("media", "topic"), "video.hd"),
+    ],
+    worker_lost_wait=0.2,
+    worker_proc_alive_timeout=60,
+)
+
+
+@cache
+def redis(url):
+    return Redis.from_url(url)
+
+
+def board():
+    """Where tests and tasks leave each other notes."""
+    return redis(app.conf.broker_url)
+
+
+def first_time(name):
+    return board().incr(f"runs:{name}") == 1
+
+
+@app.task(labels=["math"], ignore_result=False)
+def add(x, y):
+    return x + y
+
+
+@app.task(ignore_result=False)
+def total(numbers):
+    return sum(numbers)
+
+
+@app.task(labels=["billing", "report"])
+def report(tenant):
+    job = current_job()
+    job.add_tag("amount-band", "high")
+    job.add_tag("tenant", 42)
+    return {"job": job.job_id, "attempt": job.attempt, "tags": len(job.tags)}
+
+
+@app.task(bind=True, max_retries=2)
+def flaky(self, failures, countdown=0, headers=None):
+    current_job().add_tag("try", str(self.request.retries))
+    if self.request.retries < failures:
+        options = {"headers": headers} if headers else {}
+        raise self.retry(exc=ConnectionError("Not yet."), countdown=countdown, **options)
+    return len(current_job().tags)
+
+
+@app.task(bind=True, autoretry_for=[KeyError], max_retries=1, default_retry_delay=0)
+def fragile(self, value, *rest, **more):
+    """Fails until it is mended."""
+    current_job().add_label("tried")
+    if not board().exists("mended"):
+        raise KeyError(f"secret {value}")
+    info = self.request.delivery_info
+    board().set("delivery", repr((info["routing_key"], info["priority"], self.request.retries)))
+    board().set("arguments", repr((value, rest, more, getattr(self.request, "trace", None))))
+    return value
+
+
+@app.task(ignore_result=False)
+def fail(*args):
+    raise ValueError("secret reason")
+
+
+def die_once(name):
+    if first_time(name):
+        os.kill(os.getpid(), signal.SIGKILL)
+    return "survived"
+
+
+die = app.task(name="die")(die_once)
+die_redelivered = app.task(name="die-redelivered", acks_late=True, reject_on_worker_lost=True)(
+    die_once
+)
+die_retried = app.task(name="die-retried", retry_on_worker_lost=True, default_retry_delay=0)(
+    die_once
+)
+
+
+@app.task(acks_late=True)
+def reject(name, requeue):
+    if first_time(name):
+        raise Reject(OSError("The disk is full."), requeue=requeue)
+
+
+def hold_until_released(name):
+    while not (board().exists(f"release:{name}") or current_job().cancelled):
+        time.sleep(0.05)
+    return current_job().cancelled
+
+
+hold = app.task(name="hold")(hold_until_released)
+hold_late = app.task(name="hold-late", acks_late=True)(hold_until_released)
+
+
+@app.task(bind=True)
+def replaced(self, x):
+    raise self.replace(add.s(x, 1) | add.s(10))
+
+
+@app.task
+def spawn():
+    return add.delay(1, 1).id
+
+
+@app.task(labels=["counted"])
+def count(name):
+    current_job().add_label("processed")
+    board().incr(f"runs:{name}")

@@ -1,0 +1,237 @@
+"""Reports in every order, twice, or never. These need no broker."""
+
+import time
+from dataclasses import replace
+from datetime import timedelta
+from itertools import permutations
+from uuid import uuid4
+
+import pytest
+from django.db import IntegrityError
+from django.utils import timezone
+
+from jobs import JobTags, Outcome, job_dead_lettered, monitor
+from jobs.encoding import encode_output, encode_payload
+from jobs.models import CeleryTask, Job
+from jobs.store.celery_recording import record
+from jobs.store.celery_reports import (
+    Declaration,
+    Description,
+    Discarded,
+    Ended,
+    Next,
+    Published,
+    Renewed,
+    Run,
+    Started,
+    TaskKey,
+)
+from jobs.worker import celery_upkeep
+from jobs.worker.celery_upkeep import Sweeper
+from tests.celery_fleet.fleet import history, output_of, tag_texts
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+LOST = ("lost", "jobs.WorkerLost")
+
+
+class Task:
+    """Makes the reports of one task."""
+
+    def __init__(self, expires=None):
+        tags = JobTags.EMPTY.with_tag("tenant", "42")
+        payload = encode_payload([], {})
+        description = Description("report", "q", None, expires, tags, None, None, payload, None)
+        self.key = TaskKey(uuid4().hex)
+        self.about = {"key": self.key, "describe": lambda: description}
+        self.declared = self.about | {"declaration": Declaration(JobTags.of_labels(["typed"]), 4)}
+
+    def published(self):
+        return Published(**self.about)
+
+    def started(self, retries=0, ago=0, redelivers=False):
+        run = Run(uuid4().hex, "w", retries, time.monotonic() - ago, redelivers)
+        return Started(run=run, **self.declared)
+
+    def succeeded(self, start):
+        return self._ended(start, outcome=Outcome.SUCCEEDED, output=encode_output("done"))
+
+    def failed(self, start, **details):
+        return self._ended(start, **{"outcome": Outcome.FAILED, "error_type": "OSError"} | details)
+
+    def _ended(self, start, **details):
+        tags = JobTags.EMPTY.with_tag("try", str(start.run.retries))
+        return Ended(run=start.run, tags=tags, **self.declared, **details)
+
+    @property
+    def job(self):
+        return monitor.get_job(monitor.find_job_id(self.key.task_id))
+
+
+def in_every_order(story):
+    """Yield a task for each order of the reports, written one by one or together."""
+    for number, order in enumerate(permutations(range(len(story(Task()))))):
+        task = Task()
+        reports = story(task)
+        shuffled = [reports[at] for at in order]
+        for batch in [shuffled] if number % 2 else [[report] for report in shuffled]:
+            record(batch)
+        once = task.job
+        record(shuffled)
+        assert task.job.state == once.state, "a repeat changes nothing"
+        yield task.job
+
+
+def test_a_retry_then_a_success():
+    def story(task):
+        first, second = task.started(0), task.started(1)
+        retry = task.failed(first, next=Next.RETRY)
+        return [task.published(), first, retry, second, task.succeeded(second)]
+
+    for job in in_every_order(story):
+        assert (job.state, job.attempts, job.error_type) == ("succeeded", 2, None)
+        assert sorted(history(job)) == [("failed", "OSError"), ("succeeded", None)]
+        assert tag_texts(job) == {"tenant=42", "typed", "try=0", "try=1"}
+        assert output_of(job) == "done"
+    assert monitor.count_jobs() == 120
+
+
+def test_a_revoked_retry():
+    def story(task):
+        start = task.started()
+        return [
+            task.published(),
+            start,
+            task.failed(start, next=Next.RETRY),
+            Discarded(**task.about),
+        ]
+
+    for job in in_every_order(story):
+        assert (job.state, history(job)) == ("cancelled", [("failed", "OSError")])
+
+
+def test_a_time_limit_announced_twice_keeps_the_tags_of_the_dying_run():
+    def story(task):
+        start = task.started()
+        limit = {"outcome": Outcome.TIMED_OUT, "error_type": "Limit", "firsthand": False}
+        return [start, task.failed(start, outcome=None), *[task.failed(start, **limit)] * 2]
+
+    for job in in_every_order(story):
+        assert (job.state, history(job)) == ("dead_lettered", [("timed_out", "Limit")])
+        assert "try=0" in tag_texts(job)
+
+
+def test_a_redelivery_while_the_first_run_goes_on():
+    def story(task):
+        first, second = task.started(ago=3600), task.started()
+        return [first, second, task.succeeded(second), task.failed(first)]
+
+    for job in in_every_order(story):
+        assert job.state == "succeeded"
+        assert sorted(history(job)) == [("failed", "OSError"), ("succeeded", None)]
+
+
+def test_a_late_report_on_an_earlier_run_keeps_the_output():
+    task = Task()
+    first, second = task.started(0), task.started(1)
+    record([first, second, task.succeeded(second)])
+
+    record([task.published(), task.failed(first, next=Next.RETRY)])
+    assert output_of(task.job) == "done"
+
+    third = task.started(2)
+    record([replace(task.succeeded(third), output=None)])
+    assert (task.job.attempts, output_of(task.job)) == (3, None)
+
+
+def test_a_batch_that_fails_leaves_nothing_behind():
+    good, bad = Task(), Task()
+    unstorable = replace(bad.started().run, worker=None)
+
+    with pytest.raises(IntegrityError):
+        record([good.published(), Started(run=unstorable, **bad.about)])
+
+    assert monitor.count_jobs() == 0
+    record([good.published()])
+    assert good.job.state == "scheduled"
+
+
+def vanish(task, **options):
+    start = task.started(**options)
+    record([start])
+    Job.objects.update(lease_expires_at=timezone.now() - timedelta(seconds=1))
+    return start
+
+
+def test_a_dead_letter_is_announced_once():
+    announced = []
+
+    def receiver(job, **kwargs):
+        announced.append((job.id, job.error_type))
+
+    task = Task()
+    start = vanish(task)
+    job_dead_lettered.connect(receiver)
+
+    Sweeper().sweep(), Sweeper().sweep()
+
+    job_dead_lettered.disconnect(receiver)
+    assert announced == [(task.job.id, "jobs.WorkerLost")]
+    assert record([task.failed(start)]).dead_letters == []
+
+
+def test_a_run_that_was_presumed_lost_can_still_speak():
+    task = Task()
+    start = vanish(task)
+    Sweeper().sweep()
+    assert (task.job.state, history(task.job)) == ("dead_lettered", [LOST])
+
+    record([Renewed(key=task.key, run=start.run)])
+    assert (task.job.state, task.job.error_type) == ("running", None)
+    assert history(task.job) == [(None, None)]
+
+    record([task.succeeded(start), Renewed(key=task.key, run=start.run)])
+    assert (task.job.state, history(task.job)) == ("succeeded", [("succeeded", None)])
+
+
+def test_after_an_outage_workers_get_time_to_renew(monkeypatch):
+    task, sweeper = Task(), Sweeper()
+    clock = type("Clock", (), {"now": 1000.0, "monotonic": lambda self: self.now})()
+    monkeypatch.setattr(celery_upkeep, "time", clock)
+    sweeper.sweep()
+    vanish(task)
+    states = []
+
+    for seconds in (600, 20, 20):
+        clock.now += seconds
+        sweeper.sweep()
+        states.append(task.job.state)
+
+    assert states == ["running", "running", "dead_lettered"]
+
+
+def test_a_message_that_expired_unseen_is_cancelled():
+    expired = Task(expires=timezone.now() - timedelta(hours=1))
+    fresh = Task(expires=timezone.now() + timedelta(hours=1))
+    record([expired.published(), fresh.published()])
+
+    Sweeper().sweep()
+
+    assert (expired.job.state, fresh.job.state) == ("cancelled", "scheduled")
+
+
+def test_a_renewal_does_not_bring_back_a_pruned_job():
+    task = Task()
+    start = task.started()
+    record([start])
+    Job.objects.all().delete()
+
+    assert record([Renewed(key=task.key, run=start.run)]).receipts == {}
+    assert (Job.objects.count(), CeleryTask.objects.count()) == (0, 0)
+
+
+@pytest.mark.parametrize("text", ["", "nobody", "\0", "\ud800", "x" * 1000])
+def test_an_unknown_id_finds_nothing(text):
+    record([Task().published()])
+
+    assert monitor.find_job_id(text) is None

@@ -1,0 +1,68 @@
+import os
+
+import pytest
+from django.conf import settings as django_settings
+from django.contrib.auth.models import Permission
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+
+from tests.support.processes import Processes
+
+hypothesis_settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=50,
+    suppress_health_check=list(HealthCheck),
+)
+hypothesis_settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Leave out the tests that belong to the other database's suite."""
+    on_postgres = "postgresql" in django_settings.DATABASES["default"]["ENGINE"]
+    other = "sqlite" if on_postgres else "postgres"
+    config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker(other)])
+    items[:] = [item for item in items if not item.get_closest_marker(other)]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("BACKWAVE_TEST_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"Skips are forbidden: {report.longrepr}"
+    return report
+
+
+@pytest.fixture
+def configure(settings):
+    """``configure(FACET_INDEX=False)`` changes keys of BACKWAVE for one test."""
+
+    def change(**values):
+        settings.BACKWAVE = settings.BACKWAVE | values
+
+    return change
+
+
+@pytest.fixture
+def processes(transactional_db, tmp_path):
+    """Starts management commands as real processes on this test's database."""
+    with Processes(tmp_path) as started:
+        yield started
+
+
+@pytest.fixture
+def make_user(db, django_user_model):
+    """``make_user("ann", "view_job")`` has those permissions and the password ``secret``."""
+
+    def make(name, *permissions):
+        user = django_user_model.objects.create_user(name, password="secret")
+        granted = Permission.objects.filter(
+            content_type__app_label="backwave", codename__in=permissions
+        )
+        assert len(granted) == len(permissions)
+        user.user_permissions.set(granted)
+        return user
+
+    return make

@@ -1,0 +1,1 @@
+"""A host project that departs from the defaults wherever it can."""

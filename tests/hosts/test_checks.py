@@ -1,0 +1,100 @@
+import sqlite3
+import types
+
+import pytest
+from django.contrib.sessions.middleware import SessionMiddleware
+from django.core.checks import run_checks
+from django.db import connections
+from django.urls import include, path
+
+pytestmark = pytest.mark.sqlite
+
+SESSIONS = "django.contrib.sessions.middleware.SessionMiddleware"
+
+
+class OwnSessions(SessionMiddleware):
+    pass
+
+
+def found(**options):
+    return {m.id: f"{m.msg} {m.hint}" for m in run_checks(tags=["backwave"], **options)}
+
+
+def urls(*patterns):
+    module = types.ModuleType("urls")
+    module.urlpatterns = list(patterns)
+    return module
+
+
+def test_a_complete_project_has_no_finding():
+    assert found(include_deployment_checks=True) == {}
+
+
+@pytest.mark.parametrize(
+    ("setting", "value", "id", "named"),
+    [
+        ("BACKWAVE", {"NOTIFI": True}, "E001", 'Did you mean "NOTIFY"'),
+        ("BACKWAVE", {"DATABASE": "nope"}, "E001", "alias in DATABASES"),
+        ("BACKWAVE", {"JOB_WRAPPERS": ["no.such"]}, "E001", "no.such"),
+        ("USE_TZ", False, "E002", "USE_TZ = True"),
+        ("TEMPLATES", [], "E006", "APP_DIRS"),
+        ("STATICFILES_FINDERS", [], "E007", "AppDirectoriesFinder"),
+    ],
+)
+def test_a_bad_setting_is_named(settings, setting, value, id, named):
+    setattr(settings, setting, value)
+    [(finding, text)] = found().items()
+    assert finding == f"backwave.{id}"
+    assert named in text
+
+
+@pytest.mark.parametrize(
+    ("setting", "entry", "id"),
+    [
+        ("INSTALLED_APPS", "django_htmx", "E004"),
+        ("INSTALLED_APPS", "django_filters", "E004"),
+        ("INSTALLED_APPS", "django.contrib.staticfiles", "E004"),
+        ("MIDDLEWARE", SESSIONS, "E005"),
+        ("MIDDLEWARE", "django.contrib.auth.middleware.AuthenticationMiddleware", "E005"),
+    ],
+)
+def test_a_missing_entry_is_named(settings, setting, entry, id):
+    setattr(settings, setting, [other for other in getattr(settings, setting) if other != entry])
+    assert f'"{entry}" in {setting}' in found()[f"backwave.{id}"]
+
+
+def test_a_subclass_of_a_middleware_will_do(settings):
+    own = f"{__name__}.OwnSessions"
+    settings.MIDDLEWARE = [own if entry == SESSIONS else entry for entry in settings.MIDDLEWARE]
+    assert found() == {}
+
+
+def test_an_unfit_database_is_named(monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    assert "3.35" in found()["backwave.E003"]
+    monkeypatch.setattr(connections["default"], "vendor", "mysql")
+    monkeypatch.setattr(connections["default"], "display_name", "MySQL")
+    assert "'default' is MySQL" in found()["backwave.E003"]
+
+
+def test_without_the_include_nothing_else_of_the_dashboard_is_asked_for(settings):
+    settings.ROOT_URLCONF, settings.MIDDLEWARE = urls(), []
+    assert list(found()) == ["backwave.W002"]
+
+
+def test_no_way_to_sign_in(settings):
+    settings.ROOT_URLCONF = urls(path("ops/", include("jobs.urls")))
+    settings.LOGIN_URL = "/accounts/login/"
+    assert list(found()) == ["backwave.W003"]
+
+
+def test_no_encryption_key_matters_only_for_deployment(configure):
+    configure(ENCRYPTION_KEYS=[])
+    assert found() == {}
+    assert list(found(include_deployment_checks=True)) == ["backwave.W001"]
+
+
+def test_the_app_itself_is_named_when_it_is_missing(shell):
+    script = "from django.conf import settings; settings.configure(); import django; django.setup()"
+    output = shell.run(f"python -c '{script}; import jobs.models'", status=1)
+    assert output.endswith('Add "jobs" to INSTALLED_APPS.\n')

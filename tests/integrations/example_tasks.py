@@ -1,0 +1,56 @@
+"""Tasks as a project writes them. No ``jobs`` module imports this one, so a worker must find it."""
+
+import asyncio
+import os
+import signal
+
+import django
+
+from jobs import current_job
+
+if django.VERSION >= (6, 0):
+    from django.tasks import task
+else:
+    from django_tasks import task
+
+
+@task
+def add(a, b=0):
+    return a + b
+
+
+@task()
+async def echo(value):
+    await asyncio.sleep(0)
+    current_job().add_label("async")
+    return value
+
+
+@task(takes_context=True)
+def describe(context, alias=None):
+    result = context.task_result
+    return [result.id, result.status, result.kwargs, context.attempt]
+
+
+@task(queue_name="reports", labels=["report", "billing"])
+def report(fail=None):
+    current_job().add_tag("band", "high")
+    if fail:
+        raise ValueError(fail)
+
+
+@task
+def unstorable(kind):
+    return {"object": object(), "huge": "x" * 2_000_000}[kind]
+
+
+@task
+def die():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def double(n):
+    return 2 * n
+
+
+doubling = task(double)

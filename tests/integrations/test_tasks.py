@@ -1,0 +1,248 @@
+import logging
+from concurrent.futures import CancelledError
+from datetime import timedelta
+
+import pytest
+from asgiref.sync import async_to_sync
+from django.db import transaction
+from django.utils import timezone
+
+from jobs import InvalidPayload, InvalidTag, JobTags, UndecryptableData, monitor, operations, tagged
+from jobs.integrations.tasks import Backend
+from jobs.integrations.tasks.framework import (
+    InvalidTask,
+    TaskResultDoesNotExist,
+    base,
+    signals,
+    task_backends,
+)
+from jobs.models import Job
+from jobs.testing import drain
+from tests.integrations import example_tasks as tasks
+from tests.support.rows import make_job
+from tests.support.waiting import wait_for
+
+pytestmark = pytest.mark.django_db
+
+TENANT = JobTags.EMPTY.with_tag("tenant", "42")
+LABELS = JobTags.of_labels(["billing", "report"])
+
+
+def run(task, *args, **kwargs):
+    result = task.enqueue(*args, **kwargs)
+    assert drain() == 1
+    result.refresh()
+    return result
+
+
+def backends(**paths):
+    return {alias: {"BACKEND": path, "QUEUES": []} for alias, path in paths.items()}
+
+
+@pytest.fixture
+def heard():
+    events = []
+
+    def receive(signal, sender, task_result, **kwargs):
+        events.append((names[signal], sender, task_result.status))
+
+    names = {getattr(signals, f"task_{n}"): n for n in ("enqueued", "started", "finished")}
+    for signal in names:
+        signal.connect(receive)
+    yield events
+    for signal in names:
+        signal.disconnect(receive)
+
+
+def test_a_result_goes_from_ready_to_successful():
+    result = tasks.add.enqueue(2, b=3)
+    assert (result.status, result.attempts, result.started_at) == ("READY", 0, None)
+    assert monitor.get_job(int(result.id)).wire_name == "tests.integrations.example_tasks.add"
+    drain()
+    result.refresh()
+    assert (result.status, result.return_value, result.attempts) == ("SUCCESSFUL", 5, 1)
+    assert result.enqueued_at <= result.started_at == result.last_attempted_at <= result.finished_at
+    again = tasks.add.get_result(result.id)
+    assert (again.task, again.args, again.kwargs) == (tasks.add, [2], {"b": 3})
+
+
+def test_a_failure_is_not_retried_but_can_be_requeued():
+    result = run(tasks.report, fail="no such tenant")
+    [error] = result.errors
+    assert (result.status, error.exception_class) == ("FAILED", ValueError)
+    assert "ValueError: no such tenant" in error.traceback
+    operations.requeue([int(result.id)])
+    result.refresh()
+    assert result.status == "READY"
+    drain()
+    result.refresh()
+    assert (result.status, result.attempts, len(result.errors)) == ("FAILED", 2, 2)
+
+
+def test_async_tasks_and_the_async_api():
+    result = async_to_sync(tasks.echo.aenqueue)({1: (b"a", None)})
+    drain()
+    found = async_to_sync(tasks.echo.aget_result)(result.id)
+    assert found.return_value == {"1": ["a", None]}
+    assert found.task.tags == JobTags.of_labels(["async"])
+
+
+def test_the_context_holds_the_running_result():
+    result = run(tasks.describe, alias="x")
+    assert result.return_value == [result.id, "RUNNING", {"alias": "x"}, 1]
+
+
+def test_run_after_defers():
+    later = timezone.now() + timedelta(hours=1)
+    result = tasks.add.using(run_after=later).enqueue(1)
+    assert drain() == 0
+    assert tasks.add.get_result(result.id).task.run_after == later
+
+
+def test_tags_come_from_the_decorator_the_block_using_and_the_run():
+    task = tasks.report.using(tags=TENANT).using(tags=JobTags.of_labels(["priority"]))
+    with tagged(JobTags.EMPTY.with_tag("tenant", "7").with_tag("region", "eu")):
+        job = monitor.get_job(int(run(task).id))
+    expected = (LABELS | TENANT).with_label("priority").with_tag("region", "eu")
+    assert (job.queue, job.tags) == ("reports", expected.with_tag("band", "high"))
+    assert tasks.report.tags == LABELS
+
+
+@pytest.mark.parametrize(
+    ("options", "error"),
+    [
+        ({"labels": "billing"}, TypeError),
+        ({"labels": [""]}, InvalidTag),
+        ({"tags": TENANT}, TypeError),
+        ({"priority": 10}, InvalidTask),
+        ({"queue_name": "a,b"}, InvalidTask),
+    ],
+)
+def test_what_the_backend_cannot_do_is_refused_at_the_decorator(options, error):
+    with pytest.raises(error):
+        base.task(**options)(tasks.double)
+
+
+@pytest.mark.parametrize("value", [object(), float("nan"), "x" * 2_000_000], ids=type)
+def test_arguments_that_cannot_be_stored_are_refused(value):
+    with pytest.raises(TypeError):
+        tasks.add.enqueue(value)
+    assert monitor.count_jobs() == 0
+
+
+@pytest.mark.parametrize(("fail", "end"), [(None, "SUCCESSFUL"), ("marker-7f3a", "FAILED")])
+def test_the_three_signals_are_sent_and_no_error_text_is_logged(heard, caplog, fail, end):
+    caplog.set_level(logging.DEBUG)
+    run(tasks.report, fail)
+    assert heard == [
+        ("enqueued", Backend, "READY"),
+        ("started", Backend, "RUNNING"),
+        ("finished", Backend, end),
+    ]
+    assert f"state={end}" in caplog.text
+    assert "marker-7f3a" not in caplog.text
+
+
+@pytest.mark.parametrize(("kind", "error"), [("object", TypeError), ("huge", InvalidPayload)])
+def test_output_that_cannot_be_stored_fails_for_receivers_too(heard, kind, error):
+    result = run(tasks.unstorable, kind)
+    assert (result.errors[0].exception_class, heard[-1][2]) == (error, "FAILED")
+
+
+def test_a_receiver_cannot_fail_a_task():
+    def explode(**kwargs):
+        raise RuntimeError
+
+    signals.task_started.connect(explode)
+    signals.task_finished.connect(explode)
+    try:
+        assert run(tasks.add, 1).return_value == 1
+    finally:
+        signals.task_started.disconnect(explode)
+        signals.task_finished.disconnect(explode)
+
+
+def test_a_cancelled_task_has_failed():
+    result = tasks.add.enqueue(1)
+    operations.cancel([int(result.id)])
+    result.refresh()
+    assert (result.status, result.errors[0].exception_class) == ("FAILED", CancelledError)
+
+
+def test_enqueue_joins_the_transaction():
+    with transaction.atomic():
+        result = tasks.add.enqueue(1)
+        transaction.set_rollback(True)
+    with pytest.raises(TaskResultDoesNotExist):
+        result.refresh()
+
+
+def test_only_a_tasks_id_has_a_result():
+    others = [make_job(wire_name=name) for name in ("report", "os.getcwd", "gone.task")]
+    for id in [*others, "", "abc", "-1", "²", "9" * 19, "9" * 5000]:
+        with pytest.raises(TaskResultDoesNotExist):
+            task_backends["default"].get_result(id)
+
+
+def test_a_result_that_cannot_be_decrypted_says_so():
+    result = run(tasks.add, 1)
+    Job.objects.update(_output="fernet:damaged")
+    with pytest.raises(UndecryptableData, match="The output"):
+        result.refresh()
+
+
+@pytest.mark.parametrize("name", ["os.getcwd", "tests.integrations.example_tasks.gone", "a b.c"])
+def test_a_wire_name_that_is_no_task_is_never_called(configure, name):
+    configure(DEPLOY_GRACE=0)
+    id = make_job(wire_name=name)
+    drain()
+    assert monitor.get_job(id).error_type == "jobs.UnknownJobType"
+
+
+def test_a_stored_task_still_runs_after_its_queue_has_left_the_settings(settings):
+    result = tasks.add.using(queue_name="old").enqueue(1)
+    settings.TASKS = {"default": {"BACKEND": "jobs.integrations.tasks.Backend"}}
+    drain()
+    assert tasks.add.get_result(result.id).return_value == 1
+
+
+def test_the_backend_under_a_second_alias(settings):
+    settings.TASKS = backends(
+        default="jobs.integrations.tasks.DummyBackend", real="jobs.integrations.tasks.Backend"
+    )
+    result = run(tasks.add.using(backend="real"), 4)
+    assert (result.backend, result.return_value) == ("real", 4)
+
+
+def test_the_test_backends_take_tags_and_store_nothing(settings, django_assert_num_queries):
+    settings.TASKS = backends(
+        default="jobs.integrations.tasks.DummyBackend",
+        now="jobs.integrations.tasks.ImmediateBackend",
+    )
+    with django_assert_num_queries(0):
+        assert base.task(labels=["billing", "report"])(tasks.double).tags == LABELS
+        assert tasks.report.using(tags=TENANT).enqueue().task.tags == LABELS | TENANT
+        assert tasks.report.using(backend="now").enqueue().status == "SUCCESSFUL"
+    assert len(task_backends["default"].results) == 1
+
+
+def test_a_real_worker_finds_tasks_in_a_module_that_it_never_imported(processes):
+    results = [tasks.add.enqueue(1, 2), tasks.echo.enqueue("é"), tasks.doubling.enqueue(4)]
+    assert processes.manage("backwave_worker", "--burst").wait(120) == 0
+    for result in results:
+        result.refresh()
+    assert [result.return_value for result in results] == [3, "é", 8]
+
+
+@pytest.mark.slow
+def test_a_task_that_kills_its_worker_ends_with_an_error_that_can_be_read(processes):
+    result = tasks.die.enqueue()
+
+    def has_failed():
+        processes.manage("backwave_worker", "--burst", "--lease", 1).wait(120)
+        result.refresh()
+        return result.status == "FAILED"
+
+    wait_for(has_failed, timeout=150)
+    assert result.errors[-1].exception_class is RuntimeError
+    assert result.errors[-1].traceback.startswith("jobs.WorkerLost")

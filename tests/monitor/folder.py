@@ -1,0 +1,17 @@
+"""A folder that stops halfway, with bitmaps written and nothing committed, until it is killed."""
+
+import time
+
+import django
+
+if __name__ == "__main__":
+    django.setup()
+    from jobs.monitor.index import folding, terms, upkeep
+
+    def stop(fold):
+        print("halfway", flush=True)
+        time.sleep(600)
+
+    terms.BLOCK_SIZE = 4
+    folding.Fold.finish = stop
+    upkeep.catch_up()

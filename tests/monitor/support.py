@@ -1,0 +1,49 @@
+from contextlib import contextmanager
+
+from django.conf import settings
+from django.test import override_settings
+
+from jobs import monitor
+from jobs.monitor import sql
+from jobs.monitor.index import upkeep
+from jobs.monitor.index.view import current_view
+
+
+def index_answers():
+    with monitor.snapshot():
+        return current_view() is not None
+
+
+@contextmanager
+def plain_sql():
+    """Reads ignore the index, which stays in place."""
+    with override_settings(BACKWAVE=settings.BACKWAVE | {"FACET_INDEX": False}):
+        assert not index_answers()
+        yield
+
+
+def fold():
+    upkeep.catch_up()
+    assert not log_rows()
+
+
+def log_rows():
+    return sql.fetch("SELECT count(*) FROM backwave_index_log")[0][0]
+
+
+def shrink_index(patch):
+    """A few jobs then cross blocks and pages, and a few values make a key an identifier."""
+    for name, value in {
+        "dead_letters.RUN": 2,
+        "index.terms.BLOCK_SIZE": 4,
+        "index.cache.PAGE": 100,
+        "index.folding.MANY_VALUES": 4,
+        "index.folding.LOG_ROWS_PER_FOLD": 40,
+        "index.selection.FEW_JOBS": 2,
+        "index.selection.SCAN_PAGE": 2,
+        "index.upkeep.SQLITE_REST": 0,
+        "newest.WINDOW": 2,
+        "plain.MANY_VALUES": 4,
+        "plain.RARE": 3,
+    }.items():
+        patch.setattr(f"jobs.monitor.{name}", value)

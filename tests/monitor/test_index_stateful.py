@@ -1,0 +1,141 @@
+"""Whatever happens to jobs, and whenever the index is folded, its answers equal plain SQL's."""
+
+from datetime import timedelta
+
+import pytest
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    rule,
+    run_state_machine_as_test,
+)
+
+from jobs import JobQuery, JobState, JobTags, Outcome, enqueue_many, monitor, operations
+from jobs.models import Job, Tag
+from jobs.monitor.index import upkeep
+from jobs.monitor.index.verify import find_differences
+from jobs.store.claim import Demand, claim_jobs
+from jobs.store.finish import Ending, finish_attempts
+from jobs.testing import drain
+from tests.handlers.monitor import scripted
+from tests.monitor import model
+from tests.monitor.support import plain_sql, shrink_index
+
+tag_lists = st.lists(model.tags, max_size=4)
+new_jobs = st.lists(
+    st.builds(
+        lambda tags, runtime_tags, queue, hours, fail: scripted.using(
+            tags=JobTags(tags), queue=queue, run_after=timedelta(hours=hours)
+        ).prepare([[tag.key, tag.value] for tag in runtime_tags], fail),
+        tag_lists,
+        tag_lists,
+        st.sampled_from(model.QUEUES),
+        st.sampled_from([0, 0, 0, 1]),
+        st.booleans(),
+    ),
+    min_size=1,
+    max_size=6,
+)
+picks = st.lists(st.integers(0, 30), min_size=1, max_size=4)
+
+
+def picked(numbers):
+    ids = list(Job.objects.order_by("id").values_list("id", flat=True))
+    return sorted({ids[number % len(ids)] for number in numbers}) if ids else []
+
+
+def answers(query):
+    with monitor.snapshot():
+        return (
+            monitor.get_sidebar(query, top=100),
+            [job.id for job in monitor.list_jobs(query)],
+            monitor.get_time_span("finished", query),
+        )
+
+
+class Machine(RuleBasedStateMachine):
+    @initialize(jobs=new_jobs, query=model.queries)
+    def start(self, jobs, query):
+        Job.objects.all().delete()
+        upkeep.rebuild()
+        enqueue_many(jobs)
+        upkeep.catch_up()
+        self.query, self.claims, self.is_ready = query, [], True
+
+    @rule(query=model.queries)
+    def look_elsewhere(self, query):
+        self.query = query
+
+    @rule(jobs=new_jobs)
+    def enqueue(self, jobs):
+        enqueue_many(jobs)
+
+    @rule(queue=st.sampled_from(model.QUEUES))
+    def run_handlers(self, queue):
+        """They add runtime tags, and succeed or fail until they are dead letters."""
+        drain([queue])
+
+    @rule()
+    def claim(self):
+        self.claims += claim_jobs(Demand("test", [], 2, 3600)).claims
+
+    @rule(tags=tag_lists)
+    def fail_for_now(self, tags):
+        retry = {"delay": 3600, "error_type": "KeyError", "tags": set(tags)}
+        finish_attempts(
+            [
+                Ending(claim.job_id, claim.attempt, Outcome.FAILED, JobState.SCHEDULED, **retry)
+                for claim in self.claims
+            ]
+        )
+        self.claims = []
+
+    @rule(action=st.sampled_from(["requeue", "cancel", "run_now"]), numbers=picks)
+    def operate(self, action, numbers):
+        getattr(operations, action)(picked(numbers))
+
+    @rule(numbers=picks)
+    def delete(self, numbers):
+        Job.objects.filter(id__in=picked(numbers)).delete()
+
+    @rule(key=st.sampled_from([None, *model.KEYS]), numbers=picks)
+    def remove_tags(self, key, numbers):
+        Tag.objects.filter(key=key, job_id__in=picked(numbers)).delete()
+
+    @rule()
+    def fold_one_step(self):
+        self.is_ready |= upkeep.advance()
+
+    @rule()
+    def fold(self):
+        upkeep.catch_up()
+        self.is_ready = True
+
+    @rule()
+    def begin_a_rebuild(self):
+        """Later steps change jobs on both sides of the block that it has reached."""
+        upkeep.switch_off()
+        upkeep.advance()
+        self.is_ready = upkeep.advance()
+
+    @rule()
+    def rebuild(self):
+        upkeep.rebuild()
+        self.is_ready = True
+
+    @invariant()
+    def equals_plain_sql(self):
+        assert find_differences() in ([[]] if self.is_ready else [[], None])
+        found = answers(self.query)
+        with plain_sql():
+            assert found == answers(self.query)
+        assert monitor.count_jobs(JobQuery()) == Job.objects.count()
+
+
+@pytest.mark.django_db(transaction=True)
+def test_the_index_equals_plain_sql_after_every_step(monkeypatch):
+    shrink_index(monkeypatch)
+    run_state_machine_as_test(Machine, settings=settings(max_examples=12, stateful_step_count=25))

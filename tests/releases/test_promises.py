@@ -1,0 +1,72 @@
+"""The two promises, held against the record of each release."""
+
+import json
+from pathlib import Path
+
+import pytest
+from django.core.management import call_command
+from django.core.management.color import no_style
+from django.db import connection
+from django.db.migrations.loader import MigrationLoader
+
+from jobs import JobQuery, monitor, operations
+from jobs.testing import drain
+from tests.releases import interface, stored
+
+RECORDS = sorted(Path(__file__).parent.glob("*.json"))
+
+
+@pytest.fixture(params=RECORDS, ids=lambda path: path.stem)
+def release(request):
+    return json.loads(request.param.read_text())
+
+
+def as_then(now, then):
+    """``now`` without the fields that have been added since."""
+    if isinstance(now, dict) and isinstance(then, dict):
+        return {key: as_then(now[key], then[key]) for key in then.keys() & now.keys()}
+    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
+        return list(map(as_then, now, then))
+    return now
+
+
+def restore(release):
+    last = max(release["migrations"])
+    call_command("migrate", "backwave", "zero", verbosity=0)
+    call_command("migrate", "backwave", last, verbosity=0)
+    then = MigrationLoader(connection).project_state(("backwave", last)).apps
+    models = [then.get_model("backwave", name) for name in release["tables"]]
+    for model, rows in zip(models, release["tables"].values(), strict=True):
+        parse = {field.attname: field.to_python for field in model._meta.fields}
+        model.objects.bulk_create(model(**{k: parse[k](v) for k, v in r.items()}) for r in rows)
+    with connection.cursor() as cursor:
+        for statement in connection.ops.sequence_reset_sql(no_style(), models):
+            cursor.execute(statement)
+
+
+@pytest.mark.sqlite
+def test_what_a_release_offered_is_still_there(release):
+    now = interface.describe()
+    gone = [name for name in release["interface"] if name not in now]
+    for name, parts in release["interface"].items():
+        gone += [f"{name}: {part}" for part in parts if part not in now.get(name, parts)]
+    assert gone == []
+
+
+@pytest.mark.sqlite
+def test_no_released_migration_is_edited(release):
+    assert as_then(stored.migrations(), release["migrations"]) == release["migrations"]
+
+
+@pytest.mark.django_db(transaction=True)
+def test_what_a_release_stored_opens_whole_and_its_work_goes_on(release):
+    try:
+        restore(release)
+    finally:
+        call_command("migrate", verbosity=0)
+    assert as_then(stored.read(), release["reading"]) == release["reading"]
+    assert drain() == 1
+    [ran] = monitor.list_jobs(JobQuery(wire_name="client-report"))
+    assert monitor.get_sensitive_data(ran.id).output == 3
+    [unfinished] = operations.list_unfinished_actions()
+    assert operations.advance_action(unfinished.id, 60).moved == 2

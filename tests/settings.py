@@ -1,0 +1,40 @@
+"""The standalone project's settings, on a throwaway database.
+
+BACKWAVE_TEST_DATABASE_URL selects PostgreSQL. A process that a test starts finds the test's own
+database through BACKWAVE_TEST_DATABASE_NAME, and extra BACKWAVE settings as JSON in
+BACKWAVE_TEST_SETTINGS.
+"""
+
+import atexit
+import json
+import os
+import shutil
+import tempfile
+
+_folder = tempfile.mkdtemp(prefix="backwave-test-")
+_owner = os.getpid()
+atexit.register(lambda: os.getpid() == _owner and shutil.rmtree(_folder, ignore_errors=True))
+
+os.environ["BACKWAVE_DATA_DIR"] = _folder
+os.environ["BACKWAVE_SECRET_KEY"] = "only-for-tests-" * 4
+os.environ["BACKWAVE_ENCRYPTION_KEYS"] = "dGVzdHMtb25seS10ZXN0cy1vbmx5LXRlc3RzLW9ubHk="
+os.environ["DATABASE_URL"] = os.environ.get("BACKWAVE_TEST_DATABASE_URL", "")
+
+from backwave_dash.settings import *  # noqa: E402, F403
+from backwave_dash.settings import BACKWAVE, DATABASES, INSTALLED_APPS  # noqa: E402
+
+if not os.environ["DATABASE_URL"]:
+    # A file, not memory, so that real worker processes can open it.
+    DATABASES["default"]["TEST"] = {"NAME": f"{_folder}/test.sqlite3"}
+if name := os.environ.get("BACKWAVE_TEST_DATABASE_NAME"):
+    DATABASES["default"]["NAME"] = name
+DATABASES["default"]["CONN_MAX_AGE"] = 0
+
+BACKWAVE = BACKWAVE | json.loads(os.environ.get("BACKWAVE_TEST_SETTINGS", "{}"))
+# Each module of tests.handlers declares job types that worker processes must know too.
+INSTALLED_APPS = [*INSTALLED_APPS, "tests.handlers"]
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+# Its backend refuses the test client's login(). The lock-out test turns it on.
+AXES_ENABLED = False
+ROOT_URLCONF = "tests.urls"
+TASKS = {"default": {"BACKEND": "jobs.integrations.tasks.Backend", "QUEUES": []}}

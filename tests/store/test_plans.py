@@ -1,0 +1,44 @@
+"""PostgreSQL's work for a batch grows with the batch alone, whatever its statistics say."""
+
+import pytest
+from django.db import connection
+
+from jobs import JobState, Outcome, enqueue_many
+from jobs.models import Job
+from jobs.store import claim, finish
+from jobs.store.sql import Statement, fetch
+from tests.handlers.worker import echo
+
+pytestmark = [pytest.mark.postgres, pytest.mark.django_db(transaction=True)]
+
+BATCH = 50
+
+
+def successes(batch):
+    done = Outcome.SUCCEEDED, JobState.SUCCEEDED
+    return [finish.Ending(claim.job_id, claim.attempt, *done) for claim in batch.claims]
+
+
+def most_rows_in_a_step(statement):
+    def most(step):
+        rows = (step["Actual Rows"] + step.get("Rows Removed by Filter", 0)) * step["Actual Loops"]
+        return max([rows, *map(most, step.get("Plans", []))])
+
+    explain = Statement(f"EXPLAIN (ANALYZE, FORMAT JSON) {statement.text}", statement.parameters)
+    return most(fetch(explain)[0][0][0][0]["Plan"])
+
+
+@pytest.mark.parametrize("queues", [(), ("default",)])
+@pytest.mark.parametrize("upkeep", ["ANALYZE", "VACUUM ANALYZE"])
+def test_no_step_reads_the_history_or_the_backlog(queues, upkeep):
+    echo.enqueue()
+    claim.claim_jobs(claim.Demand("w", queues, 1, 30))
+    Job.objects.all().delete()
+    with connection.cursor() as cursor:
+        cursor.execute(f"{upkeep} backwave_job, backwave_attempt")
+    enqueue_many([echo.prepare()] * 2000)
+    finish.finish_attempts(successes(claim.claim_jobs(claim.Demand("w", queues, 1000, 30))))
+    demand = claim.Demand("w", queues, BATCH, 30)
+
+    assert most_rows_in_a_step(finish.statement(successes(claim.claim_jobs(demand)))) == BATCH
+    assert most_rows_in_a_step(claim.statement(demand)) == BATCH

@@ -1,0 +1,15 @@
+from jobs import monitor
+from tests.support.waiting import wait_for
+
+
+def outcomes(id):
+    return [attempt.outcome for attempt in monitor.list_attempts(id)]
+
+
+def tags(id):
+    return {(tag.key, tag.value) for tag in monitor.get_job(id).tags}
+
+
+def reaches(id, state):
+    wait_for(lambda: monitor.get_job(id).state == state, f"job {id} to be {state}")
+    return monitor.get_job(id)

@@ -1,0 +1,155 @@
+"""Leases under stress, and a database that misbehaves."""
+
+import os
+import signal
+from datetime import timedelta
+
+import pytest
+from django.db import DataError, OperationalError
+from django.utils import timezone
+
+from jobs import database, monitor
+from jobs.models import Job
+from jobs.store import finish, sql
+from jobs.worker import dispatcher, solitude
+from tests.handlers import worker as handlers
+from tests.support.waiting import wait_for
+from tests.worker.history import outcomes, reaches, tags
+
+
+def lease_of(id):
+    return Job.objects.get(id=id).lease_expires_at
+
+
+@pytest.mark.slow
+def test_a_lease_is_renewed_until_its_worker_freezes(start_worker, work, notes):
+    id = handlers.gated.enqueue("gate")
+    frozen = start_worker("--lease=2")
+    notes.pid("gate")
+    first = lease_of(id)
+    wait_for(lambda: lease_of(id) > first + timedelta(seconds=2))
+
+    # On SQLite, a process that froze while it wrote would keep everyone else from writing.
+    with database.writing():
+        frozen.send_signal(signal.SIGSTOP)
+        os.waitpid(frozen.pid, os.WUNTRACED)
+    work()
+    notes.pid("gate", attempt=2)
+    notes.open("gate1")
+    frozen.send_signal(signal.SIGCONT)
+    wait_for(lambda: "nothing was written" in frozen.output)
+    assert (outcomes(id), tags(id)) == (["lost", None], set())
+
+    notes.open("gate2")
+    reaches(id, "succeeded")
+    assert (tags(id), monitor.get_sensitive_data(id).output) == ({("attempt", "2")}, 2)
+
+
+@pytest.mark.slow
+def test_a_handler_that_holds_the_interpreter_keeps_its_lease(start_worker, notes):
+    id = handlers.hog.enqueue(600)
+    worker = start_worker("--lease=1")
+    notes.wait("hogging")
+    goal = timezone.now() + timedelta(seconds=2)
+    wait_for(lambda: lease_of(id) > goal, "renewals beside the handler")
+
+    worker.kill()
+    wait_for(lambda: lease_of(id) < timezone.now(), "the renewals to end with the worker")
+
+
+@pytest.mark.slow
+@pytest.mark.postgres
+def test_a_process_that_is_wedged_past_a_timeout_is_replaced(start_worker):
+    id = handlers.wedged.enqueue(600)
+    start_worker("--lease=1", "--processes=1")
+    assert reaches(id, "dead_lettered").error_type == "jobs.WorkerLost"
+
+
+def test_an_outcome_that_could_not_be_written_is_written_later(work, monkeypatch, caplog):
+    faults = [OperationalError("It quotes tok_secret.")] * 2
+
+    def exchange(endings, demand, real=dispatcher.exchange):
+        if endings and faults:
+            raise faults.pop()
+        return real(endings, demand)
+
+    monkeypatch.setattr(dispatcher, "exchange", exchange)
+    id = handlers.echo.enqueue()
+    work()
+    reaches(id, "succeeded")
+    assert (outcomes(id), faults) == (["succeeded"], [])
+    assert "OperationalError" in caplog.text
+    assert "tok_secret" not in caplog.text
+
+
+def test_a_claim_whose_reply_is_lost_costs_nothing(work, monkeypatch, notes):
+    def exchange(*arguments, real=dispatcher.exchange):
+        written, batch = real(*arguments)
+        if batch and any(claim.attempt == 1 for claim in batch.claims):
+            raise OperationalError
+        return written, batch
+
+    monkeypatch.setattr(dispatcher, "exchange", exchange)
+    id = handlers.mark.enqueue("ran")
+    work()
+    assert reaches(id, "succeeded").budget == 5
+    assert (outcomes(id), notes.read()) == (["released", "succeeded"], ["ran"])
+
+
+def test_a_dead_letter_is_announced_although_the_reply_was_lost(work, monkeypatch, notes):
+    def exchange(*arguments, real=dispatcher.exchange):
+        written, batch = real(*arguments)
+        if written:
+            raise OperationalError
+        return written, batch
+
+    monkeypatch.setattr(dispatcher, "exchange", exchange)
+    id = handlers.permanent.enqueue()
+    work()
+    notes.wait(f"dead {id}")
+    assert outcomes(id) == ["failed"]
+
+
+def test_an_outcome_that_the_database_refuses_holds_up_no_other(work, monkeypatch):
+    def row(ending, real=finish._row):
+        if ending.output or ending.tags:
+            raise DataError
+        return real(ending)
+
+    monkeypatch.setattr(finish, "_row", row)
+    refused, plain = handlers.echo.enqueue("output"), handlers.echo.enqueue()
+    tagging = handlers.report.enqueue()
+    work()
+    assert reaches(refused, "dead_lettered").error_type == "django.db.utils.DataError"
+    reaches(plain, "succeeded"), reaches(tagging, "succeeded")
+    assert "runtime tags" in monitor.list_attempts(tagging)[0].warnings[0]
+
+
+def test_outcomes_that_do_not_fit_one_statement_are_written_in_several(work, monkeypatch):
+    monkeypatch.setattr(sql, "MAX_BATCH_TEXT", 1)
+    monkeypatch.setattr(dispatcher, "MAX_BATCH", 3)
+    ids = [handlers.echo.enqueue(number) for number in range(20)]
+    work(burst=True).finished.result()
+    assert [monitor.get_sensitive_data(id).output for id in ids] == list(range(20))
+    assert all(outcomes(id) == ["succeeded"] for id in ids)
+
+
+def test_a_job_that_must_run_alone_does_not_idle_a_worker_for_long(work, notes, monkeypatch):
+    monkeypatch.setattr(solitude, "FIRST_PATIENCE", 0.1)
+    long = handlers.gated.enqueue("long")
+    work()
+    notes.pid("long")
+    with database.writing():
+        alone, behind = handlers.gated.enqueue("alone"), handlers.echo.enqueue()
+        Job.objects.filter(id=alone).update(run_alone=True)
+
+    reaches(behind, "succeeded")
+    assert outcomes(alone) == []
+    notes.open("long")
+    notes.pid("alone")
+    last = handlers.echo.enqueue()
+    notes.open("alone")
+    reaches(last, "succeeded")
+
+    before, during, after = (monitor.list_attempts(id)[0] for id in (long, alone, last))
+    assert before.finished_at <= during.started_at < during.finished_at <= after.started_at
