@@ -143,11 +143,25 @@
     countTicks();
   }
 
-  // Suggestions.
+  // Suggestions. Typing asks for them after a delay, by which time the reader may have moved on.
+
+  let typingIn = null;
+
+  for (const type of ["focus", "input"]) {
+    document.addEventListener(type, ({ target }) => (typingIn = target), true);
+  }
+  on("htmx:confirm", (event) => {
+    if (event.target.matches(".typed input") && event.target !== typingIn) event.preventDefault();
+  });
+  // A list that the reader is choosing from holds still.
+  on("htmx:beforeSwap", (event) => {
+    if (event.target.matches(":is(#suggestions, .found):focus-within")) event.preventDefault();
+  });
 
   function closeSuggestions() {
     const list = one("#suggestions");
     if (!list) return;
+    typingIn = null;
     for (const input of all(".typed input")) htmx.trigger(input, "htmx:abort");
     list.replaceChildren();
   }
