@@ -18,7 +18,7 @@ NOTHING_SELECTED = 5
 
 def run_suite(name, python, arguments, database_url, *, live):
     """Only one suite can write to the terminal as it goes; the others' output is returned."""
-    command = [python, "-m", "pytest", "-q", "-rfEs", "-p", "no:cacheprovider", *arguments]
+    command = [*python, "-m", "pytest", "-q", "-rfEs", "-p", "no:cacheprovider", *arguments]
     heading = f"\n== {name} ==\n"
     if live:
         print(heading, end="", flush=True)
@@ -35,16 +35,18 @@ def run_suite(name, python, arguments, database_url, *, live):
 
 def main(arguments):
     with ExitStack() as stack:
-        suites = [("SQLite", sys.executable, arguments, "")]
+        suites = [("SQLite", [sys.executable], arguments, "")]
         if find_programs():
             url = stack.enter_context(Cluster(fsync="off")).url()
-            suites.append(("PostgreSQL", sys.executable, arguments, url))
+            suites.append(("PostgreSQL", [sys.executable], arguments, url))
         elif os.environ.get("BACKWAVE_TEST_NO_SKIPS"):
             return "Skips are forbidden, and PostgreSQL's initdb was not found."
         else:
             stack.callback(print, "SKIPPED the PostgreSQL suite: initdb was not found.")
         if newest := os.environ.get("BACKWAVE_TEST_NEWEST_PYTHON"):
-            suites.append(("SQLite, newest Django", newest, ["-m", "not slow", *arguments], ""))
+            # On two cores, the shortest suite must not hold up the longest.
+            python = ["nice", newest]
+            suites.append(("SQLite, newest Django", python, ["-m", "not slow", *arguments], ""))
         pool = stack.enter_context(ThreadPoolExecutor())
         runs = [pool.submit(run_suite, *suite, live=suite is suites[0]) for suite in suites]
         codes = set()
