@@ -20,15 +20,19 @@ def describe():
         "settings": [field.name.upper() for field in fields(conf.Config)],
         "routes": list(_routes(urls.urlpatterns)),
     }
-    names = {module: import_module(module).__all__ for module in MODULES} | FUNCTIONS
-    for module, public in names.items():
-        for name in public:
-            value = getattr(import_module(module), name)
-            found |= _parts(f"{module.removesuffix('.public')}.{name}", value)
+    for name, value in public_values():
+        found |= _parts(name, value)
     for name, app in sorted(get_commands().items()):
         if app.startswith(("jobs", "backwave_dash")):
             found |= _options(name, load_command_class(app, name).create_parser("", name))
     return found
+
+
+def public_values():
+    names = {module: import_module(module).__all__ for module in MODULES} | FUNCTIONS
+    for module, public in names.items():
+        for name in public:
+            yield f"{module.removesuffix('.public')}.{name}", getattr(import_module(module), name)
 
 
 def _parts(name, value):

@@ -13,7 +13,7 @@ from jobs import JobQuery, monitor, operations
 from jobs.testing import drain
 from tests.releases import interface, stored
 
-RECORDS = sorted(Path(__file__).parent.glob("*.json"))
+RECORDS = sorted(Path(__file__).parent.glob("*[0-9].json"))
 
 
 @pytest.fixture(params=RECORDS, ids=lambda path: path.stem)

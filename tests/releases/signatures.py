@@ -1,0 +1,162 @@
+"""The public interface in detail: attributes, parameters with their defaults, and URL names.
+
+``interface`` records that a name exists. This records what a caller may assume about it. Types are
+keyed by their bare names, since the modules that define result types are free to move.
+"""
+
+import argparse
+import enum
+import inspect
+import re
+import typing
+from dataclasses import fields, is_dataclass
+
+from django.core.management import BaseCommand, get_commands, load_command_class
+from django.urls import URLResolver
+
+import jobs
+from jobs import conf, models, urls
+from tests.handlers.client import report
+from tests.releases.interface import public_values
+
+REQUIRED = "required"
+
+
+def describe():
+    values = dict(public_values())
+    classes = {cls.__name__: cls for cls in _reachable_classes(values.values())}
+    functions = {name: value for name, value in values.items() if _is_function(value)}
+    for name, cls in classes.items():
+        functions |= {f"{name}.{key}": method for key, method in _methods(cls)}
+    defaults = conf.Config()
+    return {
+        "parameters": {name: parameters(function) for name, function in sorted(functions.items())},
+        "attributes": {name: _attributes(cls) for name, cls in sorted(classes.items())}
+        | {name: _columns(getattr(models, name)) for name in ("Job", "Attempt", "Tag")},
+        "values": {
+            **{f"setting {f.name}": _text(getattr(defaults, f.name)) for f in fields(defaults)},
+            **{f"url {name}": route for name, route in _named_routes(urls.urlpatterns)},
+            **{f"permission {name}": name for name, _ in models.Job._meta.permissions},
+            **dict(_enum_values(classes)),
+            **dict(_flags()),
+        },
+    }
+
+
+def find_breaks(then, now):
+    """Each way in which ``now`` would break a program that was written against ``then``."""
+    for name, old in then["parameters"].items():
+        if name in now["parameters"]:
+            yield from (f"{name}: {text}" for text in _call_breaks(old, now["parameters"][name]))
+        else:
+            yield f"{name} is gone"
+    for name, old in then["attributes"].items():
+        yield from (f"{name}.{a} is gone" for a in old if a not in now["attributes"].get(name, ()))
+    for name, old in then["values"].items():
+        if (new := now["values"].get(name, "gone")) != old:
+            yield f"{name} was {old} and is {new}"
+
+
+def parameters(function):
+    """``{name: [position or None, default]}``. Variadic parameters are named by their stars."""
+    found = {}
+    for place, each in enumerate(inspect.signature(function).parameters.values()):
+        stars = {each.VAR_POSITIONAL: "*", each.VAR_KEYWORD: "**"}.get(each.kind)
+        default = REQUIRED if each.default is each.empty else _text(each.default)
+        position = None if stars or each.kind == each.KEYWORD_ONLY else place
+        found[stars or each.name] = [position, "" if stars else default]
+    return found
+
+
+def _call_breaks(old, new):
+    for name, (position, default) in old.items():
+        if name not in new:
+            yield f"{name} is gone"
+        elif position not in (None, new[name][0]):
+            yield f"{name} has moved"
+        elif default not in (REQUIRED, new[name][1]):
+            yield f"the default of {name} was {default} and is {new[name][1]}"
+    yield from (f"{n} is newly required" for n in new if n not in old and new[n][1] == REQUIRED)
+
+
+def _reachable_classes(values):
+    """The public classes, and ours among the types that public functions and fields give out."""
+    found, pending = set(), list(values)
+    while pending:
+        value = pending.pop()
+        if typing.get_origin(value):
+            pending += [typing.get_origin(value), *typing.get_args(value)]
+        elif inspect.isclass(value):
+            if value not in found and value.__module__.startswith("jobs."):
+                found.add(value)
+                members = fields(value) if is_dataclass(value) else ()
+                pending += [field.type for field in members if not field.name.startswith("_")]
+        elif _is_function(value) and value is not jobs.monitor.snapshot:
+            pending.append(inspect.signature(value).return_annotation)
+    return found
+
+
+def _is_function(value):
+    return callable(value) and not inspect.isclass(value)
+
+
+def _methods(cls):
+    """A job type is made by ``@job``, and a task by its framework, whose fields vary by version."""
+    made_elsewhere = cls.__name__ in ("JobType", "Task") or issubclass(cls, enum.Enum)
+    for key, member in vars(cls).items():
+        public = not key.startswith("_") or (key == "__init__" and not made_elsewhere)
+        if public and inspect.isroutine(member):
+            yield key, getattr(cls, key)
+
+
+def _attributes(cls):
+    """With the instance's own, which the class does not show, and an exception's base classes."""
+    instances = {jobs.JobContext: jobs.JobContext(1, 1), jobs.JobType: report}
+    names = {*vars(cls), *getattr(instances.get(cls), "__dict__", ())}
+    if is_dataclass(cls) and cls.__name__ != "Task":
+        names |= {field.name for field in fields(cls)}
+    if issubclass(cls, BaseException):
+        names |= {f"<is a {base.__name__}>" for base in cls.__mro__[1:-1]}
+    return sorted(name for name in names if not name.startswith("_"))
+
+
+def _columns(model):
+    return sorted(f.name for f in model._meta.get_fields() if not f.name.startswith("_"))
+
+
+def _enum_values(classes):
+    for name, cls in sorted(classes.items()):
+        if issubclass(cls, enum.Enum):
+            yield from ((f"{name}.{member.name}", member.value) for member in cls)
+
+
+def _named_routes(patterns, prefix=""):
+    for entry in patterns:
+        if isinstance(entry, URLResolver):
+            yield from _named_routes(entry.url_patterns, f"{prefix}{entry.pattern}")
+        elif entry.name:
+            yield f"{urls.app_name}:{entry.name}", f"{prefix}{entry.pattern}"
+
+
+def _flags():
+    for name, app in sorted(get_commands().items()):
+        if app.startswith(("jobs", "backwave_dash")):
+            yield from _parser_flags(name, load_command_class(app, name).create_parser("", name))
+
+
+def _parser_flags(name, parser):
+    """Each option's default, and the arguments that a command cannot do without."""
+    djangos = {action.dest for action in BaseCommand().create_parser("", name)._actions}
+    actions = [action for action in parser._actions if action.dest not in djangos]
+    needed = [a.dest for a in actions if a.required and a.nargs not in ("*", "?")]
+    yield f"{name} requires", _text(needed)
+    for action in actions:
+        if isinstance(action, argparse._SubParsersAction):
+            for word, subparser in action.choices.items():
+                yield from _parser_flags(f"{name} {word}", subparser)
+        else:
+            yield f"{name} {action.dest}", _text(action.default)
+
+
+def _text(value):
+    return re.sub(" at 0x[0-9a-f]+", "", repr(value))
