@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from asgiref.sync import sync_to_async
 from django.db import Error
 
-from jobs import database
+from jobs import db
 from jobs.client.context import JobContext
 from jobs.client.job_type import checked_queue
 from jobs.errors import InvalidTag
@@ -66,7 +66,7 @@ adrain = sync_to_async(drain)
 @contextmanager
 def _kept_usable() -> Iterator[None]:
     """A handler's failed query must fail its attempt, and not break the test's transaction."""
-    connection = database.connection()
+    connection = db.connection()
     savepoint = connection.savepoint()
     yield
     if savepoint:

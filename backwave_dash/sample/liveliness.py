@@ -11,7 +11,7 @@ from django.db import DatabaseError, connections
 from django.db.models import DateTimeField, F, Max
 
 from backwave_dash.sample import mix
-from jobs import database, enqueue_many
+from jobs import db, enqueue_many
 from jobs.models import Job, Worker
 from jobs.monitor.index.upkeep import bulk_load
 
@@ -24,11 +24,11 @@ LONGEST_GAP = timedelta(minutes=30)
 def skip_downtime() -> None:
     """Move every stored time forward, as if the clock had stood still while the demo was off."""
     latest = Job.objects.aggregate(latest=Max("enqueued_at"))["latest"]
-    if latest is None or (gap := database.now() - latest) < LONGEST_GAP:
+    if latest is None or (gap := db.now() - latest) < LONGEST_GAP:
         return
     # Outcomes were still written for a moment after the last job was enqueued.
     gap -= timedelta(minutes=1)
-    with bulk_load(), database.writing():
+    with bulk_load(), db.writing():
         for model in apps.get_app_config("backwave").get_models():
             names = [f.name for f in model._meta.fields if isinstance(f, DateTimeField)]
             # A worker that was killed must not come back to life.

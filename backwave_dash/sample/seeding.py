@@ -5,7 +5,7 @@ from tqdm import tqdm
 from backwave_dash.sample import tables
 from backwave_dash.sample.incident import Incident
 from backwave_dash.sample.workload import Workload
-from jobs import database
+from jobs import db
 from jobs.models import Job
 from jobs.monitor.index.upkeep import bulk_load
 
@@ -20,10 +20,10 @@ def seed_jobs(
     """Load all of the jobs or, if interrupted, none. Returns what was planted among them."""
     # Before the facet index is touched, and again once no other writer can come between.
     _refuse_other_jobs()
-    with bulk_load(progress=progress), database.writing():
+    with bulk_load(progress=progress), db.writing():
         tables.lock()
         _refuse_other_jobs()
-        workload = Workload(jobs, seed, database.now(), incident=incident)
+        workload = Workload(jobs, seed, db.now(), incident=incident)
         bar = tqdm(desc="Seeding", total=jobs, unit=" jobs", disable=not progress)
         with bar, tables.without_indexes():
             for batch in workload.batches(tables.reserve_ids(jobs)):

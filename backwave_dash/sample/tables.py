@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from backwave_dash.sample.workload import COLUMNS, Row
-from jobs import database
+from jobs import db
 
 _TABLES = ", ".join(COLUMNS)
 _NAMES = ", ".join(f"'{table}'" for table in COLUMNS)
@@ -31,13 +31,13 @@ WHERE type = 'index' AND tbl_name IN ({_NAMES}) AND sql IS NOT NULL
 
 def lock() -> None:
     """Keep other writers out. On SQLite, the transaction already does."""
-    if database.is_postgres():
+    if db.is_postgres():
         _execute(f"LOCK TABLE {_TABLES}")
 
 
 def reserve_ids(count: int) -> int:
     """The first of ``count`` ids that no job has had: the audit log outlives pruned jobs."""
-    if database.is_postgres():
+    if db.is_postgres():
         sequence = "'backwave_job_id_seq'"
         [(last,)] = _execute(f"SELECT setval({sequence}, nextval({sequence}) + {count - 1:d})")
         return int(last) - count + 1
@@ -48,7 +48,7 @@ def reserve_ids(count: int) -> int:
 @contextmanager
 def without_indexes() -> Iterator[None]:
     """Building an index once is far quicker than keeping it up. A rollback restores them too."""
-    postgres = database.is_postgres()
+    postgres = db.is_postgres()
     restores = []
     for listing in (_POSTGRES_KEYS, _POSTGRES_INDEXES) if postgres else (_SQLITE_INDEXES,):
         for drop, restore in _execute(listing):
@@ -67,9 +67,9 @@ def without_indexes() -> Iterator[None]:
 
 def insert(table: str, rows: Sequence[Row]) -> None:
     columns = COLUMNS[table]
-    raw = database.connection().connection
-    with database.connection().wrap_database_errors:
-        if database.is_postgres():
+    raw = db.connection().connection
+    with db.connection().wrap_database_errors:
+        if db.is_postgres():
             statement = f"COPY {table} ({columns}) FROM STDIN (FREEZE)"
             with raw.cursor() as cursor, cursor.copy(statement) as copy:
                 for row in rows:
@@ -80,6 +80,6 @@ def insert(table: str, rows: Sequence[Row]) -> None:
 
 
 def _execute(statement: str) -> list[tuple[str, ...]]:
-    with database.connection().cursor() as cursor:
+    with db.connection().cursor() as cursor:
         cursor.execute(statement)
         return cursor.fetchall() if cursor.description else []

@@ -9,19 +9,19 @@ from django.core.management.base import CommandError
 from django.db import Error, OperationalError
 from tqdm import tqdm
 
-from jobs import database
+from jobs import db
 from jobs.encoding import error_type_of
 from jobs.models import Job
 
 
 def require_tables() -> None:
     try:
-        tables = database.connection().introspection.table_names()
+        tables = db.connection().introspection.table_names()
     except OperationalError as error:
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise CommandError(f"The database cannot be reached: {cause}.") from error
     if Job._meta.db_table not in tables:
-        alias = "" if database.alias() == "default" else f" backwave --database {database.alias()}"
+        alias = "" if db.alias() == "default" else f" backwave --database {db.alias()}"
         raise CommandError(f"The jobs' tables do not exist yet. Run `migrate{alias}` first.")
 
 

@@ -7,7 +7,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import models
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from jobs import database
+from jobs import db
 
 # System checks cannot say this: they are loaded with the app.
 if not apps.is_installed("jobs"):
@@ -41,7 +41,7 @@ class Manager(models.Manager[M]):
     def get_queryset(self) -> models.QuerySet[M]:
         fields = self.model._meta.concrete_fields
         private = [field.name for field in fields if field.name.startswith("_")]
-        return super().get_queryset().using(self._db or database.alias()).defer(*private)
+        return super().get_queryset().using(self._db or db.alias()).defer(*private)
 
 
 class Model(models.Model):

@@ -1,6 +1,6 @@
 """Counts of jobs: in all, per value of a key, and for the whole sidebar."""
 
-from jobs.monitor import reading
+from jobs.db import reading
 from jobs.monitor.index.selection import select
 from jobs.monitor.plain import Counts, PlainSelection, ranked
 from jobs.monitor.scope import checked_facet_key, checked_limit, checked_query

@@ -5,11 +5,9 @@ from collections import defaultdict
 from collections.abc import Collection
 from datetime import datetime, timedelta
 
-from pyroaring import BitMap64
-
-from jobs import database
+from jobs import db
+from jobs.db import reading, sql
 from jobs.models import Attempt, Job, Queue, Worker
-from jobs.monitor import reading, sql
 from jobs.monitor.facets import get_field_facet
 from jobs.monitor.snapshots import QueueSnapshot, WorkerSnapshot
 from jobs.query import Engine, JobPhase, JobQuery, JobState
@@ -19,7 +17,7 @@ THROUGHPUT_WINDOW = timedelta(minutes=5)
 
 def has_live_worker() -> bool:
     """Whether any maintenance loop runs: every worker has one."""
-    now = database.connection().ops.adapt_datetimefield_value(reading.now())
+    now = db.connection().ops.adapt_datetimefield_value(reading.now())
     return bool(sql.fetch("SELECT 1 FROM backwave_worker WHERE expires_at > %s LIMIT 1", [now]))
 
 
@@ -87,7 +85,7 @@ def _oldest_due(queues: Collection[str], now: datetime) -> defaultdict[str, dict
         """,
         [json.dumps([*queues]), json.dumps([*Engine])],
     )
-    first = sql.jobs_among(BitMap64([id for (id,) in found if id is not None]))
+    first = Job.objects.filter(id__in=[id for (id,) in found if id is not None])
     heads: defaultdict[str, dict[str, datetime]] = defaultdict(dict)
     for queue, engine, due_at in first.values_list("queue", "engine", "due_at"):
         if due_at <= now:

@@ -8,8 +8,8 @@ from functools import cache
 from asgiref.sync import sync_to_async
 from pyroaring import BitMap64
 
+from jobs.db import reading, sql
 from jobs.models import Attempt
-from jobs.monitor import reading, sql
 from jobs.monitor.index.selection import select
 from jobs.monitor.newest import newest_from_tables
 from jobs.monitor.scope import checked_query

@@ -5,8 +5,8 @@ These rows then never wait for the facet index to be loaded or brought up to dat
 
 from dataclasses import replace
 
-from jobs import database
-from jobs.monitor import sql
+from jobs import db
+from jobs.db import sql
 from jobs.query import MAX_JOB_ID, JobQuery
 
 # How many of the latest ids are searched for jobs with a key, per job wanted.
@@ -36,7 +36,7 @@ def newest_from_tables(query: JobQuery, limit: int, before: int | None) -> list[
 
 def _in_order(column: str, id: str, last: int) -> str:
     """The rows with one value in the order of the index on both columns."""
-    if not database.is_postgres():
+    if not db.is_postgres():
         return f"{column} = %(value)s AND {id} <= {last} ORDER BY {id} DESC"
     # Given an equality, PostgreSQL walks all ids for a common value, however long ago it was used.
     return f"""{column} >= %(value)s AND ({column}, {id}) <= (%(value)s, {last})

@@ -19,8 +19,8 @@ from django.db.models import (
 )
 from django.db.models.expressions import RawSQL
 
+from jobs.db import sql
 from jobs.models import Job, Tag
-from jobs.monitor import sql
 from jobs.monitor.scope import in_phase, matching, tags_matching, tags_within, with_prefix
 from jobs.monitor.snapshots import TagFacet, TimeField
 from jobs.query import JobPhase, JobQuery, JobState

@@ -2,12 +2,12 @@
 
 from asgiref.sync import sync_to_async
 
+from jobs.db.reading import now, snapshot
 from jobs.monitor.audit import AuditEntry, list_audit
 from jobs.monitor.external_ids import find_job_id, list_external_ids
 from jobs.monitor.facets import count_jobs, get_field_facet, get_sidebar, get_tag_facet
 from jobs.monitor.fleet import has_live_worker, list_queues, list_workers
 from jobs.monitor.listing import aiter_jobs, get_job, get_jobs, iter_jobs, list_attempts, list_jobs
-from jobs.monitor.reading import now, snapshot
 from jobs.monitor.sensitive import get_sensitive_data
 from jobs.monitor.suggestions import find_case_variants, suggest_keys, suggest_values
 from jobs.monitor.suspects import get_suspects

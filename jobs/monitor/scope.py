@@ -4,8 +4,8 @@ import sys
 
 from django.db.models import Q, QuerySet
 
+from jobs.db import reading
 from jobs.models import Job, Tag
-from jobs.monitor import reading
 from jobs.query import MAX_JOB_ID, JobPhase, JobQuery, JobState
 from jobs.tags import JobTagPredicate, checked_key
 

@@ -3,8 +3,8 @@
 from heapq import nsmallest
 from itertools import islice
 
+from jobs.db import reading
 from jobs.models import Tag
-from jobs.monitor import reading
 from jobs.monitor.index.selection import select
 from jobs.monitor.plain import Counts, PlainSelection
 from jobs.monitor.scope import checked_facet_key, checked_limit, checked_query, tags_matching

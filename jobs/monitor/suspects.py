@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from jobs.monitor import reading
+from jobs.db import reading
 from jobs.monitor.by_type import ByType, by_type
 from jobs.monitor.dead_letters import dead_letters_of, open_dead_letters
 from jobs.monitor.evidence import Stratum, smallest_excess, weigh

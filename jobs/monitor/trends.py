@@ -7,7 +7,7 @@ from heapq import nsmallest
 from itertools import pairwise
 from typing import get_args
 
-from jobs.monitor import reading
+from jobs.db import reading
 from jobs.monitor.index.selection import select
 from jobs.monitor.plain import Counts
 from jobs.monitor.scope import checked_facet_key, checked_limit, checked_query

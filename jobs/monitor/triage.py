@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from functools import partial
 from itertools import pairwise
 
-from jobs.monitor import reading
+from jobs.db import reading
 from jobs.monitor.dead_letters import DeadLetters, Group, dead_letters_of, open_dead_letters
 from jobs.monitor.scope import checked_limit
 from jobs.query import JobQuery, check_aware

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from datetime import timedelta
 
-from jobs import database
+from jobs import db
 from jobs.operations import audit, batch, bulk, preparing
 from jobs.operations.targets import Target, checked_spread, checked_target
 from jobs.operations.values import (
@@ -91,7 +91,7 @@ def _act_on_one(
     action: Action, chosen: Mapping[int, batch.Seen], actor: str, reason: str
 ) -> ActionResult:
     """One transaction, so that a job which starts at this instant is still asked to stop."""
-    with database.writing():
+    with db.writing():
         tally = batch.move(action, chosen, {}, wait=True)
         if tally.moved:
             audit.record(action.value, actor, tally.moved, reason=reason, moved=1)

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db.models import Max
 
-from jobs import database
+from jobs import db
 from jobs.models import Attempt, Audit
 from jobs.monitor.listing import checked_id
 from jobs.operations.values import Actor, actor_name
@@ -18,7 +18,7 @@ SAME_VIEW = timedelta(minutes=10)
 
 def record(action: str, actor: str, jobs: Sequence[int] = (), **columns: Any) -> Audit:
     entry = Audit.objects.create(
-        at=database.now(), action=action, actor=actor, job_ids=list(jobs[:FIRST_FEW]), **columns
+        at=db.now(), action=action, actor=actor, job_ids=list(jobs[:FIRST_FEW]), **columns
     )
     _link(entry, jobs)
     return entry
@@ -29,7 +29,7 @@ def extend(entry: Audit, jobs: Sequence[int], *, skipped: int = 0) -> None:
     entry.moved += len(jobs)
     entry.skipped += skipped
     entry.job_ids = [*entry.job_ids, *jobs[:FIRST_FEW]][:FIRST_FEW]
-    entry.save(using=database.alias(), update_fields=["moved", "skipped", "job_ids"])
+    entry.save(using=db.alias(), update_fields=["moved", "skipped", "job_ids"])
     _link(entry, jobs)
 
 
@@ -40,10 +40,10 @@ def record_sensitive_view(job_id: int, *, actor: Actor) -> None:
     """
     name = actor_name(actor)
     ended = Attempt.objects.filter(job_id=checked_id(job_id)).aggregate(at=Max("finished_at"))["at"]
-    recently = database.now() - SAME_VIEW
+    recently = db.now() - SAME_VIEW
     views = Audit.objects.filter(jobs__job_id=job_id, action=VIEW, actor=name)
     if not views.filter(at__gt=max(recently, ended or recently)).exists():
-        with database.writing():
+        with db.writing():
             record(VIEW, name, [job_id])
 
 
@@ -51,7 +51,7 @@ def _link(entry: Audit, jobs: Sequence[int]) -> None:
     if jobs:
         rows = ", ".join(["(%s, %s)"] * len(jobs))
         # bulk_create() would spend most of a batch's time on building model instances.
-        with database.connection().cursor() as cursor:
+        with db.connection().cursor() as cursor:
             cursor.execute(
                 f"INSERT INTO backwave_auditedjob (audit_id, job_id) VALUES {rows}"
                 # A redaction meets a job twice if a running attempt adds the tag again.

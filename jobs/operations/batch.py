@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from jobs import database
+from jobs import db
 from jobs.monitor.listing import get_jobs
 from jobs.operations.engines import EngineUnavailable, engine_refusal, registered
 from jobs.operations.rules import CHANGED, GONE, state_refusal
@@ -65,7 +65,7 @@ def move(
     if wait and not jobs:
         jobs = moves.lock([min(chosen)], wait=True)
     busy = moves.read(chosen.keys() - jobs.keys())
-    now = database.now()
+    now = db.now()
     ours, foreign = {}, {}
     for id, seen in chosen.items():
         if id in busy:
@@ -96,7 +96,7 @@ def _hand_over(action: Action, due: Mapping[int, datetime], tally: Tally) -> Non
             tally.skipped[job.id] = down[job.engine]
             continue
         try:
-            with database.writing():
+            with db.writing():
                 if problem := engine_refusal(action, job):
                     raise ActionRefused(problem)
                 registered[job.engine].apply(action, job, due[job.id])

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from datetime import timedelta
 
-from jobs import database
+from jobs import db
 from jobs.models import Audit, Bulk, BulkJob
 from jobs.models.operations import load_query
 from jobs.operations import audit, batch, preparing
@@ -42,13 +42,13 @@ def confirm_action(
 ) -> BulkAction:
     """Start a prepared action. Only the first confirmation counts."""
     name, reason = actor_name(actor), checked_reason(reason)
-    with database.writing():
+    with db.writing():
         bulk = _found(Bulk.objects.select_for_update().filter(id=id).first())
         if bulk.status == BulkStatus.PREPARED:
             bulk.spread = checked_spread(Action(bulk.action), spread)
             bulk.actor, bulk.reason = name, reason
             bulk.status = (BulkStatus.RUNNING if bulk.total else BulkStatus.DONE).value
-            bulk.save(using=database.alias())
+            bulk.save(using=db.alias())
             if bulk.total:
                 audit.record(
                     bulk.action,
@@ -74,7 +74,7 @@ def advance_action(id: int, seconds: float) -> BulkAction:
 def advance_pending(seconds: float) -> bool:
     """A round of upkeep that gives each action a turn. Returns whether work is left."""
     deadline = time.monotonic() + seconds
-    stale_before = database.now() - preparing.KEEP_UNCONFIRMED
+    stale_before = db.now() - preparing.KEEP_UNCONFIRMED
     rows = Bulk.objects.exclude(status=BulkStatus.DONE.value).order_by("id")
     running, stale = [], []
     for id, status, created_at in rows.values_list("id", "status", "created_at"):
@@ -108,10 +108,10 @@ def step(id: int, *, wait: bool) -> BulkAction:
     bulk = _found(Bulk.objects.filter(id=id).first())
     if bulk.status != BulkStatus.RUNNING:
         return _snapshot(bulk)
-    rests = database.must_rest()
+    rests = db.must_rest()
     if rests and bulk.rest_until:
-        time.sleep(max(0, min(bulk.rest_until - database.now(), MAX_REST).total_seconds()))
-    with database.writing():
+        time.sleep(max(0, min(bulk.rest_until - db.now(), MAX_REST).total_seconds()))
+    with db.writing():
         locked = Bulk.objects.select_for_update(skip_locked=not wait).filter(id=id).first()
         # If another process got in first, its batch has earned the other writers a new rest.
         if locked and (locked.status != bulk.status or (rests and locked.moved != bulk.moved)):
@@ -123,7 +123,7 @@ def step(id: int, *, wait: bool) -> BulkAction:
 
 
 def _move_batch(bulk: Bulk, *, wait: bool) -> bool:
-    started = database.now()
+    started = db.now()
     recorded = BulkJob.objects.filter(bulk=bulk)
     rows = recorded.order_by("job_id").values_list("job_id", "state", "attempts")[: batch.SIZE]
     chosen = {id: batch.Seen(state, attempts) for id, state, attempts in rows}
@@ -140,9 +140,9 @@ def _move_batch(bulk: Bulk, *, wait: bool) -> bool:
     bulk.problems = dict(Counter(bulk.problems) + tally.problems)
     if bulk.moved + bulk.skipped == bulk.total:
         bulk.status = BulkStatus.DONE.value
-    ended = database.now()
+    ended = db.now()
     bulk.rest_until = ended + (ended - started)
-    bulk.save(using=database.alias())
+    bulk.save(using=db.alias())
     return True
 
 

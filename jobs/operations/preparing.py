@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from django.db.models import Max, Q
 
-from jobs import database
+from jobs import db
 from jobs.models import Bulk, BulkJob, Job
 from jobs.models.operations import dump_query
 from jobs.monitor.scope import matching
@@ -22,21 +22,21 @@ KEEP_UNCONFIRMED = timedelta(hours=1)
 
 def prepare(action: Action, target: JobQuery | Mapping[int, batch.Seen], actor: str) -> Bulk:
     query = target if isinstance(target, JobQuery) else None
-    with database.writing():
+    with db.writing():
         bulk = Bulk.objects.create(
-            action=action.value, actor=actor, query=dump_query(query), created_at=database.now()
+            action=action.value, actor=actor, query=dump_query(query), created_at=db.now()
         )
     if isinstance(target, JobQuery):
         _record_matches(bulk, target)
     else:
         _record_ids(bulk, target)
-    if database.is_postgres() and bulk.total > 10 * batch.SIZE:
+    if db.is_postgres() and bulk.total > 10 * batch.SIZE:
         # Told nothing of these rows, the planner would read and sort them all for each batch.
-        with database.connection().cursor() as cursor:
+        with db.connection().cursor() as cursor:
             cursor.execute("ANALYZE (SKIP_LOCKED) backwave_bulkjob")
     bulk.status = BulkStatus.PREPARED.value
-    with database.writing():
-        bulk.save(using=database.alias(), update_fields=["status", "total", "left_out"])
+    with db.writing():
+        bulk.save(using=db.alias(), update_fields=["status", "total", "left_out"])
     return bulk
 
 
@@ -47,8 +47,8 @@ def _record_matches(bulk: Bulk, query: JobQuery) -> None:
     last = 0
     while True:
         chunk = jobs.filter(id__gt=last).order_by("id").values("id", "state", "attempts")[:CHUNK]
-        select, parameters = chunk.query.get_compiler(database.alias()).as_sql()
-        with database.turn(), database.connection().cursor() as cursor:
+        select, parameters = chunk.query.get_compiler(db.alias()).as_sql()
+        with db.turn(), db.connection().cursor() as cursor:
             cursor.execute(
                 "INSERT INTO backwave_bulkjob (bulk_id, job_id, state, attempts)"
                 f" SELECT %s, id, state, attempts FROM ({select}) AS chunk",
@@ -64,7 +64,7 @@ def _record_matches(bulk: Bulk, query: JobQuery) -> None:
 def _record_ids(bulk: Bulk, chosen: Mapping[int, batch.Seen]) -> None:
     left_out = Counter[str]()
     for jobs in _sift(Action(bulk.action), chosen, left_out):
-        with database.turn():
+        with db.turn():
             BulkJob.objects.bulk_create(
                 BulkJob(bulk=bulk, job_id=job.id, state=job.state, attempts=job.attempts)
                 for job in jobs
@@ -76,7 +76,7 @@ def _record_ids(bulk: Bulk, chosen: Mapping[int, batch.Seen]) -> None:
 def preview(action: Action, target: JobQuery | Mapping[int, batch.Seen]) -> ActionResult:
     """What ``prepare`` would record and leave out, without writing anything."""
     if isinstance(target, JobQuery):
-        return ActionResult(matching(target).filter(movable(action, database.now())).count())
+        return ActionResult(matching(target).filter(movable(action, db.now())).count())
     left_out = Counter[str]()
     total = sum(map(len, _sift(action, target, left_out)))
     return ActionResult(total, left_out.total(), dict(left_out))
@@ -86,7 +86,7 @@ def _sift(
     action: Action, chosen: Mapping[int, batch.Seen], left_out: Counter[str]
 ) -> Iterator[list[moves.Standing]]:
     """Batches of the jobs that can move. The reasons of the rest are counted in ``left_out``."""
-    ids, now = list(chosen), database.now()
+    ids, now = list(chosen), db.now()
     for start in range(0, len(ids), batch.SIZE):
         some = ids[start : start + batch.SIZE]
         jobs = moves.read(some)
@@ -97,7 +97,7 @@ def _sift(
 
 def discard(id: int) -> bool:
     """Delete one chunk of an unconfirmed action. Returns whether there is more of it."""
-    with database.turn():
+    with db.turn():
         unconfirmed = Bulk.objects.filter(Q(status=None) | Q(status=BulkStatus.PREPARED), id=id)
         # From here on it cannot be confirmed, so a part of it can never run.
         if not unconfirmed.update(status=None):

@@ -1,6 +1,6 @@
 """Pausing and resuming queues."""
 
-from jobs import database
+from jobs import db
 from jobs.models import Job
 from jobs.operations import audit
 from jobs.operations.values import UNNAMED, ActionRefused, Actor, actor_name, checked_reason
@@ -16,8 +16,8 @@ def pause_queue(name: str, *, actor: Actor = UNNAMED, reason: str = "") -> bool:
     name, actor, reason = _checked_name(name), actor_name(actor), checked_reason(reason)
     if problem := pause_refusal(name):
         raise ActionRefused(problem)
-    with database.writing():
-        if changed := moves.pause(name, database.now()):
+    with db.writing():
+        if changed := moves.pause(name, db.now()):
             audit.record("pause_queue", actor, queue=name, reason=reason)
     return changed
 
@@ -25,7 +25,7 @@ def pause_queue(name: str, *, actor: Actor = UNNAMED, reason: str = "") -> bool:
 def resume_queue(name: str, *, actor: Actor = UNNAMED, reason: str = "") -> bool:
     """Undo a pause. Returns whether that changed anything."""
     name, actor, reason = _checked_name(name), actor_name(actor), checked_reason(reason)
-    with database.writing():
+    with db.writing():
         if changed := moves.resume(name):
             audit.record("resume_queue", actor, queue=name, reason=reason)
     return changed

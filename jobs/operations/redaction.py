@@ -9,7 +9,7 @@ from urllib.parse import quote, quote_plus
 
 from django.db.models import Q
 
-from jobs import database
+from jobs import db
 from jobs.models import Audit, Bulk, Tag
 from jobs.models.operations import dump_query, load_query
 from jobs.monitor.index.upkeep import forget_removed_tags
@@ -84,7 +84,7 @@ def redact_tags(mistake: Mistake, *, actor: Actor, reason: str = "") -> Redactio
     name, reason = actor_name(actor), checked_reason(reason)
     # The log comes first: once the tags are gone, nothing says which words to look for in it.
     eraser = _Eraser(mistake, reason)
-    with database.writing():
+    with db.writing():
         entry = audit.record(
             "redact_tags", name, reason=eraser.text(reason), detail=f"Erased {mistake}."
         )
@@ -92,7 +92,7 @@ def redact_tags(mistake: Mistake, *, actor: Actor, reason: str = "") -> Redactio
     for model in RECORDS:
         rewritten[model] = 0
         for id, columns in eraser.changes(model):
-            with database.turn():
+            with db.turn():
                 rewritten[model] += model.objects.filter(id=id).update(**columns)
     erase_later_tags(mistake.covers)
     tags = 0
@@ -115,7 +115,7 @@ def _values(mistake: Mistake) -> Iterator[dict[str, int]]:
 
 
 def _remove_batch(mistake: Mistake, values: list[str], entry: Audit) -> int:
-    with database.turn():
+    with db.turn():
         some = Tag.objects.filter(key=mistake.key, value__in=values)[: batch.SIZE]
         # All of a job's values go at once, so that the entry counts the job once. The key is left
         # to covers(), or SQLite would read the whole key's index for each batch.

@@ -7,7 +7,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from jobs import database
+from jobs import db
 from jobs.conf import config
 from jobs.encoding import decode
 from jobs.models import CeleryTask
@@ -69,7 +69,7 @@ def list_revoking(limit: int) -> list[str]:
 
 def find_overdue(limit: int) -> list[TaskKey]:
     """Tasks whose run has let its lease run out, or whose message has expired unseen."""
-    now = database.now()
+    now = db.now()
     tasks = CeleryTask.objects.values_list("task_id", "nesting")
     silent = tasks.filter(
         superseded=False,

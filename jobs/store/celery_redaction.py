@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 
-from jobs import database
+from jobs import db
 from jobs.models import CeleryTask
 from jobs.tags import JobTag
 
@@ -15,7 +15,7 @@ def erase_later_tags(matches: Callable[[JobTag], bool]) -> None:
     waiting = CeleryTask.objects.exclude(later_tags=None).order_by("id")
     after = 0
     while True:
-        with database.writing():
+        with db.writing():
             batch = waiting.filter(id__gt=after).select_for_update()
             rows = list(batch.values_list("id", "later_tags")[:BATCH])
             for id, stored in rows:

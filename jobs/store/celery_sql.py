@@ -8,7 +8,7 @@ from dataclasses import fields
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from jobs import database
+from jobs import db
 from jobs.store.celery_rows import AttemptRow, JobRow
 
 Row = dict[str, Any]
@@ -116,7 +116,7 @@ class SQLite:
         rows = [dict(zip(names, values, strict=True)) for values in self.cursor.fetchall()]
         for row in rows:
             row.update({name: row[name].replace(tzinfo=zone) for name in _TIMES if row[name]})
-        return database.now(), rows
+        return db.now(), rows
 
     def insert_jobs(self, rows: list[Row]) -> list[int]:
         return [self.cursor.execute(self._INSERT_JOB, self._bound(row)).lastrowid for row in rows]
@@ -134,10 +134,10 @@ class SQLite:
 @contextmanager
 def transaction() -> Iterator[Postgres | SQLite]:
     """Call ``read``, then ``finish``. It commits, so it cannot be part of another transaction."""
-    connection = database.connection()
+    connection = db.connection()
     connection.validate_no_atomic_block()
     if connection.vendor != "postgresql":
-        with database.writing(), connection.cursor() as cursor:
+        with db.writing(), connection.cursor() as cursor:
             yield SQLite(cursor)
         return
     from psycopg import ClientCursor
@@ -154,8 +154,8 @@ def transaction() -> Iterator[Postgres | SQLite]:
 
 def lock_task_id(task_id: str) -> None:
     """Hold back reports on this id until the caller's transaction ends."""
-    if database.is_postgres():
-        with database.connection().cursor() as cursor:
+    if db.is_postgres():
+        with db.connection().cursor() as cursor:
             cursor.execute(f"SELECT pg_advisory_xact_lock({LOCK_CLASS}, %s)", [_lock_key(task_id)])
 
 

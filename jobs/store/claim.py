@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from itertools import takewhile
 
-from jobs import database
+from jobs import db
 from jobs.store.sql import Rows, Statement, fetch, sqlite_time
 
 
@@ -125,7 +125,7 @@ SELECT id, attempts, %(worker)s, due_at, %(now)s FROM backwave_job WHERE {_SQLIT
 
 def claim_jobs(demand: Demand) -> Batch:
     """Begin an attempt of each of the first due jobs, in order."""
-    return batch(*fetch(statement(demand))) if database.is_postgres() else _claim_sqlite(demand)
+    return batch(*fetch(statement(demand))) if db.is_postgres() else _claim_sqlite(demand)
 
 
 def statement(demand: Demand) -> Statement:
@@ -140,15 +140,15 @@ def batch(rows: Rows) -> Batch:
 
 def _claim_sqlite(demand: Demand) -> Batch:
     # Look first, so that an idle worker never takes the write lock.
-    connection = database.connection()
+    connection = db.connection()
     if not connection.in_atomic_block and not _due_sqlite(replace(demand, limit=1)):
         return Batch([], blocked=False)
-    with database.writing(), connection.cursor() as cursor:
+    with db.writing(), connection.cursor() as cursor:
         due = _due_sqlite(demand)
         claims = list(takewhile(lambda claim: not claim.alone, due))
         if demand.idle and not claims:
             claims = due[:1]
-        now = database.now()
+        now = db.now()
         values = {
             "worker": demand.worker,
             "ids": json.dumps([claim.job_id for claim in claims]),
@@ -161,10 +161,10 @@ def _claim_sqlite(demand: Demand) -> Batch:
 
 
 def _due_sqlite(demand: Demand) -> list[Claim]:
-    values = {"now": sqlite_time(database.now()), "pass_over": demand.pass_over}
+    values = {"now": sqlite_time(db.now()), "pass_over": demand.pass_over}
     queues = demand.queues
     due: list[Claim] = []
-    with database.connection().cursor() as cursor:
+    with db.connection().cursor() as cursor:
         if not queues:
             queues = [name for (name,) in cursor.execute(_SQLITE_EVERY, values).fetchall()]
         paused = {name for (name,) in cursor.execute(_SQLITE_PAUSED).fetchall()}

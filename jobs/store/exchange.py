@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from jobs import database
+from jobs import db
 from jobs.store import claim, finish
 from jobs.store.sql import fetch
 
@@ -15,8 +15,8 @@ def exchange(
         return finish.finish_attempts(endings), None
     if not endings:
         return {}, claim.claim_jobs(demand)
-    if database.is_postgres():
+    if db.is_postgres():
         finished, claimed = fetch(finish.statement(endings), claim.statement(demand))
         return finish.written(finished), claim.batch(claimed)
-    with database.writing():
+    with db.writing():
         return finish.finish_attempts(endings), claim.claim_jobs(demand)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
-from jobs import database
+from jobs import db
 from jobs.models import Attempt
 from jobs.query import JobState, Outcome
 from jobs.store.sql import Rows, Statement, fetch, sqlite_time
@@ -133,7 +133,7 @@ def finish_attempts(endings: Sequence[Ending]) -> Written:
     """
     if not endings:
         return {}
-    if database.is_postgres():
+    if db.is_postgres():
         return written(*fetch(statement(endings)))
     return written(_finish_sqlite(endings))
 
@@ -184,8 +184,8 @@ def _row(ending: Ending) -> dict[str, Any]:
 def _finish_sqlite(endings: Sequence[Ending]) -> Rows:
     judge = _SQLITE_VERDICT.format(owned=OWNED.format(**_SQLITE_NAMES))
     owned, tags = [], []
-    with database.writing(), database.connection().cursor() as cursor:
-        now = database.now()
+    with db.writing(), db.connection().cursor() as cursor:
+        now = db.now()
         stamp = sqlite_time(now)
 
         def after(seconds: float | None) -> str | None:

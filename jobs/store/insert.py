@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
-from jobs import database
+from jobs import db
 from jobs.conf import config
 from jobs.store.sql import batches
 from jobs.store.wake import CHANNEL
@@ -67,20 +67,20 @@ _SQLITE_TAG = f"{_TAG} VALUES (%s, %s, %s)"
 
 def insert_jobs(jobs: Sequence[PreparedJob]) -> list[int]:
     """Insert all of the jobs or none. Their ids rise in the order given."""
-    postgres = database.is_postgres()
+    postgres = db.is_postgres()
     parts = list(batches(jobs, BATCH, lambda job: len(job.payload)))
     if not parts:
         return []
     if postgres and len(parts) == 1:
         return _insert_postgres(jobs)
     insert = _insert_postgres if postgres else _insert_sqlite
-    with database.writing():
+    with db.writing():
         return [id for part in parts for id in insert(part)]
 
 
 def _insert_postgres(jobs: Sequence[PreparedJob]) -> list[int]:
     notify = _NOTIFY if config().notify else ""
-    with database.connection().cursor() as cursor:
+    with db.connection().cursor() as cursor:
         if len(jobs) == 1:
             cursor.execute(*_lone(jobs[0], notify))
             return [cursor.fetchone()[0]]
@@ -122,9 +122,9 @@ def _columns(jobs: Sequence[PreparedJob]) -> dict[str, list[Any]]:
 
 
 def _insert_sqlite(jobs: Sequence[PreparedJob]) -> list[int]:
-    connection = database.connection()
+    connection = db.connection()
     adapt = connection.ops.adapt_datetimefield_value
-    now = database.now()
+    now = db.now()
     ids = []
     with connection.cursor() as cursor:
         for job in jobs:

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from django.db.models import F
 
-from jobs import database
+from jobs import db
 from jobs.models import Attempt, Worker
 from jobs.query import JobState
 from jobs.store.finish import AttemptKey
@@ -24,7 +24,7 @@ _BEAT = "UPDATE backwave_worker SET seen_at = {now}, expires_at = {expiry} WHERE
 
 def renewal_statements(lease: float, placeholder: str = "%s") -> tuple[str, str]:
     """SQL that renews a worker's leases, and SQL for its row. Each takes the worker's name."""
-    if database.is_postgres():
+    if db.is_postgres():
         clock, lock = "statement_timestamp() + interval '{:f} s'", "FOR NO KEY UPDATE SKIP LOCKED"
     else:
         clock, lock = "strftime('%Y-%m-%d %H:%M:%f', 'now', '{:f} seconds')", ""
@@ -40,12 +40,12 @@ def renewal_statements(lease: float, placeholder: str = "%s") -> tuple[str, str]
 def renew(worker: str, queues: Sequence[str], concurrency: int, lease: float) -> None:
     """Renew the lease on each job that is running under one of the worker's attempts."""
     leases, row = renewal_statements(lease)
-    with database.connection().cursor() as cursor:
+    with db.connection().cursor() as cursor:
         cursor.execute(leases, [worker])
         cursor.execute(row, [worker])
         if cursor.rowcount:
             return
-    now = database.now()
+    now = db.now()
     Worker.objects.create(
         name=worker,
         queues=list(queues),
@@ -69,7 +69,7 @@ def sign_off(worker: str) -> None:
 
 
 def forget_dead_workers() -> None:
-    dead = Worker.objects.filter(expires_at__lt=database.now() - timedelta(minutes=5))
+    dead = Worker.objects.filter(expires_at__lt=db.now() - timedelta(minutes=5))
     # Looking first spares SQLite's write lock.
     if dead.exists():
         dead.delete()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from django.db.models import DateTimeField, F, QuerySet
 from django.db.models.expressions import RawSQL
 
-from jobs import database
+from jobs import db
 from jobs.models import Job, Queue, Tag
 from jobs.query import MAX_JOB_ID, JobState
 from jobs.store.wake import wake_workers
@@ -42,7 +42,7 @@ def requeue(due: Mapping[int, datetime]) -> None:
     due_at: datetime | RawSQL = next(iter(due.values()))
     if len(set(due.values())) > 1:
         # Django's Case() takes longer to compile than this statement takes to run.
-        adapt = database.connection().ops.adapt_datetimefield_value
+        adapt = db.connection().ops.adapt_datetimefield_value
         values = [part for id, moment in due.items() for part in (id, adapt(moment))]
         due_at = RawSQL(f"CASE id {'WHEN %s THEN %s ' * len(due)}END", values, DateTimeField())
     Job.objects.filter(id__in=list(due)).update(

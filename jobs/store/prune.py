@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from django.db.models import Q, QuerySet
 
-from jobs import database
+from jobs import db
 from jobs.models import Job
 from jobs.query import FINISHED_STATES, JobState
 
@@ -18,7 +18,7 @@ def expired(state: JobState, age: timedelta) -> QuerySet[Job]:
     """The jobs that finished in ``state`` more than ``age`` ago."""
     if state not in FINISHED_STATES:
         raise ValueError(f"Jobs that are {state} are never pruned.")
-    now = database.now()
+    now = db.now()
     return Job.objects.filter(state=state.value, finished_at__lt=now - min(age, now - _DAWN))
 
 
@@ -38,7 +38,7 @@ def prune(ages: Mapping[JobState, timedelta]) -> Iterator[tuple[JobState, int]]:
 
 
 def _delete(jobs: QuerySet[Job]) -> int:
-    with database.turn():
+    with db.turn():
         # The lock checks the state again, so a job that was requeued a moment ago stays.
         ids = list(jobs.select_for_update(skip_locked=True).values_list("id", flat=True))
         _, deleted = Job.objects.filter(id__in=ids).only("id").delete()

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from django.db.models import OuterRef, Subquery
 
-from jobs import database
+from jobs import db
 from jobs.encoding import encode_error
 from jobs.models import Attempt, Job
 from jobs.query import Engine, JobState, Outcome
@@ -25,7 +25,7 @@ def find_lost(*, except_worker: str = "") -> list[Ending]:
     A worker's attempts are lost together, when the last of its leases has run out. One at a time,
     the last of them would seem to have run alone.
     """
-    now = database.now()
+    now = db.now()
     running = Job.objects.filter(state=JobState.RUNNING.value, engine=Engine.BACKWAVE.value)
     if not running.filter(lease_expires_at__lt=now).exists():
         return []

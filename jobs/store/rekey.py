@@ -8,7 +8,7 @@ from cryptography.fernet import Fernet, InvalidToken
 from django.apps import apps
 from django.db.models import QuerySet
 
-from jobs import database
+from jobs import db
 from jobs.conf import config
 from jobs.crypto import FERNET, seal, unseal
 from jobs.errors import UndecryptableData
@@ -42,7 +42,7 @@ class _Column:
         """Only where the old value still stands: a worker may have written a newer one."""
         table, name = self.model._meta.db_table, self.name
         statement = f"UPDATE {table} SET {name} = %s WHERE id = %s AND {name} = %s"
-        with database.turn(), database.connection().cursor() as cursor:
+        with db.turn(), db.connection().cursor() as cursor:
             cursor.executemany(statement, changes)
             return int(cursor.rowcount)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple, TypeVar
 
-from jobs import database
+from jobs import db
 
 T = TypeVar("T")
 Rows = list[tuple[Any, ...]]
@@ -35,7 +35,7 @@ def fetch(*statements: Statement) -> list[Rows]:
     They are one round trip and one transaction, so a frozen worker holds no lock, and PgBouncer is
     free to hand the connection on.
     """
-    connection = database.connection()
+    connection = db.connection()
     # In a caller's transaction the settings would outlive the statement, and server-side binding
     # takes only one statement at a time. A worker's own connection has neither.
     plain = connection.in_atomic_block or connection.features.uses_server_side_binding  # type: ignore[attr-defined]
@@ -66,4 +66,4 @@ def batches(items: Iterable[T], most: int, length: Callable[[T], int]) -> Iterat
 
 
 def sqlite_time(moment: datetime) -> str | None:
-    return database.connection().ops.adapt_datetimefield_value(moment)
+    return db.connection().ops.adapt_datetimefield_value(moment)

@@ -9,7 +9,7 @@ from typing import Any
 
 from django.db import Error, connections
 
-from jobs import database
+from jobs import db
 from jobs.encoding import error_type_of
 
 logger = logging.getLogger("jobs.worker")
@@ -29,9 +29,9 @@ _POSTGRES_DEFAULTS = {
 @contextmanager
 def own_connection() -> Iterator[None]:
     """Give a thread of the worker a lasting connection, outside the pool that handlers use."""
-    connection = database.connection()
+    connection = db.connection()
     options = connection.settings_dict["OPTIONS"]
-    if database.is_postgres():
+    if db.is_postgres():
         options = _POSTGRES_DEFAULTS | options
         options = {k: v for k, v in options.items() if k not in ("pool", "server_side_binding")}
     else:
@@ -45,7 +45,7 @@ def own_connection() -> Iterator[None]:
 
 def driver_parameters() -> dict[str, Any]:
     """What the driver needs for another connection like this thread's."""
-    parameters = database.connection().get_connection_params()
+    parameters = db.connection().get_connection_params()
     return {name: value for name, value in parameters.items() if isinstance(value, str | int)}
 
 

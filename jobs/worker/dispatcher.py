@@ -11,7 +11,7 @@ from queue import Empty, SimpleQueue
 
 from django.db import DataError, Error, IntegrityError
 
-from jobs import database
+from jobs import db
 from jobs.encoding import encode_error, error_type_of
 from jobs.query import JobState, Outcome
 from jobs.store import leases
@@ -130,7 +130,7 @@ class Dispatcher:
         self._timeout_at = min((r.abandon_at for r in self._running.values()), default=math.inf)
 
     def _exchange(self) -> None:
-        database.connection().queries_log.clear()
+        db.connection().queries_log.clear()
         self._keeper.renew(self._running.values())
         if self._in_doubt:
             self._release_unheard_claims()

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Collection
 
-from jobs import database
+from jobs import db
 from jobs.store import leases
 from jobs.store.finish import AttemptKey
 from jobs.worker.connections import driver_parameters
@@ -62,12 +62,12 @@ class Keeper:
             self._stand_in.close()
 
     def _hire(self) -> StandIn:
-        if database.is_postgres():
+        if db.is_postgres():
             driver, placeholder = "psycopg", "%s"
             extra: dict[str, object] = {"autocommit": True, "prepare_threshold": None}
         else:
             driver, placeholder = "sqlite3", "?"
-            name = str(database.connection().settings_dict["NAME"])
+            name = str(db.connection().settings_dict["NAME"])
             extra = {"database": name, "isolation_level": None}
         return StandIn(
             driver=driver,

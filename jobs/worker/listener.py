@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 
-from jobs import database
+from jobs import db
 from jobs.store.wake import CHANNEL
 from jobs.worker.connections import Outage, own_connection
 
@@ -16,7 +16,7 @@ def listen(wake: Callable[[], None], done: threading.Event) -> None:
     with own_connection():
         while not done.is_set():
             try:
-                connection = database.connection()
+                connection = db.connection()
                 with connection.cursor() as cursor:
                     # A pooler makes up the pid that it reports. LISTEN would stay on a connection
                     # that it hands to others, in whose memory the notifications would pile up.

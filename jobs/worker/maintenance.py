@@ -7,7 +7,7 @@ from functools import partial
 
 from django.db import InterfaceError, OperationalError
 
-from jobs import database, operations
+from jobs import db, operations
 from jobs.conf import config
 from jobs.monitor.index import upkeep
 from jobs.store import leases
@@ -51,13 +51,13 @@ class Maintenance:
 
     def round(self) -> bool:
         """Do each step once, whichever fail, and say whether work remains."""
-        database.connection().queries_log.clear()
+        db.connection().queries_log.clear()
         remains = False
         for step, outage in self._steps:
             try:
                 remains |= bool(step())
             except Exception as error:
-                connected = database.connection().connection is not None
+                connected = db.connection().connection is not None
                 outage.failed(error)
                 if isinstance(error, OperationalError) and not connected:
                     break

@@ -7,7 +7,7 @@ import psycopg
 import pytest
 from django.db import connection
 
-from jobs import database, monitor
+from jobs import db, monitor
 from tests.celery_fleet import tasks
 from tests.celery_fleet.fleet import history, job_of, start_worker, tag_texts, wait_until_ready
 from tests.support.pgbouncer import find_pgbouncer, pgbouncer
@@ -80,8 +80,8 @@ def test_tasks_run_while_our_database_is_stuck(broker, processes):
     worker = start_worker(processes, name, concurrency=1, settings={"CELERY_MAX_DELAY": 1})
     wait_until_ready(worker)
 
-    with database.writing(), connection.cursor() as cursor:
-        if database.is_postgres():
+    with db.writing(), connection.cursor() as cursor:
+        if db.is_postgres():
             cursor.execute("LOCK TABLE backwave_job")
         # Were each of them to wait its second, they would not be done in time.
         results = [tasks.count.apply_async([name], queue=name) for _ in range(100)]

@@ -4,7 +4,7 @@ from django.conf import settings
 from django.test import override_settings
 
 from jobs import monitor
-from jobs.monitor import sql
+from jobs.db import sql
 from jobs.monitor.index import upkeep
 from jobs.monitor.index.view import current_view
 

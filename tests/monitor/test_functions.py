@@ -149,7 +149,7 @@ def test_a_job_becomes_due_with_no_write(monkeypatch):
     make_job(due_at=due_at)
     fold()
     for now, phase in [(due_at - timedelta.resolution, "later"), (due_at, "due")]:
-        monkeypatch.setattr("jobs.monitor.reading.now", lambda now=now: now)
+        monkeypatch.setattr("jobs.db.reading.now", lambda now=now: now)
         assert monitor.get_field_facet("phase") == [TagFacet(phase, 1)]
 
 

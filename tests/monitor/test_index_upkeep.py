@@ -9,8 +9,8 @@ from django.db.migrations import Migration
 from django.utils import timezone
 
 from jobs import JobQuery, JobTagPredicate, TagFacet, monitor
+from jobs.db import sql
 from jobs.models import Job, Tag
-from jobs.monitor import sql
 from jobs.monitor.index import folding, status, triggers, upkeep
 from jobs.monitor.index.verify import find_differences
 from tests.monitor.support import index_answers, log_rows, shrink_index

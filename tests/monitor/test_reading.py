@@ -9,8 +9,8 @@ from django.db import InternalError, connection, transaction
 
 from jobs import QueryTimeout, monitor
 from jobs.dashboard.frame import panels
+from jobs.db import sql
 from jobs.models import Job
-from jobs.monitor import sql
 from jobs.monitor.index import cache
 from tests.monitor.support import fold
 from tests.support.rows import make_job
@@ -32,7 +32,7 @@ def skip_time(monkeypatch):
         def monotonic():
             return time.monotonic() + sum(skipped)
 
-    monkeypatch.setattr("jobs.monitor.reading.time", Time)
+    monkeypatch.setattr("jobs.db.reading.time", Time)
     return skipped.append
 
 

@@ -8,7 +8,7 @@ import pytest
 from django.db import DataError, OperationalError
 from django.utils import timezone
 
-from jobs import database, monitor
+from jobs import db, monitor
 from jobs.models import Job
 from jobs.store import finish, sql
 from jobs.worker import dispatcher, solitude
@@ -30,7 +30,7 @@ def test_a_lease_is_renewed_until_its_worker_freezes(start_worker, work, notes):
     wait_for(lambda: lease_of(id) > first + timedelta(seconds=2))
 
     # On SQLite, a process that froze while it wrote would keep everyone else from writing.
-    with database.writing():
+    with db.writing():
         frozen.send_signal(signal.SIGSTOP)
         os.waitpid(frozen.pid, os.WUNTRACED)
     work()
@@ -139,7 +139,7 @@ def test_a_job_that_must_run_alone_does_not_idle_a_worker_for_long(work, notes, 
     long = handlers.gated.enqueue("long")
     work()
     notes.pid("long")
-    with database.writing():
+    with db.writing():
         alone, behind = handlers.gated.enqueue("alone"), handlers.echo.enqueue()
         Job.objects.filter(id=alone).update(run_alone=True)
 

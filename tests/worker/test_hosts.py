@@ -12,7 +12,7 @@ from django.core.management import call_command
 from django.db import connection
 from django.urls import reverse
 
-from jobs import JobQuery, database, enqueue_many, monitor, operations
+from jobs import JobQuery, db, enqueue_many, monitor, operations
 from jobs.models import Attempt
 from tests.handlers import worker as handlers
 from tests.support.pgbouncer import find_pgbouncer, pgbouncer
@@ -36,8 +36,8 @@ class Ahead(datetime.datetime):
     def now(cls, tz=None):
         return super().now(tz) + datetime.timedelta(days=1)
 
-import django.utils.timezone, jobs.database
-django.utils.timezone.datetime = jobs.database.datetime = Ahead
+import django.utils.timezone, jobs.db
+django.utils.timezone.datetime = jobs.db.datetime = Ahead
 time.time = lambda real=time.time: real() + 86400
 settings.DATABASES["default"].update(CONN_MAX_AGE=None, CONN_HEALTH_CHECKS=False)
 execute_from_command_line(["manage.py", "backwave_worker", "--concurrency=1", "--skip-checks"])
@@ -105,7 +105,7 @@ def test_behind_pgbouncer_every_job_runs_once(start_worker, notes, client, make_
 
 
 def test_two_workers_enqueues_and_a_bulk_requeue_at_once(start_worker, notes):
-    with database.writing():
+    with db.writing():
         for number in range(100):
             make_job("dead_lettered", wire_name="w.mark", kwargs={"text": f"dead{number}"})
     workers = [start_worker() for _ in range(2)]

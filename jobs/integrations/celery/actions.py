@@ -13,7 +13,7 @@ from celery.app.control import Control
 from kombu import Connection
 from kombu.exceptions import OperationalError
 
-from jobs import database
+from jobs import db
 from jobs.errors import UndecryptableData
 from jobs.integrations.celery.messages import restore_body
 from jobs.integrations.celery.publishing import plain_sender
@@ -94,7 +94,7 @@ class CeleryActions:
             "id": task_id,
             "retries": 0,
             "replaced_task_nesting": 0,
-            "eta": due_at.isoformat() if due_at > database.now() else None,
+            "eta": due_at.isoformat() if due_at > db.now() else None,
             "expires": None,
             # As they are now, so that a redacted tag stays erased.
             TAGS: to_wire(job.tags),

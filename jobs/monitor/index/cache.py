@@ -8,7 +8,7 @@ from typing import Any
 
 from pyroaring import BitMap64
 
-from jobs.monitor import sql
+from jobs.db import sql
 from jobs.monitor.index import terms
 from jobs.monitor.index.status import Status
 from jobs.query import MAX_JOB_ID

@@ -10,9 +10,9 @@ from collections.abc import Collection
 
 from pyroaring import BitMap64
 
-from jobs import database
+from jobs import db
+from jobs.db import sql
 from jobs.models import Tag
-from jobs.monitor import sql
 from jobs.monitor.index import terms, triggers
 from jobs.monitor.index.status import Status
 from jobs.monitor.plain import MANY_VALUES
@@ -42,7 +42,7 @@ _POSTGRES_ROWS = """
 
 
 def clock() -> int:
-    return int(database.now().timestamp() * 10**6)
+    return int(db.now().timestamp() * 10**6)
 
 
 def clear() -> None:
@@ -157,14 +157,14 @@ def _load(block: int, tag_values: Collection[str] | None) -> terms.Bitmaps:
 
 
 def _save(rows: list[tuple[int, str, str, str, bytes, int, int]]) -> None:
-    if database.is_postgres():
+    if db.is_postgres():
         names = _COLUMNS.split(", ")
         records = json.dumps(
             [dict(zip(names, row, strict=True)) for row in rows], default=bytes.hex
         )
         sql.execute(_UPSERT.format(rows=_POSTGRES_ROWS), [records])
         return
-    with database.connection().cursor() as cursor:
+    with db.connection().cursor() as cursor:
         cursor.executemany(_UPSERT.format(rows="VALUES (%s, %s, %s, %s, %s, %s, %s)"), rows)
 
 

@@ -9,8 +9,8 @@ from django.db.models import Q
 from django.utils.functional import cached_property
 from pyroaring import BitMap64
 
+from jobs.db import reading, sql
 from jobs.models import Tag
-from jobs.monitor import reading, sql
 from jobs.monitor.index.overlaps import Sieve, count_each
 from jobs.monitor.index.terms import Group
 from jobs.monitor.index.view import View, current_view

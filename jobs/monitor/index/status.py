@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 
-from jobs.monitor import sql
+from jobs.db import sql
 from jobs.monitor.index import triggers
 
 # Past either, reading the logged jobs would cost more than plain SQL: about 100,000 ids.

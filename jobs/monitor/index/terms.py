@@ -6,7 +6,7 @@ from typing import Any
 
 from pyroaring import BitMap64
 
-from jobs.monitor import sql
+from jobs.db import sql
 from jobs.monitor.index.slices import slice_times
 
 Group = tuple[str, str]

@@ -3,8 +3,8 @@
 So no writer knows of the index, and a change made by hand is seen too.
 """
 
-from jobs import database
-from jobs.monitor import sql
+from jobs import db
+from jobs.db import sql
 
 EVERY_JOB = "*"
 # However many jobs one statement changes, a fold can then take them in parts.
@@ -33,7 +33,7 @@ _LOG = "INSERT INTO backwave_index_log (job_ids, tags_removed)"
 
 def all_in_place() -> str:
     """An SQL condition."""
-    if database.is_postgres():
+    if db.is_postgres():
         return f"""(
             SELECT count(*) FROM pg_trigger
             WHERE tgrelid IN ('backwave_job'::regclass, 'backwave_tag'::regclass)
@@ -46,7 +46,7 @@ def all_in_place() -> str:
 
 def install() -> None:
     """On PostgreSQL this waits for open writers, so no change goes both unlogged and unseen."""
-    statements = _postgres if database.is_postgres() else _sqlite
+    statements = _postgres if db.is_postgres() else _sqlite
     for table, columns, event in _WATCHED:
         for statement in statements(table, columns, event):
             sql.execute(statement)
@@ -54,7 +54,7 @@ def install() -> None:
 
 def remove() -> None:
     for table, _, event in _WATCHED:
-        if database.is_postgres():
+        if db.is_postgres():
             sql.execute(f"DROP FUNCTION IF EXISTS {_name(table, event)} CASCADE")
         else:
             sql.execute(f"DROP TRIGGER IF EXISTS {_name(table, event)}")

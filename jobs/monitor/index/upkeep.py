@@ -8,9 +8,9 @@ from typing import Any
 from django.db.migrations import Migration
 from tqdm import tqdm
 
-from jobs import database
+from jobs import db
 from jobs.conf import config
-from jobs.monitor import sql
+from jobs.db import sql
 from jobs.monitor.index import folding, triggers
 from jobs.monitor.index.status import Status, read_status
 
@@ -68,7 +68,7 @@ def catch_up(*, progress: bool = False) -> None:
         while not advance():
             if (status := read_status()) and status.unbuilt_from:
                 bar.update(min(max(status.unbuilt_from - (first or 0), 0), total) - bar.n)
-            if not database.is_postgres():
+            if not db.is_postgres():
                 time.sleep(SQLITE_REST)
         bar.update(total - bar.n)
 
@@ -116,16 +116,16 @@ def before_migrate(*, using: str, plan: list[tuple[Migration, bool]], **kwargs: 
     SQLite alters a table by remaking it, which can also reuse ids. Going backwards drops the log.
     """
     ours = [backwards for step, backwards in plan if step.app_label == "backwave"]
-    if using == database.alias() and ours and (any(ours) or not database.is_postgres()):
+    if using == db.alias() and ours and (any(ours) or not db.is_postgres()):
         with _folder():
             triggers.remove()
 
 
 def after_migrate(*, using: str, **kwargs: Any) -> None:
     """Also runs after ``flush``. An empty index is ready at once; a worker builds any other."""
-    if using != database.alias():
+    if using != db.alias():
         return
-    if "backwave_index_log" not in database.connection().introspection.table_names():
+    if "backwave_index_log" not in db.connection().introspection.table_names():
         return
     status = read_status()
     if not config().facet_index:
@@ -151,9 +151,9 @@ def _start_over(status: Status | None) -> None:
 @contextmanager
 def _folder(*, wait: bool = True) -> Iterator[bool]:
     """A transaction that holds the folder's lock: two folds at once would lose changes."""
-    outermost = not database.connection().in_atomic_block
-    with database.writing():
-        if not database.is_postgres():
+    outermost = not db.connection().in_atomic_block
+    with db.writing():
+        if not db.is_postgres():
             yield True
             return
         if outermost:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from jobs.monitor import reading
+from jobs.db import reading
 from jobs.monitor.index import terms
 from jobs.monitor.index.selection import IndexedSelection
 from jobs.monitor.index.view import View, current_view

@@ -9,10 +9,10 @@ from operator import ior, or_
 from django.utils.functional import cached_property
 from pyroaring import BitMap64
 
-from jobs import database
+from jobs import db
 from jobs.conf import config
+from jobs.db import reading, sql
 from jobs.models import Tag
-from jobs.monitor import reading, sql
 from jobs.monitor.index import cache, slices, terms
 from jobs.monitor.index.status import Status, read_status
 from jobs.monitor.plain import Span
@@ -156,7 +156,7 @@ def _times(field: str, ids: BitMap64) -> dict[int, datetime]:
 
 
 def _microseconds(time: datetime) -> int:
-    if not database.is_postgres():
+    if not db.is_postgres():
         # SQLite stores and compares the wall clock of the connection's time zone.
-        time = time.astimezone(database.connection().timezone).replace(tzinfo=UTC)
+        time = time.astimezone(db.connection().timezone).replace(tzinfo=UTC)
     return (time - _EPOCH) // timedelta(microseconds=1)

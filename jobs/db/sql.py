@@ -1,26 +1,23 @@
-"""The few places where the Monitor's own SQL differs between the databases."""
+"""Running raw SQL, and the expressions that differ between the databases."""
 
 import json
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from django.db.models import BooleanField, QuerySet
-from django.db.models.expressions import RawSQL
 from pyroaring import BitMap64
 
-from jobs import database
-from jobs.models import Job
+from jobs import db
 
 
 def fetch(statement: str, parameters: Sequence[Any] | Mapping[str, Any] | None = None) -> list[Any]:
-    with database.connection().cursor() as cursor:
+    with db.connection().cursor() as cursor:
         cursor.execute(statement, parameters)
         return list(cursor.fetchall())
 
 
 def execute(statement: str, parameters: Sequence[Any] | None = None) -> None:
-    with database.connection().cursor() as cursor:
+    with db.connection().cursor() as cursor:
         cursor.execute(statement, parameters)
 
 
@@ -29,13 +26,9 @@ def among_ids(column: str, ids: BitMap64) -> str:
     if ids and ids.max() - ids.min() < len(ids):
         return f"{column} BETWEEN {ids.min()} AND {ids.max()}"
     listed = ",".join(map(str, ids))
-    if database.is_postgres():
+    if db.is_postgres():
         return f"{column} = ANY('{{{listed}}}'::bigint[])"
     return f"{column} IN (SELECT value FROM json_each('[{listed}]'))"
-
-
-def jobs_among(ids: BitMap64) -> QuerySet[Job]:
-    return Job.objects.filter(RawSQL(among_ids("id", ids), [], BooleanField()))
 
 
 def among_texts(column: str, texts: Collection[str]) -> tuple[str, str]:
@@ -45,19 +38,19 @@ def among_texts(column: str, texts: Collection[str]) -> tuple[str, str]:
 
 def text_table() -> str:
     """A table whose column ``value`` holds the strings of one parameter, a JSON list."""
-    return "json_array_elements_text(%s::json)" if database.is_postgres() else "json_each(%s)"
+    return "json_array_elements_text(%s::json)" if db.is_postgres() else "json_each(%s)"
 
 
 def joined(column: str) -> str:
     """An aggregate that ``parse_ids`` reads: one value crosses the wire faster than many rows."""
-    if database.is_postgres():
+    if db.is_postgres():
         return f"string_agg({column}::text, ',')"
     return f"group_concat({column})"
 
 
 def time_zone_setter() -> Callable[[datetime], datetime]:
     """For a fetched time. SQLite stores the wall clock of the connection's time zone."""
-    zone = database.connection().timezone
+    zone = db.connection().timezone
     return lambda time: time if time.tzinfo else time.replace(tzinfo=zone)
 
 
@@ -66,7 +59,7 @@ def parse_ids(text: str | None) -> BitMap64:
 
 
 def whole_seconds(column: str) -> str:
-    if database.is_postgres():
+    if db.is_postgres():
         return f"floor(extract(epoch FROM {column}))::bigint"
     # Cut first, since strftime rounds to the millisecond.
     return f"CAST(strftime('%%s', substr({column}, 1, 19)) AS integer)"

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from django.db import OperationalError
 
-from jobs import database
+from jobs import db
 from jobs.errors import QueryTimeout
 
 QUERY_CANCELED = "57014"
@@ -67,7 +67,7 @@ _moment: ContextVar[Moment | None] = ContextVar("backwave_moment", default=None)
 def now() -> datetime:
     """The database's clock, which stands still inside ``snapshot()``."""
     moment = _moment.get()
-    return moment.now if moment else database.now()
+    return moment.now if moment else db.now()
 
 
 def once(make: Callable[[Moment], T]) -> T:
@@ -89,10 +89,10 @@ def snapshot(time_limit: timedelta | None = None) -> Iterator[Moment]:
     if moment := _moment.get():
         yield moment
         return
-    begin = _begin_postgres if database.is_postgres() else _begin_sqlite
+    begin = _begin_postgres if db.is_postgres() else _begin_sqlite
     clock = Clock(time_limit)
     try:
-        with begin(time_limit, clock) as moment, database.connection().execute_wrapper(clock.guard):
+        with begin(time_limit, clock) as moment, db.connection().execute_wrapper(clock.guard):
             token = _moment.set(moment)
             try:
                 clock.restart()
@@ -108,7 +108,7 @@ def snapshot(time_limit: timedelta | None = None) -> Iterator[Moment]:
 
 @contextmanager
 def _begin_postgres(time_limit: timedelta | None, clock: Clock) -> Iterator[Moment]:
-    connection = database.connection()
+    connection = db.connection()
     isolated = connection.get_autocommit()
     setup = [
         f"SET TRANSACTION {'ISOLATION LEVEL REPEATABLE READ, ' if isolated else ''}READ ONLY",
@@ -120,7 +120,7 @@ def _begin_postgres(time_limit: timedelta | None, clock: Clock) -> Iterator[Mome
         milliseconds = min(time_limit // timedelta(milliseconds=1) or 1, LONGEST_TIMEOUT)
         setup.append(f"SET LOCAL statement_timeout = {milliseconds}")
     one_by_one = connection.features.uses_server_side_binding  # type: ignore[attr-defined]
-    with database.atomic(sqlite_mode="DEFERRED"):
+    with db.atomic(sqlite_mode="DEFERRED"):
         with connection.cursor() as cursor:
             for statement in setup if one_by_one else ["; ".join(setup)]:
                 cursor.execute(statement)
@@ -135,12 +135,12 @@ def _begin_postgres(time_limit: timedelta | None, clock: Clock) -> Iterator[Mome
 
 @contextmanager
 def _begin_sqlite(time_limit: timedelta | None, clock: Clock) -> Iterator[Moment]:
-    with database.atomic(sqlite_mode="DEFERRED"), ExitStack() as stack:
+    with db.atomic(sqlite_mode="DEFERRED"), ExitStack() as stack:
         if time_limit:
-            raw = database.connection().connection
+            raw = db.connection().connection
             raw.set_progress_handler(clock.has_run_out, 20_000)
             stack.callback(raw.set_progress_handler, None, 0)
-        yield Moment(database.now(), True, clock)
+        yield Moment(db.now(), True, clock)
 
 
 def _was_stopped(cause: BaseException | None) -> bool:
