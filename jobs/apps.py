@@ -13,7 +13,7 @@ class BackwaveConfig(AppConfig):
 
     def ready(self) -> None:
         import_module("jobs.checks")
-        upkeep = import_module("jobs.monitor.index.upkeep")
-        pre_migrate.connect(upkeep.before_migrate, sender=self)
-        post_migrate.connect(upkeep.after_migrate, sender=self)
+        index = import_module("jobs.index.maintenance")
+        pre_migrate.connect(index.before_migrate, sender=self)
+        post_migrate.connect(index.after_migrate, sender=self)
         autodiscover_modules("jobs")

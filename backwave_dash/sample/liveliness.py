@@ -12,8 +12,8 @@ from django.db.models import DateTimeField, F, Max
 
 from backwave_dash.sample import mix
 from jobs import db, enqueue_many
+from jobs.index.maintenance import bulk_load
 from jobs.models import Job, Worker
-from jobs.monitor.index.upkeep import bulk_load
 
 logger = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from backwave_dash.sample import tables
 from backwave_dash.sample.incident import Incident
 from backwave_dash.sample.workload import Workload
 from jobs import db
+from jobs.index.maintenance import bulk_load
 from jobs.models import Job
-from jobs.monitor.index.upkeep import bulk_load
 
 
 class NotEmpty(Exception):

@@ -14,7 +14,7 @@ from jobs.dashboard.frame import banners, panel, panels, render, render_part
 from jobs.dashboard.links import Link
 from jobs.dashboard.near_misses import hints
 from jobs.dashboard.offers import offers_for_all
-from jobs.monitor.triage import FailureGroup
+from jobs.monitor.triage.groups import FailureGroup
 from jobs.query import JobQuery, JobState
 
 GROUPS = 25

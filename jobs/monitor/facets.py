@@ -1,9 +1,9 @@
 """Counts of jobs: in all, per value of a key, and for the whole sidebar."""
 
 from jobs.db import reading
-from jobs.monitor.index.selection import select
-from jobs.monitor.plain import Counts, PlainSelection, ranked
-from jobs.monitor.scope import checked_facet_key, checked_limit, checked_query
+from jobs.monitor.selection.bitmaps import select
+from jobs.monitor.selection.plain import Counts, PlainSelection, ranked
+from jobs.monitor.selection.querysets import checked_facet_key, checked_limit, checked_query
 from jobs.monitor.snapshots import Dimension, FacetGroup, Sidebar, TagFacet
 from jobs.query import JobQuery
 

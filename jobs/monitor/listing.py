@@ -10,9 +10,9 @@ from pyroaring import BitMap64
 
 from jobs.db import reading, sql
 from jobs.models import Attempt
-from jobs.monitor.index.selection import select
-from jobs.monitor.newest import newest_from_tables
-from jobs.monitor.scope import checked_query
+from jobs.monitor.selection.bitmaps import select
+from jobs.monitor.selection.newest import newest_from_tables
+from jobs.monitor.selection.querysets import checked_query
 from jobs.monitor.snapshots import AttemptSnapshot, JobSnapshot
 from jobs.query import MAX_JOB_ID, Engine, JobQuery, JobState, Outcome
 from jobs.tags import JobTag, JobTags

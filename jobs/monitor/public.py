@@ -6,13 +6,13 @@ from jobs.db.reading import now, snapshot
 from jobs.monitor.audit import AuditEntry, list_audit
 from jobs.monitor.external_ids import find_job_id, list_external_ids
 from jobs.monitor.facets import count_jobs, get_field_facet, get_sidebar, get_tag_facet
-from jobs.monitor.fleet import has_live_worker, list_queues, list_workers
 from jobs.monitor.listing import aiter_jobs, get_job, get_jobs, iter_jobs, list_attempts, list_jobs
+from jobs.monitor.queues import has_live_worker, list_queues, list_workers
+from jobs.monitor.search.suggestions import find_case_variants, suggest_keys, suggest_values
 from jobs.monitor.sensitive import get_sensitive_data
-from jobs.monitor.suggestions import find_case_variants, suggest_keys, suggest_values
-from jobs.monitor.suspects import get_suspects
 from jobs.monitor.trends import get_breakdown, get_histogram, get_time_span
-from jobs.monitor.triage import get_failure_groups
+from jobs.monitor.triage.groups import get_failure_groups
+from jobs.monitor.triage.suspects import get_suspects
 
 acount_jobs = sync_to_async(count_jobs)
 afind_case_variants = sync_to_async(find_case_variants)

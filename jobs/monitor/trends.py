@@ -8,9 +8,9 @@ from itertools import pairwise
 from typing import get_args
 
 from jobs.db import reading
-from jobs.monitor.index.selection import select
-from jobs.monitor.plain import Counts
-from jobs.monitor.scope import checked_facet_key, checked_limit, checked_query
+from jobs.monitor.selection.bitmaps import select
+from jobs.monitor.selection.plain import Counts
+from jobs.monitor.selection.querysets import checked_facet_key, checked_limit, checked_query
 from jobs.monitor.snapshots import BreakdownRow, Bucket, TimeField
 from jobs.query import JobQuery, JobState, check_aware
 

@@ -9,7 +9,7 @@ from django.db.models import Max, Q
 from jobs import db
 from jobs.models import Bulk, BulkJob, Job
 from jobs.models.operations import dump_query
-from jobs.monitor.scope import matching
+from jobs.monitor.selection.querysets import matching
 from jobs.operations import batch
 from jobs.operations.rules import movable
 from jobs.operations.values import Action, ActionResult, BulkStatus

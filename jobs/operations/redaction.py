@@ -10,9 +10,9 @@ from urllib.parse import quote, quote_plus
 from django.db.models import Q
 
 from jobs import db
+from jobs.index.maintenance import forget_removed_tags
 from jobs.models import Audit, Bulk, Tag
 from jobs.models.operations import dump_query, load_query
-from jobs.monitor.index.upkeep import forget_removed_tags
 from jobs.operations import audit, batch
 from jobs.operations.personal import Kind, kinds
 from jobs.operations.scanning import PAGE, scan_key, value_pages

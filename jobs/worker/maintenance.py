@@ -9,7 +9,7 @@ from django.db import InterfaceError, OperationalError
 
 from jobs import db, operations
 from jobs.conf import config
-from jobs.monitor.index import upkeep
+from jobs.index import maintenance
 from jobs.store import leases
 from jobs.store.prune import prune
 from jobs.store.recover import find_lost
@@ -38,7 +38,7 @@ class Maintenance:
             "recover leases": self._recover,
             "close overdue Celery jobs": Sweeper().sweep,
             "advance bulk actions": partial(operations.advance_pending, SLICE),
-            "update the facet index": upkeep.maintain,
+            "update the facet index": maintenance.maintain,
             "prune jobs": self._prune,
             "forget dead workers": leases.forget_dead_workers,
         }

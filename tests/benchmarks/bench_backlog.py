@@ -2,7 +2,7 @@
 
 import psutil
 
-from jobs.monitor.index import upkeep
+from jobs.index import maintenance
 from tests.benchmarks.contenders.running import figure_of, ours
 
 DATABASES = ["postgres"]
@@ -23,7 +23,7 @@ def run(bench):
 
     with bench.database(bench.jobs) as database:
         crowded = ours(database)
-        with upkeep.bulk_load():
+        with maintenance.bulk_load():
             crowded.do("bulk", bench.jobs + LONG_RUN)
         crowded.execute("VACUUM ANALYZE")
         crowded.execute("CHECKPOINT")

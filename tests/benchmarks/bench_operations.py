@@ -20,8 +20,8 @@ from django.urls import reverse
 from django.utils.crypto import get_random_string
 
 from jobs import JobQuery, monitor, operations
+from jobs.index import maintenance
 from jobs.models import Job
-from jobs.monitor.index import upkeep
 from tests.support.waiting import free_port, wait_for
 
 
@@ -103,7 +103,7 @@ def _make_dead_letters(sizes):
         )
     with connection.cursor() as cursor:
         cursor.execute("ANALYZE backwave_job")
-    upkeep.catch_up()
+    maintenance.catch_up()
 
 
 def _watch(browser, children, work):

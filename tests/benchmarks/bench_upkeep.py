@@ -6,7 +6,7 @@ import time
 from functools import partial
 
 from jobs import JobTags, enqueue_many
-from jobs.monitor.index import triggers, upkeep
+from jobs.index import maintenance, triggers
 from tests.benchmarks.contenders.running import ours
 from tests.handlers.monitor import traffic
 
@@ -57,6 +57,6 @@ def _enqueue_rate(enqueue, count, indexed):
 def _drain_rate(bench, count, concurrency, indexed):
     with bench.database() as database:
         if not indexed:
-            upkeep.switch_off()
+            maintenance.switch_off()
         setting = json.dumps({"FACET_INDEX": indexed})
         return ours(database, BACKWAVE_TEST_SETTINGS=setting).drain(count, concurrency)

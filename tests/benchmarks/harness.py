@@ -13,7 +13,7 @@ from pathlib import Path
 from django.core.management import call_command
 from django.db import connection, connections
 
-from jobs.monitor.index import upkeep
+from jobs.index import maintenance
 from tests.support.processes import Processes
 
 
@@ -44,7 +44,7 @@ class Bench:
         with self._use(name):
             # A kept workload may be older than the code.
             call_command("migrate", verbosity=0)
-            upkeep.catch_up()
+            maintenance.catch_up()
         with self._copy(name) if copy else nullcontext(name) as name, self._use(name):
             processes = Processes(Path(tempfile.mkdtemp(dir=self.scratch)))
             try:

@@ -7,8 +7,8 @@ from django.core.management import CommandError
 from django.db import connection
 
 from jobs import JobQuery, JobTag, JobTagPredicate, monitor, operations
+from jobs.index import maintenance
 from jobs.models import Tag
-from jobs.monitor.index import upkeep
 from jobs.operations import batch, redaction, scanning
 from jobs.operations.personal import kinds
 from tests.support.rows import make_job
@@ -80,7 +80,7 @@ def test_redacting_a_key_leaves_its_values_in_no_table(run):
     operations.resume_queue("default", reason="for gone@example.com")
     waiting = operations.prepare_action("cancel", tagged("user", BOB), actor="ann")
     operations.confirm_action(waiting.id, actor="ann", reason=BOB)
-    upkeep.catch_up()
+    maintenance.catch_up()
     holders = tables_holding("example.")
     assert {"backwave_tag", "backwave_audit", "backwave_bulk"} <= holders
     assert any("index" in table for table in holders)

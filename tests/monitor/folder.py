@@ -6,7 +6,7 @@ import django
 
 if __name__ == "__main__":
     django.setup()
-    from jobs.monitor.index import folding, terms, upkeep
+    from jobs.index import folding, maintenance, terms
 
     def stop(fold):
         print("halfway", flush=True)
@@ -14,4 +14,4 @@ if __name__ == "__main__":
 
     terms.BLOCK_SIZE = 4
     folding.Fold.finish = stop
-    upkeep.catch_up()
+    maintenance.catch_up()

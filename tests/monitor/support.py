@@ -5,8 +5,8 @@ from django.test import override_settings
 
 from jobs import monitor
 from jobs.db import sql
-from jobs.monitor.index import upkeep
-from jobs.monitor.index.view import current_view
+from jobs.index import maintenance
+from jobs.index.reader import current_view
 
 
 def index_answers():
@@ -23,7 +23,7 @@ def plain_sql():
 
 
 def fold():
-    upkeep.catch_up()
+    maintenance.catch_up()
     assert not log_rows()
 
 

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pyroaring import BitMap64
 
-from jobs.monitor.index import slices
-from jobs.monitor.index.overlaps import Sieve
+from jobs.index import slices
+from jobs.index.intersections import Sieve
 
 pytestmark = pytest.mark.sqlite
 

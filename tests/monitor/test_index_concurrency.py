@@ -11,9 +11,9 @@ import pytest
 from django.db import connections, transaction
 
 from jobs import JobState, JobTags, TagFacet, monitor, operations
+from jobs.index import cache, maintenance
 from jobs.models import Job
-from jobs.monitor.index import cache, upkeep
-from jobs.monitor.index.verify import find_differences
+from jobs.monitor.selection.verify import find_differences
 from jobs.store.prune import prune
 from jobs.testing import drain
 from tests.handlers.monitor import scripted
@@ -87,7 +87,7 @@ def test_writers_folders_and_a_killed_folder_end_equal(processes):
 
     def fold():
         while not stop.wait(0.02):
-            upkeep.advance(wait=False)
+            maintenance.advance(wait=False)
 
     for tenant in "012012":
         enqueue(tenant)
@@ -102,7 +102,7 @@ def test_writers_folders_and_a_killed_folder_end_equal(processes):
                     assert find_differences() == []
         finally:
             stop.set()
-    upkeep.catch_up()
+    maintenance.catch_up()
     assert not log_rows()
     assert find_differences() == []
 
@@ -116,20 +116,20 @@ def test_a_transaction_that_commits_after_later_ones_were_folded():
     first = enqueue("early")
     with open_transaction(write):
         enqueue("early")
-        upkeep.catch_up()
+        maintenance.catch_up()
         assert not log_rows()
         assert monitor.get_tag_facet("tenant") == [TagFacet("early", 2)]
     for _ in ("from the log", "from the bitmaps"):
         assert monitor.get_tag_facet("tenant") == [TagFacet("early", 2), TagFacet("late", 1)]
         assert find_differences() == []
-        upkeep.catch_up()
+        maintenance.catch_up()
 
 
 @pytest.mark.postgres
 def test_a_transaction_that_stays_open_through_a_whole_rebuild():
     with open_transaction(lambda: enqueue("late")):
         enqueue("early")
-        upkeep.rebuild()
+        maintenance.rebuild()
     assert monitor.get_tag_facet("tenant") == [TagFacet("early", 1), TagFacet("late", 1)]
     assert find_differences() == []
 
@@ -137,10 +137,10 @@ def test_a_transaction_that_stays_open_through_a_whole_rebuild():
 @pytest.mark.postgres
 def test_a_second_folder_passes_and_writers_do_not_wait_for_the_first():
     first = enqueue("42")
-    with open_transaction(upkeep.advance):
+    with open_transaction(maintenance.advance):
         operations.cancel([first])
         waiting = log_rows()
-        assert upkeep.advance(wait=False)
+        assert maintenance.advance(wait=False)
         assert log_rows() == waiting
     assert find_differences() == []
 
@@ -148,11 +148,11 @@ def test_a_second_folder_passes_and_writers_do_not_wait_for_the_first():
 def test_a_snapshot_keeps_its_answer_while_others_fold_and_read():
     def move_on():
         enqueue("7")
-        upkeep.catch_up()
+        maintenance.catch_up()
         return monitor.count_jobs()
 
     enqueue("42")
-    upkeep.catch_up()
+    maintenance.catch_up()
     with monitor.snapshot():
         assert Job.objects.count() == 1
         assert [elsewhere(move_on) for _ in range(3)] == [2, 3, 4]
@@ -165,11 +165,11 @@ def test_a_snapshot_keeps_its_answer_while_others_fold_and_read():
 def test_without_a_snapshot_a_fold_in_the_middle_of_a_read_sends_it_to_sql(monkeypatch):
     def fold_first(*arguments):
         monkeypatch.setattr(cache, "_updated", updated)
-        elsewhere(lambda: (enqueue("7"), upkeep.catch_up()))
+        elsewhere(lambda: (enqueue("7"), maintenance.catch_up()))
         return updated(*arguments)
 
     enqueue("42")
-    upkeep.catch_up()
+    maintenance.catch_up()
     updated = cache._updated
     monkeypatch.setattr(cache, "_updated", fold_first)
     with transaction.atomic():

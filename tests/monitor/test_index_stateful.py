@@ -14,9 +14,9 @@ from hypothesis.stateful import (
 )
 
 from jobs import JobQuery, JobState, JobTags, Outcome, enqueue_many, monitor, operations
+from jobs.index import maintenance
 from jobs.models import Job, Tag
-from jobs.monitor.index import upkeep
-from jobs.monitor.index.verify import find_differences
+from jobs.monitor.selection.verify import find_differences
 from jobs.store.claim import Demand, claim_jobs
 from jobs.store.finish import Ending, finish_attempts
 from jobs.testing import drain
@@ -60,9 +60,9 @@ class Machine(RuleBasedStateMachine):
     @initialize(jobs=new_jobs, query=model.queries)
     def start(self, jobs, query):
         Job.objects.all().delete()
-        upkeep.rebuild()
+        maintenance.rebuild()
         enqueue_many(jobs)
-        upkeep.catch_up()
+        maintenance.catch_up()
         self.query, self.claims, self.is_ready = query, [], True
 
     @rule(query=model.queries)
@@ -107,23 +107,23 @@ class Machine(RuleBasedStateMachine):
 
     @rule()
     def fold_one_step(self):
-        self.is_ready |= upkeep.advance()
+        self.is_ready |= maintenance.advance()
 
     @rule()
     def fold(self):
-        upkeep.catch_up()
+        maintenance.catch_up()
         self.is_ready = True
 
     @rule()
     def begin_a_rebuild(self):
         """Later steps change jobs on both sides of the block that it has reached."""
-        upkeep.switch_off()
-        upkeep.advance()
-        self.is_ready = upkeep.advance()
+        maintenance.switch_off()
+        maintenance.advance()
+        self.is_ready = maintenance.advance()
 
     @rule()
     def rebuild(self):
-        upkeep.rebuild()
+        maintenance.rebuild()
         self.is_ready = True
 
     @invariant()

@@ -10,9 +10,9 @@ from django.utils import timezone
 
 from jobs import JobQuery, JobTagPredicate, TagFacet, monitor
 from jobs.db import sql
+from jobs.index import folding, maintenance, status, triggers
 from jobs.models import Job, Tag
-from jobs.monitor.index import folding, status, triggers, upkeep
-from jobs.monitor.index.verify import find_differences
+from jobs.monitor.selection.verify import find_differences
 from tests.monitor.support import index_answers, log_rows, shrink_index
 from tests.support.rows import make_job
 from tests.support.waiting import wait_for
@@ -26,13 +26,13 @@ TENANTS = [TagFacet("42", 6), TagFacet("7", 3)]
 def ids(monkeypatch, transactional_db):
     shrink_index(monkeypatch)
     made = [make_job(tags={"tenant": "42" if number % 3 else "7"}) for number in range(9)]
-    upkeep.catch_up()
+    maintenance.catch_up()
     assert monitor.get_tag_facet("tenant") == TENANTS
     return made
 
 
 def maintain_until_ready():
-    wait_for(lambda: not upkeep.maintain() and index_answers(), "the index to be built")
+    wait_for(lambda: not maintenance.maintain() and index_answers(), "the index to be built")
     assert find_differences() == []
 
 
@@ -86,24 +86,24 @@ def test_edits_by_hand_are_seen_before_and_after_a_fold(ids):
         assert [facet.count for facet in monitor.get_tag_facet("tenant")] == [6, 2, 1]
         assert monitor.list_jobs(JobQuery(queue="default"), limit=1)[0].id == 2**40
         assert find_differences() == []
-        upkeep.catch_up()
+        maintenance.catch_up()
     sql.execute(f"DELETE FROM backwave_job WHERE id = {2**40}")
 
 
 def test_maintenance_lets_a_short_log_wait_but_not_for_long(monkeypatch):
     make_job()
-    monkeypatch.setattr(upkeep, "SHORT_LOG_WAIT", 10**12)
-    upkeep.maintain()
+    monkeypatch.setattr(maintenance, "SHORT_LOG_WAIT", 10**12)
+    maintenance.maintain()
     assert log_rows()
-    monkeypatch.setattr(upkeep, "SHORT_LOG_WAIT", 0)
-    upkeep.maintain()
+    monkeypatch.setattr(maintenance, "SHORT_LOG_WAIT", 0)
+    maintenance.maintain()
     assert not log_rows()
 
 
 def test_a_turn_of_maintenance_is_short_and_says_when_work_remains(monkeypatch):
-    monkeypatch.setattr(upkeep, "TURN_SECONDS", 0)
-    upkeep.switch_off()
-    assert [upkeep.maintain() for _ in range(5)] == [True, True, True, False, False]
+    monkeypatch.setattr(maintenance, "TURN_SECONDS", 0)
+    maintenance.switch_off()
+    assert [maintenance.maintain() for _ in range(5)] == [True, True, True, False, False]
     assert find_differences() == []
 
 
@@ -147,7 +147,7 @@ def test_a_truncated_table_is_noticed(unseen):
 
 def test_switching_off_removes_the_cost_and_switching_on_rebuilds(configure):
     configure(FACET_INDEX=False)
-    upkeep.maintain()
+    maintenance.maintain()
     make_job(tags={"tenant": "7"})
     assert not log_rows()
     assert stored_text() == "[]"
@@ -189,15 +189,15 @@ def test_migrate_keeps_the_index_unless_it_changes_our_tables():
 
 def test_an_upgrade_keeps_the_index_on_postgres_and_starts_over_on_sqlite():
     upgrade = {"using": "default", "plan": [(Migration("9999_next", "backwave"), False)]}
-    upkeep.before_migrate(**upgrade)
+    maintenance.before_migrate(**upgrade)
     Job.objects.update(queue="mail")
-    upkeep.after_migrate(**upgrade)
+    maintenance.after_migrate(**upgrade)
     assert index_answers() == (connection.vendor == "postgresql")
     maintain_until_ready()
 
 
 def test_a_bulk_load_logs_nothing_and_leaves_the_index_built():
-    with upkeep.bulk_load():
+    with maintenance.bulk_load():
         make_job()
         assert not log_rows()
         assert monitor.count_jobs() == 10
@@ -218,7 +218,7 @@ def test_a_cache_older_than_the_history_loads_afresh(monkeypatch):
     Tag.objects.filter(value="7").delete()
     for _ in range(3):
         make_job()
-        upkeep.catch_up()
+        maintenance.catch_up()
     assert not sql.fetch("SELECT 1 FROM backwave_index_bitmap WHERE dimension = 'tag' AND size = 0")
     assert len(sql.fetch("SELECT 1 FROM backwave_index_version")) == 2
     assert monitor.get_tag_facet("tenant") == TENANTS[:1]
@@ -226,11 +226,11 @@ def test_a_cache_older_than_the_history_loads_afresh(monkeypatch):
 
 def test_removed_tags_leave_no_text():
     make_job(labels=["ann@example.com"], tags=[("phone", str(number)) for number in range(5)])
-    upkeep.catch_up()
+    maintenance.catch_up()
     assert "ann@" in stored_text()
     assert "phone" in stored_text()
     Tag.objects.exclude(key="tenant").delete()
-    upkeep.forget_removed_tags()
+    maintenance.forget_removed_tags()
     assert "ann@" not in stored_text()
     assert "phone" not in stored_text()
     assert find_differences() == []
@@ -238,7 +238,7 @@ def test_removed_tags_leave_no_text():
 
 def test_a_key_with_a_value_per_job_gets_no_bitmaps_and_is_still_counted():
     made = [make_job(tags={"order": f"A-{number}"}) for number in range(12)]
-    upkeep.catch_up()
+    maintenance.catch_up()
     assert status.read_status().identifiers == {"order"}
     assert "A-" not in stored_text()
     assert len(monitor.get_tag_facet("order")) == 12
@@ -287,7 +287,7 @@ def test_the_command_with_the_index_switched_off(configure, capsys):
 @pytest.mark.slow
 def test_a_worker_builds_the_index(processes, monkeypatch):
     monkeypatch.undo()
-    upkeep.switch_off()
+    maintenance.switch_off()
     processes.manage("backwave_worker", "--maintenance-only")
     wait_for(index_answers, "the worker to build the index")
     assert find_differences() == []

@@ -5,7 +5,7 @@ from django.db import transaction
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jobs.monitor.index import upkeep
+from jobs.index import maintenance
 from tests.monitor import model
 from tests.monitor.support import index_answers, log_rows, plain_sql, shrink_index
 from tests.support.rows import make_job
@@ -36,7 +36,7 @@ def test_lists_counts_and_facets_equal_the_model(monkeypatch, folded, logged, qu
     with transaction.atomic():
         for job in folded:
             make_job(**job)
-        upkeep.catch_up()
+        maintenance.catch_up()
         assert not log_rows()
         for job in logged:
             make_job(**job)

@@ -10,8 +10,8 @@ from django.db import InternalError, connection, transaction
 from jobs import QueryTimeout, monitor
 from jobs.dashboard.frame import panels
 from jobs.db import sql
+from jobs.index import cache
 from jobs.models import Job
-from jobs.monitor.index import cache
 from tests.monitor.support import fold
 from tests.support.rows import make_job
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from jobs import JobQuery, JobState, JobTag, JobTagPredicate, monitor
 from jobs.models import Job, Tag
-from jobs.monitor.evidence import Stratum, strength
+from jobs.monitor.triage.significance import Stratum, strength
 from tests.sample.support import reseed
 
 pytestmark = pytest.mark.django_db

@@ -5,7 +5,7 @@ from asgiref.sync import async_to_sync
 
 from backwave_dash.sample.seeding import seed_jobs
 from jobs import JobQuery, JobState, JobTag, JobTagPredicate, monitor, operations
-from jobs.monitor.index.view import current_view
+from jobs.index.reader import current_view
 from tests.support.rows import make_job
 
 pytestmark = pytest.mark.django_db
@@ -142,7 +142,7 @@ def test_every_number_is_the_count_of_the_jobs_that_it_stands_for(transactional_
 
 
 def test_the_index_changes_no_answer(transactional_db, configure, monkeypatch):
-    monkeypatch.setattr("jobs.monitor.dead_letters.RUN", 2)
+    monkeypatch.setattr("jobs.monitor.selection.dead_letters.RUN", 2)
     incident = seed_jobs(5000)
     # Changes that are still in the index's log.
     operations.requeue(incident.job_ids[:5], actor="test")

@@ -4,12 +4,12 @@ from django.core.management.base import CommandError, CommandParser
 
 from jobs import monitor
 from jobs.conf import config
+from jobs.index import maintenance
+from jobs.index.status import read_status
 from jobs.management.operating import OperatorCommand
 from jobs.management.store_command import require_tables
 from jobs.management.terminal import counted, printable, word
-from jobs.monitor.index import upkeep
-from jobs.monitor.index.status import read_status
-from jobs.monitor.index.verify import find_differences
+from jobs.monitor.selection.verify import find_differences
 
 SHOWN = 20
 
@@ -29,10 +29,12 @@ class Command(OperatorCommand):
         if not config().facet_index:
             if rebuild or verify:
                 raise CommandError('The index is switched off: BACKWAVE["FACET_INDEX"] is False.')
-            upkeep.switch_off()
+            maintenance.switch_off()
             self.stdout.write("The index is switched off, and its triggers and rows are gone.")
             return
-        (upkeep.rebuild if rebuild else upkeep.catch_up)(progress=options["verbosity"] > 0)
+        (maintenance.rebuild if rebuild else maintenance.catch_up)(
+            progress=options["verbosity"] > 0
+        )
         self.stdout.write(f"The index is up to date, with {counted(monitor.count_jobs(), 'job')}.")
         if (status := read_status()) and status.identifiers:
             keys = ", ".join(word(key) if key else "(labels)" for key in sorted(status.identifiers))

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 
 from jobs.db import sql
-from jobs.monitor.index import triggers
+from jobs.index import triggers
 
 # Past either, reading the logged jobs would cost more than plain SQL: about 100,000 ids.
 MAX_LOG_ROWS = 100_000

@@ -17,10 +17,10 @@ from django.db.models import Count, Max, Min
 from django.utils.functional import cached_property
 from pyroaring import BitMap64
 
-from jobs.monitor.index.overlaps import Sieve
-from jobs.monitor.index.selection import IndexedSelection, select
-from jobs.monitor.plain import Counts, PlainSelection, Span, ranked
-from jobs.monitor.scope import checked_query, matching, tags_within
+from jobs.index.intersections import Sieve
+from jobs.monitor.selection.bitmaps import IndexedSelection, select
+from jobs.monitor.selection.plain import Counts, PlainSelection, Span, ranked
+from jobs.monitor.selection.querysets import checked_query, matching, tags_within
 from jobs.query import JobQuery, JobState
 
 Group = tuple[str, str]

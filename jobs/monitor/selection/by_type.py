@@ -6,9 +6,9 @@ from django.db.models import Count, Q
 from django.utils.functional import cached_property
 from pyroaring import BitMap64
 
-from jobs.monitor.index.selection import IndexedSelection
-from jobs.monitor.plain import Counts, PlainSelection
-from jobs.monitor.scope import tags_within
+from jobs.monitor.selection.bitmaps import IndexedSelection
+from jobs.monitor.selection.plain import Counts, PlainSelection
+from jobs.monitor.selection.querysets import tags_within
 from jobs.tags import JobTag
 
 

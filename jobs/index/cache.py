@@ -9,8 +9,8 @@ from typing import Any
 from pyroaring import BitMap64
 
 from jobs.db import sql
-from jobs.monitor.index import terms
-from jobs.monitor.index.status import Status
+from jobs.index import terms
+from jobs.index.status import Status
 from jobs.query import MAX_JOB_ID
 
 PAGE = 20_000

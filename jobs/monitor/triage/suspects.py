@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from jobs.db import reading
-from jobs.monitor.by_type import ByType, by_type
-from jobs.monitor.dead_letters import dead_letters_of, open_dead_letters
-from jobs.monitor.evidence import Stratum, smallest_excess, weigh
-from jobs.monitor.index.selection import select
-from jobs.monitor.plain import Span
-from jobs.monitor.scope import checked_limit
+from jobs.monitor.selection.bitmaps import select
+from jobs.monitor.selection.by_type import ByType, by_type
+from jobs.monitor.selection.dead_letters import dead_letters_of, open_dead_letters
+from jobs.monitor.selection.plain import Span
+from jobs.monitor.selection.querysets import checked_limit
+from jobs.monitor.triage.significance import Stratum, smallest_excess, weigh
 from jobs.query import MAX_TAG_PREDICATES, JobQuery, JobState
 from jobs.tags import JobTag, JobTagPredicate
 

@@ -10,12 +10,12 @@ from django.utils.functional import cached_property
 from pyroaring import BitMap64
 
 from jobs.db import reading, sql
+from jobs.index.intersections import Sieve, count_each
+from jobs.index.reader import View, current_view
+from jobs.index.terms import Group
 from jobs.models import Tag
-from jobs.monitor.index.overlaps import Sieve, count_each
-from jobs.monitor.index.terms import Group
-from jobs.monitor.index.view import View, current_view
-from jobs.monitor.plain import Counts, PlainSelection, Span, ranked
-from jobs.monitor.scope import with_prefix
+from jobs.monitor.selection.plain import Counts, PlainSelection, Span, ranked
+from jobs.monitor.selection.querysets import with_prefix
 from jobs.monitor.snapshots import TagFacet, TimeField
 from jobs.query import TIME_FIELDS, JobPhase, JobQuery
 from jobs.tags import JobTagPredicate

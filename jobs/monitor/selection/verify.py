@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from jobs.db import reading
-from jobs.monitor.index import terms
-from jobs.monitor.index.selection import IndexedSelection
-from jobs.monitor.index.view import View, current_view
-from jobs.monitor.plain import Counts, PlainSelection
+from jobs.index import terms
+from jobs.index.reader import View, current_view
+from jobs.monitor.selection.bitmaps import IndexedSelection
+from jobs.monitor.selection.plain import Counts, PlainSelection
 from jobs.query import JobQuery
 
 _FIELDS = ("state", "phase", "queue", "wire_name", "error_type")

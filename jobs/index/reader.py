@@ -12,10 +12,10 @@ from pyroaring import BitMap64
 from jobs import db
 from jobs.conf import config
 from jobs.db import reading, sql
+from jobs.index import cache, slices, terms
+from jobs.index.status import Status, read_status
 from jobs.models import Tag
-from jobs.monitor.index import cache, slices, terms
-from jobs.monitor.index.status import Status, read_status
-from jobs.monitor.plain import Span
+from jobs.monitor.selection.plain import Span
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLION = 10**6

@@ -12,10 +12,10 @@ from pyroaring import BitMap64
 
 from jobs import db
 from jobs.db import sql
+from jobs.index import terms, triggers
+from jobs.index.status import Status
 from jobs.models import Tag
-from jobs.monitor.index import terms, triggers
-from jobs.monitor.index.status import Status
-from jobs.monitor.plain import MANY_VALUES
+from jobs.monitor.selection.plain import MANY_VALUES
 from jobs.query import MAX_JOB_ID
 
 LOG_ROWS_PER_FOLD = 50_000

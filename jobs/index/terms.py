@@ -7,7 +7,7 @@ from typing import Any
 from pyroaring import BitMap64
 
 from jobs.db import sql
-from jobs.monitor.index.slices import slice_times
+from jobs.index.slices import slice_times
 
 Group = tuple[str, str]
 """A dimension, and for the dimension ``tag`` a key. Otherwise, and for labels, ``""``."""

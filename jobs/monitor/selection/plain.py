@@ -21,7 +21,13 @@ from django.db.models.expressions import RawSQL
 
 from jobs.db import sql
 from jobs.models import Job, Tag
-from jobs.monitor.scope import in_phase, matching, tags_matching, tags_within, with_prefix
+from jobs.monitor.selection.querysets import (
+    in_phase,
+    matching,
+    tags_matching,
+    tags_within,
+    with_prefix,
+)
 from jobs.monitor.snapshots import TagFacet, TimeField
 from jobs.query import JobPhase, JobQuery, JobState
 from jobs.tags import JobTagPredicate

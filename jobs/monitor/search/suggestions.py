@@ -5,11 +5,16 @@ from itertools import islice
 
 from jobs.db import reading
 from jobs.models import Tag
-from jobs.monitor.index.selection import select
-from jobs.monitor.plain import Counts, PlainSelection
-from jobs.monitor.scope import checked_facet_key, checked_limit, checked_query, tags_matching
+from jobs.monitor.search.case_variants import stored_prefixes
+from jobs.monitor.selection.bitmaps import select
+from jobs.monitor.selection.plain import Counts, PlainSelection
+from jobs.monitor.selection.querysets import (
+    checked_facet_key,
+    checked_limit,
+    checked_query,
+    tags_matching,
+)
 from jobs.monitor.snapshots import TagFacet
-from jobs.monitor.spellings import stored_prefixes
 from jobs.query import JobQuery
 from jobs.tags import MAX_VALUE_LENGTH, JobTagPredicate, checked_text
 

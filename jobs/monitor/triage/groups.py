@@ -7,8 +7,13 @@ from functools import partial
 from itertools import pairwise
 
 from jobs.db import reading
-from jobs.monitor.dead_letters import DeadLetters, Group, dead_letters_of, open_dead_letters
-from jobs.monitor.scope import checked_limit
+from jobs.monitor.selection.dead_letters import (
+    DeadLetters,
+    Group,
+    dead_letters_of,
+    open_dead_letters,
+)
+from jobs.monitor.selection.querysets import checked_limit
 from jobs.query import JobQuery, check_aware
 from jobs.tags import JobTag
 

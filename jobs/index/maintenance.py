@@ -11,8 +11,8 @@ from tqdm import tqdm
 from jobs import db
 from jobs.conf import config
 from jobs.db import sql
-from jobs.monitor.index import folding, triggers
-from jobs.monitor.index.status import Status, read_status
+from jobs.index import folding, triggers
+from jobs.index.status import Status, read_status
 
 # A fold rewrites a few hundred kilobytes however little has changed, so a short log waits.
 SHORT_LOG_TEXT = 1000

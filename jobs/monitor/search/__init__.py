@@ -1,0 +1,1 @@
+"""Finding keys and values from what someone types."""

@@ -1,0 +1,1 @@
+"""Dead letters: their groups, and the tags that they have in common."""
