@@ -14,7 +14,7 @@ from jobs.operations.engines import EngineUnavailable, engine_refusal, registere
 from jobs.operations.rules import CHANGED, GONE, state_refusal
 from jobs.operations.values import Action, ActionRefused
 from jobs.query import Engine
-from jobs.store import moves
+from jobs.store import actions
 
 logger = logging.getLogger("jobs.operations")
 
@@ -44,7 +44,7 @@ class Tally:
         return [*self.moved, *self.skipped]
 
 
-def obstacle(action: Action, job: moves.Standing | None, seen: Seen, now: datetime) -> str | None:
+def obstacle(action: Action, job: actions.Standing | None, seen: Seen, now: datetime) -> str | None:
     if job is None:
         return GONE
     if seen.state not in (None, job.state) or seen.attempts not in (None, job.attempts):
@@ -61,10 +61,10 @@ def move(
     """
     tally = Tally()
     # Waiting for one lock while holding others could deadlock with a worker's batch of outcomes.
-    jobs = moves.lock(chosen, wait=False)
+    jobs = actions.lock(chosen, wait=False)
     if wait and not jobs:
-        jobs = moves.lock([min(chosen)], wait=True)
-    busy = moves.read(chosen.keys() - jobs.keys())
+        jobs = actions.lock([min(chosen)], wait=True)
+    busy = actions.read(chosen.keys() - jobs.keys())
     now = db.now()
     ours, foreign = {}, {}
     for id, seen in chosen.items():
@@ -77,11 +77,11 @@ def move(
         else:
             foreign[id] = now + delays.get(id, timedelta(0))
     if action is Action.REQUEUE:
-        moves.requeue(ours)
+        actions.requeue(ours)
     elif action is Action.CANCEL:
-        moves.cancel(ours, now)
+        actions.cancel(ours, now)
     else:
-        moves.run_now(ours, now)
+        actions.run_now(ours, now)
     tally.moved += ours
     _hand_over(action, foreign, tally)
     return tally

@@ -14,7 +14,7 @@ from jobs.operations import batch
 from jobs.operations.rules import movable
 from jobs.operations.values import Action, ActionResult, BulkStatus
 from jobs.query import JobQuery
-from jobs.store import moves
+from jobs.store import actions
 
 CHUNK = 50_000
 KEEP_UNCONFIRMED = timedelta(hours=1)
@@ -84,12 +84,12 @@ def preview(action: Action, target: JobQuery | Mapping[int, batch.Seen]) -> Acti
 
 def _sift(
     action: Action, chosen: Mapping[int, batch.Seen], left_out: Counter[str]
-) -> Iterator[list[moves.Standing]]:
+) -> Iterator[list[actions.Standing]]:
     """Batches of the jobs that can move. The reasons of the rest are counted in ``left_out``."""
     ids, now = list(chosen), db.now()
     for start in range(0, len(ids), batch.SIZE):
         some = ids[start : start + batch.SIZE]
-        jobs = moves.read(some)
+        jobs = actions.read(some)
         problems = {id: batch.obstacle(action, jobs.get(id), chosen[id], now) for id in some}
         left_out.update(filter(None, problems.values()))
         yield [jobs[id] for id in some if not problems[id]]

@@ -5,7 +5,7 @@ from jobs.models import Job
 from jobs.operations import audit
 from jobs.operations.values import UNNAMED, ActionRefused, Actor, actor_name, checked_reason
 from jobs.query import MAX_QUEUE_LENGTH, Engine
-from jobs.store import moves
+from jobs.store import actions
 from jobs.tags import checked_text
 
 RECENT_JOBS = 1000
@@ -17,7 +17,7 @@ def pause_queue(name: str, *, actor: Actor = UNNAMED, reason: str = "") -> bool:
     if problem := pause_refusal(name):
         raise ActionRefused(problem)
     with db.writing():
-        if changed := moves.pause(name, db.now()):
+        if changed := actions.pause(name, db.now()):
             audit.record("pause_queue", actor, queue=name, reason=reason)
     return changed
 
@@ -26,7 +26,7 @@ def resume_queue(name: str, *, actor: Actor = UNNAMED, reason: str = "") -> bool
     """Undo a pause. Returns whether that changed anything."""
     name, actor, reason = _checked_name(name), actor_name(actor), checked_reason(reason)
     with db.writing():
-        if changed := moves.resume(name):
+        if changed := actions.resume(name):
             audit.record("resume_queue", actor, queue=name, reason=reason)
     return changed
 

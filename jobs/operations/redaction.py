@@ -17,8 +17,8 @@ from jobs.operations import audit, batch
 from jobs.operations.personal import Kind, kinds
 from jobs.operations.scanning import PAGE, scan_key, value_pages
 from jobs.operations.values import Actor, actor_name, checked_reason
-from jobs.store import moves
-from jobs.store.celery_redaction import erase_later_tags
+from jobs.store import actions
+from jobs.store.celery.redaction import erase_later_tags
 from jobs.tags import JobTag, JobTagPredicate, checked_key, checked_value
 
 MARK = "[redacted]"
@@ -123,7 +123,7 @@ def _remove_batch(mistake: Mistake, values: list[str], entry: Audit) -> int:
         rows = theirs.values_list("id", "job_id", "key", "value")
         doomed = {id: job for id, job, key, value in rows if mistake.covers(JobTag(key, value))}
         if doomed:
-            moves.remove_tags(doomed)
+            actions.remove_tags(doomed)
             audit.extend(entry, sorted(set(doomed.values())))
     return len(doomed)
 

@@ -8,7 +8,7 @@ from jobs.monitor.snapshots import JobSnapshot
 from jobs.operations.engines import engine_refusal
 from jobs.operations.values import Action
 from jobs.query import JobState
-from jobs.store.moves import Standing
+from jobs.store.actions import Standing
 
 GONE = "The job does not exist."
 CHANGED = "The job has changed since it was chosen."

@@ -16,17 +16,17 @@ from jobs.encoding import encode_error, error_type_of
 from jobs.query import JobState, Outcome
 from jobs.store import leases
 from jobs.store.claim import Batch, Demand
-from jobs.store.exchange import exchange
 from jobs.store.finish import AttemptKey, Ending
+from jobs.store.finish_and_claim import exchange
 from jobs.store.sql import batches
 from jobs.store.wake import wake_workers
 from jobs.worker.connections import Outage, own_connection
-from jobs.worker.keeper import CHECK_INTERVAL, Keeper
+from jobs.worker.lease_renewer import CHECK_INTERVAL, Keeper
 from jobs.worker.options import Options
 from jobs.worker.recording import record, report
 from jobs.worker.run import Run
-from jobs.worker.slots import Slots
-from jobs.worker.solitude import Solitude
+from jobs.worker.run_alone import Solitude
+from jobs.worker.thread_pool import Slots
 
 logger = logging.getLogger("jobs.worker")
 

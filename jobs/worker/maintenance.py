@@ -11,10 +11,10 @@ from jobs import db, operations
 from jobs.conf import config
 from jobs.index import maintenance
 from jobs.store import leases
+from jobs.store.celery.overdue import Sweeper
 from jobs.store.prune import prune
 from jobs.store.recover import find_lost
 from jobs.store.wake import wake_workers
-from jobs.worker.celery_upkeep import Sweeper
 from jobs.worker.connections import MAX_RETRY_DELAY, Outage, own_connection
 from jobs.worker.recording import record
 

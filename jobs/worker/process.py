@@ -18,7 +18,7 @@ from jobs.worker.listener import listen
 from jobs.worker.maintenance import Maintenance
 from jobs.worker.options import Options
 from jobs.worker.recording import announce_dead_letters
-from jobs.worker.slots import Slots
+from jobs.worker.thread_pool import Slots
 
 logger = logging.getLogger("jobs.worker")
 

@@ -13,8 +13,10 @@ from django.utils import timezone
 from jobs import JobTags, Outcome, job_dead_lettered, monitor
 from jobs.encoding import encode_output, encode_payload
 from jobs.models import CeleryTask, Job
-from jobs.store.celery_recording import record
-from jobs.store.celery_reports import (
+from jobs.store.celery import overdue
+from jobs.store.celery.overdue import Sweeper
+from jobs.store.celery.recording import record
+from jobs.store.celery.reports import (
     Declaration,
     Description,
     Discarded,
@@ -26,8 +28,6 @@ from jobs.store.celery_reports import (
     Started,
     TaskKey,
 )
-from jobs.worker import celery_upkeep
-from jobs.worker.celery_upkeep import Sweeper
 from tests.celery_fleet.fleet import history, output_of, tag_texts
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -197,7 +197,7 @@ def test_a_run_that_was_presumed_lost_can_still_speak():
 def test_after_an_outage_workers_get_time_to_renew(monkeypatch):
     task, sweeper = Task(), Sweeper()
     clock = type("Clock", (), {"now": 1000.0, "monotonic": lambda self: self.now})()
-    monkeypatch.setattr(celery_upkeep, "time", clock)
+    monkeypatch.setattr(overdue, "time", clock)
     sweeper.sweep()
     vanish(task)
     states = []

@@ -39,11 +39,11 @@ def shrink_index(patch):
         "index.cache.PAGE": 100,
         "index.folding.MANY_VALUES": 4,
         "index.folding.LOG_ROWS_PER_FOLD": 40,
-        "index.selection.FEW_JOBS": 2,
-        "index.selection.SCAN_PAGE": 2,
-        "index.upkeep.SQLITE_REST": 0,
+        "monitor.selection.bitmaps.FEW_JOBS": 2,
+        "monitor.selection.bitmaps.SCAN_PAGE": 2,
+        "index.maintenance.SQLITE_REST": 0,
         "newest.WINDOW": 2,
-        "plain.MANY_VALUES": 4,
-        "plain.RARE": 3,
+        "monitor.selection.plain.MANY_VALUES": 4,
+        "monitor.selection.plain.RARE": 3,
     }.items():
-        patch.setattr(f"jobs.monitor.{name}", value)
+        patch.setattr(f"jobs.{name}", value)

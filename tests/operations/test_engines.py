@@ -5,7 +5,7 @@ import pytest
 from jobs import JobQuery, monitor, operations
 from jobs.operations import ActionRefused, ActionResult, batch, engines
 from jobs.query import Engine
-from jobs.store import moves
+from jobs.store import actions
 from tests.support.rows import make_job
 
 pytestmark = pytest.mark.django_db
@@ -22,7 +22,7 @@ class Publisher:
 
     def apply(self, action, job, due_at):
         self.tried.append(job.id)
-        moves.requeue({job.id: due_at})
+        actions.requeue({job.id: due_at})
         if job.id in self.errors:
             raise self.errors[job.id]
 

@@ -11,7 +11,7 @@ from django.test import override_settings
 from django.utils import timezone
 
 from jobs import JobQuery, JobTagPredicate, JobTags, monitor, operations
-from jobs.store.celery_recording import record
+from jobs.store.celery.recording import record
 from tests.celery_fleet.test_reports import Task
 from tests.handlers.client import report
 from tests.support.processes import ROOT

@@ -8,8 +8,8 @@ from jobs import JobState, JobTag, Outcome, monitor, operations
 from jobs.models import Job
 from jobs.store import leases
 from jobs.store.claim import Demand, claim_jobs
-from jobs.store.exchange import exchange
 from jobs.store.finish import Ending, finish_attempts
+from jobs.store.finish_and_claim import exchange
 from jobs.store.recover import find_lost
 from tests.support.rows import make_job
 from tests.worker.history import outcomes, tags

@@ -11,7 +11,7 @@ from django.utils import timezone
 from jobs import db, monitor
 from jobs.models import Job
 from jobs.store import finish, sql
-from jobs.worker import dispatcher, solitude
+from jobs.worker import dispatcher, run_alone
 from tests.handlers import worker as handlers
 from tests.support.waiting import wait_for
 from tests.worker.history import outcomes, reaches, tags
@@ -135,7 +135,7 @@ def test_outcomes_that_do_not_fit_one_statement_are_written_in_several(work, mon
 
 
 def test_a_job_that_must_run_alone_does_not_idle_a_worker_for_long(work, notes, monkeypatch):
-    monkeypatch.setattr(solitude, "FIRST_PATIENCE", 0.1)
+    monkeypatch.setattr(run_alone, "FIRST_PATIENCE", 0.1)
     long = handlers.gated.enqueue("long")
     work()
     notes.pid("long")

@@ -22,7 +22,7 @@ from jobs.monitor.snapshots import JobSnapshot
 from jobs.operations.engines import EngineUnavailable
 from jobs.operations.values import Action, ActionRefused
 from jobs.query import JobState
-from jobs.store.celery_reports import Obstacle
+from jobs.store.celery.reports import Obstacle
 
 # The job's row is locked meanwhile, and on SQLite the whole database.
 BROKER_SECONDS = 3
@@ -64,7 +64,7 @@ class CeleryActions:
         self.apps = apps
 
     def refusal(self, action: Action, job: JobSnapshot) -> str | None:
-        from jobs.store.celery_moves import find_obstacle
+        from jobs.store.celery.tasks import find_obstacle
 
         if action == Action.RUN_NOW:
             return NO_RUN_NOW
@@ -81,7 +81,7 @@ class CeleryActions:
             raise ActionRefused(NO_RUN_NOW)
 
     def _requeue(self, job: JobSnapshot, due_at: datetime) -> None:
-        from jobs.store.celery_moves import requeue
+        from jobs.store.celery.tasks import requeue
 
         task_id = str(uuid4())
         try:
@@ -109,11 +109,12 @@ class CeleryActions:
             send(producer, headers["task"], message, serializer="json", retry=False, **routing)
 
     def _cancel(self, job: JobSnapshot, now: datetime) -> None:
-        from jobs.store import celery_moves, moves
+        from jobs.store import actions
+        from jobs.store.celery import tasks
 
-        moves.cancel([job.id], now)
+        actions.cancel([job.id], now)
         # A dead letter has no message left to revoke.
-        if job.state != JobState.DEAD_LETTERED and (task_id := celery_moves.mark_revoking(job.id)):
+        if job.state != JobState.DEAD_LETTERED and (task_id := tasks.mark_revoking(job.id)):
             for app in self.apps:
                 with _broker(app) as connection:
                     control: Any = Control(app)

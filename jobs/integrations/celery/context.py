@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from jobs.client.context import JobContext, current_job
 from jobs.integrations.celery.messages import Message
-from jobs.store.celery_reports import Declaration, Run
+from jobs.store.celery.reports import Declaration, Run
 from jobs.tags import JobTags
 
 

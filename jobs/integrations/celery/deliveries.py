@@ -15,7 +15,7 @@ from jobs.integrations.celery.messages import (
     queue_name,
     storable,
 )
-from jobs.store.celery_reports import Run
+from jobs.store.celery.reports import Run
 
 MAX_WORKER_LENGTH = 300
 

@@ -20,7 +20,7 @@ from jobs.encoding import encode_output, encode_payload
 from jobs.errors import InvalidPayload, InvalidTag
 from jobs.integrations.celery.tagging import TAGS, from_wire, retag_followers, to_wire
 from jobs.query import MAX_QUEUE_LENGTH, MAX_WIRE_NAME_LENGTH
-from jobs.store.celery_reports import (
+from jobs.store.celery.reports import (
     MAX_TASK_ID_LENGTH,
     Declaration,
     Description,

@@ -24,7 +24,7 @@ from jobs.integrations.celery.tagging import (
     retag_signature,
     to_wire,
 )
-from jobs.store.celery_reports import Published
+from jobs.store.celery.reports import Published
 from jobs.tags import JobTags
 
 _ROUTING_OPTIONS = ("routing_key", "exchange_type", "priority", "delivery_mode", "compression")

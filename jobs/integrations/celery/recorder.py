@@ -23,10 +23,10 @@ from django.core.exceptions import AppRegistryNotReady
 from jobs.client.context import JobContext
 from jobs.conf import config
 from jobs.encoding import error_type_of
-from jobs.store.celery_reports import Renewed, Report, Started
+from jobs.store.celery.reports import Renewed, Report, Started
 
 if TYPE_CHECKING:
-    from jobs.store.celery_recording import Recorded
+    from jobs.store.celery.recording import Recorded
 
 logger = logging.getLogger("jobs.celery")
 
@@ -224,7 +224,7 @@ class Recorder:
 
     def _record(self, reports: Sequence[Report]) -> "Recorded":
         apps.check_apps_ready()
-        from jobs.store.celery_recording import record
+        from jobs.store.celery.recording import record
 
         try:
             return record(reports)

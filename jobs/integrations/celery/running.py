@@ -28,7 +28,7 @@ from jobs.integrations.celery.context import Delivery, TaskContext
 from jobs.integrations.celery.messages import CHORD_POLLER, encode_result, read_time
 from jobs.integrations.celery.recorder import EXIT_SECONDS, recorder
 from jobs.query import Outcome
-from jobs.store.celery_reports import Discarded, Ended, Next, Run, Started
+from jobs.store.celery.reports import Discarded, Ended, Next, Run, Started
 
 _apps: list[Celery] = []
 # A hard time limit is announced with nothing but the task's id.
@@ -68,7 +68,7 @@ def _receiver(function: Callable[..., None]) -> Callable[..., None]:
 @_receiver
 def _load_store(worker: Any, **kwargs: Any) -> None:
     """Before the pool forks, or the first task of every child would wait for these imports."""
-    import_module("jobs.store.celery_recording")
+    import_module("jobs.store.celery.recording")
     import_module("jobs.worker.recording")
 
 
@@ -78,7 +78,7 @@ def _recall_revoked(worker: Any, **kwargs: Any) -> None:
 
     def load() -> None:
         with recorder.harmless(), ExitStack() as stack:
-            from jobs.store.celery_moves import list_revoking
+            from jobs.store.celery.tasks import list_revoking
 
             stack.callback(db.connections.close_all)
             for task_id in reversed(list_revoking(worker_state.REVOKES_MAX)):

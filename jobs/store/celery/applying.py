@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from jobs.conf import config
 from jobs.encoding import encode_error
 from jobs.query import FINISHED_STATES, JobState, Outcome
-from jobs.store.celery_reports import (
+from jobs.store.celery.reports import (
     Declaration,
     Discarded,
     Ended,
@@ -21,7 +21,7 @@ from jobs.store.celery_reports import (
     Run,
     Started,
 )
-from jobs.store.celery_rows import AttemptRow, Clock, KnownRun, OpenTask
+from jobs.store.celery.rows import AttemptRow, Clock, KnownRun, OpenTask
 from jobs.store.recover import WORKER_LOST
 
 REMEMBERED_RUNS = 20

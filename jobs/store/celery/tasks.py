@@ -12,9 +12,9 @@ from jobs.conf import config
 from jobs.encoding import decode
 from jobs.models import CeleryTask
 from jobs.query import Engine, JobState
-from jobs.store import moves
-from jobs.store.celery_reports import Obstacle, TaskKey
-from jobs.store.celery_sql import lock_task_id
+from jobs.store import actions
+from jobs.store.celery.reports import Obstacle, TaskKey
+from jobs.store.celery.transaction import lock_task_id
 from jobs.tags import JobTag
 
 
@@ -51,7 +51,7 @@ def requeue(job_id: int, task_id: str, due_at: datetime) -> StoredMessage:
     CeleryTask.objects.create(
         job_id=job_id, task_id=task_id, declared=declared, later_tags=later_tags, _message=message
     )
-    moves.requeue({job_id: due_at})
+    actions.requeue({job_id: due_at})
     return stored
 
 

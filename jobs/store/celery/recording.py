@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from jobs.query import Engine, JobState
-from jobs.store import celery_sql as sql
-from jobs.store.celery_lifecycle import apply
-from jobs.store.celery_reports import Description, Receipt, Renewed, Report, Started, TaskKey
-from jobs.store.celery_rows import Clock, JobRow, KnownRun, OpenJob, OpenTask
+from jobs.store.celery import transaction as sql
+from jobs.store.celery.applying import apply
+from jobs.store.celery.reports import Description, Receipt, Renewed, Report, Started, TaskKey
+from jobs.store.celery.rows import Clock, JobRow, KnownRun, OpenJob, OpenTask
 
 
 @dataclass(frozen=True, slots=True)

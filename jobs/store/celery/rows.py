@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from jobs.store.celery_reports import Receipt, Run
+from jobs.store.celery.reports import Receipt, Run
 from jobs.tags import JobTag
 
 

@@ -3,9 +3,9 @@
 import time
 
 from jobs.conf import config
-from jobs.store.celery_moves import find_overdue
-from jobs.store.celery_recording import record
-from jobs.store.celery_reports import Overdue
+from jobs.store.celery.recording import record
+from jobs.store.celery.reports import Overdue
+from jobs.store.celery.tasks import find_overdue
 from jobs.worker.recording import announce_dead_letters
 
 BATCH = 200

@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from jobs import db
-from jobs.store.celery_rows import AttemptRow, JobRow
+from jobs.store.celery.rows import AttemptRow, JobRow
 
 Row = dict[str, Any]
 

@@ -1,0 +1,1 @@
+"""Writing the jobs that Celery runs, from the reports of its processes."""
