@@ -61,6 +61,11 @@ def error_type_of(error: BaseException | type[BaseException]) -> str:
     return f"{module}{cls.__qualname__}"[-MAX_ERROR_TYPE_LENGTH:]
 
 
+def class_name(error_type: str | None) -> str:
+    """An error type without its module."""
+    return (error_type or "").rpartition(".")[2]
+
+
 def _dump(value: object) -> bytes:
     text = _JSON.encode(value)
     # A lone surrogate can only stand inside a JSON string, where \udXXX is its valid escape.

@@ -2,7 +2,7 @@
 
 from django.urls import include, path
 
-from jobs.dashboard import (
+from jobs.dashboard.views import (
     actions,
     audit,
     export,

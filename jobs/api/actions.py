@@ -6,7 +6,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from jobs import operations
-from jobs.api import inputs, shapes
+from jobs.api import inputs, serializers
 from jobs.api.base import BadRequest, View
 from jobs.api.schema import FILTERS, described
 
@@ -17,21 +17,21 @@ _CANCEL = (*View.permissions, "backwave.cancel_job")
 
 
 def _on_one(operation: Operation, request: Request, id: int) -> Response:
-    body = inputs.body_of(request, shapes.Action)
+    body = inputs.body_of(request, serializers.Action)
     job = inputs.job_of(request, id)
-    return Response(shapes.ActionResult(operation([job.id], actor=request.user, **body)).data)
+    return Response(serializers.ActionResult(operation([job.id], actor=request.user, **body)).data)
 
 
 def _on_many(operation: Operation, request: Request) -> Response:
     query = inputs.filters_of(request).query
-    body = inputs.body_of(request, shapes.BulkAction)
+    body = inputs.body_of(request, serializers.BulkAction)
     ids = body.pop("ids", None)
     if ids is not None and (body["everything"] or not query.is_empty):
         raise BadRequest({"ids": "Give either ids, or a filter, or everything."})
     if ids is None and query.is_empty and not body["everything"]:
         raise BadRequest({"everything": "Without ids or a filter, this must be true."})
     result = operation(query if ids is None else ids, actor=request.user, **body)
-    return Response(shapes.ActionResult(result).data)
+    return Response(serializers.ActionResult(result).data)
 
 
 class RequeueJob(View):
@@ -39,7 +39,7 @@ class RequeueJob(View):
 
     permissions = _REQUEUE
 
-    @described("requeue_job", shapes.ActionResult, body=shapes.Action)
+    @described("requeue_job", serializers.ActionResult, body=serializers.Action)
     def post(self, request: Request, id: int) -> Response:
         return _on_one(operations.requeue, request, id)
 
@@ -49,7 +49,7 @@ class CancelJob(View):
 
     permissions = _CANCEL
 
-    @described("cancel_job", shapes.ActionResult, body=shapes.Action)
+    @described("cancel_job", serializers.ActionResult, body=serializers.Action)
     def post(self, request: Request, id: int) -> Response:
         return _on_one(operations.cancel, request, id)
 
@@ -59,7 +59,7 @@ class RequeueJobs(View):
 
     permissions = _REQUEUE
 
-    @described("requeue_jobs", shapes.ActionResult, *FILTERS, body=shapes.BulkAction)
+    @described("requeue_jobs", serializers.ActionResult, *FILTERS, body=serializers.BulkAction)
     def post(self, request: Request) -> Response:
         return _on_many(operations.requeue, request)
 
@@ -69,6 +69,6 @@ class CancelJobs(View):
 
     permissions = _CANCEL
 
-    @described("cancel_jobs", shapes.ActionResult, *FILTERS, body=shapes.BulkAction)
+    @described("cancel_jobs", serializers.ActionResult, *FILTERS, body=serializers.BulkAction)
     def post(self, request: Request) -> Response:
         return _on_many(operations.cancel, request)

@@ -9,7 +9,7 @@ from rest_framework.request import Request
 
 from jobs import JobSnapshot, monitor
 from jobs.api.base import BadRequest
-from jobs.dashboard.filters import JobFilterSet
+from jobs.filters.filterset import JobFilterSet
 
 
 def filters_of(request: Request, also: Collection[str] = ()) -> JobFilterSet:

@@ -2,18 +2,18 @@
 
 from django.urls import path, re_path
 
-from jobs.api import actions, reads
+from jobs.api import actions, views
 from jobs.api.base import NoSuchRoute
 from jobs.api.schema import Schema
 
 _described = [
-    path("jobs/", reads.JobList.as_view(), name="api-jobs"),
-    path("jobs/<int:id>/", reads.JobDetail.as_view(), name="api-job"),
+    path("jobs/", views.JobList.as_view(), name="api-jobs"),
+    path("jobs/<int:id>/", views.JobDetail.as_view(), name="api-job"),
     path("jobs/<int:id>/requeue/", actions.RequeueJob.as_view(), name="api-job-requeue"),
     path("jobs/<int:id>/cancel/", actions.CancelJob.as_view(), name="api-job-cancel"),
     path("jobs/requeue/", actions.RequeueJobs.as_view(), name="api-jobs-requeue"),
     path("jobs/cancel/", actions.CancelJobs.as_view(), name="api-jobs-cancel"),
-    path("facets/", reads.Facets.as_view(), name="api-facets"),
+    path("facets/", views.Facets.as_view(), name="api-facets"),
 ]
 
 _routes = [*_described, path("schema/", Schema.as_view(routes=_described), name="api-schema")]

@@ -12,9 +12,9 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from jobs.api import shapes
+from jobs.api import serializers
 from jobs.api.base import View
-from jobs.dashboard.times import FORMS
+from jobs.filters.times import FORMS
 from jobs.query import NAME_LIMITS, TIME_FIELDS, JobPhase, JobState
 from jobs.tags import MAX_KEY_LENGTH, MAX_VALUE_LENGTH
 
@@ -76,7 +76,7 @@ def described(
         operation_id=name,
         parameters=list(parameters),
         request=body,
-        responses={200: reply} | dict.fromkeys(statuses, shapes.Error),
+        responses={200: reply} | dict.fromkeys(statuses, serializers.Error),
     )
 
     def describe(method: F) -> F:

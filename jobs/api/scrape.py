@@ -8,8 +8,8 @@ from django.views.decorators.http import require_safe
 from prometheus_client.exposition import choose_encoder
 
 from jobs import QueryTimeout
+from jobs.api.metrics import JobsCollector
 from jobs.conf import config
-from jobs.integrations.metrics import JobsCollector
 
 
 @never_cache

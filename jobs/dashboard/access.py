@@ -19,9 +19,9 @@ from django.views.decorators.csrf import csrf_protect
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.middleware import HtmxDetails
 
-from jobs.dashboard.filters import JobFilterSet
-from jobs.dashboard.frame import render_alone
+from jobs.dashboard.layout import render_alone
 from jobs.dashboard.links import route
+from jobs.filters.filterset import JobFilterSet
 from jobs.operations.values import ActionRefused
 
 View = Callable[..., HttpResponseBase]

@@ -8,12 +8,10 @@ from urllib.parse import quote
 
 from django.urls import reverse
 
-from jobs.dashboard.filters import SCALARS, JobFilterSet, is_tag_parameter, parameter
-from jobs.dashboard.times import format_time
+from jobs.filters.filterset import SCALARS, JobFilterSet, Pair, is_tag_parameter, parameter
+from jobs.filters.times import format_time
 from jobs.query import JobQuery
 from jobs.tags import JobTag, JobTagPredicate
-
-Pair = tuple[str, str]
 
 
 def route(name: str, *args: object) -> str:

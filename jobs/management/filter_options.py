@@ -8,7 +8,7 @@ from django.core.exceptions import TooManyFieldsSent
 from django.core.management.base import CommandError
 from django.http import QueryDict
 
-from jobs.dashboard.filters import SCALARS, TAG_PREFIX, JobFilterSet
+from jobs.filters.filterset import SCALARS, TAG_PREFIX, JobFilterSet
 from jobs.management.terminal import cell, printable, tag_text, word
 from jobs.query import TIME_FIELDS, JobPhase, JobQuery, JobState
 

@@ -7,8 +7,8 @@ from typing import Any, NoReturn
 
 from django.core.management.base import CommandParser
 
-from jobs.dashboard.filters import job_id
 from jobs.durations import parse_duration
+from jobs.filters.filterset import job_id
 from jobs.management.filter_options import add_filter_options
 from jobs.management.operating import add_change_options, add_json_option, allow_leading_minus
 from jobs.management.terminal import printable

@@ -7,16 +7,18 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from jobs.dashboard import markup, words
+from jobs.dashboard import formatting
+from jobs.dashboard.components import markup
+from jobs.encoding import class_name
 
 register = template.Library()
 
-register.filter(words.class_name)
-register.filter(words.counted)
-register.filter(words.exact)
-register.filter(words.percent)
-register.filter(words.precise)
-register.filter(words.word)
+register.filter(class_name)
+register.filter(formatting.counted)
+register.filter(formatting.exact)
+register.filter(formatting.percent)
+register.filter(formatting.precise)
+register.filter(formatting.word)
 register.filter(markup.icon)
 register.filter(markup.badge)
 register.filter(markup.bars)
@@ -29,12 +31,12 @@ def number(value: int) -> str:
 
 @register.filter
 def when(moment: datetime) -> SafeString:
-    return markup.time(moment, words.relative(moment, timezone.now()))
+    return markup.time(moment, formatting.relative(moment, timezone.now()))
 
 
 @register.filter
 def age(moment: datetime) -> SafeString:
-    return markup.time(moment, words.rough(timezone.now() - moment))
+    return markup.time(moment, formatting.rough(timezone.now() - moment))
 
 
 @register.simple_tag

@@ -12,7 +12,7 @@ from schemathesis.specs.openapi.checks import (
     status_code_conformance,
 )
 
-from jobs.dashboard.filters import JobFilterSet
+from jobs.filters.filterset import JobFilterSet
 from tests.support.rows import make_job
 
 OPERATIONS = [

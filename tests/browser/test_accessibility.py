@@ -3,7 +3,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from jobs import JobQuery, operations
-from jobs.dashboard import job_list, triage
+from jobs.dashboard.views import job_list, triage
 from tests.browser.conftest import seed
 from tests.dashboard.test_console import make_worker
 from tests.support.rows import make_job

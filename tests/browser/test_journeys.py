@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from jobs import JobQuery, JobState, monitor
-from jobs.dashboard import actions
+from jobs.dashboard.views import actions
 from jobs.operations import batch
 from tests.browser.conftest import seed
 from tests.support.rows import make_job

@@ -4,7 +4,7 @@ import pytest
 from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
 
-from jobs.dashboard import job_list
+from jobs.dashboard.views import job_list
 from tests.browser.conftest import sign_in
 from tests.support.rows import make_job
 

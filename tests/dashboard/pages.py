@@ -5,7 +5,7 @@ from urllib.parse import urlencode, urlsplit
 from bs4 import BeautifulSoup
 from django.http import QueryDict
 
-from jobs.dashboard.filters import JobFilterSet
+from jobs.filters.filterset import JobFilterSet
 
 OPERATOR = ("view_job", "requeue_job", "cancel_job", "pause_queue", "view_audit")
 ADMIN = (*OPERATOR, "view_sensitive_data")

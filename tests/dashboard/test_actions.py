@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from jobs import JobQuery, JobState, monitor, operations
-from jobs.dashboard import actions
+from jobs.dashboard.views import actions
 from jobs.models import Job
 from jobs.operations import batch
 from jobs.testing import drain

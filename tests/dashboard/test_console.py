@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from backwave_dash.sample.seeding import seed_jobs
 from jobs import monitor, operations
-from jobs.dashboard import audit
+from jobs.dashboard.views import audit
 from jobs.models import Job, Worker
 from tests.dashboard.pages import HTMX
 from tests.monitor.test_reading import ENDLESS

@@ -6,7 +6,7 @@ import re
 import pytest
 from asgiref.sync import async_to_sync
 
-from jobs.dashboard import export
+from jobs.dashboard.views import export
 from tests.support.rows import make_job
 
 

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jobs import JobQuery, JobState, JobTag, JobTagPredicate
-from jobs.dashboard.filters import JobFilterSet
+from jobs.dashboard.components.markup import Pills
 from jobs.dashboard.links import Link
-from jobs.dashboard.markup import Pills
+from jobs.filters.filterset import JobFilterSet
 from tests.dashboard.pages import parsed
 from tests.support.rows import make_job
 

@@ -6,7 +6,7 @@ from django.test.utils import CaptureQueriesContext
 
 from backwave_dash.sample.seeding import seed_jobs
 from jobs import monitor
-from jobs.dashboard import job_list
+from jobs.dashboard.views import job_list
 from tests.dashboard.pages import HTMX, parsed, text_of
 from tests.support.rows import make_job
 

@@ -8,7 +8,7 @@ import pytest
 from django.db import InternalError, connection, transaction
 
 from jobs import QueryTimeout, monitor
-from jobs.dashboard.frame import panels
+from jobs.dashboard.layout import panels
 from jobs.db import sql
 from jobs.index import cache
 from jobs.models import Job

@@ -6,7 +6,7 @@ from django.core.management.base import CommandError
 from tqdm import tqdm
 
 from jobs import monitor, operations
-from jobs.dashboard.near_misses import near_misses
+from jobs.filters.near_misses import near_misses
 from jobs.management import reports
 from jobs.management.filter_options import as_option, describe, read_filters
 from jobs.management.job_parsers import add_subcommands

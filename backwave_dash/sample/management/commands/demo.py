@@ -8,7 +8,7 @@ from django.conf import settings
 from django.core.management import call_command
 from django.core.management.base import BaseCommand, CommandError
 
-from backwave_dash.sample import liveliness, tied_worker
+from backwave_dash.sample import tied_worker, traffic
 from backwave_dash.sample.jobs import QUEUES
 from backwave_dash.sample.seeding import NotEmpty, seed_jobs
 from backwave_dash.server import listen
@@ -42,13 +42,13 @@ class Command(BaseCommand):
             try:
                 seed_jobs(JOBS, progress=verbosity > 0)
             except NotEmpty:
-                liveliness.skip_downtime()
+                traffic.skip_downtime()
             worker = tied_worker.start("--queues", ",".join(QUEUES), "--grace", "5")
             # Closes the worker's input, and waits for it to finish its jobs.
             running.callback(worker.communicate)
             stop = threading.Event()
             running.callback(stop.set)
-            threading.Thread(target=liveliness.trickle, args=[stop], daemon=True).start()
+            threading.Thread(target=traffic.trickle, args=[stop], daemon=True).start()
 
             folder = settings.DATABASES["default"]["NAME"].parent
             self.stdout.write(f"The demo is at http://{HOST}:{port}/ and Ctrl-C stops it.")

@@ -6,21 +6,15 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, QueryDi
 
 from jobs import monitor
 from jobs.dashboard.access import Refusal, page, read_filter
-from jobs.dashboard.filter_bar import filter_bar
-from jobs.dashboard.filters import SCALARS, TAG_PREFIX, JobFilterSet, Problem
-from jobs.dashboard.frame import render
+from jobs.dashboard.components.filter_bar import filter_bar
+from jobs.dashboard.layout import render
 from jobs.dashboard.links import Link, route
+from jobs.filters.filterset import SCALARS, TAG_PREFIX, JobFilterSet, Problem
+from jobs.filters.text import trimmed
 
 PAGES = ("jobs", "dead-letters", "overview")
 
-# Pasted text often brings zero-width characters along, which str.strip() leaves.
-_SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
-_PADDING = _SPACES + "\u200b\u200e\u200f\u2060\ufeff"
 _JOB_NUMBER = re.compile(r"#? ?([0-9]{1,18}|[0-9]{1,3}(?:,[0-9]{3}){1,5})")
-
-
-def trimmed(text: str) -> str:
-    return text.strip(_PADDING)
 
 
 def carried_filter(request: HttpRequest) -> tuple[str, Link, JobFilterSet]:

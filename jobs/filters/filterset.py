@@ -14,12 +14,15 @@ from django.core.exceptions import ValidationError
 from django.http import QueryDict
 from django.utils import timezone
 
-from jobs.dashboard.times import parse_time
+from jobs.filters.times import parse_time
 from jobs.models import Job
 from jobs.query import MAX_JOB_ID, MAX_TAG_PREDICATES, NAME_LIMITS, JobPhase, JobQuery, JobState
 from jobs.tags import JobTag, JobTagPredicate, checked_text
 
 TAG_PREFIX = "tag."
+
+Pair = tuple[str, str]
+"""A parameter's name and value."""
 
 _ALIASES = {
     "status": "state",
@@ -167,7 +170,7 @@ def is_tag_parameter(name: str) -> bool:
     return name in ("label", "has") or name.startswith(TAG_PREFIX)
 
 
-def parameter(predicate: JobTagPredicate | JobTag) -> tuple[str, str]:
+def parameter(predicate: JobTagPredicate | JobTag) -> Pair:
     """The name and value that stand for a predicate in a query string."""
     if predicate.key is None:
         return "label", predicate.value or ""

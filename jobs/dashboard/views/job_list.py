@@ -6,12 +6,12 @@ from django.http import HttpRequest, HttpResponse
 
 from jobs import monitor
 from jobs.dashboard.access import may, page, read_filter
-from jobs.dashboard.filter_bar import filter_bar
-from jobs.dashboard.frame import banners, panel, panels, render
+from jobs.dashboard.components.bulk_buttons import offers_for_all, offers_for_ticked
+from jobs.dashboard.components.filter_bar import filter_bar
+from jobs.dashboard.components.hints import hints
+from jobs.dashboard.components.rows import draw_rows
+from jobs.dashboard.layout import banners, panel, panels, render
 from jobs.dashboard.links import Link
-from jobs.dashboard.near_misses import hints
-from jobs.dashboard.offers import offers_for_all, offers_for_ticked
-from jobs.dashboard.rows import draw_rows
 from jobs.query import JobState
 
 PAGE_SIZE = 50

@@ -6,14 +6,15 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 
 from jobs import monitor
-from jobs.dashboard import words
 from jobs.dashboard.access import Refusal, page, read_filter
-from jobs.dashboard.filter_bar import chips
-from jobs.dashboard.filter_form import carried_filter, trimmed
-from jobs.dashboard.filters import TAG_PREFIX
-from jobs.dashboard.frame import panel, render_part
-from jobs.dashboard.links import Link, Pair
-from jobs.dashboard.offers import offers_for_all
+from jobs.dashboard.components.bulk_buttons import offers_for_all
+from jobs.dashboard.components.filter_bar import chips
+from jobs.dashboard.layout import panel, render_part
+from jobs.dashboard.links import Link
+from jobs.dashboard.views.filter_form import carried_filter
+from jobs.encoding import class_name
+from jobs.filters.filterset import TAG_PREFIX, Pair
+from jobs.filters.text import trimmed
 from jobs.monitor.snapshots import Dimension, FacetGroup, TagFacet
 from jobs.query import JobPhase, JobQuery, JobState
 from jobs.tags import MAX_VALUE_LENGTH, checked_key, checked_text
@@ -40,7 +41,7 @@ class Item:
 
 def _item(link: Link, name: str, facet: TagFacet) -> Item:
     pair: Pair = (name, facet.value)
-    text = words.class_name(facet.value) if name == "error_type" else facet.value
+    text = class_name(facet.value) if name == "error_type" else facet.value
     return Item(name, facet.value, text, facet.count, link.toggle(pair), pair in link.pairs)
 
 

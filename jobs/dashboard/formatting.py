@@ -71,8 +71,3 @@ def percent(share: float) -> str:
     if 0.995 <= share < 1:
         return ">99%"
     return f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"
-
-
-def class_name(error_type: str | None) -> str:
-    """An error type without its module."""
-    return (error_type or "").rpartition(".")[2]

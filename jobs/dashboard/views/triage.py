@@ -7,13 +7,14 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.safestring import SafeString
 
 from jobs import monitor
-from jobs.dashboard import charts, histogram, markup
 from jobs.dashboard.access import bad_filter, page, read_filter
-from jobs.dashboard.filter_bar import filter_bar
-from jobs.dashboard.frame import banners, panel, panels, render, render_part
+from jobs.dashboard.components import charts, markup
+from jobs.dashboard.components.bulk_buttons import offers_for_all
+from jobs.dashboard.components.filter_bar import filter_bar
+from jobs.dashboard.components.hints import hints
+from jobs.dashboard.layout import banners, panel, panels, render, render_part
 from jobs.dashboard.links import Link
-from jobs.dashboard.near_misses import hints
-from jobs.dashboard.offers import offers_for_all
+from jobs.dashboard.views import histogram
 from jobs.monitor.triage.groups import FailureGroup
 from jobs.query import JobQuery, JobState
 

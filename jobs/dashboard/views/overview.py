@@ -8,13 +8,14 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
 from jobs import monitor
-from jobs.dashboard import charts, histogram, markup
 from jobs.dashboard.access import bad_filter, page, read_filter
-from jobs.dashboard.filter_bar import chips
-from jobs.dashboard.frame import banners, panels, render
+from jobs.dashboard.components import charts, markup
+from jobs.dashboard.components.filter_bar import chips
+from jobs.dashboard.layout import banners, panels, render
 from jobs.dashboard.links import Link
-from jobs.dashboard.queues import queue_rows
-from jobs.dashboard.triage import group_rows
+from jobs.dashboard.views import histogram
+from jobs.dashboard.views.queues import queue_rows
+from jobs.dashboard.views.triage import group_rows
 from jobs.monitor.listing import MAX_LIMIT
 from jobs.query import JobPhase, JobQuery, JobState
 from jobs.tags import JobTag, checked_key

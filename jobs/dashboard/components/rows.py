@@ -11,8 +11,10 @@ from html import escape
 from django.utils import timezone
 from django.utils.safestring import SafeString
 
-from jobs.dashboard import markup, words
+from jobs.dashboard import formatting
+from jobs.dashboard.components import markup
 from jobs.dashboard.links import Link
+from jobs.encoding import class_name
 from jobs.monitor.snapshots import JobSnapshot
 from jobs.query import JobPhase, JobState
 
@@ -38,7 +40,7 @@ def draw_rows(
 
     @cache
     def error(name: str) -> str:
-        href, short = escape(str(link.set(error_type=name))), escape(words.class_name(name))
+        href, short = escape(str(link.set(error_type=name))), escape(class_name(name))
         return f'<a class="error cut" href="{href}" title="{escape(name)}">{short}</a>'
 
     def row(job: JobSnapshot) -> str:
@@ -50,7 +52,7 @@ def draw_rows(
 <a class="name cut" href="{url}">{escape(job.wire_name)} <span class="muted">#{job.id}</span></a>
 {queue(job.queue)}
 <span class="attempts number" title="Attempts made, of those allowed">{_attempts(job)}</span>
-{markup.time(moment, words.relative(moment, now))}
+{markup.time(moment, formatting.relative(moment, now))}
 {_pills(pills.fold(job.tags), url)}{error(job.error_type) if job.error_type else ""}
 {_requeue_button(job, url) if requeueable else ""}
 </li>"""

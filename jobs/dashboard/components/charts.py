@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from django.utils import timezone
 
-from jobs.dashboard import words
+from jobs.dashboard import formatting
 from jobs.dashboard.links import Link
 from jobs.monitor.snapshots import Bucket
 from jobs.query import JobState
@@ -61,7 +61,7 @@ def edges_for(first: datetime, last: datetime, bars: int = MAX_BARS) -> list[dat
     step = next(
         (s for s in _STEPS if length / s <= bars), _STEPS[-1] * (length // _STEPS[-1] // bars + 1)
     )
-    origin = _A_MONDAY - (words.local(last).utcoffset() or timedelta(0))
+    origin = _A_MONDAY - (formatting.local(last).utcoffset() or timedelta(0))
     start, end = (first - origin) // step, (last - origin) // step + 1
     return [origin + step * index for index in range(start, max(end, start + 1) + 1)]
 
@@ -91,7 +91,7 @@ def chart(
         levels=[(0, _short(top)), (height // 2, _short(top // 2)), (height, "0")],
         ticks=_ticks(buckets, step),
         legend=[(state, n, whole.set(state=state)) for state, n in totals.items() if n],
-        caption=f"{field} per {words.rough(step)}, {timezone.get_current_timezone_name()}",
+        caption=f"{field} per {formatting.rough(step)}, {timezone.get_current_timezone_name()}",
     )
 
 
@@ -117,8 +117,10 @@ def _segments(bucket: Bucket, scale: float, height: int) -> list[tuple[JobState,
 
 
 def _title(bucket: Bucket, step: timedelta) -> str:
-    counts = (f"{n:,} {words.word(state)}" for state in STACK if (n := bucket.counts.get(state)))
-    return f"{words.rough(step)} from {words.exact(bucket.since)}: {', '.join(counts)}"
+    counts = (
+        f"{n:,} {formatting.word(state)}" for state in STACK if (n := bucket.counts.get(state))
+    )
+    return f"{formatting.rough(step)} from {formatting.exact(bucket.since)}: {', '.join(counts)}"
 
 
 def _ticks(buckets: Sequence[Bucket], step: timedelta) -> list[tuple[str, str]]:
@@ -127,10 +129,10 @@ def _ticks(buckets: Sequence[Bucket], step: timedelta) -> list[tuple[str, str]]:
     every = next(
         (s for s in _STEPS if s >= wanted and not s % step), step * math.ceil(wanted / step)
     )
-    origin = _A_MONDAY - (words.local(buckets[-1].since).utcoffset() or timedelta(0))
+    origin = _A_MONDAY - (formatting.local(buckets[-1].since).utcoffset() or timedelta(0))
     ticks = []
     for index, bucket in enumerate(buckets):
-        x, moment = 100 * index / len(buckets), words.local(bucket.since)
+        x, moment = 100 * index / len(buckets), formatting.local(bucket.since)
         if (bucket.since - origin) % every or x > 94:
             continue
         if every >= timedelta(days=91):

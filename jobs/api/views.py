@@ -7,7 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from jobs import InvalidTag, monitor, operations
-from jobs.api import inputs, shapes
+from jobs.api import inputs, serializers
 from jobs.api.base import BadRequest, View
 from jobs.api.schema import FILTERS, described, number_parameter
 from jobs.conf import config
@@ -31,7 +31,7 @@ class JobList(View):
 
     @described(
         "list_jobs",
-        shapes.JobPage,
+        serializers.JobPage,
         *FILTERS,
         _LIMIT,
         number_parameter("before", range(MAX_JOB_ID + 1), "The cursor: only ids below this."),
@@ -45,13 +45,13 @@ class JobList(View):
                 filters.query, limit=1, before=jobs[-1].id
             )
         link = _link(request, "before", jobs[-1].id) if more else None
-        return Response(shapes.JobPage({"results": jobs, "next": link}).data)
+        return Response(serializers.JobPage({"results": jobs, "next": link}).data)
 
 
 class JobDetail(View):
     """One job with its attempts. A reply that holds sensitive data is noted in the audit log."""
 
-    @described("get_job", shapes.JobDetail)
+    @described("get_job", serializers.JobDetail)
     def get(self, request: Request, id: int) -> Response:
         permitted = request.user.has_perm("backwave.view_sensitive_data")
         with monitor.snapshot(config().query_time_limit):
@@ -62,7 +62,7 @@ class JobDetail(View):
             operations.record_sensitive_view(id, actor=request.user)
         detail = {field.name: getattr(job, field.name) for field in fields(job)}
         detail |= {"history": history, "sensitive_data": sensitive}
-        return Response(shapes.JobDetail(detail).data)
+        return Response(serializers.JobDetail(detail).data)
 
 
 class Facets(View):
@@ -70,7 +70,7 @@ class Facets(View):
 
     @described(
         "get_facet",
-        shapes.FacetPage,
+        serializers.FacetPage,
         OpenApiParameter("key", required=True, description="A tag's key; empty for labels."),
         *FILTERS,
         _LIMIT,
@@ -84,7 +84,7 @@ class Facets(View):
         with monitor.snapshot(config().query_time_limit):
             facets = monitor.get_tag_facet(key, filters.query, limit=end + 1)
         link = _link(request, "offset", end) if facets[end:] else None
-        return Response(shapes.FacetPage({"results": facets[start:end], "next": link}).data)
+        return Response(serializers.FacetPage({"results": facets[start:end], "next": link}).data)
 
     @staticmethod
     def _key(request: Request) -> str:

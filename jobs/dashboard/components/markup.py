@@ -12,10 +12,10 @@ from html import escape
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from jobs.dashboard import words
-from jobs.dashboard.charts import Bar
-from jobs.dashboard.filters import parameter
+from jobs.dashboard import formatting
+from jobs.dashboard.components.charts import Bar
 from jobs.dashboard.links import Link
+from jobs.filters.filterset import parameter
 from jobs.tags import JobTag, JobTagPredicate
 
 # A row shows up to FOLD_ABOVE pills; with more, it shows SHOWN and folds the rest.
@@ -33,11 +33,13 @@ def icon(name: str) -> SafeString:
 @cache
 def badge(state: str) -> SafeString:
     """A state, phase or outcome, as its icon and its word."""
-    return format_html('<span class="state {}">{}{}</span>', state, icon(state), words.word(state))
+    return format_html(
+        '<span class="state {}">{}{}</span>', state, icon(state), formatting.word(state)
+    )
 
 
 def time(moment: datetime, text: str) -> SafeString:
-    exact, text = escape(words.exact(moment)), escape(text)
+    exact, text = escape(formatting.exact(moment)), escape(text)
     return SafeString(f'<time datetime="{moment.isoformat()}" title="{exact}">{text}</time>')
 
 

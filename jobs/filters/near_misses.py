@@ -2,14 +2,11 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
 
 from jobs import monitor
-from jobs.dashboard import words
-from jobs.dashboard.filter_bar import spelled
-from jobs.dashboard.filter_form import trimmed
-from jobs.dashboard.filters import parameter
-from jobs.dashboard.links import Link, Pair
+from jobs.encoding import class_name
+from jobs.filters.filterset import Pair, parameter
+from jobs.filters.text import trimmed
 from jobs.monitor.snapshots import Dimension
 from jobs.query import JobQuery
 from jobs.tags import JobTagPredicate
@@ -39,20 +36,10 @@ def has_empty_period(query: JobQuery) -> bool:
     return any(since and until and since >= until for since, until in periods)
 
 
-def hints(link: Link, query: JobQuery) -> dict[str, Any]:
-    return {
-        "empty_period": has_empty_period(query),
-        "others": [
-            (*spelled(other), link.remove(given).remove(other).toggle(other))
-            for given, other in near_misses(query)
-        ],
-    }
-
-
 def _names_like(field: Dimension, given: str) -> Iterator[str]:
     """Pages show an exception's class without its module, so people type that."""
     for facet in monitor.get_field_facet(field):
-        shown = words.class_name(facet.value) if field == "error_type" else facet.value
+        shown = class_name(facet.value) if field == "error_type" else facet.value
         spellings = (facet.value.casefold(), shown.casefold())
         if facet.value != given and trimmed(given).casefold() in spellings:
             yield facet.value

@@ -9,14 +9,14 @@ from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 
 from jobs import monitor, operations
-from jobs.dashboard import words
+from jobs.dashboard import formatting
 from jobs.dashboard.access import Refusal, action, page, read_filter, require, way_back
-from jobs.dashboard.filter_bar import chips
-from jobs.dashboard.filters import job_id
-from jobs.dashboard.frame import render
-from jobs.dashboard.job_detail import no_such_job
+from jobs.dashboard.components.bulk_buttons import PERMISSIONS, verb
+from jobs.dashboard.components.filter_bar import chips
+from jobs.dashboard.layout import render
 from jobs.dashboard.links import Link, route
-from jobs.dashboard.offers import PERMISSIONS, verb
+from jobs.dashboard.views.job_detail import no_such_job
+from jobs.filters.filterset import job_id
 from jobs.operations.values import MAX_REASON_LENGTH, Action, ActionRefused, BulkAction, BulkStatus
 from jobs.query import JobState
 
@@ -103,7 +103,7 @@ def _work(request: HttpRequest, id: int) -> HttpResponse:
     bulk, htmx = operations.advance_action(id, WORK_SECONDS), HtmxDetails(request)
     if bulk.status is not BulkStatus.DONE:
         return _show(request, bulk) if htmx else _to_action(request, bulk)
-    text = f"{_DONE[bulk.action]} {words.counted(bulk.moved, 'job')}."
+    text = f"{_DONE[bulk.action]} {formatting.counted(bulk.moved, 'job')}."
     if bulk.skipped:
         text += f" Skipped {bulk.skipped:,}: {_reasons(bulk.problems)}"
     level = messages.WARNING if bulk.skipped else messages.SUCCESS

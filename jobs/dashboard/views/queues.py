@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from jobs import monitor, operations
 from jobs.dashboard.access import action, bad_filter, page, require, way_back
-from jobs.dashboard.frame import panel, render
+from jobs.dashboard.layout import panel, render
 from jobs.dashboard.links import Link, route
 from jobs.operations.values import MAX_REASON_LENGTH
 from jobs.query import JobPhase, JobState

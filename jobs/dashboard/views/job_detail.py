@@ -9,12 +9,13 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
 from jobs import monitor, operations
-from jobs.dashboard import audit, markup
 from jobs.dashboard.access import Refusal, may, page
-from jobs.dashboard.frame import panel, render
+from jobs.dashboard.components import markup
+from jobs.dashboard.components.bulk_buttons import PERMISSIONS, Offer, verb
+from jobs.dashboard.components.rows import status_of
+from jobs.dashboard.layout import panel, render
 from jobs.dashboard.links import Link, route
-from jobs.dashboard.offers import PERMISSIONS, Offer, verb
-from jobs.dashboard.rows import status_of
+from jobs.dashboard.views import audit
 from jobs.monitor.snapshots import AttemptError, AttemptSnapshot, JobSnapshot, SensitiveData
 from jobs.operations.rules import state_refusal
 from jobs.query import FINISHED_STATES, Engine

@@ -5,10 +5,10 @@ from datetime import datetime
 from django.http import HttpRequest, HttpResponse
 
 from jobs import monitor
-from jobs.dashboard import charts
 from jobs.dashboard.access import page, read_filter
-from jobs.dashboard.filter_bar import time_field
-from jobs.dashboard.frame import panel, render_part
+from jobs.dashboard.components import charts
+from jobs.dashboard.components.filter_bar import time_field
+from jobs.dashboard.layout import panel, render_part
 from jobs.dashboard.links import Link
 from jobs.monitor.snapshots import TimeField
 from jobs.query import JobQuery

@@ -6,10 +6,10 @@ from typing import Any
 
 from django.utils import timezone
 
-from jobs.dashboard import words
-from jobs.dashboard.filters import TAG_PREFIX
-from jobs.dashboard.links import Link, Pair
-from jobs.dashboard.times import is_relative, parse_time
+from jobs.dashboard import formatting
+from jobs.dashboard.links import Link
+from jobs.filters.filterset import TAG_PREFIX, Pair
+from jobs.filters.times import is_relative, parse_time
 from jobs.monitor.snapshots import TimeField
 from jobs.query import FINISHED_STATES, NAME_LIMITS, TIME_FIELDS, JobPhase, JobState
 
@@ -41,8 +41,8 @@ def spelled(pair: Pair) -> tuple[str, str | None, str]:
     if name in TIME_FIELDS and is_relative(value):
         value = f"{value[1:]} ago"
     elif name in TIME_FIELDS:
-        value = words.exact(parse_time(value, timezone.now()))
-    return "field", words.word(name), value
+        value = formatting.exact(parse_time(value, timezone.now()))
+    return "field", formatting.word(name), value
 
 
 def time_field(link: Link, page: str = "jobs") -> TimeField:

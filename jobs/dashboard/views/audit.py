@@ -7,10 +7,10 @@ from django.http import HttpRequest, HttpResponse
 
 from jobs import monitor
 from jobs.dashboard.access import bad_filter, page, require
-from jobs.dashboard.filter_bar import Chip, chips
-from jobs.dashboard.filters import job_id
-from jobs.dashboard.frame import panel, render
+from jobs.dashboard.components.filter_bar import Chip, chips
+from jobs.dashboard.layout import panel, render
 from jobs.dashboard.links import Link
+from jobs.filters.filterset import job_id
 from jobs.monitor.audit import AuditEntry
 
 PAGE_SIZE = 50
