@@ -11,7 +11,7 @@ from jobs import db
 from jobs.client.context import JobContext
 from jobs.client.job_type import checked_queue
 from jobs.errors import InvalidTag
-from jobs.store.claim import Demand, claim_jobs
+from jobs.store.claim import ClaimRequest, claim_jobs
 from jobs.tags import JobTag
 from jobs.worker.recording import announce_dead_letters, record
 from jobs.worker.run import Run
@@ -44,13 +44,13 @@ def drain(queues: Iterable[str] = ()) -> int:
     names = [checked_queue(name) for name in queues]
     load_wrappers()
     attempts = 0
-    while claims := claim_jobs(Demand("drain", names, 1, _LEASE)).claims:
+    while claims := claim_jobs(ClaimRequest("drain", names, 1, _LEASE)).claims:
         (claim,) = claims
         context = _StrictContext(claim.job_id, claim.attempt, strict=True)
         run = Run(claim, context)
         with _kept_usable():
-            ending = run.execute()
-        announce_dead_letters(record([ending]))
+            result = run.execute()
+        announce_dead_letters(record([result]))
         attempts += 1
         if context.rejection:
             raise context.rejection

@@ -68,7 +68,7 @@ def bad_filter(problems: Iterable[object]) -> Refusal:
     return Refusal(400, "This filter cannot be read", *problems)
 
 
-def way_back(request: HttpRequest, otherwise: str = "") -> str:
+def next_url(request: HttpRequest, otherwise: str = "") -> str:
     """The page that a form was sent from, if it is on this site."""
     target = request.POST.get("next") or request.GET.get("next", "")
     is_ours = target.startswith("/") and url_has_allowed_host_and_scheme(target, None)
@@ -105,7 +105,7 @@ def _to_sign_in(request: HttpRequest) -> HttpResponse:
     htmx = HtmxDetails(request)
     if not htmx:
         reading = request.method in ("GET", "HEAD")
-        shown = request.get_full_path() if reading else way_back(request)
+        shown = request.get_full_path() if reading else next_url(request)
         return redirect_to_login(shown, _sign_in_url())
     target = redirect_to_login(htmx.current_url_abs_path or route("overview"), _sign_in_url())
     return HttpResponse(status=401, headers={"HX-Redirect": target.url})

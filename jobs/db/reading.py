@@ -53,7 +53,7 @@ class Clock:
 
 
 @dataclass(frozen=True, slots=True)
-class Moment:
+class ReadSnapshot:
     now: datetime
     isolated: bool
     """False inside a caller's PostgreSQL transaction, where each statement may see newer rows."""
@@ -61,7 +61,7 @@ class Moment:
     made: dict[object, Any] = field(default_factory=dict, repr=False)
 
 
-_moment: ContextVar[Moment | None] = ContextVar("backwave_moment", default=None)
+_moment: ContextVar[ReadSnapshot | None] = ContextVar("backwave_moment", default=None)
 
 
 def now() -> datetime:
@@ -70,7 +70,7 @@ def now() -> datetime:
     return moment.now if moment else db.now()
 
 
-def once(make: Callable[[Moment], T]) -> T:
+def once(make: Callable[[ReadSnapshot], T]) -> T:
     """What ``make`` gives for the open snapshot, which keeps it."""
     moment = _moment.get()
     assert moment, "Only inside snapshot()."
@@ -81,7 +81,7 @@ def once(make: Callable[[Moment], T]) -> T:
 
 
 @contextmanager
-def snapshot(time_limit: timedelta | None = None) -> Iterator[Moment]:
+def snapshot(time_limit: timedelta | None = None) -> Iterator[ReadSnapshot]:
     """Read consistently; do not write. Past ``time_limit``, a read raises ``QueryTimeout``.
 
     A nested block shares the outer one's moment and limit.
@@ -107,7 +107,7 @@ def snapshot(time_limit: timedelta | None = None) -> Iterator[Moment]:
 
 
 @contextmanager
-def _begin_postgres(time_limit: timedelta | None, clock: Clock) -> Iterator[Moment]:
+def _begin_postgres(time_limit: timedelta | None, clock: Clock) -> Iterator[ReadSnapshot]:
     connection = db.connection()
     isolated = connection.get_autocommit()
     setup = [
@@ -128,19 +128,19 @@ def _begin_postgres(time_limit: timedelta | None, clock: Clock) -> Iterator[Mome
                     pass
                 if cursor.description:
                     (began,) = cursor.fetchone()
-        yield Moment(began, isolated, clock)
+        yield ReadSnapshot(began, isolated, clock)
         # Undoes the settings, which would otherwise stay with the caller's transaction.
         connection.set_rollback(not isolated)
 
 
 @contextmanager
-def _begin_sqlite(time_limit: timedelta | None, clock: Clock) -> Iterator[Moment]:
+def _begin_sqlite(time_limit: timedelta | None, clock: Clock) -> Iterator[ReadSnapshot]:
     with db.atomic(sqlite_mode="DEFERRED"), ExitStack() as stack:
         if time_limit:
             raw = db.connection().connection
             raw.set_progress_handler(clock.has_run_out, 20_000)
             stack.callback(raw.set_progress_handler, None, 0)
-        yield Moment(db.now(), True, clock)
+        yield ReadSnapshot(db.now(), True, clock)
 
 
 def _was_stopped(cause: BaseException | None) -> bool:

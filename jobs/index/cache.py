@@ -58,22 +58,22 @@ Columns = dict[terms.Group, Column]
 
 
 @dataclass(frozen=True, slots=True)
-class Edition:
+class CachedVersion:
     version: int
     columns: Columns
 
 
 # Newest first. The older one serves a thread whose snapshot began just before a fold.
-_editions: list[Edition] = []
+_versions: list[CachedVersion] = []
 _lock = threading.Lock()
 _decoding = threading.Lock()
 
 
 def load(status: Status, *, isolated: bool) -> Columns | None:
     """The bitmaps of this version, or ``None`` if a fold replaced them as they were read."""
-    for edition in tuple(_editions):
-        if edition.version == status.version:
-            return edition.columns
+    for cached in tuple(_versions):
+        if cached.version == status.version:
+            return cached.columns
     with _lock:
         base = _ancestor(status.version)
         if base.version == status.version:
@@ -81,7 +81,7 @@ def load(status: Status, *, isolated: bool) -> Columns | None:
         columns = _updated(base, status.identifiers)
         if not isolated and _latest_version() != status.version:
             return None
-        _editions[:] = [Edition(status.version, columns), base]
+        _versions[:] = [CachedVersion(status.version, columns), base]
         return columns
 
 
@@ -90,17 +90,17 @@ def _latest_version() -> int | None:
     return version
 
 
-def _ancestor(version: int) -> Edition:
-    """An edition to build on: not one from before a rebuild, a rollback or a restore."""
-    for edition in sorted(_editions, key=lambda edition: -edition.version):
-        if edition.version <= version and sql.fetch(
-            "SELECT 1 FROM backwave_index_version WHERE version = %s", [edition.version]
+def _ancestor(version: int) -> CachedVersion:
+    """An cached to build on: not one from before a rebuild, a rollback or a restore."""
+    for cached in sorted(_versions, key=lambda cached: -cached.version):
+        if cached.version <= version and sql.fetch(
+            "SELECT 1 FROM backwave_index_version WHERE version = %s", [cached.version]
         ):
-            return edition
-    return Edition(0, {})
+            return cached
+    return CachedVersion(0, {})
 
 
-def _updated(base: Edition, identifiers: frozenset[str]) -> Columns:
+def _updated(base: CachedVersion, identifiers: frozenset[str]) -> Columns:
     changed: defaultdict[terms.Group, Blocks] = defaultdict(lambda: defaultdict(dict))
     for block, dimension, key, value, job_ids in _rows_after(base.version):
         changed[dimension, key][value][block] = job_ids

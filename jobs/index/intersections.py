@@ -19,7 +19,7 @@ def count_each(ids: BitMap64, values: Mapping[str, BitMap64]) -> Counts:
     return {value: count for value, count in zip(values, counts, strict=True) if count}
 
 
-class Sieve:
+class Intersector:
     """Some of the jobs of ``every``, ready to meet many other sets of them.
 
     Thinly spread jobs are stored as sorted lists, which merge slowly with another list. Their

@@ -21,7 +21,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLION = 10**6
 
 
-class View:
+class IndexReader:
     def __init__(self, stored: cache.Columns, status: Status):
         self.identifiers = status.identifiers
         self._stored = stored
@@ -132,19 +132,19 @@ class View:
         return terms.replaced(stored, self._logged, fresh)
 
 
-def current_view() -> View | None:
-    """The view of the open snapshot, or ``None`` if the index cannot answer exactly."""
+def current_reader() -> IndexReader | None:
+    """The reader of the open snapshot, or ``None`` if the index cannot answer exactly."""
     return reading.once(_open)
 
 
-def _open(moment: reading.Moment) -> View | None:
+def _open(moment: reading.ReadSnapshot) -> IndexReader | None:
     status = read_status() if config().facet_index else None
     if not (status and status.is_usable):
         return None
     # A process's first load can outlast the limit. Stopped each time, it would never finish.
     with moment.clock.paused():
         stored = cache.load(status, isolated=moment.isolated)
-    return None if stored is None else View(stored, status)
+    return None if stored is None else IndexReader(stored, status)
 
 
 def _times(field: str, ids: BitMap64) -> dict[int, datetime]:

@@ -12,7 +12,7 @@ from jobs.query import MAX_QUEUE_LENGTH, TIME_FIELDS, JobQuery
 from jobs.tags import JobTagPredicate
 
 
-class Deed(Model):
+class ActionFields(Model):
     """Who did what, why, with which filter and to how many."""
 
     actor = ExactTextField(max_length=300)
@@ -27,7 +27,7 @@ class Deed(Model):
         abstract = True
 
 
-class Audit(Deed):
+class Audit(ActionFields):
     at = models.DateTimeField()
     queue = ExactTextField(max_length=MAX_QUEUE_LENGTH, null=True)
     # The first few of its AuditedJob rows, so that a page of the log is one query.
@@ -57,7 +57,7 @@ class AuditedJob(Model):
         ]
 
 
-class Bulk(Deed):
+class Bulk(ActionFields):
     # NULL while its jobs are being recorded, and again while they are being discarded.
     status = ExactTextField(max_length=16, null=True)
     created_at = models.DateTimeField()

@@ -44,7 +44,9 @@ class Tally:
         return [*self.moved, *self.skipped]
 
 
-def obstacle(action: Action, job: actions.Standing | None, seen: Seen, now: datetime) -> str | None:
+def obstacle(
+    action: Action, job: actions.JobStatus | None, seen: Seen, now: datetime
+) -> str | None:
     if job is None:
         return GONE
     if seen.state not in (None, job.state) or seen.attempts not in (None, job.attempts):

@@ -84,7 +84,7 @@ def preview(action: Action, target: JobQuery | Mapping[int, batch.Seen]) -> Acti
 
 def _sift(
     action: Action, chosen: Mapping[int, batch.Seen], left_out: Counter[str]
-) -> Iterator[list[actions.Standing]]:
+) -> Iterator[list[actions.JobStatus]]:
     """Batches of the jobs that can move. The reasons of the rest are counted in ``left_out``."""
     ids, now = list(chosen), db.now()
     for start in range(0, len(ids), batch.SIZE):

@@ -8,7 +8,7 @@ from jobs.monitor.snapshots import JobSnapshot
 from jobs.operations.engines import engine_refusal
 from jobs.operations.values import Action
 from jobs.query import JobState
-from jobs.store.actions import Standing
+from jobs.store.actions import JobStatus
 
 GONE = "The job does not exist."
 CHANGED = "The job has changed since it was chosen."
@@ -31,7 +31,7 @@ def refusal(action: Action, job: JobSnapshot) -> str | None:
     return state_refusal(action, job, datetime.now(UTC)) or engine_refusal(action, job)
 
 
-def state_refusal(action: Action, job: JobSnapshot | Standing, now: datetime) -> str | None:
+def state_refusal(action: Action, job: JobSnapshot | JobStatus, now: datetime) -> str | None:
     if job.state not in _MOVES[action]:
         return _WRONG_STATE[action]
     if action is Action.CANCEL and job.state == JobState.RUNNING and job.cancel_requested:

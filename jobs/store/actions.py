@@ -13,7 +13,7 @@ from jobs.query import MAX_JOB_ID, JobState
 from jobs.store.wake import wake_workers
 
 
-class Standing(NamedTuple):
+class JobStatus(NamedTuple):
     """As much of a job as decides whether an action moves it."""
 
     id: int
@@ -24,15 +24,15 @@ class Standing(NamedTuple):
     engine: str
 
 
-def read(ids: Collection[int]) -> dict[int, Standing]:
-    rows = _jobs(ids).values_list(*Standing._fields)
-    return {row[0]: Standing(*row) for row in rows}
+def read(ids: Collection[int]) -> dict[int, JobStatus]:
+    rows = _jobs(ids).values_list(*JobStatus._fields)
+    return {row[0]: JobStatus(*row) for row in rows}
 
 
-def lock(ids: Collection[int], *, wait: bool) -> dict[int, Standing]:
+def lock(ids: Collection[int], *, wait: bool) -> dict[int, JobStatus]:
     """Lock the jobs in the order of their ids. Without ``wait``, leave out those that are busy."""
     jobs = _jobs(ids).select_for_update(skip_locked=not wait, no_key=True)
-    return {row[0]: Standing(*row) for row in jobs.order_by("id").values_list(*Standing._fields)}
+    return {row[0]: JobStatus(*row) for row in jobs.order_by("id").values_list(*JobStatus._fields)}
 
 
 def requeue(due: Mapping[int, datetime]) -> None:

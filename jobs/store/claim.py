@@ -11,7 +11,7 @@ from jobs.store.sql import Rows, Statement, fetch, sqlite_time
 
 
 @dataclass(frozen=True)
-class Demand:
+class ClaimRequest:
     """What a worker has room for."""
 
     worker: str
@@ -40,7 +40,7 @@ class Claim:
 
 
 @dataclass(frozen=True, slots=True)
-class Batch:
+class ClaimResult:
     claims: list[Claim]
     blocked: bool
     """The next job in line must run alone, so nothing behind it was claimed."""
@@ -123,53 +123,53 @@ SELECT id, attempts, %(worker)s, due_at, %(now)s FROM backwave_job WHERE {_SQLIT
 """
 
 
-def claim_jobs(demand: Demand) -> Batch:
+def claim_jobs(request: ClaimRequest) -> ClaimResult:
     """Begin an attempt of each of the first due jobs, in order."""
-    return batch(*fetch(statement(demand))) if db.is_postgres() else _claim_sqlite(demand)
+    return batch(*fetch(statement(request))) if db.is_postgres() else _claim_sqlite(request)
 
 
-def statement(demand: Demand) -> Statement:
+def statement(request: ClaimRequest) -> Statement:
     """PostgreSQL's claim. ``batch`` reads its rows."""
-    text = _POSTGRES_NAMED if demand.queues else _POSTGRES_EVERY
-    return Statement(text, vars(demand) | {"queues": list(demand.queues)})
+    text = _POSTGRES_NAMED if request.queues else _POSTGRES_EVERY
+    return Statement(text, vars(request) | {"queues": list(request.queues)})
 
 
-def batch(rows: Rows) -> Batch:
-    return Batch([Claim(*row[1:]) for row in rows if row[1] is not None], blocked=rows[0][0])
+def batch(rows: Rows) -> ClaimResult:
+    return ClaimResult([Claim(*row[1:]) for row in rows if row[1] is not None], blocked=rows[0][0])
 
 
-def _claim_sqlite(demand: Demand) -> Batch:
+def _claim_sqlite(request: ClaimRequest) -> ClaimResult:
     # Look first, so that an idle worker never takes the write lock.
     connection = db.connection()
-    if not connection.in_atomic_block and not _due_sqlite(replace(demand, limit=1)):
-        return Batch([], blocked=False)
+    if not connection.in_atomic_block and not _due_sqlite(replace(request, limit=1)):
+        return ClaimResult([], blocked=False)
     with db.writing(), connection.cursor() as cursor:
-        due = _due_sqlite(demand)
+        due = _due_sqlite(request)
         claims = list(takewhile(lambda claim: not claim.alone, due))
-        if demand.idle and not claims:
+        if request.idle and not claims:
             claims = due[:1]
         now = db.now()
         values = {
-            "worker": demand.worker,
+            "worker": request.worker,
             "ids": json.dumps([claim.job_id for claim in claims]),
             "now": sqlite_time(now),
-            "expiry": sqlite_time(now + timedelta(seconds=demand.lease)),
+            "expiry": sqlite_time(now + timedelta(seconds=request.lease)),
         }
         cursor.execute(_SQLITE_JOB, values)
         cursor.execute(_SQLITE_ATTEMPT, values)
-    return Batch(claims, blocked=len(claims) < len(due))
+    return ClaimResult(claims, blocked=len(claims) < len(due))
 
 
-def _due_sqlite(demand: Demand) -> list[Claim]:
-    values = {"now": sqlite_time(db.now()), "pass_over": demand.pass_over}
-    queues = demand.queues
+def _due_sqlite(request: ClaimRequest) -> list[Claim]:
+    values = {"now": sqlite_time(db.now()), "pass_over": request.pass_over}
+    queues = request.queues
     due: list[Claim] = []
     with db.connection().cursor() as cursor:
         if not queues:
             queues = [name for (name,) in cursor.execute(_SQLITE_EVERY, values).fetchall()]
         paused = {name for (name,) in cursor.execute(_SQLITE_PAUSED).fetchall()}
         for queue in queues:
-            if queue not in paused and (room := demand.limit - len(due)):
+            if queue not in paused and (room := request.limit - len(due)):
                 cursor.execute(_SQLITE_DUE, values | {"queue": queue, "limit": room})
                 due += [Claim(*row) for row in cursor.fetchall()]
     return due

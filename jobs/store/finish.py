@@ -15,11 +15,11 @@ from jobs.tags import JobTag
 AttemptKey = tuple[int, int]
 """A job's id and an attempt's number."""
 Written = dict[AttemptKey, JobState]
-"""The job's new state, for each ending that counted."""
+"""The job's new state, for each result that counted."""
 
 
 @dataclass(frozen=True, slots=True)
-class Ending:
+class AttemptResult:
     """How an attempt ended, and what becomes of its job unless someone asked to cancel it."""
 
     job_id: int
@@ -88,7 +88,7 @@ _POSTGRES_NAMES = {name: f"owned.{name}" for name in _NAMES} | {
 _POSTGRES = f"""
 WITH owned AS MATERIALIZED (
     SELECT given.*, verdict.*
-    FROM json_to_recordset(%(endings)s::json) AS given(
+    FROM json_to_recordset(%(results)s::json) AS given(
         id bigint, attempt int, outcome text, state text, cost int, delay float8, grace float8,
         alone bool, failure text, detail text, result text, notes text, keys text[], texts text[]
     ), LATERAL (
@@ -125,35 +125,35 @@ INSERT INTO backwave_tag (job_id, key, value) VALUES (%s, %s, %s) ON CONFLICT DO
 """
 
 
-def finish_attempts(endings: Sequence[Ending]) -> Written:
-    """Write the endings in one transaction.
+def finish_attempts(results: Sequence[AttemptResult]) -> Written:
+    """Write the results in one transaction.
 
-    An ending counts only while its job is running under the same attempt, so a stale owner writes
+    An result counts only while its job is running under the same attempt, so a stale owner writes
     nothing, and writing one twice is harmless.
     """
-    if not endings:
+    if not results:
         return {}
     if db.is_postgres():
-        return written(*fetch(statement(endings)))
-    return written(_finish_sqlite(endings))
+        return written(*fetch(statement(results)))
+    return written(_finish_sqlite(results))
 
 
-def statement(endings: Sequence[Ending]) -> Statement:
+def statement(results: Sequence[AttemptResult]) -> Statement:
     """PostgreSQL's write. ``written`` reads its rows."""
     # Rows are locked in the order of their ids, so that two writers cannot deadlock.
-    rows = map(_row, sorted(endings, key=lambda ending: ending.job_id))
+    rows = map(_row, sorted(results, key=lambda result: result.job_id))
     brief = [{name: value for name, value in row.items() if value is not None} for row in rows]
     text = _POSTGRES.format(owned=OWNED.format(**_POSTGRES_NAMES))
-    return Statement(text, {"endings": json.dumps(brief, separators=(",", ":"))})
+    return Statement(text, {"results": json.dumps(brief, separators=(",", ":"))})
 
 
 def written(rows: Rows) -> Written:
     return {(id, attempt): JobState(state) for id, attempt, state in rows}
 
 
-def find_written(endings: Sequence[Ending]) -> Written:
-    """Like ``finish_attempts``, for endings that were written by a call whose reply was lost."""
-    keys = {ending.key for ending in endings if ending.outcome is not Outcome.LOST}
+def find_written(results: Sequence[AttemptResult]) -> Written:
+    """Like ``finish_attempts``, for results that were written by a call whose reply was lost."""
+    keys = {result.key for result in results if result.outcome is not Outcome.LOST}
     rows = (
         Attempt.objects.filter(job__in=[id for id, _ in keys], outcome__isnull=False)
         .exclude(outcome=Outcome.LOST.value)
@@ -162,26 +162,26 @@ def find_written(endings: Sequence[Ending]) -> Written:
     return {(id, number): JobState(state) for id, number, state in rows if (id, number) in keys}
 
 
-def _row(ending: Ending) -> dict[str, Any]:
+def _row(result: AttemptResult) -> dict[str, Any]:
     return {
-        "id": ending.job_id,
-        "attempt": ending.attempt,
-        "outcome": str(ending.outcome),
-        "state": str(ending.state),
-        "cost": ending.cost,
-        "delay": ending.delay,
-        "grace": ending.grace,
-        "alone": ending.run_alone,
-        "failure": ending.error_type,
-        "detail": ending.error,
-        "result": ending.output,
-        "notes": ending.warnings or None,
-        "keys": [tag.key for tag in ending.tags],
-        "texts": [tag.value for tag in ending.tags],
+        "id": result.job_id,
+        "attempt": result.attempt,
+        "outcome": str(result.outcome),
+        "state": str(result.state),
+        "cost": result.cost,
+        "delay": result.delay,
+        "grace": result.grace,
+        "alone": result.run_alone,
+        "failure": result.error_type,
+        "detail": result.error,
+        "result": result.output,
+        "notes": result.warnings or None,
+        "keys": [tag.key for tag in result.tags],
+        "texts": [tag.value for tag in result.tags],
     }
 
 
-def _finish_sqlite(endings: Sequence[Ending]) -> Rows:
+def _finish_sqlite(results: Sequence[AttemptResult]) -> Rows:
     judge = _SQLITE_VERDICT.format(owned=OWNED.format(**_SQLITE_NAMES))
     owned, tags = [], []
     with db.writing(), db.connection().cursor() as cursor:
@@ -191,7 +191,7 @@ def _finish_sqlite(endings: Sequence[Ending]) -> Rows:
         def after(seconds: float | None) -> str | None:
             return None if seconds is None else sqlite_time(now + timedelta(seconds=seconds))
 
-        for row in map(_row, endings):
+        for row in map(_row, results):
             # With DEBUG on, Django binds every entry to log it, also those that the SQL leaves out.
             keys, texts = row.pop("keys"), row.pop("texts")
             row |= {"now": stamp, "due_at": after(row["delay"]), "grace_end": after(row["grace"])}

@@ -8,7 +8,7 @@ from jobs import db
 from jobs.encoding import encode_error
 from jobs.models import Attempt, Job
 from jobs.query import Engine, JobState, Outcome
-from jobs.store.finish import Ending
+from jobs.store.finish import AttemptResult
 
 WORKER_LOST = "jobs.WorkerLost"
 
@@ -19,8 +19,8 @@ _IN_COMPANY = (
 _ALONE = "The worker died or lost contact while it ran only this job."
 
 
-def find_lost(*, except_worker: str = "") -> list[Ending]:
-    """The endings to write for lost attempts.
+def find_lost(*, except_worker: str = "") -> list[AttemptResult]:
+    """The results to write for lost attempts.
 
     A worker's attempts are lost together, when the last of its leases has run out. One at a time,
     the last of them would seem to have run alone.
@@ -46,8 +46,8 @@ def find_lost(*, except_worker: str = "") -> list[Ending]:
     ]
 
 
-def _lost(job_id: int, attempt: int, budget: int, wire_name: str, *, alone: bool) -> Ending:
-    return Ending(
+def _lost(job_id: int, attempt: int, budget: int, wire_name: str, *, alone: bool) -> AttemptResult:
+    return AttemptResult(
         job_id,
         attempt,
         Outcome.LOST,

@@ -15,18 +15,18 @@ from jobs import db
 from jobs.encoding import encode_error, error_type_of
 from jobs.query import JobState, Outcome
 from jobs.store import leases
-from jobs.store.claim import Batch, Demand
-from jobs.store.finish import AttemptKey, Ending
-from jobs.store.finish_and_claim import exchange
+from jobs.store.claim import ClaimRequest, ClaimResult
+from jobs.store.finish import AttemptKey, AttemptResult
+from jobs.store.finish_and_claim import finish_and_claim
 from jobs.store.sql import batches
 from jobs.store.wake import wake_workers
 from jobs.worker.connections import Outage, own_connection
-from jobs.worker.lease_renewer import CHECK_INTERVAL, Keeper
+from jobs.worker.lease_renewer import CHECK_INTERVAL, LeaseRenewer
 from jobs.worker.options import Options
 from jobs.worker.recording import record, report
 from jobs.worker.run import Run
-from jobs.worker.run_alone import Solitude
-from jobs.worker.thread_pool import Slots
+from jobs.worker.run_alone import RunAlonePolicy
+from jobs.worker.thread_pool import ThreadPool
 
 logger = logging.getLogger("jobs.worker")
 
@@ -45,13 +45,13 @@ class Dispatcher:
         self._name = name
         self._options = options
         self._announce = announce
-        self._events: SimpleQueue[Ending | None] = SimpleQueue()
-        self._slots = Slots("job")
-        self._keeper = Keeper(name, options)
-        self._solitude = Solitude()
+        self._events: SimpleQueue[AttemptResult | None] = SimpleQueue()
+        self._threads = ThreadPool("job")
+        self._leases = LeaseRenewer(name, options)
+        self._run_alone = RunAlonePolicy()
         # A job holds its slot from its claim until its outcome is written.
         self._running: dict[AttemptKey, Run] = {}
-        self._unwritten: list[tuple[Run, Ending]] = []
+        self._unwritten: list[tuple[Run, AttemptResult]] = []
         self._claim_at = self._retry_at = 0.0
         self._timeout_at = math.inf
         self._in_doubt = False
@@ -86,8 +86,8 @@ class Dispatcher:
                     else:
                         outage.ended()
             finally:
-                self._keeper.close()
-                self._slots.close(timeout=0 if self.abandoned else 1)
+                self._leases.close()
+                self._threads.close(timeout=0 if self.abandoned else 1)
                 with suppress(Error):
                     leases.sign_off(self._name)
 
@@ -105,7 +105,7 @@ class Dispatcher:
         """Sleep until something happens or is due, then take all that has happened."""
         now = time.monotonic()
         claim_at = self._claim_at if self._room() else math.inf
-        work_at = now if self._unwritten or self._in_doubt else min(claim_at, self._keeper.next_at)
+        work_at = now if self._unwritten or self._in_doubt else min(claim_at, self._leases.next_at)
         wake_at = max(work_at, self._retry_at)
         if self._running:
             wake_at = min(wake_at, self._timeout_at, self.release_at, now + CHECK_INTERVAL)
@@ -113,7 +113,7 @@ class Dispatcher:
             event = self._events.get(timeout=max(wake_at - now, 0))
             self._claim_at = 0
             while True:
-                # The ending of an abandoned run is refused here: one was written in its place.
+                # The result of an abandoned run is refused here: one was written in its place.
                 if event and (run := self._running.pop(event.key, None)):
                     self._unwritten.append((run, event))
                 event = self._events.get_nowait()
@@ -124,56 +124,56 @@ class Dispatcher:
             return
         for run in list(self._running.values()):
             if now >= min(run.abandon_at, self.release_at):
-                ending = run.timed_out() if now >= run.abandon_at else run.released()
-                self._unwritten.append((self._running.pop(run.key), ending))
+                result = run.timed_out() if now >= run.abandon_at else run.released()
+                self._unwritten.append((self._running.pop(run.key), result))
                 run.context.cancelled = self.abandoned = True
         self._timeout_at = min((r.abandon_at for r in self._running.values()), default=math.inf)
 
     def _exchange(self) -> None:
         db.connection().queries_log.clear()
-        self._keeper.renew(self._running.values())
+        self._leases.renew(self._running.values())
         if self._in_doubt:
             self._release_unheard_claims()
-        self._keeper.check(self._running.values())
+        self._leases.check(self._running.values())
         try:
             self._write_and_claim()
         except (DataError, IntegrityError):
             if not self._unwritten:
                 raise
-            # Trying again would fail again, and one ending must not hold up the others.
+            # Trying again would fail again, and one result must not hold up the others.
             while self._unwritten:
                 self._announce(_record_whatever_fits(*self._unwritten[-1]))
                 self._unwritten.pop()
 
     def _write_and_claim(self) -> None:
-        waiting = (ending for _, ending in self._unwritten)
-        endings = next(batches(waiting, MAX_BATCH, lambda ending: ending.length), [])
-        demand = self._demand() if len(endings) == len(self._unwritten) else None
-        self._in_doubt = demand is not None
-        states, batch = exchange(endings, demand)
+        waiting = (result for _, result in self._unwritten)
+        results = next(batches(waiting, MAX_BATCH, lambda result: result.length), [])
+        request = self._demand() if len(results) == len(self._unwritten) else None
+        self._in_doubt = request is not None
+        states, batch = finish_and_claim(results, request)
         self._in_doubt = False
         if batch:
             self._begin(batch)
-        self._announce(report(endings, states))
-        del self._unwritten[: len(endings)]
-        if self.stopping and any(ending.outcome is Outcome.RELEASED for ending in endings):
+        self._announce(report(results, states))
+        del self._unwritten[: len(results)]
+        if self.stopping and any(result.outcome is Outcome.RELEASED for result in results):
             wake_workers()
 
-    def _demand(self) -> Demand | None:
+    def _demand(self) -> ClaimRequest | None:
         if not (room := self._room()) or time.monotonic() < self._claim_at:
             return None
-        return Demand(
+        return ClaimRequest(
             self._name,
             self._options.queues,
             min(room, MAX_BATCH),
             self._options.lease,
             idle=not self._running,
-            pass_over=self._solitude.pass_over(self._running.keys()),
+            pass_over=self._run_alone.pass_over(self._running.keys()),
         )
 
-    def _begin(self, batch: Batch) -> None:
+    def _begin(self, batch: ClaimResult) -> None:
         running = self._running
-        self._solitude.note(blocked=batch.blocked)
+        self._run_alone.note(blocked=batch.blocked)
         if len(batch.claims) < MAX_BATCH:
             self._claim_at = time.monotonic() + self._options.poll
         runs = [Run(claim) for claim in batch.claims]
@@ -181,33 +181,33 @@ class Dispatcher:
         self._exhausted = not running
         if runs:
             self._timeout_at = min(self._timeout_at, *(run.abandon_at for run in runs))
-            self._keeper.cover(running.values(), runs)
-            self._slots.grow_to(len(running))
+            self._leases.cover(running.values(), runs)
+            self._threads.grow_to(len(running))
             for run in runs:
-                self._slots.submit(partial(self._execute, run))
+                self._threads.submit(partial(self._execute, run))
 
     def _release_unheard_claims(self) -> None:
         """A claim may have committed although its reply never came."""
         known = self._running.keys() | {run.key for run, _ in self._unwritten}
-        unheard = self._keeper.held().keys() - known
-        record([Ending(*key, Outcome.RELEASED, JobState.SCHEDULED) for key in unheard])
+        unheard = self._leases.held().keys() - known
+        record([AttemptResult(*key, Outcome.RELEASED, JobState.SCHEDULED) for key in unheard])
         self._in_doubt = False
 
     def _execute(self, run: Run) -> None:
         try:
-            ending = run.execute()
+            result = run.execute()
         except BaseException as error:
             # Such as an exception that cannot be formatted. Its slot must not stay taken.
-            ending = run.failed(error_type_of(error), encode_error("The outcome was unreadable."))
-        self._events.put(ending)
+            result = run.failed(error_type_of(error), encode_error("The outcome was unreadable."))
+        self._events.put(result)
 
 
-def _record_whatever_fits(run: Run, ending: Ending) -> list[int]:
+def _record_whatever_fits(run: Run, result: AttemptResult) -> list[int]:
     with suppress(DataError, IntegrityError):
-        return record([ending])
+        return record([result])
     warning = "The database refused this attempt's runtime tags."
     with suppress(DataError, IntegrityError):
-        return record([replace(ending, tags=(), warnings=warning)])
+        return record([replace(result, tags=(), warnings=warning)])
     error = encode_error("The database refused this attempt's outcome.")
     refused = run.failed(error_type_of(DataError), error, permanent=True)
     return record([replace(refused, tags=(), warnings="")])

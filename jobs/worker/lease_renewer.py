@@ -14,7 +14,7 @@ from jobs.worker.stand_in import StandIn
 CHECK_INTERVAL = 0.5
 
 
-class Keeper:
+class LeaseRenewer:
     def __init__(self, worker: str, options: Options) -> None:
         self._worker = worker
         self._options = options

@@ -21,7 +21,7 @@ from jobs.worker.recording import record
 INTERVAL = 1.0
 # Seconds that one step may take, and the pause before a step with work left goes on.
 SLICE = 0.5
-BREATH = 0.1
+BUSY_INTERVAL = 0.1
 PRUNE_INTERVAL = 60.0
 
 
@@ -47,7 +47,7 @@ class Maintenance:
     def run(self, done: threading.Event) -> None:
         with own_connection():
             while not done.is_set():
-                done.wait(BREATH if self.round() else INTERVAL)
+                done.wait(BUSY_INTERVAL if self.round() else INTERVAL)
 
     def round(self) -> bool:
         """Do each step once, whichever fail, and say whether work remains."""

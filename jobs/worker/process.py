@@ -18,7 +18,7 @@ from jobs.worker.listener import listen
 from jobs.worker.maintenance import Maintenance
 from jobs.worker.options import Options
 from jobs.worker.recording import announce_dead_letters
-from jobs.worker.thread_pool import Slots
+from jobs.worker.thread_pool import ThreadPool
 
 logger = logging.getLogger("jobs.worker")
 
@@ -33,7 +33,7 @@ class WorkerProcess:
         self.name = f"{socket.gethostname()[:255]}:{os.getpid()}:{secrets.token_hex(4)}"
         self.dispatcher = Dispatcher(self.name, options, self._announce)
         self._maintenance = Maintenance(self.name, self._announce, self.dispatcher.wake)
-        self._alerts = Slots("alert")
+        self._alerts = ThreadPool("alert")
 
     def stop(self, requests: int = 1) -> None:
         """The first request starts the grace period, and the second ends it."""

@@ -6,22 +6,22 @@ from collections.abc import Iterable, Sequence
 from jobs import monitor
 from jobs.query import JobState, Outcome
 from jobs.signals import job_dead_lettered
-from jobs.store.finish import Ending, Written, find_written, finish_attempts
+from jobs.store.finish import AttemptResult, Written, find_written, finish_attempts
 
 logger = logging.getLogger("jobs.worker")
 
 
-def record(endings: Sequence[Ending]) -> list[int]:
-    """Write the endings, and return the ids of the jobs that became dead letters."""
-    return report(endings, finish_attempts(endings))
+def record(results: Sequence[AttemptResult]) -> list[int]:
+    """Write the results, and return the ids of the jobs that became dead letters."""
+    return report(results, finish_attempts(results))
 
 
-def report(endings: Sequence[Ending], states: Written) -> list[int]:
+def report(results: Sequence[AttemptResult], states: Written) -> list[int]:
     """The part of ``record`` that follows the write."""
-    if refused := [ending for ending in endings if ending.key not in states]:
+    if refused := [result for result in results if result.key not in states]:
         states = states | find_written(refused)
-    for ending in endings:
-        _log(ending, states.get(ending.key))
+    for result in results:
+        _log(result, states.get(result.key))
     return [id for (id, _), state in states.items() if state is JobState.DEAD_LETTERED]
 
 
@@ -31,17 +31,17 @@ def announce_dead_letters(ids: Iterable[int]) -> None:
             job_dead_lettered.send_robust(sender=type(job), job=job)
 
 
-def _log(ending: Ending, state: JobState | None) -> None:
+def _log(result: AttemptResult, state: JobState | None) -> None:
     # An exception's message and traceback are sensitive. Its class is not.
     if state is JobState.SUCCEEDED:
         level, news = logging.DEBUG, "succeeded"
     elif state:
         level = logging.WARNING if state is JobState.DEAD_LETTERED else logging.INFO
-        cause = f" ({ending.error_type})" if ending.error_type else ""
-        news = f"{ending.outcome}{cause}. The job is now {state}"
-    elif ending.outcome is not Outcome.LOST:
+        cause = f" ({result.error_type})" if result.error_type else ""
+        news = f"{result.outcome}{cause}. The job is now {state}"
+    elif result.outcome is not Outcome.LOST:
         level, news = logging.WARNING, "the lease was lost, so nothing was written"
     else:
         return
-    name = f" ({ending.wire_name})" if ending.wire_name else ""
-    logger.log(level, "Job %s%s, attempt %s: %s.", ending.job_id, name, ending.attempt, news)
+    name = f" ({result.wire_name})" if result.wire_name else ""
+    logger.log(level, "Job %s%s, attempt %s: %s.", result.job_id, name, result.attempt, news)

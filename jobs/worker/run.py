@@ -24,7 +24,7 @@ from jobs.encoding import decode, encode_error, encode_exception, encode_output,
 from jobs.errors import InvalidPayload, Permanent, UndecryptableData
 from jobs.query import JobState, Outcome
 from jobs.store.claim import Claim
-from jobs.store.finish import Ending
+from jobs.store.finish import AttemptResult
 from jobs.worker.wrappers import call_wrapped
 
 logger = logging.getLogger("jobs.worker")
@@ -56,12 +56,12 @@ class Run:
     def has_timeout(self) -> bool:
         return self.abandon_at < math.inf
 
-    def execute(self) -> Ending:
+    def execute(self) -> AttemptResult:
         """Run the handler in this thread, with context variables of its own."""
         self._thread = threading.get_ident()
         return contextvars.Context().run(self._execute)
 
-    def timed_out(self, trace: str | None = None) -> Ending:
+    def timed_out(self, trace: str | None = None) -> AttemptResult:
         """Without a ``trace``, the error shows where the handler's thread is now."""
         if trace is None:
             frame = sys._current_frames().get(self._thread)
@@ -69,10 +69,10 @@ class Run:
         error = encode_error("The attempt ran past its job type's timeout.", trace)
         return replace(self.failed(TIMED_OUT, error), outcome=Outcome.TIMED_OUT)
 
-    def released(self) -> Ending:
+    def released(self) -> AttemptResult:
         return self._ending(Outcome.RELEASED, JobState.SCHEDULED, run_alone=self.claim.alone)
 
-    def failed(self, error_type: str, error: str, *, permanent: bool = False) -> Ending:
+    def failed(self, error_type: str, error: str, *, permanent: bool = False) -> AttemptResult:
         retry = self.claim.budget > 1 and not permanent
         return self._ending(
             Outcome.FAILED,
@@ -83,7 +83,7 @@ class Run:
             error=error,
         )
 
-    def _execute(self) -> Ending:
+    def _execute(self) -> AttemptResult:
         if self.handler is None:
             message = f"This worker knows no job type with the wire name {self.claim.wire_name!r}."
             return self._not_runnable(UNKNOWN_JOB_TYPE, message)
@@ -121,10 +121,10 @@ class Run:
         async with asyncio.timeout(left if math.isfinite(left) else None):
             return await result
 
-    def _raised(self, error: BaseException, *, permanent: bool) -> Ending:
+    def _raised(self, error: BaseException, *, permanent: bool) -> AttemptResult:
         return self.failed(error_type_of(error), encode_exception(error), permanent=permanent)
 
-    def _not_runnable(self, error_type: str, message: str) -> Ending:
+    def _not_runnable(self, error_type: str, message: str) -> AttemptResult:
         """During a rolling deploy, another worker may have the code or the key."""
         grace = config().deploy_grace.total_seconds()
         ending = replace(self.failed(error_type, encode_error(message)), grace=grace)
@@ -147,10 +147,10 @@ class Run:
             logger.warning("Job %s, attempt %s: %s", *self.key, warning)
             return exponential_backoff(failures).total_seconds()
 
-    def _ending(self, outcome: Outcome, state: JobState, **rest: Any) -> Ending:
+    def _ending(self, outcome: Outcome, state: JobState, **rest: Any) -> AttemptResult:
         warnings, tags = "\n".join(self.context.warnings), tuple(self.context.runtime_tags)
         rest |= {"warnings": warnings, "tags": tags, "wire_name": self.claim.wire_name}
-        return Ending(*self.key, outcome, state, **rest)
+        return AttemptResult(*self.key, outcome, state, **rest)
 
 
 def _arguments(stored: str) -> tuple[list[Any], dict[str, Any]]:

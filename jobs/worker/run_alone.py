@@ -8,7 +8,7 @@ from jobs.store.finish import AttemptKey
 FIRST_PATIENCE = 5.0
 
 
-class Solitude:
+class RunAlonePolicy:
     """Decides whether a busy worker waits to become idle, or passes such a job over.
 
     Always waiting would let one long job idle every other slot; never waiting would starve the job.

@@ -11,7 +11,7 @@ from jobs.worker.connections import close_connections, recycle_connections
 logger = logging.getLogger("jobs.worker")
 
 
-class Slots:
+class ThreadPool:
     """A pool whose threads are daemons, because a handler may never return."""
 
     def __init__(self, name: str) -> None:

@@ -6,12 +6,12 @@ from django.test import override_settings
 from jobs import monitor
 from jobs.db import sql
 from jobs.index import maintenance
-from jobs.index.reader import current_view
+from jobs.index.reader import current_reader
 
 
 def index_answers():
     with monitor.snapshot():
-        return current_view() is not None
+        return current_reader() is not None
 
 
 @contextmanager
@@ -34,7 +34,7 @@ def log_rows():
 def shrink_index(patch):
     """A few jobs then cross blocks and pages, and a few values make a key an identifier."""
     for name, value in {
-        "dead_letters.RUN": 2,
+        "monitor.selection.dead_letters.RUN": 2,
         "index.terms.BLOCK_SIZE": 4,
         "index.cache.PAGE": 100,
         "index.folding.MANY_VALUES": 4,
@@ -42,7 +42,7 @@ def shrink_index(patch):
         "monitor.selection.bitmaps.FEW_JOBS": 2,
         "monitor.selection.bitmaps.SCAN_PAGE": 2,
         "index.maintenance.SQLITE_REST": 0,
-        "newest.WINDOW": 2,
+        "monitor.selection.newest.WINDOW": 2,
         "monitor.selection.plain.MANY_VALUES": 4,
         "monitor.selection.plain.RARE": 3,
     }.items():

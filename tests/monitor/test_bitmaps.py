@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pyroaring import BitMap64
 
 from jobs.index import slices
-from jobs.index.intersections import Sieve
+from jobs.index.intersections import Intersector
 
 pytestmark = pytest.mark.sqlite
 
@@ -41,9 +41,9 @@ def test_a_sieve_gives_what_an_intersection_does(first, size):
     rng, every = random.Random(size), range(first, first + 300_000)
     ids = BitMap64(rng.sample(every, size))
     values = {str(n): BitMap64(rng.sample(every, n)) for n in (1, 50, 2000, 50_000)}
-    sieve = Sieve(ids, BitMap64(every))
+    intersector = Intersector(ids, BitMap64(every))
     for other in values.values():
-        assert sieve.overlap(other) == ids & other
-        assert sieve.count(other, len(other)) == len(ids & other)
-    counts = sieve.count_each(values, {value: int(value) for value in values})
+        assert intersector.overlap(other) == ids & other
+        assert intersector.count(other, len(other)) == len(ids & other)
+    counts = intersector.count_each(values, {value: int(value) for value in values})
     assert counts == {value: len(ids & other) for value, other in values.items() if ids & other}

@@ -17,8 +17,8 @@ from jobs import JobQuery, JobState, JobTags, Outcome, enqueue_many, monitor, op
 from jobs.index import maintenance
 from jobs.models import Job, Tag
 from jobs.monitor.selection.verify import find_differences
-from jobs.store.claim import Demand, claim_jobs
-from jobs.store.finish import Ending, finish_attempts
+from jobs.store.claim import ClaimRequest, claim_jobs
+from jobs.store.finish import AttemptResult, finish_attempts
 from jobs.testing import drain
 from tests.handlers.monitor import scripted
 from tests.monitor import model
@@ -80,14 +80,16 @@ class Machine(RuleBasedStateMachine):
 
     @rule()
     def claim(self):
-        self.claims += claim_jobs(Demand("test", [], 2, 3600)).claims
+        self.claims += claim_jobs(ClaimRequest("test", [], 2, 3600)).claims
 
     @rule(tags=tag_lists)
     def fail_for_now(self, tags):
         retry = {"delay": 3600, "error_type": "KeyError", "tags": set(tags)}
         finish_attempts(
             [
-                Ending(claim.job_id, claim.attempt, Outcome.FAILED, JobState.SCHEDULED, **retry)
+                AttemptResult(
+                    claim.job_id, claim.attempt, Outcome.FAILED, JobState.SCHEDULED, **retry
+                )
                 for claim in self.claims
             ]
         )

@@ -5,7 +5,7 @@ from asgiref.sync import async_to_sync
 
 from backwave_dash.sample.seeding import seed_jobs
 from jobs import JobQuery, JobState, JobTag, JobTagPredicate, monitor, operations
-from jobs.index.reader import current_view
+from jobs.index.reader import current_reader
 from tests.support.rows import make_job
 
 pytestmark = pytest.mark.django_db
@@ -161,7 +161,7 @@ def test_the_index_changes_no_answer(transactional_db, configure, monkeypatch):
     def answers(indexed):
         configure(FACET_INDEX=indexed)
         with monitor.snapshot():
-            assert bool(current_view()) == indexed
+            assert bool(current_reader()) == indexed
             return [
                 (
                     monitor.get_failure_groups(query, edges=edges, limit=100),

@@ -7,9 +7,9 @@ from django.utils import timezone
 from jobs import JobState, JobTag, Outcome, monitor, operations
 from jobs.models import Job
 from jobs.store import leases
-from jobs.store.claim import Demand, claim_jobs
-from jobs.store.finish import Ending, finish_attempts
-from jobs.store.finish_and_claim import exchange
+from jobs.store.claim import ClaimRequest, claim_jobs
+from jobs.store.finish import AttemptResult, finish_attempts
+from jobs.store.finish_and_claim import finish_and_claim
 from jobs.store.recover import find_lost
 from tests.support.rows import make_job
 from tests.worker.history import outcomes, tags
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.django_db
 
 
 def claim(limit=10, queues=(), worker="w", **options):
-    return [c.job_id for c in claim_jobs(Demand(worker, queues, limit, 30, **options)).claims]
+    return [c.job_id for c in claim_jobs(ClaimRequest(worker, queues, limit, 30, **options)).claims]
 
 
 def expire(*ids):
@@ -28,7 +28,9 @@ def expire(*ids):
 def success(id, attempt):
     tag = JobTag.keyed("attempt", str(attempt))
     output = f"plain:{attempt}"
-    return Ending(id, attempt, Outcome.SUCCEEDED, JobState.SUCCEEDED, output=output, tags=[tag])
+    return AttemptResult(
+        id, attempt, Outcome.SUCCEEDED, JobState.SUCCEEDED, output=output, tags=[tag]
+    )
 
 
 def test_a_batch_fills_from_the_first_queue_before_the_next():
@@ -59,7 +61,7 @@ def test_leaves_paused_queues_other_engines_and_later_jobs(queues):
 def test_a_job_that_must_run_alone_is_claimed_alone_and_only_when_idle():
     before, alone, behind, last = (make_job(run_alone=n == 1) for n in range(4))
     assert claim() == [before]
-    assert claim_jobs(Demand("w", (), 10, 30, idle=False)).blocked
+    assert claim_jobs(ClaimRequest("w", (), 10, 30, idle=False)).blocked
     assert claim(1, idle=False, pass_over=True) == [behind]
     assert claim() == [alone]
     assert claim() == [last]
@@ -85,9 +87,9 @@ def test_a_stale_owner_writes_nothing_and_a_repeat_is_harmless():
 def test_an_exchange_claims_what_its_own_outcomes_made_due():
     done, retried = make_job(), make_job()
     claim()
-    failure = Ending(retried, 1, Outcome.FAILED, JobState.SCHEDULED, delay=0)
+    failure = AttemptResult(retried, 1, Outcome.FAILED, JobState.SCHEDULED, delay=0)
 
-    written, batch = exchange([success(done, 1), failure], Demand("w", (), 10, 30))
+    written, batch = finish_and_claim([success(done, 1), failure], ClaimRequest("w", (), 10, 30))
 
     assert written == {(done, 1): "succeeded", (retried, 1): "scheduled"}
     assert [(claim.job_id, claim.attempt) for claim in batch.claims] == [(retried, 2)]

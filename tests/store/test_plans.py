@@ -16,7 +16,7 @@ BATCH = 50
 
 def successes(batch):
     done = Outcome.SUCCEEDED, JobState.SUCCEEDED
-    return [finish.Ending(claim.job_id, claim.attempt, *done) for claim in batch.claims]
+    return [finish.AttemptResult(claim.job_id, claim.attempt, *done) for claim in batch.claims]
 
 
 def most_rows_in_a_step(statement):
@@ -32,13 +32,13 @@ def most_rows_in_a_step(statement):
 @pytest.mark.parametrize("upkeep", ["ANALYZE", "VACUUM ANALYZE"])
 def test_no_step_reads_the_history_or_the_backlog(queues, upkeep):
     echo.enqueue()
-    claim.claim_jobs(claim.Demand("w", queues, 1, 30))
+    claim.claim_jobs(claim.ClaimRequest("w", queues, 1, 30))
     Job.objects.all().delete()
     with connection.cursor() as cursor:
         cursor.execute(f"{upkeep} backwave_job, backwave_attempt")
     enqueue_many([echo.prepare()] * 2000)
-    finish.finish_attempts(successes(claim.claim_jobs(claim.Demand("w", queues, 1000, 30))))
-    demand = claim.Demand("w", queues, BATCH, 30)
+    finish.finish_attempts(successes(claim.claim_jobs(claim.ClaimRequest("w", queues, 1000, 30))))
+    request = claim.ClaimRequest("w", queues, BATCH, 30)
 
-    assert most_rows_in_a_step(finish.statement(successes(claim.claim_jobs(demand)))) == BATCH
-    assert most_rows_in_a_step(claim.statement(demand)) == BATCH
+    assert most_rows_in_a_step(finish.statement(successes(claim.claim_jobs(request)))) == BATCH
+    assert most_rows_in_a_step(claim.statement(request)) == BATCH

@@ -10,7 +10,7 @@ from django.db import IntegrityError, connection, transaction
 from jobs import JobTags, enqueue_many, monitor
 from jobs.models import Job, Tag
 from jobs.store import insert, sql
-from jobs.store.claim import Demand, claim_jobs
+from jobs.store.claim import ClaimRequest, claim_jobs
 from tests.handlers.worker import echo
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -75,7 +75,7 @@ def test_concurrent_claims_never_share_a_job():
 
     def claim_all(worker):
         mine = []
-        while claims := claim_jobs(Demand(worker, (), 7, 30)).claims:
+        while claims := claim_jobs(ClaimRequest(worker, (), 7, 30)).claims:
             mine += [claim.job_id for claim in claims]
         return mine
 

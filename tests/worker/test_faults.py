@@ -68,12 +68,12 @@ def test_a_process_that_is_wedged_past_a_timeout_is_replaced(start_worker):
 def test_an_outcome_that_could_not_be_written_is_written_later(work, monkeypatch, caplog):
     faults = [OperationalError("It quotes tok_secret.")] * 2
 
-    def exchange(endings, demand, real=dispatcher.exchange):
-        if endings and faults:
+    def finish_and_claim(results, request, real=dispatcher.finish_and_claim):
+        if results and faults:
             raise faults.pop()
-        return real(endings, demand)
+        return real(results, request)
 
-    monkeypatch.setattr(dispatcher, "exchange", exchange)
+    monkeypatch.setattr(dispatcher, "finish_and_claim", finish_and_claim)
     id = handlers.echo.enqueue()
     work()
     reaches(id, "succeeded")
@@ -83,13 +83,13 @@ def test_an_outcome_that_could_not_be_written_is_written_later(work, monkeypatch
 
 
 def test_a_claim_whose_reply_is_lost_costs_nothing(work, monkeypatch, notes):
-    def exchange(*arguments, real=dispatcher.exchange):
+    def finish_and_claim(*arguments, real=dispatcher.finish_and_claim):
         written, batch = real(*arguments)
         if batch and any(claim.attempt == 1 for claim in batch.claims):
             raise OperationalError
         return written, batch
 
-    monkeypatch.setattr(dispatcher, "exchange", exchange)
+    monkeypatch.setattr(dispatcher, "finish_and_claim", finish_and_claim)
     id = handlers.mark.enqueue("ran")
     work()
     assert reaches(id, "succeeded").budget == 5
@@ -97,13 +97,13 @@ def test_a_claim_whose_reply_is_lost_costs_nothing(work, monkeypatch, notes):
 
 
 def test_a_dead_letter_is_announced_although_the_reply_was_lost(work, monkeypatch, notes):
-    def exchange(*arguments, real=dispatcher.exchange):
+    def finish_and_claim(*arguments, real=dispatcher.finish_and_claim):
         written, batch = real(*arguments)
         if written:
             raise OperationalError
         return written, batch
 
-    monkeypatch.setattr(dispatcher, "exchange", exchange)
+    monkeypatch.setattr(dispatcher, "finish_and_claim", finish_and_claim)
     id = handlers.permanent.enqueue()
     work()
     notes.wait(f"dead {id}")
@@ -111,10 +111,10 @@ def test_a_dead_letter_is_announced_although_the_reply_was_lost(work, monkeypatc
 
 
 def test_an_outcome_that_the_database_refuses_holds_up_no_other(work, monkeypatch):
-    def row(ending, real=finish._row):
-        if ending.output or ending.tags:
+    def row(result, real=finish._row):
+        if result.output or result.tags:
             raise DataError
-        return real(ending)
+        return real(result)
 
     monkeypatch.setattr(finish, "_row", row)
     refused, plain = handlers.echo.enqueue("output"), handlers.echo.enqueue()

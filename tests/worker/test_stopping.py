@@ -45,13 +45,13 @@ def test_sigterm_waits_for_jobs_and_a_second_releases_them(start_worker, notes):
 
 
 def test_a_stop_in_the_middle_of_a_claim_releases_the_job_after_the_grace(work, monkeypatch):
-    def claim_then_stop(*arguments, real=dispatcher.exchange):
+    def claim_then_stop(*arguments, real=dispatcher.finish_and_claim):
         written, batch = real(*arguments)
         if batch and batch.claims:
             worker.stop()
         return written, batch
 
-    monkeypatch.setattr(dispatcher, "exchange", claim_then_stop)
+    monkeypatch.setattr(dispatcher, "finish_and_claim", claim_then_stop)
     worker = work(grace=0.1)
     id = handlers.gated.enqueue("never")
     worker.finished.result()
@@ -59,7 +59,7 @@ def test_a_stop_in_the_middle_of_a_claim_releases_the_job_after_the_grace(work, 
 
 
 def test_an_idle_worker_stops_without_waiting_for_its_database(work, monkeypatch, caplog):
-    monkeypatch.setattr(dispatcher, "exchange", Mock(side_effect=OperationalError))
+    monkeypatch.setattr(dispatcher, "finish_and_claim", Mock(side_effect=OperationalError))
     monkeypatch.setattr(leases, "held_by", Mock(side_effect=OperationalError))
     worker = work(grace=600)
     wait_for(lambda: "Could not claim" in caplog.text)

@@ -10,7 +10,7 @@ from django_htmx.middleware import HtmxDetails
 
 from jobs import monitor, operations
 from jobs.dashboard import formatting
-from jobs.dashboard.access import Refusal, action, page, read_filter, require, way_back
+from jobs.dashboard.access import Refusal, action, next_url, page, read_filter, require
 from jobs.dashboard.components.bulk_buttons import PERMISSIONS, verb
 from jobs.dashboard.components.filter_bar import chips
 from jobs.dashboard.layout import render
@@ -48,7 +48,7 @@ def act_on_job(request: HttpRequest, id: int, name: str) -> HttpResponse:
         messages.success(request, f"Asked job #{id} to stop.", fail_silently=True)
     else:
         messages.success(request, f"{_DONE[chosen]} job #{id}.", fail_silently=True)
-    return HttpResponseRedirect(way_back(request, route("job", id)))
+    return HttpResponseRedirect(next_url(request, route("job", id)))
 
 
 @action
@@ -67,7 +67,7 @@ def prepare_ticked(request: HttpRequest, name: str) -> HttpResponse:
     attempts = {_number(id): _number(seen) for id, _, seen in ticks}
     if not attempts:
         messages.warning(request, "Tick some jobs first.", fail_silently=True)
-        return HttpResponseRedirect(way_back(request))
+        return HttpResponseRedirect(next_url(request))
     bulk = operations.prepare_action(chosen, list(attempts), actor=request.user, attempts=attempts)
     return _to_action(request, bulk)
 
@@ -108,7 +108,7 @@ def _work(request: HttpRequest, id: int) -> HttpResponse:
         text += f" Skipped {bulk.skipped:,}: {_reasons(bulk.problems)}"
     level = messages.WARNING if bulk.skipped else messages.SUCCESS
     messages.add_message(request, level, text, fail_silently=True)
-    return (HttpResponseClientRedirect if htmx else HttpResponseRedirect)(way_back(request))
+    return (HttpResponseClientRedirect if htmx else HttpResponseRedirect)(next_url(request))
 
 
 def _show(request: HttpRequest, bulk: BulkAction) -> HttpResponse:
@@ -123,13 +123,13 @@ def _show(request: HttpRequest, bulk: BulkAction) -> HttpResponse:
         "may_advance": request.user.has_perm(f"backwave.{PERMISSIONS[bulk.action]}"),
         "spreads": SPREADS,
         "max_reason": MAX_REASON_LENGTH,
-        "back": way_back(request),
+        "back": next_url(request),
     }
     return render(request, "bulk_action", context)
 
 
 def _to_action(request: HttpRequest, bulk: BulkAction) -> HttpResponse:
-    return HttpResponseRedirect(str(Link(route("bulk", bulk.id)).set(next=way_back(request))))
+    return HttpResponseRedirect(str(Link(route("bulk", bulk.id)).set(next=next_url(request))))
 
 
 def _allowed(request: HttpRequest, name: str) -> Action:

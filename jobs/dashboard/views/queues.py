@@ -6,7 +6,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from jobs import monitor, operations
-from jobs.dashboard.access import action, bad_filter, page, require, way_back
+from jobs.dashboard.access import action, bad_filter, next_url, page, require
 from jobs.dashboard.layout import panel, render
 from jobs.dashboard.links import Link, route
 from jobs.operations.values import MAX_REASON_LENGTH
@@ -71,4 +71,4 @@ def switch(request: HttpRequest, paused: bool) -> HttpResponse:
     change(name, actor=request.user, reason=request.POST.get("reason", "").strip())
     text = "is paused. Its running jobs will finish." if paused else "is running again."
     messages.success(request, f"Queue {name} {text}", fail_silently=True)
-    return HttpResponseRedirect(way_back(request, route("queues")))
+    return HttpResponseRedirect(next_url(request, route("queues")))

@@ -10,8 +10,8 @@ from django.utils.functional import cached_property
 from pyroaring import BitMap64
 
 from jobs.db import reading, sql
-from jobs.index.intersections import Sieve, count_each
-from jobs.index.reader import View, current_view
+from jobs.index.intersections import Intersector, count_each
+from jobs.index.reader import IndexReader, current_reader
 from jobs.index.terms import Group
 from jobs.models import Tag
 from jobs.monitor.selection.plain import Counts, PlainSelection, Span, ranked
@@ -29,33 +29,33 @@ MANY_BITMAPS = 50
 
 def select(query: JobQuery) -> PlainSelection:
     """The fastest exact way to the query's jobs. Only inside a snapshot."""
-    if not (view := current_view()):
+    if not (reader := current_reader()):
         return PlainSelection(query)
     # Two times in one zone are equal if their wall clocks are, so the offsets tell them apart.
     offsets = tuple(time.utcoffset() for name in TIME_FIELDS if (time := getattr(query, name)))
-    return reading.once(_selections).setdefault((query, offsets), IndexedSelection(query, view))
+    return reading.once(_selections).setdefault((query, offsets), IndexedSelection(query, reader))
 
 
-def _selections(moment: reading.Moment) -> dict[object, "IndexedSelection"]:
+def _selections(moment: reading.ReadSnapshot) -> dict[object, "IndexedSelection"]:
     """The reads of one snapshot share what they have counted."""
     return {}
 
 
 class IndexedSelection(PlainSelection):
-    def __init__(self, query: JobQuery, view: View) -> None:
+    def __init__(self, query: JobQuery, reader: IndexReader) -> None:
         super().__init__(query)
-        self.view = view
-        self.identifiers = view.identifiers
+        self.reader = reader
+        self.identifiers = reader.identifiers
         self._counted: dict[Group, Counts] = {}
         self._spans: dict[TimeField, Span | None] = {}
 
     @cached_property
     def ids(self) -> BitMap64:
-        return reduce(and_, sorted(self._conditions(), key=len) or [self.view.everything])
+        return reduce(and_, sorted(self._conditions(), key=len) or [self.reader.everything])
 
     @cached_property
-    def sieve(self) -> Sieve:
-        return Sieve(self.ids, self.view.everything)
+    def intersector(self) -> Intersector:
+        return Intersector(self.ids, self.reader.everything)
 
     def is_identifier(self, key: str) -> bool:
         return key in self.identifiers
@@ -83,7 +83,9 @@ class IndexedSelection(PlainSelection):
             return counts if among is None else {v: counts[v] for v in among if v in counts}
         if among is None:
             return self._count_all("tag", key)
-        return count_each(self.ids, {value: self.view.having("tag", value, key) for value in among})
+        return count_each(
+            self.ids, {value: self.reader.having("tag", value, key) for value in among}
+        )
 
     def top_values(self, key: str, limit: int | None) -> tuple[list[TagFacet], int]:
         if key in self.identifiers and not self._has_few(key):
@@ -107,55 +109,55 @@ class IndexedSelection(PlainSelection):
 
     def time_span(self, field: TimeField) -> Span | None:
         if field not in self._spans:
-            (self._spans[field],) = self.view.spans(field, self.ids, [self.ids])
+            (self._spans[field],) = self.reader.spans(field, self.ids, [self.ids])
         return self._spans[field]
 
     def by_period(self, field: TimeField, edges: Sequence[datetime]) -> list[Counts]:
-        states = self.view.values("state")
-        periods = self.view.periods(field, edges, self.ids)[1:-1]
+        states = self.reader.values("state")
+        periods = self.reader.periods(field, edges, self.ids)[1:-1]
         return [count_each(period, states) for period in periods]
 
     def _conditions(self) -> Iterator[BitMap64]:
         query = self.query
         for name in ("state", "queue", "wire_name", "error_type"):
             if (value := getattr(query, name)) is not None:
-                yield self.view.having(name, str(value))
+                yield self.reader.having(name, str(value))
         if query.phase:
             yield self._in_phase(query.phase)
         for field in ("enqueued", "finished"):
             if since := getattr(query, f"{field}_since"):
-                yield self.view.around(field, since)[1]
+                yield self.reader.around(field, since)[1]
             if until := getattr(query, f"{field}_until"):
-                yield self.view.around(field, until)[0]
+                yield self.reader.around(field, until)[0]
         yield from map(self._meeting, query.tag_predicates)
 
     def _in_phase(self, phase: JobPhase) -> BitMap64:
         if phase is JobPhase.RETRYING:
-            return self.view.having("phase", phase.value)
-        due, later = self.view.around("due", reading.now() + timedelta.resolution)
+            return self.reader.having("phase", phase.value)
+        due, later = self.reader.around("due", reading.now() + timedelta.resolution)
         return due if phase is JobPhase.DUE else later
 
     def _meeting(self, predicate: JobTagPredicate) -> BitMap64:
         key = predicate.key or ""
         if predicate.value is None:
-            return self.view.having("key", key)
-        return self.view.having("tag", predicate.value, key)
+            return self.reader.having("key", key)
+        return self.reader.having("tag", predicate.value, key)
 
     def _count_all(self, dimension: str, key: str = "") -> Counts:
         """The snapshot keeps the answer, so the caller must not change it."""
         if (dimension, key) not in self._counted:
-            values, sizes = self.view.values(dimension, key), self.view.sizes(dimension, key)
+            values, sizes = self.reader.values(dimension, key), self.reader.sizes(dimension, key)
             if self.query.is_empty:
                 counts = dict(sizes)
             elif len(values) > MANY_BITMAPS:
-                counts = self.sieve.count_each(values, sizes)
+                counts = self.intersector.count_each(values, sizes)
             else:
                 counts = count_each(self.ids, values)
             self._counted[dimension, key] = counts
         return self._counted[dimension, key]
 
     def _with_key(self, key: str) -> BitMap64:
-        return self.ids & self.view.having("key", key) if key else self.ids
+        return self.ids & self.reader.having("key", key) if key else self.ids
 
     def _has_few(self, key: str) -> bool:
         return len(self._with_key(key)) <= FEW_JOBS

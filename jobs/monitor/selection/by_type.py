@@ -56,10 +56,10 @@ class IndexedByType(ByType):
         return {name: len(ids) for name, ids in self._members.items() if ids}
 
     def tagged(self, wire_name: str, tag: JobTag) -> int:
-        having = self.jobs.view.having("tag", tag.value, tag.key or "")
+        having = self.jobs.reader.having("tag", tag.value, tag.key or "")
         return self._members[wire_name].intersection_cardinality(having)
 
     @cached_property
     def _members(self) -> dict[str, BitMap64]:
-        view, ids = self.jobs.view, self.jobs.ids
-        return {name: ids & view.having("wire_name", name) for name in self._types}
+        reader, ids = self.jobs.reader, self.jobs.ids
+        return {name: ids & reader.having("wire_name", name) for name in self._types}

@@ -17,7 +17,7 @@ from django.db.models import Count, Max, Min
 from django.utils.functional import cached_property
 from pyroaring import BitMap64
 
-from jobs.index.intersections import Sieve
+from jobs.index.intersections import Intersector
 from jobs.monitor.selection.bitmaps import IndexedSelection, select
 from jobs.monitor.selection.plain import Counts, PlainSelection, Span, ranked
 from jobs.monitor.selection.querysets import checked_query, matching, tags_within
@@ -106,7 +106,7 @@ class IndexedDeadLetters(DeadLetters):
 
     def __init__(self, jobs: IndexedSelection) -> None:
         super().__init__(jobs)
-        self._sieves: dict[Group, Sieve] = {}
+        self._intersectors: dict[Group, Intersector] = {}
         self._rankings: dict[str, _Ranked] = {}
 
     def sizes(self) -> dict[Group, int]:
@@ -114,11 +114,11 @@ class IndexedDeadLetters(DeadLetters):
 
     def spans(self, groups: Sequence[Group]) -> dict[Group, Span]:
         members = [self._members[group] for group in groups]
-        spans = self.jobs.view.spans("finished", self.jobs.ids, members)
+        spans = self.jobs.reader.spans("finished", self.jobs.ids, members)
         return {group: span for group, span in zip(groups, spans, strict=True) if span}
 
     def trends(self, groups: Sequence[Group], edges: Sequence[datetime]) -> list[list[int]]:
-        periods = self.jobs.view.periods("finished", edges, self.jobs.ids)[1:-1] if edges else []
+        periods = self.jobs.reader.periods("finished", edges, self.jobs.ids)[1:-1] if edges else []
         return [list(map(self._members[g].intersection_cardinality, periods)) for g in groups]
 
     def leading(
@@ -126,9 +126,9 @@ class IndexedDeadLetters(DeadLetters):
     ) -> Ranking:
         if key not in self._rankings:
             self._rankings[key] = _Ranked(self.jobs, key)
-        if group not in self._sieves:
-            self._sieves[group] = Sieve(self._members[group], self.jobs.ids)
-        values, count_in_group = self._rankings[key], self._sieves[group].count
+        if group not in self._intersectors:
+            self._intersectors[group] = Intersector(self._members[group], self.jobs.ids)
+        values, count_in_group = self._rankings[key], self._intersectors[group].count
         best: Ranking = []
         place = 0
         # No value is on more jobs of one group than of all, so the rare ones cannot win.
@@ -156,7 +156,7 @@ class IndexedDeadLetters(DeadLetters):
         }
 
     def _parts(self, dimension: str) -> Iterable[tuple[str, BitMap64]]:
-        for value, ids in self.jobs.view.values(dimension).items():
+        for value, ids in self.jobs.reader.values(dimension).items():
             if part := self.jobs.ids & ids:
                 yield value, part
 
@@ -166,13 +166,13 @@ class _Ranked:
 
     def __init__(self, jobs: IndexedSelection, key: str) -> None:
         self.order: Ranking = sorted((-n, value) for value, n in jobs.by_value(key).items())
-        self._sieve, self._values = jobs.sieve, jobs.view.values("tag", key)
+        self._intersector, self._values = jobs.intersector, jobs.reader.values("tag", key)
         self._found: dict[tuple[int, int], tuple[BitMap64, int]] = {}
 
     def having(self, place: int, length: int) -> tuple[BitMap64, int]:
         """The dead letters with any of so many values from this place on, and their number."""
         if (place, length) not in self._found:
             run = self.order[place : place + length]
-            ids = reduce(ior, (self._sieve.overlap(self._values[value]) for _, value in run))
+            ids = reduce(ior, (self._intersector.overlap(self._values[value]) for _, value in run))
             self._found[place, length] = ids, len(ids)
         return self._found[place, length]
