@@ -4,6 +4,9 @@ from django.apps import AppConfig
 from django.db.models.signals import post_migrate, pre_migrate
 from django.utils.module_loading import autodiscover_modules
 
+from jobs.client import registry
+from jobs.integrations.tasks.finder import find_handler
+
 
 class BackwaveConfig(AppConfig):
     name = "jobs"
@@ -12,8 +15,10 @@ class BackwaveConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
+        from jobs.index import maintenance  # It needs the models.
+
         import_module("jobs.checks")
-        index = import_module("jobs.index.maintenance")
-        pre_migrate.connect(index.before_migrate, sender=self)
-        post_migrate.connect(index.after_migrate, sender=self)
+        pre_migrate.connect(maintenance.before_migrate, sender=self)
+        post_migrate.connect(maintenance.after_migrate, sender=self)
+        registry.finders.append(find_handler)
         autodiscover_modules("jobs")

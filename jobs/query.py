@@ -20,6 +20,11 @@ NAME_LIMITS = {
 }
 TIME_FIELDS = ("enqueued_since", "enqueued_until", "finished_since", "finished_until")
 
+Counts = dict[str, int]
+"""Jobs per value."""
+Span = tuple[datetime, datetime]
+"""The first and the last of some times."""
+
 
 class JobState(StrEnum):
     SCHEDULED = "scheduled"

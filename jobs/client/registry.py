@@ -6,7 +6,6 @@ from datetime import timedelta
 from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
-from django.utils.module_loading import import_string
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,8 +27,8 @@ class Handler:
 
 _handlers: dict[str, Handler] = {}
 
-# Asked for a wire name that no @job declared. By name, since integrations sit above this layer.
-_TASK_FINDER = "jobs.integrations.tasks.finder.find_handler"
+finders: list[Callable[[str], Handler | None]] = []
+"""Asked in turn for a wire name that no ``@job`` declared."""
 
 
 def register(handler: Handler) -> None:
@@ -43,7 +42,8 @@ def register(handler: Handler) -> None:
 
 
 def find(wire_name: str) -> Handler | None:
-    return _handlers.get(wire_name) or import_string(_TASK_FINDER)(wire_name)
+    found = (finder(wire_name) for finder in finders)
+    return _handlers.get(wire_name) or next(filter(None, found), None)
 
 
 def declared_queues() -> set[str]:

@@ -14,8 +14,8 @@ from jobs import db
 from jobs.db import sql
 from jobs.index import terms, triggers
 from jobs.index.status import Status
+from jobs.index.terms import MANY_VALUES
 from jobs.models import Tag
-from jobs.monitor.selection.plain import MANY_VALUES
 from jobs.query import MAX_JOB_ID
 
 LOG_ROWS_PER_FOLD = 50_000

@@ -15,7 +15,7 @@ from jobs.db import reading, sql
 from jobs.index import cache, slices, terms
 from jobs.index.status import Status, read_status
 from jobs.models import Tag
-from jobs.monitor.selection.plain import Span
+from jobs.query import Span
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLION = 10**6

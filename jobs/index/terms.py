@@ -14,6 +14,9 @@ Group = tuple[str, str]
 Values = dict[str, BitMap64]
 Bitmaps = dict[Group, Values]
 
+# A key with more values than this is an identifier if most of its tags have a value of their own.
+MANY_VALUES = 4096
+
 # Each fold rewrites whole blocks, and each process merges all of them.
 BLOCK_SIZE = 2**16
 

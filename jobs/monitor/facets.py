@@ -2,10 +2,10 @@
 
 from jobs.db import reading
 from jobs.monitor.selection.bitmaps import select
-from jobs.monitor.selection.plain import Counts, PlainSelection, ranked
+from jobs.monitor.selection.plain import PlainSelection, ranked
 from jobs.monitor.selection.querysets import checked_facet_key, checked_limit, checked_query
 from jobs.monitor.snapshots import Dimension, FacetGroup, Sidebar, TagFacet
-from jobs.query import JobQuery
+from jobs.query import Counts, JobQuery
 
 MAX_SIDEBAR_KEYS = 20
 # Any key that no more jobs than this have is listed, identifier or not.

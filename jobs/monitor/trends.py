@@ -9,10 +9,9 @@ from typing import get_args
 
 from jobs.db import reading
 from jobs.monitor.selection.bitmaps import select
-from jobs.monitor.selection.plain import Counts
 from jobs.monitor.selection.querysets import checked_facet_key, checked_limit, checked_query
 from jobs.monitor.snapshots import BreakdownRow, Bucket, TimeField
-from jobs.query import JobQuery, JobState, check_aware
+from jobs.query import Counts, JobQuery, JobState, check_aware
 
 
 def get_time_span(

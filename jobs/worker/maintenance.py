@@ -9,7 +9,7 @@ from django.db import InterfaceError, OperationalError
 
 from jobs import db, operations
 from jobs.conf import config
-from jobs.index import maintenance
+from jobs.index.maintenance import maintain as maintain_index
 from jobs.store import leases
 from jobs.store.celery.overdue import Sweeper
 from jobs.store.prune import prune
@@ -36,9 +36,9 @@ class Maintenance:
         self._pruning: Iterator[object] | None = None
         steps: dict[str, Callable[[], bool | None]] = {
             "recover leases": self._recover,
-            "close overdue Celery jobs": Sweeper().sweep,
+            "close overdue Celery jobs": Sweeper(announce).sweep,
             "advance bulk actions": partial(operations.advance_pending, SLICE),
-            "update the facet index": maintenance.maintain,
+            "update the facet index": maintain_index,
             "prune jobs": self._prune,
             "forget dead workers": leases.forget_dead_workers,
         }

@@ -28,6 +28,7 @@ from jobs.store.celery.reports import (
     Started,
     TaskKey,
 )
+from jobs.worker.recording import announce_dead_letters
 from tests.celery_fleet.fleet import history, output_of, tag_texts
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -173,7 +174,7 @@ def test_a_dead_letter_is_announced_once():
     start = vanish(task)
     job_dead_lettered.connect(receiver)
 
-    Sweeper().sweep(), Sweeper().sweep()
+    Sweeper(announce_dead_letters).sweep(), Sweeper(announce_dead_letters).sweep()
 
     job_dead_lettered.disconnect(receiver)
     assert announced == [(task.job.id, "jobs.WorkerLost")]
@@ -183,7 +184,7 @@ def test_a_dead_letter_is_announced_once():
 def test_a_run_that_was_presumed_lost_can_still_speak():
     task = Task()
     start = vanish(task)
-    Sweeper().sweep()
+    Sweeper(announce_dead_letters).sweep()
     assert (task.job.state, history(task.job)) == ("dead_lettered", [LOST])
 
     record([Renewed(key=task.key, run=start.run)])
@@ -195,7 +196,7 @@ def test_a_run_that_was_presumed_lost_can_still_speak():
 
 
 def test_after_an_outage_workers_get_time_to_renew(monkeypatch):
-    task, sweeper = Task(), Sweeper()
+    task, sweeper = Task(), Sweeper(announce_dead_letters)
     clock = type("Clock", (), {"now": 1000.0, "monotonic": lambda self: self.now})()
     monkeypatch.setattr(overdue, "time", clock)
     sweeper.sweep()
@@ -215,7 +216,7 @@ def test_a_message_that_expired_unseen_is_cancelled():
     fresh = Task(expires=timezone.now() + timedelta(hours=1))
     record([expired.published(), fresh.published()])
 
-    Sweeper().sweep()
+    Sweeper(announce_dead_letters).sweep()
 
     assert (expired.job.state, fresh.job.state) == ("cancelled", "scheduled")
 

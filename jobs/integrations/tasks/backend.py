@@ -10,7 +10,7 @@ from django.utils import timezone
 from jobs import JobState, JobTags, PreparedJob, UndecryptableData, enqueue_many, monitor
 from jobs.client.job_type import checked_queue
 from jobs.encoding import encode_payload
-from jobs.integrations.tasks import finder
+from jobs.integrations.tasks import declarations
 from jobs.integrations.tasks.framework import (
     BaseTaskBackend,
     InvalidTask,
@@ -40,10 +40,10 @@ class Backend(BaseTaskBackend):
             checked_text(task.module_path, "A task's path", MAX_WIRE_NAME_LENGTH, ValueError)
         except ValueError as error:
             raise InvalidTask(str(error)) from None
-        known = finder.declared.get(task.module_path)
+        known = declarations.declared.get(task.module_path)
         # using() validates its copies too. A new function is a reloaded module's.
         if known is None or known.func is not task.func:
-            finder.declared[task.module_path] = task
+            declarations.declared[task.module_path] = task
 
     def enqueue(
         self, task: StockTask, args: Sequence[Any], kwargs: Mapping[str, Any]
@@ -85,7 +85,7 @@ class Backend(BaseTaskBackend):
             job = monitor.get_job(int(text))
             data = job and monitor.get_sensitive_data(job.id)
             history = monitor.list_attempts(int(text))
-        declared = finder.load(job.wire_name) if job and "." in job.wire_name else None
+        declared = declarations.load(job.wire_name) if job and "." in job.wire_name else None
         if not (job and data and isinstance(declared, base.Task)):
             raise TaskResultDoesNotExist(result_id)
         lacks_output = job.state is JobState.SUCCEEDED and data.output is None

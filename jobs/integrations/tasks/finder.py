@@ -1,18 +1,9 @@
-"""Finds a task by its wire name, which is its dotted path. Tasks may live in any module."""
-
-import logging
-import pkgutil
-from typing import Any
+"""Finds the handler of a task by its wire name, which is its dotted path."""
 
 from django.conf import settings
 
 from jobs.client.registry import Handler
-from jobs.encoding import error_type_of
-
-logger = logging.getLogger("jobs.tasks")
-
-declared: dict[str, Any] = {}
-"""The tasks that a backend of ours has validated. Such a task need not be bound to its own name."""
+from jobs.integrations.tasks.declarations import load
 
 
 def find_handler(wire_name: str) -> Handler | None:
@@ -24,14 +15,3 @@ def find_handler(wire_name: str) -> Handler | None:
     from jobs.integrations.tasks.running import handler_of
 
     return handler_of(found)
-
-
-def load(path: str) -> object:
-    """The task that was declared at ``path``, or else whatever is there, or else ``None``."""
-    found = None
-    if path not in declared:
-        try:
-            found = pkgutil.resolve_name(path)
-        except (Exception, SystemExit) as error:  # Importing runs users' code.
-            logger.warning("%r cannot be imported as a task: %s.", path, error_type_of(error))
-    return declared.get(path, found)

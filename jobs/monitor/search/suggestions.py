@@ -7,7 +7,7 @@ from jobs.db import reading
 from jobs.models import Tag
 from jobs.monitor.search.case_variants import stored_prefixes
 from jobs.monitor.selection.bitmaps import select
-from jobs.monitor.selection.plain import Counts, PlainSelection
+from jobs.monitor.selection.plain import PlainSelection
 from jobs.monitor.selection.querysets import (
     checked_facet_key,
     checked_limit,
@@ -15,7 +15,7 @@ from jobs.monitor.selection.querysets import (
     tags_matching,
 )
 from jobs.monitor.snapshots import TagFacet
-from jobs.query import JobQuery
+from jobs.query import Counts, JobQuery
 from jobs.tags import MAX_VALUE_LENGTH, JobTagPredicate, checked_text
 
 # Bounds the work for text that is stored in very many mixtures of case.

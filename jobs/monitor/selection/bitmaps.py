@@ -14,10 +14,10 @@ from jobs.index.intersections import Intersector, count_each
 from jobs.index.reader import IndexReader, current_reader
 from jobs.index.terms import Group
 from jobs.models import Tag
-from jobs.monitor.selection.plain import Counts, PlainSelection, Span, ranked
+from jobs.monitor.selection.plain import PlainSelection, ranked
 from jobs.monitor.selection.querysets import with_prefix
 from jobs.monitor.snapshots import TagFacet, TimeField
-from jobs.query import TIME_FIELDS, JobPhase, JobQuery
+from jobs.query import TIME_FIELDS, Counts, JobPhase, JobQuery, Span
 from jobs.tags import JobTagPredicate
 
 # Up to this many jobs, an identifier's values are read job by job.

@@ -7,8 +7,9 @@ from django.utils.functional import cached_property
 from pyroaring import BitMap64
 
 from jobs.monitor.selection.bitmaps import IndexedSelection
-from jobs.monitor.selection.plain import Counts, PlainSelection
+from jobs.monitor.selection.plain import PlainSelection
 from jobs.monitor.selection.querysets import tags_within
+from jobs.query import Counts
 from jobs.tags import JobTag
 
 

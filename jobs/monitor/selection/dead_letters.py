@@ -19,9 +19,9 @@ from pyroaring import BitMap64
 
 from jobs.index.intersections import Intersector
 from jobs.monitor.selection.bitmaps import IndexedSelection, select
-from jobs.monitor.selection.plain import Counts, PlainSelection, Span, ranked
+from jobs.monitor.selection.plain import PlainSelection, ranked
 from jobs.monitor.selection.querysets import checked_query, matching, tags_within
-from jobs.query import JobQuery, JobState
+from jobs.query import Counts, JobQuery, JobState, Span
 
 Group = tuple[str, str]
 """A wire name and an error type."""

@@ -20,6 +20,7 @@ from django.db.models import (
 from django.db.models.expressions import RawSQL
 
 from jobs.db import sql
+from jobs.index.terms import MANY_VALUES
 from jobs.models import Job, Tag
 from jobs.monitor.selection.querysets import (
     in_phase,
@@ -29,16 +30,11 @@ from jobs.monitor.selection.querysets import (
     with_prefix,
 )
 from jobs.monitor.snapshots import TagFacet, TimeField
-from jobs.query import JobPhase, JobQuery, JobState
+from jobs.query import Counts, JobPhase, JobQuery, JobState, Span
 from jobs.tags import JobTagPredicate
-
-Counts = dict[str, int]
-Span = tuple[datetime, datetime]
 
 # A predicate with fewer jobs than this is cheap to read whole.
 RARE = 2000
-# A key with more values than this is an identifier if most of its tags have a value of their own.
-MANY_VALUES = 4096
 
 
 def ranked(counts: Counts, limit: int | None = None) -> list[TagFacet]:

@@ -6,8 +6,8 @@ from jobs.db import reading
 from jobs.index import terms
 from jobs.index.reader import IndexReader, current_reader
 from jobs.monitor.selection.bitmaps import IndexedSelection
-from jobs.monitor.selection.plain import Counts, PlainSelection
-from jobs.query import JobQuery
+from jobs.monitor.selection.plain import PlainSelection
+from jobs.query import Counts, JobQuery
 
 _FIELDS = ("state", "phase", "queue", "wire_name", "error_type")
 

@@ -8,10 +8,9 @@ from jobs.db import reading
 from jobs.monitor.selection.bitmaps import select
 from jobs.monitor.selection.by_type import ByType, by_type
 from jobs.monitor.selection.dead_letters import dead_letters_of, open_dead_letters
-from jobs.monitor.selection.plain import Span
 from jobs.monitor.selection.querysets import checked_limit
 from jobs.monitor.triage.significance import Stratum, smallest_excess, weigh
-from jobs.query import MAX_TAG_PREDICATES, JobQuery, JobState
+from jobs.query import MAX_TAG_PREDICATES, JobQuery, JobState, Span
 from jobs.tags import JobTag, JobTagPredicate
 
 FEWEST_DEAD_LETTERS = 3

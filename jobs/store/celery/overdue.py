@@ -1,12 +1,12 @@
 """Closing Celery jobs that no process will report on again. It needs no Celery."""
 
 import time
+from collections.abc import Callable
 
 from jobs.conf import config
 from jobs.store.celery.recording import record
 from jobs.store.celery.reports import Overdue
 from jobs.store.celery.tasks import find_overdue
-from jobs.worker.recording import announce_dead_letters
 
 BATCH = 200
 
@@ -14,7 +14,8 @@ BATCH = 200
 class Sweeper:
     """Finds runs whose lease has run out, and messages that expired unseen."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_dead_letters: Callable[[list[int]], None]) -> None:
+        self.on_dead_letters = on_dead_letters
         self.last_seen: float | None = None
         self.resume_at = 0.0
 
@@ -23,7 +24,7 @@ class Sweeper:
         keys = find_overdue(BATCH)
         if not (self._has_kept_watch() and keys):
             return False
-        announce_dead_letters(record([Overdue(key=key) for key in keys]).dead_letters)
+        self.on_dead_letters(record([Overdue(key=key) for key in keys]).dead_letters)
         return len(keys) >= BATCH
 
     def _has_kept_watch(self) -> bool:

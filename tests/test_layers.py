@@ -1,0 +1,42 @@
+"""The import contract can fail: each planted import is reported."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.processes import ROOT
+
+pytestmark = pytest.mark.sqlite
+
+PLANTED = [
+    ("jobs.store.prune", "jobs.monitor.listing"),
+    ("jobs.store.prune", "jobs.index.status"),
+    ("jobs.monitor.audit", "jobs.store.prune"),
+    ("jobs.monitor.facets", "jobs.index.reader"),
+    ("jobs.dashboard.links", "jobs.models"),
+    ("jobs.api.views", "jobs.dashboard.links"),
+    ("jobs.client.ambient", "jobs.operations.values"),
+]
+LINT = "from importlinter.cli import lint_imports_command as lint; lint()"
+
+
+def test_planted_imports_and_a_new_package_break_the_contract(tmp_path):
+    for name in ("jobs", "backwave_dash"):
+        shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("*.pyc"))
+    shutil.copy(ROOT / "pyproject.toml", tmp_path)
+    for importer, imported in PLANTED:
+        with (tmp_path / f"{importer.replace('.', '/')}.py").open("a") as module:
+            module.write(f"import {imported}\n")
+    (tmp_path / "jobs/unlisted").mkdir()
+    (tmp_path / "jobs/unlisted/__init__.py").write_text("import jobs.store.prune\n")
+
+    done = subprocess.run(
+        [sys.executable, "-c", LINT, "--no-cache"], cwd=tmp_path, capture_output=True, text=True
+    )
+
+    report = " ".join(done.stdout.split())
+    assert done.returncode == 1
+    assert [pair for pair in PLANTED if " -> ".join(pair) not in report] == []
+    assert "not listed as layers: - jobs.unlisted" in report
