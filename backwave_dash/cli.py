@@ -8,7 +8,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 from django.db import DatabaseError
 
-from backwave_dash.migrated import migration_advice
+from backwave_dash.migration_check import migration_advice
 
 
 def main() -> None:

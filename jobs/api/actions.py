@@ -6,7 +6,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from jobs import operations
-from jobs.api import inputs, serializers
+from jobs.api import parsing, serializers
 from jobs.api.base import BadRequest, View
 from jobs.api.schema import FILTERS, described
 
@@ -17,14 +17,14 @@ _CANCEL = (*View.permissions, "backwave.cancel_job")
 
 
 def _on_one(operation: Operation, request: Request, id: int) -> Response:
-    body = inputs.body_of(request, serializers.Action)
-    job = inputs.job_of(request, id)
+    body = parsing.body_of(request, serializers.Action)
+    job = parsing.job_of(request, id)
     return Response(serializers.ActionResult(operation([job.id], actor=request.user, **body)).data)
 
 
 def _on_many(operation: Operation, request: Request) -> Response:
-    query = inputs.filters_of(request).query
-    body = inputs.body_of(request, serializers.BulkAction)
+    query = parsing.filters_of(request).query
+    body = parsing.body_of(request, serializers.BulkAction)
     ids = body.pop("ids", None)
     if ids is not None and (body["everything"] or not query.is_empty):
         raise BadRequest({"ids": "Give either ids, or a filter, or everything."})

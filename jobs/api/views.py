@@ -7,7 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from jobs import InvalidTag, monitor, operations
-from jobs.api import inputs, serializers
+from jobs.api import parsing, serializers
 from jobs.api.base import BadRequest, View
 from jobs.api.schema import FILTERS, described, number_parameter
 from jobs.conf import config
@@ -37,8 +37,8 @@ class JobList(View):
         number_parameter("before", range(MAX_JOB_ID + 1), "The cursor: only ids below this."),
     )
     def get(self, request: Request) -> Response:
-        filters = inputs.filters_of(request, also=["limit"])
-        limit = inputs.number_of(request, "limit", DEFAULT_LIMIT, LIMITS)
+        filters = parsing.filters_of(request, also=["limit"])
+        limit = parsing.number_of(request, "limit", DEFAULT_LIMIT, LIMITS)
         with monitor.snapshot(config().query_time_limit):
             jobs = monitor.list_jobs(filters.query, limit=limit, before=filters.before_id)
             more = jobs[limit - 1 :] and monitor.list_jobs(
@@ -55,7 +55,7 @@ class JobDetail(View):
     def get(self, request: Request, id: int) -> Response:
         permitted = request.user.has_perm("backwave.view_sensitive_data")
         with monitor.snapshot(config().query_time_limit):
-            job = inputs.job_of(request, id)
+            job = parsing.job_of(request, id)
             history = monitor.list_attempts(id)
             sensitive = monitor.get_sensitive_data(id) if permitted else None
         if sensitive:
@@ -77,10 +77,10 @@ class Facets(View):
         number_parameter("offset", OFFSETS, "How many values to pass over."),
     )
     def get(self, request: Request) -> Response:
-        filters = inputs.filters_of(request, also=["key", "limit", "offset"])
+        filters = parsing.filters_of(request, also=["key", "limit", "offset"])
         key = self._key(request)
-        start = inputs.number_of(request, "offset", 0, OFFSETS)
-        end = start + inputs.number_of(request, "limit", DEFAULT_LIMIT, LIMITS)
+        start = parsing.number_of(request, "offset", 0, OFFSETS)
+        end = start + parsing.number_of(request, "limit", DEFAULT_LIMIT, LIMITS)
         with monitor.snapshot(config().query_time_limit):
             facets = monitor.get_tag_facet(key, filters.query, limit=end + 1)
         link = _link(request, "offset", end) if facets[end:] else None
@@ -88,7 +88,7 @@ class Facets(View):
 
     @staticmethod
     def _key(request: Request) -> str:
-        key = inputs.text_of(request, "key")
+        key = parsing.text_of(request, "key")
         if key is None:
             raise BadRequest({"key": "Write key=tenant for a key's values, or key= for labels."})
         try:

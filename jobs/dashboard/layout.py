@@ -74,14 +74,14 @@ def render_alone(
     request: HttpRequest, title: str, reasons: Iterable[object], status: int
 ) -> HttpResponse:
     context = {"title": title, "reasons": reasons}
-    return _render(request, "refusal", "page", context, status)
+    return _render(request, "error", "page", context, status)
 
 
 def _render(
     request: HttpRequest, name: str, base: str, context: Mapping[str, Any], status: int = 200
 ) -> HttpResponse:
     shared: dict[str, Any] = {
-        "base": f"backwave/frame/{base}.html",
+        "base": f"backwave/layout/{base}.html",
         "here": request.get_full_path(),
         "may": {name: request.user.has_perm(f"backwave.{name}") for name in PERMISSIONS},
         "time_limit": f"{config().query_time_limit.total_seconds():g}",

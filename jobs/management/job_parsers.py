@@ -10,7 +10,11 @@ from django.core.management.base import CommandParser
 from jobs.durations import parse_duration
 from jobs.filters.filterset import job_id
 from jobs.management.filter_options import add_filter_options
-from jobs.management.operating import add_change_options, add_json_option, allow_leading_minus
+from jobs.management.operator_command import (
+    add_change_options,
+    add_json_option,
+    allow_leading_minus,
+)
 from jobs.management.terminal import printable
 from jobs.monitor.listing import MAX_LIMIT
 

@@ -8,7 +8,7 @@ from django.core.management import CommandError, call_command
 from django.utils import timezone
 
 from jobs import JobQuery, monitor, operations
-from jobs.management.operating import OperatorCommand
+from jobs.management.operator_command import OperatorCommand
 from jobs.models import Bulk, BulkJob
 from tests.support.processes import ROOT, environment
 from tests.support.rows import make_job

@@ -5,7 +5,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 
-from backwave_dash.migrated import migration_advice
+from backwave_dash.migration_check import migration_advice
 from backwave_dash.server import THREADS, listen
 
 

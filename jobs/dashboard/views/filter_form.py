@@ -53,7 +53,7 @@ def apply_filter(request: HttpRequest) -> HttpResponse:
         return HttpResponseRedirect(str(changed))
     typed = dict(link.pairs) | request.GET.dict()
     response = render(
-        request, "filter_refused", {"bar": filter_bar(link, name, typed), "problems": problems}
+        request, "invalid_filter", {"bar": filter_bar(link, name, typed), "problems": problems}
     )
     response.status_code = 400
     return response

@@ -98,4 +98,4 @@ def _suspects(query: JobQuery, jobs: Link) -> list[dict[str, Any]]:
 def tally(request: HttpRequest) -> HttpResponse:
     """The number of dead letters, for the navigation."""
     count = panel(lambda: monitor.count_jobs(JobQuery(state=JobState.DEAD_LETTERED)))
-    return render_part(request, "tally", {"count": count})
+    return render_part(request, "dead_letter_count", {"count": count})

@@ -6,7 +6,7 @@ from jobs import monitor
 from jobs.conf import config
 from jobs.index import maintenance
 from jobs.index.status import read_status
-from jobs.management.operating import OperatorCommand
+from jobs.management.operator_command import OperatorCommand
 from jobs.management.store_command import require_tables
 from jobs.management.terminal import counted, printable, word
 from jobs.monitor.selection.verify import find_differences

@@ -7,10 +7,10 @@ from tqdm import tqdm
 
 from jobs import monitor, operations
 from jobs.filters.near_misses import near_misses
-from jobs.management import reports
+from jobs.management import job_output
 from jobs.management.filter_options import as_option, describe, read_filters
 from jobs.management.job_parsers import add_subcommands
-from jobs.management.operating import OperatorCommand, Options, actor
+from jobs.management.operator_command import OperatorCommand, Options, actor
 from jobs.management.terminal import counted, printable, table, word
 from jobs.operations import preparing
 from jobs.operations.actions import result_of
@@ -47,8 +47,8 @@ class Command(OperatorCommand):
         full = len(jobs) == options["limit"]
         more = full and monitor.list_jobs(filters.query, limit=1, before=jobs[-1].id)
         before = jobs[-1].id if more else None
-        data = {"results": [reports.job_data(job) for job in jobs], "next": before}
-        self.answer(options, data, reports.jobs_text(jobs))
+        data = {"results": [job_output.job_data(job) for job in jobs], "next": before}
+        self.answer(options, data, job_output.jobs_text(jobs))
         if more:
             self.note(options, f"There are more. For the next page, add --before {before}.")
         elif not jobs:
@@ -71,8 +71,8 @@ class Command(OperatorCommand):
         if not (job := monitor.get_job(options["id"])):
             raise CommandError(f"There is no job {options['id']}.")
         history, log = monitor.list_attempts(job.id), monitor.list_audit(job_id=job.id)
-        data = reports.job_data(job) | {"history": list(map(asdict, history))}
-        self.answer(options, data, reports.job_text(job, history, log))
+        data = job_output.job_data(job) | {"history": list(map(asdict, history))}
+        self.answer(options, data, job_output.job_text(job, history, log))
 
     def act(self, action: Action, options: Options) -> None:
         target = self.target(options)

@@ -6,7 +6,7 @@ from typing import Any
 from django.core.management.base import CommandError
 
 from jobs import JobTagPredicate, monitor
-from jobs.management.operating import (
+from jobs.management.operator_command import (
     OperatorCommand,
     Options,
     actor,

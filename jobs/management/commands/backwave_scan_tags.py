@@ -3,7 +3,7 @@ from dataclasses import asdict
 
 from django.core.management.base import CommandError
 
-from jobs.management.operating import OperatorCommand, Options, add_json_option
+from jobs.management.operator_command import OperatorCommand, Options, add_json_option
 from jobs.management.terminal import table, word
 from jobs.operations.personal import Kind
 from jobs.operations.scanning import scan_tags

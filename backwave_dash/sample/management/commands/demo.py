@@ -8,7 +8,7 @@ from django.conf import settings
 from django.core.management import call_command
 from django.core.management.base import BaseCommand, CommandError
 
-from backwave_dash.sample import tied_worker, traffic
+from backwave_dash.sample import child_worker, traffic
 from backwave_dash.sample.jobs import QUEUES
 from backwave_dash.sample.seeding import NotEmpty, seed_jobs
 from backwave_dash.server import listen
@@ -43,7 +43,7 @@ class Command(BaseCommand):
                 seed_jobs(JOBS, progress=verbosity > 0)
             except NotEmpty:
                 traffic.skip_downtime()
-            worker = tied_worker.start("--queues", ",".join(QUEUES), "--grace", "5")
+            worker = child_worker.start("--queues", ",".join(QUEUES), "--grace", "5")
             # Closes the worker's input, and waits for it to finish its jobs.
             running.callback(worker.communicate)
             stop = threading.Event()

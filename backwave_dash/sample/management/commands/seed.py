@@ -4,7 +4,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
-from backwave_dash.migrated import migration_advice
+from backwave_dash.migration_check import migration_advice
 from backwave_dash.sample.seeding import NotEmpty, seed_jobs
 from jobs.models import Job
 
