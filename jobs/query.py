@@ -1,17 +1,21 @@
-"""Job states, and the query that selects jobs."""
+"""The query that selects jobs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from enum import StrEnum
 
+from jobs.fields import MAX_ERROR_TYPE_LENGTH as MAX_ERROR_TYPE_LENGTH
+from jobs.fields import MAX_JOB_ID as MAX_JOB_ID
+from jobs.fields import MAX_QUEUE_LENGTH as MAX_QUEUE_LENGTH
+from jobs.fields import MAX_WIRE_NAME_LENGTH as MAX_WIRE_NAME_LENGTH
+from jobs.states import FINISHED_STATES as FINISHED_STATES
+from jobs.states import Engine as Engine
+from jobs.states import JobPhase as JobPhase
+from jobs.states import JobState as JobState
+from jobs.states import Outcome as Outcome
 from jobs.tags import JobTagPredicate, checked_text
 
-MAX_QUEUE_LENGTH = 100
-MAX_WIRE_NAME_LENGTH = 200
-MAX_ERROR_TYPE_LENGTH = 300
 MAX_TAG_PREDICATES = 20
-MAX_JOB_ID = 2**63 - 1
 
 NAME_LIMITS = {
     "queue": MAX_QUEUE_LENGTH,
@@ -24,43 +28,6 @@ Counts = dict[str, int]
 """Jobs per value."""
 Span = tuple[datetime, datetime]
 """The first and the last of some times."""
-
-
-class JobState(StrEnum):
-    SCHEDULED = "scheduled"
-    RUNNING = "running"
-    SUCCEEDED = "succeeded"
-    DEAD_LETTERED = "dead_lettered"
-    CANCELLED = "cancelled"
-
-
-FINISHED_STATES = (JobState.SUCCEEDED, JobState.DEAD_LETTERED, JobState.CANCELLED)
-
-
-class JobPhase(StrEnum):
-    """Why a scheduled job waits. Each scheduled job is in exactly one phase."""
-
-    DUE = "due"
-    LATER = "later"
-    RETRYING = "retrying"
-
-
-class Outcome(StrEnum):
-    """How an attempt ended."""
-
-    SUCCEEDED = "succeeded"
-    FAILED = "failed"
-    TIMED_OUT = "timed_out"
-    CANCELLED = "cancelled"
-    RELEASED = "released"
-    LOST = "lost"
-
-
-class Engine(StrEnum):
-    """What runs a job."""
-
-    BACKWAVE = "backwave"
-    CELERY = "celery"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,0 +1,158 @@
+"""Each field of a job, listed once: its kind, and whether it is filtered, faceted and indexed.
+
+Query checks, SQL, the facet index, the sidebar, the filter form, the API schema and the command
+line all derive from ``FIELDS``. A test holds its columns equal to those of the ``Job`` model.
+"""
+
+from dataclasses import KW_ONLY, dataclass
+from enum import Enum, StrEnum, auto
+from typing import Literal
+
+from jobs.states import Engine, JobPhase, JobState
+
+MAX_QUEUE_LENGTH = 100
+MAX_WIRE_NAME_LENGTH = 200
+MAX_ERROR_TYPE_LENGTH = 300
+MAX_JOB_ID = 2**63 - 1
+
+
+class Kind(Enum):
+    TEXT = auto()
+    CHOICE = auto()
+    TIME = auto()
+    INTEGER = auto()
+    FLAG = auto()
+    SEALED = auto()
+    """Users' data, encrypted if keys are set. It is never filtered, faceted or indexed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    name: str
+    """The column's name, if the field is a column."""
+    kind: Kind
+    _: KW_ONLY
+    max_length: int = 0
+    """For text."""
+    choices: type[StrEnum] | None = None
+    """For a choice."""
+    is_column: bool = True
+    computed_from: tuple[str, ...] = ()
+    """For a field that is no column: the columns of the job row that its value depends on."""
+    changes_with_state: bool = False
+    """A change of the job's state may write this column."""
+
+    filtered: bool = False
+    """``JobQuery`` has an attribute for each of the field's ``filters``."""
+    faceted: bool = False
+    """The Monitor counts jobs per value, and the sidebar has a group for it."""
+    indexed: bool = False
+    """The facet index has bitmaps for it. Otherwise SQL answers its filters and facet."""
+    hide_single_value: bool = False
+    """The sidebar leaves the group out unless it has several values or is being filtered on."""
+
+    title: str = ""
+    """What pages call the field, if that is not its name."""
+    description: str = ""
+    """For the command line's help and the API schema."""
+
+    @property
+    def stem(self) -> str:
+        """The name without a time's suffix: ``enqueued`` for ``enqueued_at``."""
+        return self.name.removesuffix("_at")
+
+    @property
+    def filters(self) -> tuple["Filter", ...]:
+        """A time is filtered by a half-open period, and any other field by one value."""
+        if not self.filtered:
+            return ()
+        if self.kind is Kind.TIME:
+            return (
+                Filter(f"{self.stem}_since", self, "gte"),
+                Filter(f"{self.stem}_until", self, "lt"),
+            )
+        return (Filter(self.name, self, "exact"),)
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    """One comparison of a field with a given value."""
+
+    name: str
+    """The attribute of ``JobQuery``, the URL parameter and the command line option."""
+    field: Field
+    lookup: Literal["exact", "gte", "lt"]
+    """The comparison, as Django's ORM names it."""
+
+
+# Links, forms and the sidebar list the fields in this order.
+FIELDS = (
+    Field("id", Kind.INTEGER),
+    Field(
+        "state",
+        Kind.CHOICE,
+        choices=JobState,
+        changes_with_state=True,
+        filtered=True,
+        faceted=True,
+        indexed=True,
+    ),
+    Field(
+        "phase",
+        Kind.CHOICE,
+        choices=JobPhase,
+        is_column=False,
+        computed_from=("state", "retrying", "due_at"),
+        filtered=True,
+        faceted=True,
+        indexed=True,
+        description="Why a scheduled job waits.",
+    ),
+    Field(
+        "queue", Kind.TEXT, max_length=MAX_QUEUE_LENGTH, filtered=True, faceted=True, indexed=True
+    ),
+    Field(
+        "wire_name",
+        Kind.TEXT,
+        max_length=MAX_WIRE_NAME_LENGTH,
+        filtered=True,
+        faceted=True,
+        indexed=True,
+        title="type",
+        description="The job type.",
+    ),
+    Field(
+        "error_type",
+        Kind.TEXT,
+        max_length=MAX_ERROR_TYPE_LENGTH,
+        changes_with_state=True,
+        filtered=True,
+        faceted=True,
+        indexed=True,
+        title="error",
+        description="The class of the latest failure.",
+    ),
+    Field("engine", Kind.CHOICE, choices=Engine),
+    Field("enqueued_at", Kind.TIME, changes_with_state=True, filtered=True, indexed=True),
+    Field("due_at", Kind.TIME, changes_with_state=True),
+    Field("finished_at", Kind.TIME, changes_with_state=True, filtered=True, indexed=True),
+    Field("attempts", Kind.INTEGER, changes_with_state=True),
+    Field("max_attempts", Kind.INTEGER, changes_with_state=True),
+    Field("budget", Kind.INTEGER, changes_with_state=True),
+    Field("retrying", Kind.FLAG, changes_with_state=True),
+    Field("lease_expires_at", Kind.TIME, changes_with_state=True),
+    Field("cancel_requested", Kind.FLAG, changes_with_state=True),
+    Field("run_alone", Kind.FLAG),
+    Field("grace_until", Kind.TIME),
+    Field("payload", Kind.SEALED),
+    Field("output", Kind.SEALED),
+)
+
+COLUMNS = tuple(field.name for field in FIELDS if field.is_column)
+STATE_COLUMNS = tuple(field.name for field in FIELDS if field.changes_with_state)
+"""The columns that a change of state writes, whichever engine runs the job."""
+TIME_COLUMNS = tuple(f.name for f in FIELDS if f.is_column and f.kind is Kind.TIME)
+
+FILTERS = {each.name: each for field in FIELDS for each in field.filters}
+FACETS = {field.name: field for field in FIELDS if field.faceted}
+INDEXED = tuple(field for field in FIELDS if field.indexed)
