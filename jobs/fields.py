@@ -26,7 +26,7 @@ class Kind(Enum):
     """Users' data, encrypted if keys are set. It is never filtered, faceted or indexed."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Field:
     name: str
     """The column's name, if the field is a column."""
@@ -57,6 +57,12 @@ class Field:
     """For the command line's help and the API schema."""
 
     @property
+    def help_text(self) -> str:
+        """The description, followed by the choices if there are any."""
+        choices = f"One of {', '.join(self.choices)}." if self.choices else ""
+        return f"{self.description} {choices}".strip()
+
+    @property
     def stem(self) -> str:
         """The name without a time's suffix: ``enqueued`` for ``enqueued_at``."""
         return self.name.removesuffix("_at")
@@ -74,7 +80,7 @@ class Field:
         return (Filter(self.name, self, "exact"),)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Filter:
     """One comparison of a field with a given value."""
 
@@ -154,5 +160,10 @@ STATE_COLUMNS = tuple(field.name for field in FIELDS if field.changes_with_state
 TIME_COLUMNS = tuple(f.name for f in FIELDS if f.is_column and f.kind is Kind.TIME)
 
 FILTERS = {each.name: each for field in FIELDS for each in field.filters}
+TIME_FILTERS = tuple(name for name, each in FILTERS.items() if each.field.kind is Kind.TIME)
 FACETS = {field.name: field for field in FIELDS if field.faceted}
 INDEXED = tuple(field for field in FIELDS if field.indexed)
+INDEXED_COLUMNS = tuple(
+    dict.fromkeys(name for field in INDEXED for name in field.computed_from or [field.name])
+)
+"""The columns that the facet index depends on."""

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Any
 
+from jobs.fields import FILTERS, Field, Filter, Kind
 from jobs.fields import MAX_ERROR_TYPE_LENGTH as MAX_ERROR_TYPE_LENGTH
 from jobs.fields import MAX_JOB_ID as MAX_JOB_ID
 from jobs.fields import MAX_QUEUE_LENGTH as MAX_QUEUE_LENGTH
@@ -16,13 +18,6 @@ from jobs.states import Outcome as Outcome
 from jobs.tags import JobTagPredicate, checked_text
 
 MAX_TAG_PREDICATES = 20
-
-NAME_LIMITS = {
-    "queue": MAX_QUEUE_LENGTH,
-    "wire_name": MAX_WIRE_NAME_LENGTH,
-    "error_type": MAX_ERROR_TYPE_LENGTH,
-}
-TIME_FIELDS = ("enqueued_since", "enqueued_until", "finished_since", "finished_until")
 
 Counts = dict[str, int]
 """Jobs per value."""
@@ -46,17 +41,9 @@ class JobQuery:
     tag_predicates: Sequence[JobTagPredicate] = ()
 
     def __post_init__(self) -> None:
-        for name, choices in (("state", JobState), ("phase", JobPhase)):
+        for name, each in FILTERS.items():
             if (given := getattr(self, name)) is not None:
-                if given not in list(choices):
-                    raise ValueError(f"{name} is one of {', '.join(choices)}, not {given!r}.")
-                object.__setattr__(self, name, choices(given))
-        for name, limit in NAME_LIMITS.items():
-            if (text := getattr(self, name)) is not None:
-                object.__setattr__(self, name, checked_text(text, name, limit, ValueError))
-        for name in TIME_FIELDS:
-            if (moment := getattr(self, name)) is not None:
-                check_aware(moment, name)
+                object.__setattr__(self, name, _checked(given, name, each.field))
         predicates = tuple(dict.fromkeys(self.tag_predicates))
         if not all(isinstance(predicate, JobTagPredicate) for predicate in predicates):
             raise TypeError("tag_predicates takes a list of JobTagPredicate.")
@@ -70,12 +57,32 @@ class JobQuery:
     def is_empty(self) -> bool:
         return self == JobQuery()
 
+    @property
+    def filters(self) -> dict[Filter, Any]:
+        """Each filter on a field that is set, with its value. Tag predicates are not among them."""
+        given = ((each, getattr(self, name)) for name, each in FILTERS.items())
+        return {each: value for each, value in given if value is not None}
+
     def with_predicate(self, predicate: JobTagPredicate) -> "JobQuery":
         return replace(self, tag_predicates=[*self.tag_predicates, predicate])
 
 
-def check_aware(moment: object, what: str) -> None:
-    if not isinstance(moment, datetime):
-        raise TypeError(f"{what} must be a datetime, not {type(moment).__name__}.")
-    if moment.utcoffset() is None:
+def _checked(given: Any, name: str, field: Field) -> object:
+    if field.choices:
+        if given not in list(field.choices):
+            raise ValueError(f"{name} is one of {', '.join(field.choices)}, not {given!r}.")
+        return field.choices(given)
+    if field.kind is Kind.TEXT:
+        return checked_text(given, name, field.max_length, ValueError)
+    if field.kind is Kind.TIME:
+        check_aware(given, name)
+    elif type(given) is not int or not 0 <= given <= MAX_JOB_ID:
+        raise ValueError(f"{name} must be a whole number from 0 to {MAX_JOB_ID}.")
+    return given
+
+
+def check_aware(time: object, what: str) -> None:
+    if not isinstance(time, datetime):
+        raise TypeError(f"{what} must be a datetime, not {type(time).__name__}.")
+    if time.utcoffset() is None:
         raise ValueError(f"{what} has no time zone; pass an aware datetime.")

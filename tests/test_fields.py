@@ -3,8 +3,8 @@ from dataclasses import fields
 from django.db import models
 
 from jobs import JobQuery
-from jobs.fields import COLUMNS, FIELDS, FILTERS, Kind
-from jobs.models import Job
+from jobs.fields import COLUMNS, FIELDS, FILTERS, INDEXED, Kind
+from jobs.models import IndexBitmap, Job
 
 MODEL_FIELDS = {
     Kind.TEXT: models.CharField,
@@ -36,7 +36,16 @@ def test_the_filters_are_those_of_a_query():
     assert {*FILTERS, "tag_predicates"} == {field.name for field in fields(JobQuery)}
 
 
-def test_sealed_fields_are_never_exposed_and_every_facet_can_be_filtered_on():
+def test_each_field_is_used_only_as_its_kind_allows():
     for field in FIELDS:
         assert field.filtered or not (field.faceted or field.indexed), field.name
-        assert not (field.kind is Kind.SEALED and field.filtered), field.name
+        assert not (field.kind in (Kind.SEALED, Kind.FLAG) and field.filtered), field.name
+        assert not (field.kind is Kind.TIME and field.faceted), field.name
+
+
+def test_the_index_can_store_every_indexed_field():
+    longest = {field.name: field.max_length for field in IndexBitmap._meta.concrete_fields}
+    for field in INDEXED:
+        assert len(field.stem) <= longest["dimension"], field.name
+        assert field.max_length <= longest["value"], field.name
+        assert field.kind is not Kind.TIME or field.name == f"{field.stem}_at"

@@ -12,10 +12,10 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from jobs import fields
 from jobs.api import serializers
 from jobs.api.base import View
 from jobs.filters.times import FORMS
-from jobs.query import NAME_LIMITS, TIME_FIELDS, JobPhase, JobState
 from jobs.tags import MAX_KEY_LENGTH, MAX_VALUE_LENGTH
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -35,11 +35,19 @@ def number_parameter(name: str, allowed: range, description: str) -> OpenApiPara
     return OpenApiParameter(name, schema, description=description)
 
 
+def _filter_parameter(name: str, field: fields.Field) -> OpenApiParameter:
+    if field.choices:
+        choices = [choice.value for choice in field.choices]
+        return OpenApiParameter(name, enum=choices, description=field.description)
+    if field.kind is fields.Kind.TEXT:
+        return OpenApiParameter(name, _text(field.max_length), description=field.description)
+    if field.kind is fields.Kind.TIME:
+        return OpenApiParameter(name, description=FORMS)
+    return number_parameter(name, range(fields.MAX_JOB_ID + 1), field.description)
+
+
 FILTERS = (
-    OpenApiParameter("state", enum=[state.value for state in JobState]),
-    OpenApiParameter("phase", enum=[phase.value for phase in JobPhase]),
-    *(OpenApiParameter(name, _text(limit)) for name, limit in NAME_LIMITS.items()),
-    *(OpenApiParameter(name, description=FORMS) for name in TIME_FIELDS),
+    *(_filter_parameter(name, each.field) for name, each in fields.FILTERS.items()),
     _repeatable("label", MAX_VALUE_LENGTH, "Jobs with each of these labels."),
     _repeatable("has", MAX_KEY_LENGTH, "Jobs with each of these keys."),
     # OpenAPI has no parameter with a variable name, but an exploded object comes out the same.

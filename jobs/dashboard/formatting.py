@@ -4,12 +4,13 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
+from jobs.fields import FIELDS
+
 NAMES = {
     "dead_lettered": "dead-lettered",
     "timed_out": "timed out",
     "run_now": "run now",
-    "wire_name": "type",
-    "error_type": "error",
+    **{field.name: field.title for field in FIELDS if field.title},
 }
 
 _STEPS = ((86400 * 365, "y"), (86400, "d"), (3600, "h"), (60, "min"), (1, "s"))

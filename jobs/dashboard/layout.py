@@ -44,7 +44,7 @@ def panels(**loads: Callable[[], Any]) -> dict[str, Any]:
             found[name] = loads[name]()
             while waiting:
                 name = waiting.pop(0)
-                moment.clock.restart()
+                moment.deadline.restart()
                 found[name] = loads[name]()
     return found
 

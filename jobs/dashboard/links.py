@@ -8,7 +8,8 @@ from urllib.parse import quote
 
 from django.urls import reverse
 
-from jobs.filters.filterset import SCALARS, JobFilterSet, Pair, is_tag_parameter, parameter
+from jobs.fields import FILTERS
+from jobs.filters.filterset import JobFilterSet, Pair, is_tag_parameter, parameter
 from jobs.filters.times import format_time
 from jobs.query import JobQuery
 from jobs.tags import JobTag, JobTagPredicate
@@ -43,14 +44,15 @@ class Link:
 
     @classmethod
     def of_filter(cls, name: str, filters: JobFilterSet) -> "Link":
-        scalars = [(key, str(filters.data[key])) for key in SCALARS if key in filters.data]
+        scalars = [(key, str(filters.data[key])) for key in FILTERS if key in filters.data]
         link = cls(route(name), (*scalars, *map(parameter, filters.query.tag_predicates)))
-        return link.set(state=filters.query.state, phase=filters.query.phase)
+        given = filters.query.filters
+        return link.set(**{each.name: given[each] for each in given if each.field.choices})
 
     @classmethod
     def of_query(cls, name: str, query: JobQuery) -> "Link":
         link = cls(route(name), tuple(map(parameter, query.tag_predicates)))
-        return link.set(**{key: getattr(query, key) for key in SCALARS})
+        return link.set(**{key: getattr(query, key) for key in FILTERS})
 
     def at(self, name: str, *args: object) -> "Link":
         """The same filter on another page."""
@@ -67,7 +69,7 @@ class Link:
                 given.pop(name, None)
             else:
                 given[name] = format_time(value) if isinstance(value, datetime) else str(value)
-        scalars = [(name, given.pop(name)) for name in SCALARS if name in given]
+        scalars = [(name, given.pop(name)) for name in FILTERS if name in given]
         tags = [pair for pair in self.pairs if is_tag_parameter(pair[0])]
         return Link(self.path, (*scalars, *tags, *given.items()))
 
@@ -84,7 +86,7 @@ class Link:
     def toggle(self, pair: Pair) -> "Link":
         if pair in self.pairs:
             return self.remove(pair)
-        if pair[0] in SCALARS:
+        if pair[0] in FILTERS:
             return self.set(**{pair[0]: pair[1]})
         return Link(self.path, (*self.pairs, pair))
 

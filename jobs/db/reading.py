@@ -1,4 +1,4 @@
-"""Several reads that see one moment of the database, within a time limit."""
+"""Read snapshots: several reads that see one state of the database, within a time limit."""
 
 import math
 import time
@@ -21,30 +21,30 @@ LONGEST_TIMEOUT = 2**31 - 1
 T = TypeVar("T")
 
 
-class Clock:
-    """The time that a snapshot's reads have left."""
+class Deadline:
+    """When a snapshot's reads must have ended."""
 
     def __init__(self, limit: timedelta | None) -> None:
         self._seconds = limit.total_seconds() if limit else math.inf
         self.restart()
 
     def restart(self) -> None:
-        self._deadline = time.monotonic() + self._seconds
+        self._at = time.monotonic() + self._seconds
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        left, self._deadline = self._deadline - time.monotonic(), math.inf
+        left, self._at = self._at - time.monotonic(), math.inf
         try:
             yield
         finally:
-            self._deadline = time.monotonic() + left
+            self._at = time.monotonic() + left
 
-    def has_run_out(self) -> bool:
-        return time.monotonic() > self._deadline
+    def has_passed(self) -> bool:
+        return time.monotonic() > self._at
 
     def guard(self, execute: Callable[..., Any], *statement: Any) -> Any:
-        """Neither database stops a long series of short statements."""
-        if self.has_run_out():
+        """Check before each statement: neither database stops a long series of short ones."""
+        if self.has_passed():
             raise self.error()
         return execute(*statement)
 
@@ -57,57 +57,60 @@ class ReadSnapshot:
     now: datetime
     isolated: bool
     """False inside a caller's PostgreSQL transaction, where each statement may see newer rows."""
-    clock: Clock = field(repr=False)
-    made: dict[object, Any] = field(default_factory=dict, repr=False)
+    deadline: Deadline = field(repr=False)
+    cached: dict[object, Any] = field(default_factory=dict, repr=False)
 
 
-_moment: ContextVar[ReadSnapshot | None] = ContextVar("backwave_moment", default=None)
+_current: ContextVar[ReadSnapshot | None] = ContextVar("backwave_snapshot", default=None)
 
 
 def now() -> datetime:
-    """The database's clock, which stands still inside ``snapshot()``."""
-    moment = _moment.get()
-    return moment.now if moment else db.now()
+    """The database's current time. Inside ``snapshot()``, the time at which that began."""
+    current = _current.get()
+    return current.now if current else db.now()
 
 
-def once(make: Callable[[ReadSnapshot], T]) -> T:
-    """What ``make`` gives for the open snapshot, which keeps it."""
-    moment = _moment.get()
-    assert moment, "Only inside snapshot()."
-    if make not in moment.made:
-        moment.made[make] = make(moment)
-    made: T = moment.made[make]
-    return made
+def once_per_snapshot(make: Callable[[ReadSnapshot], T]) -> T:
+    """Call ``make`` once for the open snapshot, and return that result from then on."""
+    current = _current.get()
+    assert current, "Only inside snapshot()."
+    if make not in current.cached:
+        current.cached[make] = make(current)
+    cached: T = current.cached[make]
+    return cached
 
 
 @contextmanager
 def snapshot(time_limit: timedelta | None = None) -> Iterator[ReadSnapshot]:
     """Read consistently; do not write. Past ``time_limit``, a read raises ``QueryTimeout``.
 
-    A nested block shares the outer one's moment and limit.
+    A nested block shares the outer one's snapshot and time limit.
     """
-    if moment := _moment.get():
-        yield moment
+    if current := _current.get():
+        yield current
         return
     begin = _begin_postgres if db.is_postgres() else _begin_sqlite
-    clock = Clock(time_limit)
+    deadline = Deadline(time_limit)
     try:
-        with begin(time_limit, clock) as moment, db.connection().execute_wrapper(clock.guard):
-            token = _moment.set(moment)
+        with (
+            begin(time_limit, deadline) as current,
+            db.connection().execute_wrapper(deadline.guard),
+        ):
+            token = _current.set(current)
             try:
-                clock.restart()
-                yield moment
+                deadline.restart()
+                yield current
             finally:
-                _moment.reset(token)
-                moment.made.clear()
+                _current.reset(token)
+                current.cached.clear()
     except OperationalError as error:
         if time_limit and _was_stopped(error.__cause__):
-            raise clock.error() from None
+            raise deadline.error() from None
         raise
 
 
 @contextmanager
-def _begin_postgres(time_limit: timedelta | None, clock: Clock) -> Iterator[ReadSnapshot]:
+def _begin_postgres(time_limit: timedelta | None, deadline: Deadline) -> Iterator[ReadSnapshot]:
     connection = db.connection()
     isolated = connection.get_autocommit()
     setup = [
@@ -128,19 +131,19 @@ def _begin_postgres(time_limit: timedelta | None, clock: Clock) -> Iterator[Read
                     pass
                 if cursor.description:
                     (began,) = cursor.fetchone()
-        yield ReadSnapshot(began, isolated, clock)
+        yield ReadSnapshot(began, isolated, deadline)
         # Undoes the settings, which would otherwise stay with the caller's transaction.
         connection.set_rollback(not isolated)
 
 
 @contextmanager
-def _begin_sqlite(time_limit: timedelta | None, clock: Clock) -> Iterator[ReadSnapshot]:
+def _begin_sqlite(time_limit: timedelta | None, deadline: Deadline) -> Iterator[ReadSnapshot]:
     with db.atomic(sqlite_mode="DEFERRED"), ExitStack() as stack:
         if time_limit:
             raw = db.connection().connection
-            raw.set_progress_handler(clock.has_run_out, 20_000)
+            raw.set_progress_handler(deadline.has_passed, 20_000)
             stack.callback(raw.set_progress_handler, None, 0)
-        yield ReadSnapshot(db.now(), True, clock)
+        yield ReadSnapshot(db.now(), True, deadline)
 
 
 def _was_stopped(cause: BaseException | None) -> bool:

@@ -36,20 +36,32 @@ def among_texts(column: str, texts: Collection[str]) -> tuple[str, str]:
     return f"{column} IN (SELECT value FROM {text_table()})", json.dumps([*texts])
 
 
+def equal_newest_first(column: str, id: str, last: int) -> str:
+    """A condition and ORDER BY that read the index on ``(column, id)`` backwards from ``last``.
+
+    They select the rows whose column equals the parameter named ``value``.
+    """
+    if not db.is_postgres():
+        return f"{column} = %(value)s AND {id} <= {last} ORDER BY {id} DESC"
+    # Given an equality, PostgreSQL walks all ids for a common value, however long ago it was used.
+    return f"""{column} >= %(value)s AND ({column}, {id}) <= (%(value)s, {last})
+        ORDER BY {column} DESC, {id} DESC"""
+
+
 def text_table() -> str:
     """A table whose column ``value`` holds the strings of one parameter, a JSON list."""
     return "json_array_elements_text(%s::json)" if db.is_postgres() else "json_each(%s)"
 
 
 def joined(column: str) -> str:
-    """An aggregate that ``parse_ids`` reads: one value crosses the wire faster than many rows."""
+    """An aggregate that joins ids for ``parse_ids``: one value is faster to fetch than rows."""
     if db.is_postgres():
         return f"string_agg({column}::text, ',')"
     return f"group_concat({column})"
 
 
 def time_zone_setter() -> Callable[[datetime], datetime]:
-    """For a fetched time. SQLite stores the wall clock of the connection's time zone."""
+    """A function that makes a fetched time aware. SQLite stores the connection's local time."""
     zone = db.connection().timezone
     return lambda time: time if time.tzinfo else time.replace(tzinfo=zone)
 

@@ -3,7 +3,6 @@
 import difflib
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from datetime import datetime
 from enum import StrEnum
 from functools import cached_property, partial
 from typing import Any
@@ -14,9 +13,10 @@ from django.core.exceptions import ValidationError
 from django.http import QueryDict
 from django.utils import timezone
 
+from jobs.fields import FILTERS, Field, Kind
 from jobs.filters.times import parse_time
 from jobs.models import Job
-from jobs.query import MAX_JOB_ID, MAX_TAG_PREDICATES, NAME_LIMITS, JobPhase, JobQuery, JobState
+from jobs.query import MAX_JOB_ID, MAX_TAG_PREDICATES, JobQuery
 from jobs.tags import JobTag, JobTagPredicate, checked_text
 
 TAG_PREFIX = "tag."
@@ -24,11 +24,11 @@ TAG_PREFIX = "tag."
 Pair = tuple[str, str]
 """A parameter's name and value."""
 
+# Names that people try, and the parameter that each error message then suggests.
 _ALIASES = {
+    **{each.field.title: name for name, each in FILTERS.items() if each.field.title},
     "status": "state",
-    "type": "wire_name",
     "name": "wire_name",
-    "error": "error_type",
     "since": "enqueued_since",
     "until": "enqueued_until",
 }
@@ -43,7 +43,7 @@ class Problem:
         return f"{self.parameter}: {self.message}"
 
 
-class _Values(forms.Field):
+class _RepeatableField(forms.Field):
     """Reads every repeat of a parameter, untrimmed. ``CharField`` would keep the last, trimmed."""
 
     widget = forms.MultipleHiddenInput
@@ -64,28 +64,34 @@ class _Values(forms.Field):
 
 
 class _Filter(django_filters.Filter):  # type: ignore[misc]
-    field_class = _Values
+    field_class = _RepeatableField
 
 
-def _member(choices: type[StrEnum], text: str) -> StrEnum:
+def _parse_value(field: Field, text: str) -> object:
+    if field.choices:
+        return _parse_choice(field.choices, text)
+    if field.kind is Kind.TEXT:
+        return checked_text(text, "The value", field.max_length, ValueError)
+    if field.kind is Kind.TIME:
+        return parse_time(text, timezone.now())
+    return _parse_integer(text, "a whole number")
+
+
+def _parse_choice(choices: type[StrEnum], text: str) -> StrEnum:
     # Pages write dead_lettered with a hyphen.
     if (name := text.lower().replace("-", "_")) not in list(choices):
         raise ValueError(f"“{text[:60]}” is not one of {', '.join(choices)}.")
     return choices(name)
 
 
-def _name(field: str, text: str) -> str:
-    return checked_text(text, "The value", NAME_LIMITS[field], ValueError)
-
-
-def _time(text: str) -> datetime:
-    return parse_time(text, timezone.now())
+def _parse_integer(text: str, what: str) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) < 20 and int(text) <= MAX_JOB_ID):
+        raise ValueError(f"“{text[:60]}” is not {what}.")
+    return int(text)
 
 
 def job_id(text: str) -> int:
-    if not (text.isascii() and text.isdigit() and len(text) < 20 and int(text) <= MAX_JOB_ID):
-        raise ValueError(f"“{text[:60]}” is not a job's id.")
-    return int(text)
+    return _parse_integer(text, "a job's id")
 
 
 class JobFilterSet(django_filters.FilterSet):  # type: ignore[misc]
@@ -94,18 +100,18 @@ class JobFilterSet(django_filters.FilterSet):  # type: ignore[misc]
     ``also`` names the caller's own parameters, which are not reported as unknown.
     """
 
-    state = _Filter(parse=partial(_member, JobState))
-    phase = _Filter(parse=partial(_member, JobPhase))
-    queue = _Filter(parse=partial(_name, "queue"))
-    wire_name = _Filter(parse=partial(_name, "wire_name"))
-    error_type = _Filter(parse=partial(_name, "error_type"))
-    enqueued_since = _Filter(parse=_time)
-    enqueued_until = _Filter(parse=_time)
-    finished_since = _Filter(parse=_time)
-    finished_until = _Filter(parse=_time)
-    label = _Filter(parse=JobTagPredicate.has_label, many=True)
-    has = _Filter(parse=JobTagPredicate.has_key, many=True)
-    before = _Filter(parse=job_id)
+    @classmethod
+    def get_filters(cls) -> dict[str, _Filter]:
+        """django-filter calls this once, to make ``base_filters``."""
+        return {
+            **{
+                name: _Filter(name, parse=partial(_parse_value, each.field))
+                for name, each in FILTERS.items()
+            },
+            "label": _Filter("label", parse=JobTagPredicate.has_label, many=True),
+            "has": _Filter("has", parse=JobTagPredicate.has_key, many=True),
+            "before": _Filter("before", parse=job_id),
+        }
 
     def __init__(self, data: QueryDict, *, also: Collection[str] = ()) -> None:
         super().__init__(data, queryset=Job.objects.none())
@@ -132,8 +138,9 @@ class JobFilterSet(django_filters.FilterSet):  # type: ignore[misc]
         if self.problems:
             raise ValueError("; ".join(map(str, self.problems)))
         cleaned = self.form.cleaned_data
-        scalars = {name: cleaned[name] for name in SCALARS}
-        return JobQuery(**scalars, tag_predicates=self._predicates)
+        return JobQuery(
+            **{name: cleaned[name] for name in FILTERS}, tag_predicates=self._predicates
+        )
 
     @property
     def before_id(self) -> int | None:
@@ -161,9 +168,6 @@ class JobFilterSet(django_filters.FilterSet):  # type: ignore[misc]
             return "A list pages with before=ID, the last id that it showed."
         meant = f"tag.{name[:100]}={value}" if value else f"label={name[:100]}"
         return f"There is no such parameter. To filter by a tag, write {meant}."
-
-
-SCALARS = [name for name in JobFilterSet.base_filters if name not in ("label", "has", "before")]
 
 
 def is_tag_parameter(name: str) -> bool:

@@ -1,25 +1,25 @@
-"""For a filter that finds nothing: what its author may have meant. Matching itself stays exact."""
+"""Suggestions for a filter that matches no job: similar values that do. Matching stays exact."""
 
 from collections.abc import Iterator
 from itertools import islice
 
 from jobs import monitor
 from jobs.encoding import class_name
+from jobs.fields import FACETS, Kind
 from jobs.filters.filterset import Pair, parameter
 from jobs.filters.text import trimmed
-from jobs.monitor.snapshots import Dimension
 from jobs.query import JobQuery
 from jobs.tags import JobTagPredicate
 
 SHOWN = 5
 TRIED_KEYS = 10
 
-_FIELDS: tuple[Dimension, ...] = ("queue", "wire_name", "error_type")
+_TEXT_FACETS = [name for name, field in FACETS.items() if field.kind is Kind.TEXT]
 
 
 def near_misses(query: JobQuery) -> Iterator[tuple[Pair, Pair]]:
-    """A parameter of the filter, and one like it that some job matches."""
-    for field in _FIELDS:
+    """Pairs of a parameter of the filter and a similar one that some job matches."""
+    for field in _TEXT_FACETS:
         if given := getattr(query, field):
             for name in islice(_names_like(field, given), SHOWN):
                 yield (field, given), (field, name)
@@ -29,14 +29,16 @@ def near_misses(query: JobQuery) -> Iterator[tuple[Pair, Pair]]:
 
 
 def has_empty_period(query: JobQuery) -> bool:
-    periods = [
-        (query.enqueued_since, query.enqueued_until),
-        (query.finished_since, query.finished_until),
-    ]
-    return any(since and until and since >= until for since, until in periods)
+    """Whether a period of the query ends before it starts, and so can match no job."""
+    given = query.filters
+    starts = {each.field: value for each, value in given.items() if each.lookup == "gte"}
+    return any(
+        each.lookup == "lt" and each.field in starts and starts[each.field] >= until
+        for each, until in given.items()
+    )
 
 
-def _names_like(field: Dimension, given: str) -> Iterator[str]:
+def _names_like(field: str, given: str) -> Iterator[str]:
     """Pages show an exception's class without its module, so people type that."""
     for facet in monitor.get_field_facet(field):
         shown = class_name(facet.value) if field == "error_type" else facet.value

@@ -39,21 +39,21 @@ def _year_first(text: str) -> str:
 
 def _parse_iso(text: str) -> datetime:
     try:
-        moment = datetime.fromisoformat(_SPACED_OFFSET.sub(r"\1+\2", text.upper()))
+        time = datetime.fromisoformat(_SPACED_OFFSET.sub(r"\1+\2", text.upper()))
     except ValueError:
         raise ValueError(f"“{text[:60]}” is not a time. {FORMS}") from None
-    if moment.tzinfo:
-        return moment
+    if time.tzinfo:
+        return time
     zone = timezone.get_current_timezone()
-    moment = moment.replace(tzinfo=zone)
-    if moment.utcoffset() != moment.replace(fold=1).utcoffset():
+    time = time.replace(tzinfo=zone)
+    if time.utcoffset() != time.replace(fold=1).utcoffset():
         raise ValueError(
             f"“{text}” is ambiguous: the clocks of {zone} change then. "
-            f"Add the offset, as in {moment.isoformat(timespec='minutes')}."
+            f"Add the offset, as in {time.isoformat(timespec='minutes')}."
         )
-    return moment
+    return time
 
 
-def format_time(moment: datetime) -> str:
+def format_time(time: datetime) -> str:
     """The form that a link uses: exact, and the same in every time zone."""
-    return moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
+    return time.astimezone(UTC).isoformat().replace("+00:00", "Z")

@@ -1,4 +1,4 @@
-"""Each process's copy of the bitmaps, with their blocks merged. It reads only what has changed."""
+"""Each process's copy of the bitmaps, with their blocks merged. It fetches only changed rows."""
 
 import threading
 from collections import defaultdict
@@ -36,16 +36,18 @@ class Decoded:
         return Decoded(bitmaps, sizes)
 
 
-class Column:
-    """One group's bitmaps at one version. Most pages need few groups, so each is decoded late."""
+class CachedGroup:
+    """One group's bitmaps at one version, decoded on first use: most pages need few groups."""
 
     def __init__(self, base: Decoded | None = None, newer: Blocks | None = None) -> None:
         # One attribute, so that another thread never sees half of a change.
         self._state = base or Decoded({}, {}), newer or {}
 
-    def with_blocks(self, blocks: Blocks) -> "Column":
+    def with_blocks(self, blocks: Blocks) -> "CachedGroup":
         base, newer = self._state
-        return Column(base, newer | {v: newer.get(v, {}) | found for v, found in blocks.items()})
+        return CachedGroup(
+            base, newer | {v: newer.get(v, {}) | found for v, found in blocks.items()}
+        )
 
     def decoded(self) -> Decoded:
         if self._state[1]:
@@ -54,13 +56,13 @@ class Column:
         return self._state[0]
 
 
-Columns = dict[terms.Group, Column]
+CachedGroups = dict[terms.Group, CachedGroup]
 
 
 @dataclass(frozen=True, slots=True)
 class CachedVersion:
     version: int
-    columns: Columns
+    groups: CachedGroups
 
 
 # Newest first. The older one serves a thread whose snapshot began just before a fold.
@@ -69,20 +71,20 @@ _lock = threading.Lock()
 _decoding = threading.Lock()
 
 
-def load(status: Status, *, isolated: bool) -> Columns | None:
+def load(status: Status, *, isolated: bool) -> CachedGroups | None:
     """The bitmaps of this version, or ``None`` if a fold replaced them as they were read."""
     for cached in tuple(_versions):
         if cached.version == status.version:
-            return cached.columns
+            return cached.groups
     with _lock:
         base = _ancestor(status.version)
         if base.version == status.version:
-            return base.columns
-        columns = _updated(base, status.identifiers)
+            return base.groups
+        groups = _updated(base, status.identifiers)
         if not isolated and _latest_version() != status.version:
             return None
-        _versions[:] = [CachedVersion(status.version, columns), base]
-        return columns
+        _versions[:] = [CachedVersion(status.version, groups), base]
+        return groups
 
 
 def _latest_version() -> int | None:
@@ -91,7 +93,7 @@ def _latest_version() -> int | None:
 
 
 def _ancestor(version: int) -> CachedVersion:
-    """An cached to build on: not one from before a rebuild, a rollback or a restore."""
+    """A cached version to update: not one from before a rebuild, a rollback or a restore."""
     for cached in sorted(_versions, key=lambda cached: -cached.version):
         if cached.version <= version and sql.fetch(
             "SELECT 1 FROM backwave_index_version WHERE version = %s", [cached.version]
@@ -100,16 +102,16 @@ def _ancestor(version: int) -> CachedVersion:
     return CachedVersion(0, {})
 
 
-def _updated(base: CachedVersion, identifiers: frozenset[str]) -> Columns:
+def _updated(base: CachedVersion, identifiers: frozenset[str]) -> CachedGroups:
     changed: defaultdict[terms.Group, Blocks] = defaultdict(lambda: defaultdict(dict))
     for block, dimension, key, value, job_ids in _rows_after(base.version):
         changed[dimension, key][value][block] = job_ids
-    columns = dict(base.columns)
+    groups = dict(base.groups)
     for group, blocks in changed.items():
-        columns[group] = columns.get(group, Column()).with_blocks(blocks)
+        groups[group] = groups.get(group, CachedGroup()).with_blocks(blocks)
     for key in identifiers:
-        columns.pop(("tag", key), None)
-    return columns
+        groups.pop(("tag", key), None)
+    return groups
 
 
 def _decode(base: Decoded, newer: Blocks) -> Decoded:
@@ -117,7 +119,7 @@ def _decode(base: Decoded, newer: Blocks) -> Decoded:
     changed = {}
     for value, blocks in newer.items():
         # A copy, because other threads are reading the base.
-        bitmap = changed[value] = base.bitmaps.get(value, terms.NONE).copy()
+        bitmap = changed[value] = base.bitmaps.get(value, terms.EMPTY).copy()
         for block, job_ids in blocks.items():
             if value in base.bitmaps:
                 bitmap.remove_range(block * terms.BLOCK_SIZE, (block + 1) * terms.BLOCK_SIZE)

@@ -20,14 +20,14 @@ def count_each(ids: BitMap64, values: Mapping[str, BitMap64]) -> Counts:
 
 
 class Intersector:
-    """Some of the jobs of ``every``, ready to meet many other sets of them.
+    """A subset ``ids`` of the jobs ``every``, prepared for intersection with many other subsets.
 
     Thinly spread jobs are stored as sorted lists, which merge slowly with another list. Their
     complement is a bit set, in which each id is found in one step: several times faster.
     """
 
     def __init__(self, ids: BitMap64, every: BitMap64) -> None:
-        self._ids = ids
+        self.ids = ids
         self._outside: BitMap64 | None = None
         if ids and every:
             low, high = every.min() // _CHUNK, every.max() // _CHUNK + 1
@@ -36,17 +36,17 @@ class Intersector:
                 self._outside = ids.flip(low * _CHUNK, high * _CHUNK)
 
     def overlap(self, other: BitMap64) -> BitMap64:
-        if self._outside is None or len(other) > len(self._ids):
-            return other & self._ids
+        if self._outside is None or len(other) > len(self.ids):
+            return other & self.ids
         return other - self._outside
 
     def count(self, other: BitMap64, size: int) -> int:
         if self._outside is None:
-            return self._ids.intersection_cardinality(other)
+            return self.ids.intersection_cardinality(other)
         return size - self._outside.intersection_cardinality(other)
 
     def count_each(self, values: Mapping[str, BitMap64], sizes: Mapping[str, int]) -> Counts:
         if self._outside is None:
-            return count_each(self._ids, values)
+            return count_each(self.ids, values)
         outside = map(self._outside.intersection_cardinality, values.values())
         return {v: n for v, out in zip(values, outside, strict=True) if (n := sizes[v] - out)}

@@ -22,14 +22,14 @@ _MILLION = 10**6
 
 
 class IndexReader:
-    def __init__(self, stored: cache.Columns, status: Status):
+    def __init__(self, stored: cache.CachedGroups, status: Status):
         self.identifiers = status.identifiers
         self._stored = stored
         self._logged = sql.parse_ids(status.log)
         self._tags_removed = status.tags_removed
         self._groups: dict[terms.Group, cache.Decoded] = {}
         self._terms: dict[tuple[terms.Group, str], BitMap64] = {}
-        self._cuts: dict[tuple[str, int], list[BitMap64]] = {}
+        self._splits: dict[tuple[str, int], list[BitMap64]] = {}
 
     def values(self, dimension: str, key: str = "") -> terms.Values:
         return self._current((dimension, key)).bitmaps
@@ -40,7 +40,7 @@ class IndexReader:
     def having(self, dimension: str, value: str, key: str = "") -> BitMap64:
         group = (dimension, key)
         if group in self._groups and not (dimension == "tag" and key in self.identifiers):
-            return self._groups[group].bitmaps.get(value, terms.NONE)
+            return self._groups[group].bitmaps.get(value, terms.EMPTY)
         if (group, value) not in self._terms:
             self._terms[group, value] = self._find(group, value)
         return self._terms[group, value]
@@ -50,47 +50,49 @@ class IndexReader:
         return {*self._stored, *self._logged_jobs, *self._logged_tags}
 
     @cached_property
-    def everything(self) -> BitMap64:
+    def all_jobs(self) -> BitMap64:
         ids = self._decoded(("state", "")).bitmaps.values()
-        stored = reduce(or_, ids, terms.NONE) - self._logged
+        stored = reduce(or_, ids, terms.EMPTY) - self._logged
         stored.run_optimize()
         return reduce(or_, self._fresh(("state", "")).values(), stored)
 
-    def around(self, field: str, edge: datetime) -> list[BitMap64]:
+    def split_at(self, field: str, edge: datetime) -> list[BitMap64]:
         """The jobs before the edge, and those from it on."""
         name = (field, _microseconds(edge))
-        if name not in self._cuts:
-            self._cuts[name] = self.periods(field, [edge], self.everything)
-        return self._cuts[name]
+        if name not in self._splits:
+            self._splits[name] = self.periods(field, [edge], self.all_jobs)
+        return self._splits[name]
 
     def periods(self, field: str, edges: Sequence[datetime], ids: BitMap64) -> list[BitMap64]:
         """The jobs before the first of the rising edges, between each two, and from the last on."""
-        marks = [_microseconds(edge) for edge in edges]
-        # Slices know whole seconds. The table places the jobs of a second that an edge divides.
-        divided = {mark // _MILLION for mark in marks if mark % _MILLION}
-        cuts = sorted({mark // _MILLION for mark in marks} | {second + 1 for second in divided})
+        edge_times = [_microseconds(edge) for edge in edges]
+        # Slices hold whole seconds. Where an edge falls inside one, exact times come from SQL.
+        divided = {edge // _MILLION for edge in edge_times if edge % _MILLION}
+        cuts = sorted(
+            {edge // _MILLION for edge in edge_times} | {second + 1 for second in divided}
+        )
         stored, fresh = self._slices(field)
         earliest, *parts = map(
             ior,
             slices.split(stored, cuts, ids - self._logged),
             slices.split(fresh, cuts, ids & self._logged),
         )
-        periods, unplaced = [earliest, *(BitMap64() for _ in marks)], BitMap64()
+        periods, unplaced = [earliest, *(BitMap64() for _ in edge_times)], BitMap64()
         for second, part in zip(cuts, parts, strict=True):
             if second in divided:
                 unplaced |= part
             else:
-                periods[bisect_right(marks, second * _MILLION)] |= part
+                periods[bisect_right(edge_times, second * _MILLION)] |= part
         for id, time in _times(field, unplaced).items():
-            periods[bisect_right(marks, _microseconds(time))].add(id)
+            periods[bisect_right(edge_times, _microseconds(time))].add(id)
         return periods
 
     def spans(self, field: str, among: BitMap64, sets: Sequence[BitMap64]) -> list[Span | None]:
-        """Each subset's first and last time. One query reads the jobs that the slices leave."""
+        """Each subset's first and last time. Slices find candidates, and SQL their times."""
         stored, fresh = self._slices(field)
         old = slices.extremes(stored, among - self._logged, sets)
         ends = list(map(or_, old, slices.extremes(fresh, among, sets)))
-        times = _times(field, reduce(or_, ends, terms.NONE))
+        times = _times(field, reduce(or_, ends, terms.EMPTY))
         found = [[times[id] for id in ids if id in times] for ids in ends]
         return [(min(some), max(some)) if some else None for some in found]
 
@@ -103,11 +105,11 @@ class IndexReader:
         return terms.read_tags(self._logged, self.identifiers)
 
     def _fresh(self, group: terms.Group) -> terms.Values:
-        read = self._logged_tags if group[0] in terms.OF_TAGS else self._logged_jobs
+        read = self._logged_tags if group[0] in terms.TAG_DIMENSIONS else self._logged_jobs
         return read.get(group, {})
 
     def _decoded(self, group: terms.Group) -> cache.Decoded:
-        return self._stored.get(group, cache.Column()).decoded()
+        return self._stored.get(group, cache.CachedGroup()).decoded()
 
     def _slices(self, field: str) -> tuple[slices.Slices, slices.Slices]:
         """Kept apart, since merging the logged jobs in would copy most of the slices."""
@@ -117,7 +119,7 @@ class IndexReader:
         if group not in self._groups:
             stored, fresh = self._decoded(group), self._fresh(group)
             touched = stored.bitmaps
-            if group[0] in terms.OF_TAGS and not self._tags_removed:
+            if group[0] in terms.TAG_DIMENSIONS and not self._tags_removed:
                 touched = {value: touched[value] for value in fresh if value in touched}
             self._groups[group] = stored.patched(terms.changes(touched, self._logged, fresh))
         return self._groups[group]
@@ -127,23 +129,23 @@ class IndexReader:
         if dimension == "tag" and key in self.identifiers:
             tags = Tag.objects.filter(key=key or None, value=value)
             return BitMap64(list(tags.values_list("job_id", flat=True)))
-        stored = self._decoded(group).bitmaps.get(value, terms.NONE)
-        fresh = self._fresh(group).get(value, terms.NONE)
+        stored = self._decoded(group).bitmaps.get(value, terms.EMPTY)
+        fresh = self._fresh(group).get(value, terms.EMPTY)
         return terms.replaced(stored, self._logged, fresh)
 
 
 def current_reader() -> IndexReader | None:
     """The reader of the open snapshot, or ``None`` if the index cannot answer exactly."""
-    return reading.once(_open)
+    return reading.once_per_snapshot(_open)
 
 
-def _open(moment: reading.ReadSnapshot) -> IndexReader | None:
+def _open(snapshot: reading.ReadSnapshot) -> IndexReader | None:
     status = read_status() if config().facet_index else None
     if not (status and status.is_usable):
         return None
-    # A process's first load can outlast the limit. Stopped each time, it would never finish.
-    with moment.clock.paused():
-        stored = cache.load(status, isolated=moment.isolated)
+    # A process's first load can take longer than the time limit, and must still finish once.
+    with snapshot.deadline.paused():
+        stored = cache.load(status, isolated=snapshot.isolated)
     return None if stored is None else IndexReader(stored, status)
 
 
@@ -157,6 +159,6 @@ def _times(field: str, ids: BitMap64) -> dict[int, datetime]:
 
 def _microseconds(time: datetime) -> int:
     if not db.is_postgres():
-        # SQLite stores and compares the wall clock of the connection's time zone.
+        # SQLite stores and compares times as the local time of the connection's time zone.
         time = time.astimezone(db.connection().timezone).replace(tzinfo=UTC)
     return (time - _EPOCH) // timedelta(microseconds=1)

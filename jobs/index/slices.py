@@ -1,7 +1,7 @@
 """Times as bitmaps: slice ``n`` holds the jobs whose time, in whole seconds, has bit ``n`` set.
 
-Forty slices answer any range or histogram, where a bitmap per hour would leave the ragged ends
-of every range to SQL.
+Forty slices answer any range or histogram, where a bitmap per hour would leave the partial hours
+at the ends of every range to SQL.
 """
 
 import sys
@@ -20,7 +20,7 @@ _TOP = 39
 # therefore holds each job that has a time at all.
 _OFFSET = 2**_TOP + 2**36
 _HAS_BIT = [bytes(byte >> bit & 1 for byte in range(256)) for bit in range(8)]
-_NONE = BitMap64()
+_EMPTY = BitMap64()
 
 
 def slice_times(ids: Sequence[int], seconds: Sequence[int | None]) -> dict[str, BitMap64]:
@@ -42,9 +42,9 @@ def split(slices: Slices, cuts: Sequence[int], among: BitMap64) -> list[BitMap64
     """The jobs before the first of the rising seconds, between each two, and from the last on."""
     cuts = [cut + _OFFSET for cut in cuts]
     parts = [BitMap64() for _ in range(len(cuts) + 1)]
-    era, varying = _era(slices)
+    prefix, varying = _common_prefix(slices)
     # Each entry holds the jobs whose times lie in the ``2 ** bits`` seconds from ``low``.
-    stack = [(among & slices.get(str(_TOP), _NONE), era, len(varying))]
+    stack = [(among & slices.get(str(_TOP), _EMPTY), prefix, len(varying))]
     while stack:
         ids, low, bits = stack.pop()
         part = bisect_right(cuts, low)
@@ -62,8 +62,8 @@ def split(slices: Slices, cuts: Sequence[int], among: BitMap64) -> list[BitMap64
 
 def extremes(slices: Slices, among: BitMap64, sets: Sequence[BitMap64]) -> list[BitMap64]:
     """For each set: a few of its jobs in ``among``, which include the earliest and the latest."""
-    timed = among & slices.get(str(_TOP), _NONE)
-    bits = _era(slices)[1][::-1]
+    timed = among & slices.get(str(_TOP), _EMPTY)
+    bits = _common_prefix(slices)[1][::-1]
     ends = [BitMap64() for _ in sets]
     for step in (sub, and_):
         # Each set starts from the narrowest end of all the jobs that holds any of its own.
@@ -87,10 +87,10 @@ def _narrowing(
         yield (ids := step(ids, ones) or ids)
 
 
-def _era(slices: Slices) -> tuple[int, list[BitMap64]]:
+def _common_prefix(slices: Slices) -> tuple[int, list[BitMap64]]:
     """The high bits that all of the times share, and the slices below those, lowest first."""
-    varying = [slices.get(str(bit), _NONE) for bit in range(_TOP + 1)]
-    era, jobs = 0, len(varying[_TOP])
+    varying = [slices.get(str(bit), _EMPTY) for bit in range(_TOP + 1)]
+    prefix, jobs = 0, len(varying[_TOP])
     while varying and len(varying[-1]) in (0, jobs):
-        era |= bool(varying.pop()) << len(varying)
-    return era, varying
+        prefix |= bool(varying.pop()) << len(varying)
+    return prefix, varying

@@ -1,4 +1,4 @@
-"""What the index knows of a job, read from the tables into bitmaps."""
+"""Reading jobs and their tags from the tables into bitmaps: one per dimension and value."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -7,6 +7,7 @@ from typing import Any
 from pyroaring import BitMap64
 
 from jobs.db import sql
+from jobs.fields import INDEXED, Kind
 from jobs.index.slices import slice_times
 
 Group = tuple[str, str]
@@ -20,14 +21,21 @@ MANY_VALUES = 4096
 # Each fold rewrites whole blocks, and each process merges all of them.
 BLOCK_SIZE = 2**16
 
-NONE = BitMap64()
-"""Shared, like every bitmap that has left the function that made it: never change one."""
+EMPTY = BitMap64()
+"""The empty bitmap. Bitmaps are shared once a function has returned them: never change one."""
 
-OF_TAGS = ("tag", "key")
+TAG_DIMENSIONS = ("tag", "key")
 """The dimensions that ``read_tags`` gives."""
 
-_TEXTS = ("state", "queue", "wire_name", "error_type", "phase")
-_TIMES = ("enqueued", "finished", "due")
+# Only the phase "retrying" is stored. "due" and "later" depend on the current time, so a reader
+# finds them from the due times of the other scheduled jobs.
+_RETRYING = "CASE WHEN state = 'scheduled' AND retrying THEN 'retrying' END"
+_DUE_AT = "CASE WHEN state = 'scheduled' AND NOT retrying THEN due_at END"
+
+_COLUMNS = [field for field in INDEXED if field.is_column]
+# The SQL of each dimension that has a bitmap per value, and of each that has time slices.
+_VALUES = {f.name: f.name for f in _COLUMNS if f.kind is not Kind.TIME} | {"phase": _RETRYING}
+_TIMES = {f.stem: f.name for f in _COLUMNS if f.kind is Kind.TIME} | {"due": _DUE_AT}
 
 
 def block_ids(block: int) -> BitMap64:
@@ -42,21 +50,21 @@ def read_terms(ids: BitMap64, identifiers: Collection[str]) -> Bitmaps:
 
 
 def changes(stored: Mapping[str, BitMap64], ids: BitMap64, fresh: Values) -> Values:
-    """The bitmaps that differ once ``fresh`` replaces all that ``stored`` says of ``ids``."""
+    """The new form of each stored bitmap that changes when ``ids`` get their ``fresh`` values."""
     changed = {
         value: bitmap - ids
         for value, bitmap in stored.items()
         if value not in fresh and ids.intersect(bitmap)
     }
     for value, new in fresh.items():
-        old = stored.get(value, NONE)
+        old = stored.get(value, EMPTY)
         if (bitmap := replaced(old, ids, new)) is not old:
             changed[value] = bitmap
     return changed
 
 
 def replaced(old: BitMap64, ids: BitMap64, new: BitMap64) -> BitMap64:
-    """``old`` itself, unless ``new`` says otherwise of ``ids``."""
+    """``(old - ids) | new``. If that changes nothing, the object ``old`` itself."""
     differing = (old & ids) ^ new
     return old ^ differing if differing else old
 
@@ -64,23 +72,16 @@ def replaced(old: BitMap64, ids: BitMap64, new: BitMap64) -> BitMap64:
 def read_jobs(ids: BitMap64) -> Bitmaps:
     if not ids:
         return {}
-    # The other two phases depend on the clock, so a reader finds them from the due time.
+    selected = ", ".join([*_VALUES.values(), *map(sql.whole_seconds, _TIMES.values())])
     rows = sql.fetch(
-        f"""
-        SELECT id, state, queue, wire_name, error_type,
-            CASE WHEN state = 'scheduled' AND retrying THEN 'retrying' END,
-            {sql.whole_seconds("enqueued_at")}, {sql.whole_seconds("finished_at")},
-            CASE WHEN state = 'scheduled' AND NOT retrying THEN {sql.whole_seconds("due_at")} END
-        FROM backwave_job WHERE {sql.among_ids("id", ids)}
-        """,
-        [],
+        f"SELECT id, {selected} FROM backwave_job WHERE {sql.among_ids('id', ids)}", []
     )
     if not rows:
         return {}
     found, *columns = zip(*rows, strict=True)
     return {
         (name, ""): (slice_times if name in _TIMES else _by_value)(found, column)
-        for name, column in zip(_TEXTS + _TIMES, columns, strict=True)
+        for name, column in zip([*_VALUES, *_TIMES], columns, strict=True)
     }
 
 
@@ -88,7 +89,7 @@ def _by_value(ids: Sequence[int], values: Sequence[Any]) -> Values:
     lists = defaultdict(list)
     for id, value in zip(ids, values, strict=True):
         lists[value].append(id)
-    return {value: BitMap64(found) for value, found in lists.items() if value is not None}
+    return {str(value): BitMap64(found) for value, found in lists.items() if value is not None}
 
 
 def read_tags(ids: BitMap64, identifiers: Collection[str]) -> Bitmaps:

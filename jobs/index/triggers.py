@@ -5,23 +5,14 @@ So no writer knows of the index, and a change made by hand is seen too.
 
 from jobs import db
 from jobs.db import sql
+from jobs.fields import INDEXED_COLUMNS
 
 EVERY_JOB = "*"
 # However many jobs one statement changes, a fold can then take them in parts.
 IDS_PER_LOG_ROW = 2**16
 
 # A lease renewal changes none of these, and so logs nothing.
-_JOB_COLUMNS = [
-    "id",
-    "state",
-    "queue",
-    "wire_name",
-    "error_type",
-    "retrying",
-    "enqueued_at",
-    "due_at",
-    "finished_at",
-]
+_JOB_COLUMNS = ["id", *INDEXED_COLUMNS]
 _TAG_COLUMNS = ["job_id", "key", "value"]
 _WATCHED = [
     (table, columns, event)

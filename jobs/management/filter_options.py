@@ -1,35 +1,29 @@
 """The dashboard's filters as options. They go through its FilterSet, and so mean the same."""
 
 from argparse import ArgumentParser
-from dataclasses import fields
 from typing import Any
 
 from django.core.exceptions import TooManyFieldsSent
 from django.core.management.base import CommandError
 from django.http import QueryDict
 
-from jobs.filters.filterset import SCALARS, TAG_PREFIX, JobFilterSet
+from jobs.fields import FILTERS, TIME_FILTERS
+from jobs.filters.filterset import TAG_PREFIX, JobFilterSet
 from jobs.management.terminal import cell, printable, tag_text, word
-from jobs.query import TIME_FIELDS, JobPhase, JobQuery, JobState
+from jobs.query import JobQuery
 
-_HELP = {
-    "state": f"One of {', '.join(JobState)}.",
-    "phase": f"Why a scheduled job waits: {', '.join(JobPhase)}.",
-    "wire_name": "The job type.",
-    "error_type": "The class of the latest failure.",
-    "enqueued_since": "ISO 8601, or relative to now: -15m, -1h, -7d.",
-}
+_TIME_HELP = "ISO 8601, or relative to now: -15m, -1h, -7d."
 
 
 def add_filter_options(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("filters", "A job must meet all of them.")
-    for name in SCALARS:
+    for name, each in FILTERS.items():
         # A repeat is kept, for the FilterSet to refuse: the last one must not silently win.
         group.add_argument(
             f"--{name.replace('_', '-')}",
             action="append",
-            metavar="TIME" if name in TIME_FIELDS else None,
-            help=_HELP.get(name),
+            metavar="TIME" if name in TIME_FILTERS else None,
+            help=_TIME_HELP if name in TIME_FILTERS else each.field.help_text,
         )
     group.add_argument("--label", action="append", metavar="VALUE", help="Has this label.")
     group.add_argument("--has", action="append", metavar="KEY", help="Has any value of this key.")
@@ -49,7 +43,7 @@ def read_filters(options: dict[str, Any]) -> JobFilterSet:
     for text in _listed(options["filter"]):
         for name, values in _query_string(text).lists():
             data.setlist(name, data.getlist(name) + values)
-    for name in (*SCALARS, "label", "has", "before"):
+    for name in (*FILTERS, "label", "has", "before"):
         for value in _listed(options.get(name)):
             data.appendlist(name, value)
     for key, value in options["tag"] or ():
@@ -61,11 +55,9 @@ def read_filters(options: dict[str, Any]) -> JobFilterSet:
 
 
 def describe(query: JobQuery) -> str:
-    given = {field.name: getattr(query, field.name) for field in fields(query)}
     parts = [
-        f"{name.replace('_', ' ')} {word(value) if isinstance(value, str) else cell(value)}"
-        for name, value in given.items()
-        if name in SCALARS and value is not None
+        f"{each.name.replace('_', ' ')} {word(value) if isinstance(value, str) else cell(value)}"
+        for each, value in query.filters.items()
     ]
     parts += [f"{'tag' if p.key else 'label'} {tag_text(p)}" for p in query.tag_predicates]
     return ", ".join(parts) or "no filter"

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 from django.core.management.base import CommandParser
 
 from jobs.durations import parse_duration
+from jobs.fields import FACETS
 from jobs.filters.filterset import job_id
 from jobs.management.filter_options import add_filter_options
 from jobs.management.operator_command import (
@@ -18,7 +19,6 @@ from jobs.management.operator_command import (
 from jobs.management.terminal import printable
 from jobs.monitor.listing import MAX_LIMIT
 
-FIELDS = ("state", "phase", "queue", "wire_name", "error_type")
 _ACTIONS = {
     "requeue": "Give dead letters and cancelled jobs a fresh budget; succeeded ones only by id.",
     "cancel": "Cancel scheduled jobs, dismiss dead letters, and ask running jobs to stop.",
@@ -63,7 +63,7 @@ def add_subcommands(parser: ArgumentParser) -> None:
     what = sub.add_mutually_exclusive_group(required=True)
     what.add_argument("key", nargs="?", help="A tag key.")
     what.add_argument("--labels", action="store_true", help="Count per label.")
-    what.add_argument("--field", choices=FIELDS, help="Count per value of a job's own field.")
+    what.add_argument("--field", choices=FACETS, help="Count per value of a job's own field.")
     sub.add_argument("--limit", type=_limit, help="Show only the most common values.")
     add_filter_options(sub)
 

@@ -1,14 +1,14 @@
 """The audit log and bulk actions. They name jobs and users without keys, and so outlive them."""
 
-from dataclasses import fields
 from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import models
 from django.db.models import Q
 
+from jobs.fields import TIME_FILTERS
 from jobs.models.base import ExactTextField, Model
-from jobs.query import MAX_QUEUE_LENGTH, TIME_FIELDS, JobQuery
+from jobs.query import MAX_QUEUE_LENGTH, JobQuery
 from jobs.tags import JobTagPredicate
 
 
@@ -89,19 +89,25 @@ class BulkJob(Model):
 
 
 def dump_query(query: JobQuery | None) -> dict[str, Any] | None:
-    """The stored form: only the fields that are set, with ISO times and ``[key, value]`` pairs."""
+    """The stored form: ISO times, and a ``[key, value]`` pair for each tag predicate.
+
+    Only what is set is stored, because an earlier release cannot load a filter that it lacks.
+    """
     if query is None:
         return None
-    stored = {field.name: getattr(query, field.name) for field in fields(query)}
-    stored |= {name: stored[name].isoformat() for name in TIME_FIELDS if stored[name]}
-    stored["tag_predicates"] = [[each.key, each.value] for each in query.tag_predicates]
-    return {name: value for name, value in stored.items() if value}
+    stored = {
+        each.name: value.isoformat() if each.name in TIME_FILTERS else value
+        for each, value in query.filters.items()
+    }
+    if query.tag_predicates:
+        stored["tag_predicates"] = [[each.key, each.value] for each in query.tag_predicates]
+    return stored
 
 
 def load_query(stored: dict[str, Any] | None) -> JobQuery | None:
     if stored is None:
         return None
     given = dict(stored)
-    given |= {name: datetime.fromisoformat(stored[name]) for name in TIME_FIELDS if name in stored}
+    given |= {name: datetime.fromisoformat(stored[name]) for name in TIME_FILTERS if name in stored}
     given["tag_predicates"] = [JobTagPredicate(*pair) for pair in stored.get("tag_predicates", ())]
     return JobQuery(**given)

@@ -9,17 +9,20 @@ from asgiref.sync import sync_to_async
 from pyroaring import BitMap64
 
 from jobs.db import reading, sql
+from jobs.fields import FIELDS, TIME_COLUMNS
 from jobs.models import Attempt
-from jobs.monitor.selection.bitmaps import select
+from jobs.monitor.selection import select
 from jobs.monitor.selection.newest import newest_from_tables
 from jobs.monitor.selection.querysets import checked_query
 from jobs.monitor.snapshots import AttemptSnapshot, JobSnapshot
-from jobs.query import MAX_JOB_ID, Engine, JobQuery, JobState, Outcome
+from jobs.query import MAX_JOB_ID, JobQuery, Outcome
 from jobs.tags import JobTag, JobTags
 
 MAX_LIMIT = 1000
 
 _JOB_COLUMNS = [field.name for field in fields(JobSnapshot) if field.name != "tags"]
+_JOB_CHOICES = {f.name: f.choices for f in FIELDS if f.choices and f.name in _JOB_COLUMNS}
+_JOB_TIMES = [name for name in _JOB_COLUMNS if name in TIME_COLUMNS]
 _ATTEMPT_COLUMNS = [field.name for field in fields(AttemptSnapshot)]
 
 
@@ -101,7 +104,8 @@ def _snapshots(ids: BitMap64) -> list[JobSnapshot]:
         tags[job_id].append(make_tag(key, value))
     aware = sql.time_zone_setter()
     for row in rows:
-        row["state"], row["engine"] = JobState(row["state"]), Engine(row["engine"])
-        for name in ("enqueued_at", "due_at", "finished_at"):
+        for name, choices in _JOB_CHOICES.items():
+            row[name] = row[name] and choices(row[name])
+        for name in _JOB_TIMES:
             row[name] = row[name] and aware(row[name])
     return [JobSnapshot(**row, tags=JobTags(tags[row["id"]])) for row in rows]

@@ -23,7 +23,7 @@ def has_live_worker() -> bool:
 
 def list_workers() -> list[WorkerSnapshot]:
     """The live worker processes, by name, with the ids of the jobs that they are running."""
-    with reading.snapshot() as moment:
+    with reading.snapshot() as snapshot:
         running = defaultdict(list)
         jobs = Job.objects.filter(state=JobState.RUNNING.value).values("id")
         attempts = Attempt.objects.filter(job_id__in=jobs, outcome=None)
@@ -33,7 +33,7 @@ def list_workers() -> list[WorkerSnapshot]:
             WorkerSnapshot(
                 w.name, w.queues, w.concurrency, w.started_at, w.seen_at, running[w.name]
             )
-            for w in Worker.objects.filter(expires_at__gt=moment.now).order_by("name")
+            for w in Worker.objects.filter(expires_at__gt=snapshot.now).order_by("name")
         ]
 
 
@@ -43,15 +43,15 @@ def list_queues() -> list[QueueSnapshot]:
     def per_queue(query: JobQuery) -> defaultdict[str, int]:
         return defaultdict(int, {f.value: f.count for f in get_field_facet("queue", query)})
 
-    with reading.snapshot() as moment:
-        since = (moment.now - THROUGHPUT_WINDOW).replace(microsecond=0)
+    with reading.snapshot() as snapshot:
+        since = (snapshot.now - THROUGHPUT_WINDOW).replace(microsecond=0)
         due, later, retrying = (per_queue(JobQuery(phase=phase)) for phase in JobPhase)
         running = per_queue(JobQuery(state=JobState.RUNNING))
         finished = per_queue(JobQuery(finished_since=since))
         paused = dict(Queue.objects.exclude(paused_at=None).values_list("name", "paused_at"))
-        live = Worker.objects.filter(expires_at__gt=moment.now, concurrency__gt=0)
+        live = Worker.objects.filter(expires_at__gt=snapshot.now, concurrency__gt=0)
         served = list(live.values_list("queues", flat=True))
-        heads = _oldest_due({*due, *retrying}, moment.now)
+        oldest = _oldest_due({*due, *retrying}, snapshot.now)
         queues = []
         for name in sorted({*per_queue(JobQuery()), *paused}.union(*served)):
             workers = sum(not names or name in names for names in served)
@@ -63,18 +63,18 @@ def list_queues() -> list[QueueSnapshot]:
                     later=later[name],
                     retrying=retrying[name],
                     running=running[name],
-                    oldest_due_at=min(heads[name].values(), default=None),
+                    oldest_due_at=min(oldest[name].values(), default=None),
                     finished_since=since,
                     finished=finished[name],
                     workers=workers,
-                    unserved=Engine.BACKWAVE in heads[name] and not workers,
+                    unserved=Engine.BACKWAVE in oldest[name] and not workers,
                 )
             )
     return queues
 
 
 def _oldest_due(queues: Collection[str], now: datetime) -> defaultdict[str, dict[str, datetime]]:
-    """By queue and engine: the table's index holds each pair's jobs in the order of their turn."""
+    """The earliest due time per queue and engine, each from one lookup in the claim's index."""
     found = sql.fetch(
         f"""
         SELECT (
@@ -86,8 +86,8 @@ def _oldest_due(queues: Collection[str], now: datetime) -> defaultdict[str, dict
         [json.dumps([*queues]), json.dumps([*Engine])],
     )
     first = Job.objects.filter(id__in=[id for (id,) in found if id is not None])
-    heads: defaultdict[str, dict[str, datetime]] = defaultdict(dict)
+    oldest: defaultdict[str, dict[str, datetime]] = defaultdict(dict)
     for queue, engine, due_at in first.values_list("queue", "engine", "due_at"):
         if due_at <= now:
-            heads[queue][engine] = due_at
-    return heads
+            oldest[queue][engine] = due_at
+    return oldest

@@ -7,7 +7,8 @@ from typing import Any, Literal
 from jobs.query import Engine, JobState, Outcome
 from jobs.tags import JobTags
 
-Dimension = Literal["state", "phase", "queue", "wire_name", "error_type", "label", "tag"]
+Dimension = str
+"""The name of a faceted field, or ``label`` or ``tag``."""
 TimeField = Literal["enqueued", "finished"]
 
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import get_args
 
 from jobs.db import reading
-from jobs.monitor.selection.bitmaps import select
+from jobs.monitor.selection import select
 from jobs.monitor.selection.querysets import checked_facet_key, checked_limit, checked_query
 from jobs.monitor.snapshots import BreakdownRow, Bucket, TimeField
 from jobs.query import Counts, JobQuery, JobState, check_aware

@@ -34,7 +34,7 @@ def log_rows():
 def shrink_index(patch):
     """A few jobs then cross blocks and pages, and a few values make a key an identifier."""
     for name, value in {
-        "monitor.selection.dead_letters.RUN": 2,
+        "monitor.selection.bitmap_groups.VALUES_PER_SKIP": 2,
         "index.terms.BLOCK_SIZE": 4,
         "index.cache.PAGE": 100,
         "index.folding.MANY_VALUES": 4,

@@ -8,10 +8,11 @@ from django.utils import timezone
 
 from jobs.dashboard import formatting
 from jobs.dashboard.links import Link
+from jobs.fields import FILTERS, TIME_FILTERS
 from jobs.filters.filterset import TAG_PREFIX, Pair
 from jobs.filters.times import is_relative, parse_time
 from jobs.monitor.snapshots import TimeField
-from jobs.query import FINISHED_STATES, NAME_LIMITS, TIME_FIELDS, JobPhase, JobState
+from jobs.query import FINISHED_STATES
 
 PRESETS = {"15 min": "-15m", "1 h": "-1h", "24 h": "-24h", "7 d": "-7d", "30 d": "-30d"}
 
@@ -38,9 +39,9 @@ def spelled(pair: Pair) -> tuple[str, str | None, str]:
         return "keyed any", value, "any"
     if name.startswith(TAG_PREFIX):
         return "keyed", name.removeprefix(TAG_PREFIX), value
-    if name in TIME_FIELDS and is_relative(value):
+    if name in TIME_FILTERS and is_relative(value):
         value = f"{value[1:]} ago"
-    elif name in TIME_FIELDS:
+    elif name in TIME_FILTERS:
         value = formatting.exact(parse_time(value, timezone.now()))
     return "field", formatting.word(name), value
 
@@ -58,6 +59,11 @@ def filter_bar(link: Link, page: str, typed: Mapping[str, str] | None = None) ->
     """``typed`` is what a refused form held; otherwise the inputs show the active filter."""
     values = dict(link.pairs) if typed is None else typed
     field = time_field(link, page)
+    # The page of dead letters sets the state itself.
+    fixed = ("state", "phase") if page == "dead-letters" else ()
+    inputs = {n: f.field for n, f in FILTERS.items() if n not in (*fixed, *TIME_FILTERS)}
+    choices = [(n, list(f.choices), values.get(n)) for n, f in inputs.items() if f.choices]
+    names = [(n, values.get(n, "")) for n, f in inputs.items() if not f.choices]
     presets = {"any time": None, **PRESETS}
     return {
         "link": link,
@@ -65,12 +71,11 @@ def filter_bar(link: Link, page: str, typed: Mapping[str, str] | None = None) ->
         "chips": chips(link),
         "typed": values,
         "open": typed is not None,
-        "choices": [
-            ("state", list(JobState), values.get("state")),
-            ("phase", list(JobPhase), values.get("phase")),
-        ],
-        "names": [(name, values.get(name, "")) for name in NAME_LIMITS],
-        "times": [(name, values.get(name, "")) for name in TIME_FIELDS],
+        "choices": choices,
+        "names": names,
+        # The form has two columns, so an odd input out takes a whole row.
+        "widen_last": (len(choices) + len(names)) % 2,
+        "times": [(name, values.get(name, "")) for name in TIME_FILTERS],
         "time_field": field,
         "presets": [(text, link.during(field, since, None)) for text, since in presets.items()],
         "zone": timezone.get_current_timezone_name(),

@@ -9,7 +9,8 @@ from jobs.dashboard.access import Refusal, page, read_filter
 from jobs.dashboard.components.filter_bar import filter_bar
 from jobs.dashboard.layout import render
 from jobs.dashboard.links import Link, route
-from jobs.filters.filterset import SCALARS, TAG_PREFIX, JobFilterSet, Problem
+from jobs.fields import FILTERS
+from jobs.filters.filterset import TAG_PREFIX, JobFilterSet, Problem
 from jobs.filters.text import trimmed
 
 PAGES = ("jobs", "dead-letters", "overview")
@@ -33,10 +34,10 @@ def carried_filter(request: HttpRequest) -> tuple[str, Link, JobFilterSet]:
 def apply_filter(request: HttpRequest) -> HttpResponse:
     """Add what was typed to the filter, and redirect to the canonical URL."""
     name, link, _ = carried_filter(request)
-    known = {"page", "filter", "key", "value", *SCALARS}
+    known = {"page", "filter", "key", "value", *FILTERS}
     problems = [Problem(key[:60], "There is no such input.") for key in request.GET.keys() - known]
     # An input that still shows the active value was not typed, so it is not trimmed.
-    edited = {n: t for n, t in request.GET.dict().items() if n in SCALARS and t != link.get(n)}
+    edited = {n: t for n, t in request.GET.dict().items() if n in FILTERS and t != link.get(n)}
     changed = link.set(**{key: trimmed(text) or None for key, text in edited.items()})
     key, value = (trimmed(request.GET.get(part, "")) for part in ("key", "value"))
     if key or value:

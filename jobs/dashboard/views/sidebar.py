@@ -9,21 +9,23 @@ from jobs import monitor
 from jobs.dashboard.access import Refusal, page, read_filter
 from jobs.dashboard.components.bulk_buttons import offers_for_all
 from jobs.dashboard.components.filter_bar import chips
+from jobs.dashboard.formatting import word
 from jobs.dashboard.layout import panel, render_part
 from jobs.dashboard.links import Link
 from jobs.dashboard.views.filter_form import carried_filter
 from jobs.encoding import class_name
+from jobs.fields import FACETS
 from jobs.filters.filterset import TAG_PREFIX, Pair
 from jobs.filters.text import trimmed
-from jobs.monitor.snapshots import Dimension, FacetGroup, TagFacet
+from jobs.monitor.snapshots import FacetGroup, TagFacet
 from jobs.query import JobPhase, JobQuery, JobState
 from jobs.tags import MAX_VALUE_LENGTH, checked_key, checked_text
 
 TOP = 5
 SUGGESTIONS = 10
-TITLES = {"state": "State", "queue": "Queue", "wire_name": "Type", "error_type": "Error"}
 
-_FIELDS: tuple[Dimension, ...] = ("queue", "wire_name", "error_type")
+# States and phases share the first group, which is always whole.
+_FIELDS = [name for name in FACETS if name not in ("state", "phase")]
 _ORDER = [JobState.SCHEDULED, *JobPhase, *list(JobState)[1:]]
 
 
@@ -90,7 +92,7 @@ def _group(link: Link, group: FacetGroup) -> dict[str, Any]:
     return {
         "facet": group,
         "id": name.encode().hex(),
-        "title": group.key or TITLES.get(name, "Labels"),
+        "title": group.key or (word(name).capitalize() if name in FACETS else "Labels"),
         "has": _item(link, "has", TagFacet(group.key, group.jobs or 0)) if group.key else None,
         "items": [_item(link, name, facet) for facet in group.values],
     }
@@ -126,7 +128,7 @@ def _search(dimension: str, key: str, text: str, query: JobQuery) -> list[tuple[
     for field in _FIELDS:
         if dimension == field:
             every = monitor.get_field_facet(field, query)
-            return [(str(field), f) for f in every if text.casefold() in f.value.casefold()][:50]
+            return [(field, f) for f in every if text.casefold() in f.value.casefold()][:50]
     if dimension == "key":
         keys = monitor.suggest_keys(key, query, limit=SUGGESTIONS)
         labels = monitor.suggest_values("", key, query, limit=SUGGESTIONS // 2)

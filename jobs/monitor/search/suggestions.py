@@ -6,8 +6,8 @@ from itertools import islice
 from jobs.db import reading
 from jobs.models import Tag
 from jobs.monitor.search.case_variants import stored_prefixes
-from jobs.monitor.selection.bitmaps import select
-from jobs.monitor.selection.plain import PlainSelection
+from jobs.monitor.selection import select
+from jobs.monitor.selection.protocol import Selection
 from jobs.monitor.selection.querysets import (
     checked_facet_key,
     checked_limit,
@@ -19,7 +19,7 @@ from jobs.query import Counts, JobQuery
 from jobs.tags import MAX_VALUE_LENGTH, JobTagPredicate, checked_text
 
 # Bounds the work for text that is stored in very many mixtures of case.
-MAX_SPELLINGS = 64
+MAX_CASE_VARIANTS = 64
 
 
 def suggest_keys(text: str, query: JobQuery | None = None, *, limit: int = 10) -> list[TagFacet]:
@@ -28,7 +28,7 @@ def suggest_keys(text: str, query: JobQuery | None = None, *, limit: int = 10) -
     if not _can_match(text):
         return []
     with reading.snapshot():
-        return _best(select(query).by_key(), text, limit)
+        return _best_matches(select(query).by_key(), text, limit)
 
 
 def suggest_values(
@@ -44,8 +44,12 @@ def suggest_values(
         return []
     with reading.snapshot():
         jobs = select(query)
-        found = _starting(jobs, key, text, limit) if jobs.is_identifier(key) else jobs.by_value(key)
-    return _best(found, text, limit)
+        found = (
+            _values_with_prefix(jobs, key, text, limit)
+            if jobs.is_identifier(key)
+            else jobs.by_value(key)
+        )
+    return _best_matches(found, text, limit)
 
 
 def find_case_variants(predicate: JobTagPredicate) -> list[JobTagPredicate]:
@@ -56,12 +60,14 @@ def find_case_variants(predicate: JobTagPredicate) -> list[JobTagPredicate]:
         keys: list[str | None] = [None]
         if predicate.key is not None:
             keyed = Tag.objects.filter(key__isnull=False)
-            keys = [*islice(stored_prefixes(keyed, "key", predicate.key), MAX_SPELLINGS)]
+            keys = [*islice(stored_prefixes(keyed, "key", predicate.key), MAX_CASE_VARIANTS)]
         if predicate.value is None:
             found = [JobTagPredicate(key, None) for key in keys]
         else:
             found = [
-                JobTagPredicate(key, v) for key in keys for v in _spellings(key, predicate.value)
+                JobTagPredicate(key, v)
+                for key in keys
+                for v in _case_variants(key, predicate.value)
             ]
         return [other for other in found if other != predicate and _is_stored(other)]
 
@@ -78,18 +84,18 @@ def _is_stored(predicate: JobTagPredicate) -> bool:
     return bool(tags_matching(predicate).order_by("value", "job_id").values("value")[:1])
 
 
-def _spellings(key: str | None, text: str) -> list[str]:
-    return [*islice(stored_prefixes(Tag.objects.filter(key=key), "value", text), MAX_SPELLINGS)]
+def _case_variants(key: str | None, text: str) -> list[str]:
+    return [*islice(stored_prefixes(Tag.objects.filter(key=key), "value", text), MAX_CASE_VARIANTS)]
 
 
-def _starting(jobs: PlainSelection, key: str, text: str, limit: int) -> Counts:
+def _values_with_prefix(jobs: Selection, key: str, text: str, limit: int) -> Counts:
     found: Counts = {}
-    for prefix in _spellings(key or None, text):
+    for prefix in _case_variants(key or None, text):
         found |= jobs.first_values(key, prefix, limit)
     return found
 
 
-def _best(counts: Counts, text: str, limit: int) -> list[TagFacet]:
+def _best_matches(counts: Counts, text: str, limit: int) -> list[TagFacet]:
     folded = text.casefold()
     order = [
         (value != text, other != folded, not other.startswith(folded), -count, value)

@@ -1,1 +1,24 @@
 """The jobs that a query selects, counted in plain SQL or from the facet index."""
+
+from jobs.db import reading
+from jobs.fields import TIME_FILTERS
+from jobs.index.reader import current_reader
+from jobs.monitor.selection.bitmaps import BitmapSelection
+from jobs.monitor.selection.plain import SqlSelection
+from jobs.monitor.selection.protocol import Selection
+from jobs.query import JobQuery
+
+
+def select(query: JobQuery) -> Selection:
+    """The query's jobs: on bitmaps if the index is usable, else on SQL. Only inside a snapshot."""
+    if not (reader := current_reader()):
+        return SqlSelection(query)
+    # Python compares two times of one zone by their local time, so the key needs their offsets.
+    offsets = tuple(time.utcoffset() for name in TIME_FILTERS if (time := getattr(query, name)))
+    selections = reading.once_per_snapshot(_selections)
+    return selections.setdefault((query, offsets), BitmapSelection(query, reader))
+
+
+def _selections(snapshot: reading.ReadSnapshot) -> dict[object, Selection]:
+    """The reads of one snapshot share their selections, and so what those have counted."""
+    return {}

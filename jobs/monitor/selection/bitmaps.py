@@ -1,61 +1,53 @@
-"""The jobs of one query, answered from bitmaps."""
+"""A ``Selection`` on the facet index. SQL answers for what has no bitmaps."""
 
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
 from functools import reduce
 from operator import and_
+from typing import Any
 
 from django.db.models import Q
 from django.utils.functional import cached_property
 from pyroaring import BitMap64
 
 from jobs.db import reading, sql
+from jobs.fields import FACETS, Filter
 from jobs.index.intersections import Intersector, count_each
-from jobs.index.reader import IndexReader, current_reader
+from jobs.index.reader import IndexReader
 from jobs.index.terms import Group
-from jobs.models import Tag
-from jobs.monitor.selection.plain import PlainSelection, ranked
-from jobs.monitor.selection.querysets import with_prefix
+from jobs.models import Job, Tag
+from jobs.monitor.selection.bitmap_groups import BitmapFailureCounts, BitmapTypeCounts
+from jobs.monitor.selection.plain import SqlSelection
+from jobs.monitor.selection.protocol import FailureCounts, TypeCounts, ranked
+from jobs.monitor.selection.querysets import condition, with_prefix
 from jobs.monitor.snapshots import TagFacet, TimeField
-from jobs.query import TIME_FIELDS, Counts, JobPhase, JobQuery, Span
-from jobs.tags import JobTagPredicate
+from jobs.query import Counts, JobPhase, JobQuery, Span
+from jobs.tags import JobTag, JobTagPredicate
 
 # Up to this many jobs, an identifier's values are read job by job.
 FEW_JOBS = 5000
 SCAN_PAGE = 500
 
+# Past this many values, counting them repays the cost of making an Intersector.
 MANY_BITMAPS = 50
 
 
-def select(query: JobQuery) -> PlainSelection:
-    """The fastest exact way to the query's jobs. Only inside a snapshot."""
-    if not (reader := current_reader()):
-        return PlainSelection(query)
-    # Two times in one zone are equal if their wall clocks are, so the offsets tell them apart.
-    offsets = tuple(time.utcoffset() for name in TIME_FIELDS if (time := getattr(query, name)))
-    return reading.once(_selections).setdefault((query, offsets), IndexedSelection(query, reader))
-
-
-def _selections(moment: reading.ReadSnapshot) -> dict[object, "IndexedSelection"]:
-    """The reads of one snapshot share what they have counted."""
-    return {}
-
-
-class IndexedSelection(PlainSelection):
+class BitmapSelection:
     def __init__(self, query: JobQuery, reader: IndexReader) -> None:
-        super().__init__(query)
+        self.query = query
+        self._sql = SqlSelection(query)
         self.reader = reader
-        self.identifiers = reader.identifiers
+        self.identifiers: Collection[str] = reader.identifiers
         self._counted: dict[Group, Counts] = {}
         self._spans: dict[TimeField, Span | None] = {}
 
     @cached_property
     def ids(self) -> BitMap64:
-        return reduce(and_, sorted(self._conditions(), key=len) or [self.reader.everything])
+        return reduce(and_, sorted(self._conditions(), key=len) or [self.reader.all_jobs])
 
     @cached_property
     def intersector(self) -> Intersector:
-        return Intersector(self.ids, self.reader.everything)
+        return Intersector(self.ids, self.reader.all_jobs)
 
     def is_identifier(self, key: str) -> bool:
         return key in self.identifiers
@@ -67,18 +59,20 @@ class IndexedSelection(PlainSelection):
         end = len(self.ids) if before is None else self.ids.range_cardinality(0, before)
         return sorted(self.ids[max(end - limit, 0) : end], reverse=True) if end else []
 
-    def by_field(self, dimension: str) -> Counts:
-        if dimension == "phase":
+    def by_field(self, name: str) -> Counts:
+        if not FACETS[name].indexed:
+            return self._sql.by_field(name)
+        if name == "phase":
             return count_each(self.ids, {phase.value: self._in_phase(phase) for phase in JobPhase})
-        return self._count_all(dimension)
+        return self._count_all(name)
 
     def by_key(self) -> Counts:
         return self._count_all("key")
 
     def by_value(self, key: str, among: Collection[str] | None = None) -> Counts:
         if key in self.identifiers:
-            if not self._has_few(key):
-                return super().by_value(key, among)
+            if not self._is_on_few_jobs(key):
+                return self._sql.by_value(key, among)
             counts = self._read_values(key)
             return counts if among is None else {v: counts[v] for v in among if v in counts}
         if among is None:
@@ -88,13 +82,13 @@ class IndexedSelection(PlainSelection):
         )
 
     def top_values(self, key: str, limit: int | None) -> tuple[list[TagFacet], int]:
-        if key in self.identifiers and not self._has_few(key):
-            return super().top_values(key, limit)
+        if key in self.identifiers and not self._is_on_few_jobs(key):
+            return self._sql.top_values(key, limit)
         counts = self.by_value(key)
         return ranked(counts, limit), len(counts)
 
     def first_values(self, key: str, prefix: str, limit: int) -> Counts:
-        if key not in self.identifiers or self._has_few(key):
+        if key not in self.identifiers or self._is_on_few_jobs(key):
             found = sorted(
                 item for item in self.by_value(key).items() if item[0].startswith(prefix)
             )
@@ -117,24 +111,32 @@ class IndexedSelection(PlainSelection):
         periods = self.reader.periods(field, edges, self.ids)[1:-1]
         return [count_each(period, states) for period in periods]
 
+    def by_failure(self) -> FailureCounts:
+        return BitmapFailureCounts(self.reader, self.intersector, self.by_value)
+
+    def by_type(self, wire_names: Collection[str], tags: Collection[JobTag]) -> TypeCounts:
+        return BitmapTypeCounts(self.reader, self.ids, wire_names)
+
     def _conditions(self) -> Iterator[BitMap64]:
-        query = self.query
-        for name in ("state", "queue", "wire_name", "error_type"):
-            if (value := getattr(query, name)) is not None:
-                yield self.reader.having(name, str(value))
-        if query.phase:
-            yield self._in_phase(query.phase)
-        for field in ("enqueued", "finished"):
-            if since := getattr(query, f"{field}_since"):
-                yield self.reader.around(field, since)[1]
-            if until := getattr(query, f"{field}_until"):
-                yield self.reader.around(field, until)[0]
-        yield from map(self._meeting, query.tag_predicates)
+        """For each condition of the query, the jobs that meet it."""
+        given = self.query.filters
+        yield from (self._passing(each, given[each]) for each in given if each.field.indexed)
+        yield from map(self._meeting, self.query.tag_predicates)
+        if unindexed := [condition(each, given[each]) for each in given if not each.field.indexed]:
+            yield BitMap64(list(Job.objects.filter(*unindexed).values_list("id", flat=True)))
+
+    def _passing(self, each: Filter, value: Any) -> BitMap64:
+        if each.name == "phase":
+            return self._in_phase(value)
+        if each.lookup == "exact":
+            return self.reader.having(each.field.name, str(value))
+        before, since = self.reader.split_at(each.field.stem, value)
+        return since if each.lookup == "gte" else before
 
     def _in_phase(self, phase: JobPhase) -> BitMap64:
         if phase is JobPhase.RETRYING:
             return self.reader.having("phase", phase.value)
-        due, later = self.reader.around("due", reading.now() + timedelta.resolution)
+        due, later = self.reader.split_at("due", reading.now() + timedelta.resolution)
         return due if phase is JobPhase.DUE else later
 
     def _meeting(self, predicate: JobTagPredicate) -> BitMap64:
@@ -159,7 +161,7 @@ class IndexedSelection(PlainSelection):
     def _with_key(self, key: str) -> BitMap64:
         return self.ids & self.reader.having("key", key) if key else self.ids
 
-    def _has_few(self, key: str) -> bool:
+    def _is_on_few_jobs(self, key: str) -> bool:
         return len(self._with_key(key)) <= FEW_JOBS
 
     def _read_values(self, key: str) -> Counts:

@@ -1,18 +1,19 @@
-"""A page of the commonest lists, straight from the tables' own indexes.
+"""A page of the most common lists, read through the tables' own B-tree indexes.
 
-These rows then never wait for the facet index to be loaded or brought up to date.
+These pages then never wait for the facet index to be loaded or brought up to date.
 """
 
 from dataclasses import replace
 
-from jobs import db
 from jobs.db import sql
+from jobs.models import Job
 from jobs.query import MAX_JOB_ID, JobQuery
 
 # How many of the latest ids are searched for jobs with a key, per job wanted.
 WINDOW = 10
 
-_COLUMNS = ("state", "queue", "wire_name", "error_type")
+# The columns whose index holds the jobs of each value in id order.
+_ORDERED_COLUMNS = {index.fields[0] for index in Job._meta.indexes if index.fields[1:] == ["id"]}
 
 
 def newest_from_tables(query: JobQuery, limit: int, before: int | None) -> list[int] | None:
@@ -25,22 +26,14 @@ def newest_from_tables(query: JobQuery, limit: int, before: int | None) -> list[
         if value is None:
             return _with_key(key, limit, last)
         rows = f"SELECT job_id FROM backwave_tag WHERE key {'= %(key)s' if key else 'IS NULL'}"
-        order = _in_order("value", "job_id", last)
+        order = sql.equal_newest_first("value", "job_id", last)
         return _ids(f"{rows} AND {order}", limit, key=key, value=value)
-    for column in _COLUMNS:
-        if (given := getattr(query, column)) and query == JobQuery(**{column: given}):
-            order = _in_order(column, "id", last)
-            return _ids(f"SELECT id FROM backwave_job WHERE {order}", limit, value=str(given))
+    if len(given := query.filters) == 1 and not query.tag_predicates:
+        ((each, wanted),) = given.items()
+        if each.lookup == "exact" and each.field.name in _ORDERED_COLUMNS:
+            order = sql.equal_newest_first(each.field.name, "id", last)
+            return _ids(f"SELECT id FROM backwave_job WHERE {order}", limit, value=str(wanted))
     return None
-
-
-def _in_order(column: str, id: str, last: int) -> str:
-    """The rows with one value in the order of the index on both columns."""
-    if not db.is_postgres():
-        return f"{column} = %(value)s AND {id} <= {last} ORDER BY {id} DESC"
-    # Given an equality, PostgreSQL walks all ids for a common value, however long ago it was used.
-    return f"""{column} >= %(value)s AND ({column}, {id}) <= (%(value)s, {last})
-        ORDER BY {column} DESC, {id} DESC"""
 
 
 def _with_key(key: str | None, limit: int, last: int) -> list[int] | None:

@@ -1,4 +1,4 @@
-"""The jobs of one query, answered in plain SQL. The index must give the same answers."""
+"""A ``Selection`` in plain SQL: the reference for the answers that the bitmaps give."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -22,6 +22,8 @@ from django.db.models.expressions import RawSQL
 from jobs.db import sql
 from jobs.index.terms import MANY_VALUES
 from jobs.models import Job, Tag
+from jobs.monitor.selection.plain_groups import SqlFailureCounts, SqlTypeCounts
+from jobs.monitor.selection.protocol import FailureCounts, TypeCounts
 from jobs.monitor.selection.querysets import (
     in_phase,
     matching,
@@ -31,20 +33,13 @@ from jobs.monitor.selection.querysets import (
 )
 from jobs.monitor.snapshots import TagFacet, TimeField
 from jobs.query import Counts, JobPhase, JobQuery, JobState, Span
-from jobs.tags import JobTagPredicate
+from jobs.tags import JobTag, JobTagPredicate
 
 # A predicate with fewer jobs than this is cheap to read whole.
 RARE = 2000
 
 
-def ranked(counts: Counts, limit: int | None = None) -> list[TagFacet]:
-    """Most common first, ties by code point."""
-    fewest = max(sorted(counts.values())[-limit], 1) if limit and limit < len(counts) else 1
-    order = sorted([(-count, value) for value, count in counts.items() if count >= fewest])
-    return [TagFacet(value, -count) for count, value in order[:limit]]
-
-
-class _Groups(Func):
+class _GroupCount(Func):
     """How many rows a grouped query has before its limit."""
 
     template = "count(*) OVER ()"
@@ -54,17 +49,13 @@ class _Groups(Func):
         return []
 
 
-class PlainSelection:
-    """Throughout, the key ``""`` means labels, and no count is zero."""
-
-    identifiers: Collection[str] = ()
-    """Keys known to have too many values to list."""
-
+class SqlSelection:
     def __init__(self, query: JobQuery) -> None:
+        self.identifiers: Collection[str] = ()
         self.query = query
 
     def is_identifier(self, key: str) -> bool:
-        """Judged from the key's first rows, since the index is not there to say."""
+        """Judged from a sample: the key's first rows."""
         values = Tag.objects.filter(key=key or None).order_by("value").values_list("value")
         return len(set(values[: 2 * MANY_VALUES])) > MANY_VALUES
 
@@ -78,36 +69,34 @@ class PlainSelection:
         """
         predicates = self.query.tag_predicates
         jobs = matching(replace(self.query, tag_predicates=()))
-        lead = _lead(predicates)
-        column = "job_id" if lead else "id"
-        rows: QuerySet[Job] | QuerySet[Tag] = tags_matching(lead) if lead else jobs
-        if lead and jobs.query.has_filters():
+        driver = _driving_predicate(predicates)
+        column = "job_id" if driver else "id"
+        rows: QuerySet[Job] | QuerySet[Tag] = tags_matching(driver) if driver else jobs
+        if driver and jobs.query.has_filters():
             rows = rows.filter(Exists(jobs.filter(id=OuterRef(column))))
         for other in predicates:
-            if other != lead:
+            if other != driver:
                 rows = rows.filter(Exists(_of_job(other, OuterRef(column))))
         if before is not None:
             rows = rows.filter(**{f"{column}__lt": before})
         ids = rows.order_by(f"-{column}").values_list(column, flat=True)
         # A job may hold several values of one key.
-        return list((ids.distinct() if lead and lead.value is None else ids)[:limit])
+        return list((ids.distinct() if driver and driver.value is None else ids)[:limit])
 
-    def by_field(self, dimension: str) -> Counts:
+    def by_field(self, name: str) -> Counts:
         jobs = matching(self.query)
-        if dimension != "phase":
-            return dict(
-                jobs.exclude(**{dimension: None}).values_list(dimension).annotate(Count("id"))
-            )
+        if name != "phase":
+            rows = jobs.exclude(**{name: None}).values_list(name).annotate(Count("id"))
+            return {str(value): count for value, count in rows}
         phases = {f"_{phase}": Count("id", filter=in_phase(phase)) for phase in JobPhase}
         counts = jobs.filter(state=JobState.SCHEDULED.value).aggregate(**phases)
-        return {name[1:]: count for name, count in counts.items() if count}
+        return {alias[1:]: count for alias, count in counts.items() if count}
 
     def by_key(self) -> Counts:
         keyed = tags_within(self.query).filter(key__isnull=False).values_list("key")
         return {key: jobs for key, jobs in keyed.annotate(Count("job_id", distinct=True)) if key}
 
     def by_value(self, key: str, among: Collection[str] | None = None) -> Counts:
-        """Jobs per value: of every value, or only of those ``among`` these."""
         tags = self._tags(key)
         if among is not None:
             condition, parameter = sql.among_texts("value", among)
@@ -115,14 +104,12 @@ class PlainSelection:
         return dict(tags.values_list("value").annotate(jobs=Count("*")))
 
     def top_values(self, key: str, limit: int | None) -> tuple[list[TagFacet], int]:
-        """The most common values, and how many values there are."""
         rows = self._tags(key).values_list("value").annotate(jobs=Count("*"))
-        counted = rows.annotate(distinct=_Groups()).order_by("-jobs", "value")
+        counted = rows.annotate(distinct=_GroupCount()).order_by("-jobs", "value")
         found = list(counted if limit is None else counted[: max(limit, 1)])
         return [TagFacet(*row[:2]) for row in found[:limit]], found[0][2] if found else 0
 
     def first_values(self, key: str, prefix: str, limit: int) -> Counts:
-        """The first values, by code point, that start with ``prefix``."""
         rows = with_prefix(self._tags(key), prefix).values_list("value").annotate(jobs=Count("*"))
         return dict(rows.order_by("value")[:limit])
 
@@ -131,7 +118,6 @@ class PlainSelection:
         return (span["first"], span["last"]) if span["first"] else None
 
     def by_period(self, field: TimeField, edges: Sequence[datetime]) -> list[Counts]:
-        """Jobs per state, between each two edges."""
         jobs = matching(self.query)
         return [
             dict(
@@ -142,6 +128,14 @@ class PlainSelection:
             for since, until in pairwise(edges)
         ]
 
+    def by_failure(self) -> FailureCounts:
+        return SqlFailureCounts(self.query)
+
+    def by_type(self, wire_names: Collection[str], tags: Collection[JobTag]) -> TypeCounts:
+        counts = self.by_field("wire_name")
+        sizes = {name: counts[name] for name in wire_names if name in counts}
+        return SqlTypeCounts(self.query, sizes, tags)
+
     def _tags(self, key: str) -> QuerySet[Tag]:
         return tags_within(self.query).filter(key=key or None)
 
@@ -150,7 +144,7 @@ def _of_job(predicate: JobTagPredicate, job_id: OuterRef) -> QuerySet[Tag]:
     return tags_matching(predicate).filter(job_id=job_id)
 
 
-def _lead(predicates: Sequence[JobTagPredicate]) -> JobTagPredicate | None:
+def _driving_predicate(predicates: Sequence[JobTagPredicate]) -> JobTagPredicate | None:
     """The predicate to read from. Only a tag's rows are in id order, so a key must be rare."""
     if len(predicates) == 1 and predicates[0].value is not None:
         return predicates[0]

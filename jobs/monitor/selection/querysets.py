@@ -1,24 +1,16 @@
 """A ``JobQuery`` as plain SQL: the reference that every faster path must equal."""
 
 import sys
+from collections.abc import Callable
+from typing import Any
 
 from django.db.models import Q, QuerySet
 
 from jobs.db import reading
+from jobs.fields import Filter
 from jobs.models import Job, Tag
 from jobs.query import MAX_JOB_ID, JobPhase, JobQuery, JobState
 from jobs.tags import JobTagPredicate, checked_key
-
-_LOOKUPS = {
-    "state": "state",
-    "queue": "queue",
-    "wire_name": "wire_name",
-    "error_type": "error_type",
-    "enqueued_since": "enqueued_at__gte",
-    "enqueued_until": "enqueued_at__lt",
-    "finished_since": "finished_at__gte",
-    "finished_until": "finished_at__lt",
-}
 
 
 def checked_query(query: object) -> JobQuery:
@@ -42,13 +34,17 @@ def checked_limit(limit: object, name: str = "limit") -> int:
 
 def matching(query: JobQuery) -> QuerySet[Job]:
     """The jobs that the query selects, unordered."""
-    given = {lookup: getattr(query, name) for name, lookup in _LOOKUPS.items()}
-    jobs = Job.objects.filter(**{k: v for k, v in given.items() if v is not None})
-    if query.phase:
-        jobs = jobs.filter(in_phase(query.phase))
+    jobs = Job.objects.filter(*(condition(each, value) for each, value in query.filters.items()))
     for predicate in query.tag_predicates:
         jobs = jobs.filter(id__in=tags_matching(predicate).values("job_id"))
     return jobs
+
+
+def condition(each: Filter, value: Any) -> Q:
+    """The jobs that pass one filter."""
+    if each.field.is_column:
+        return Q(**{f"{each.field.name}__{each.lookup}": value})
+    return _DERIVED_CONDITIONS[each.name](value)
 
 
 def in_phase(phase: JobPhase) -> Q:
@@ -57,6 +53,10 @@ def in_phase(phase: JobPhase) -> Q:
         return scheduled
     due = Q(due_at__lte=reading.now())
     return scheduled & (due if phase is JobPhase.DUE else ~due)
+
+
+# The condition for each filter whose field is no column.
+_DERIVED_CONDITIONS: dict[str, Callable[[Any], Q]] = {"phase": in_phase}
 
 
 def tags_matching(predicate: JobTagPredicate) -> QuerySet[Tag]:

@@ -7,13 +7,10 @@ from functools import partial
 from itertools import pairwise
 
 from jobs.db import reading
-from jobs.monitor.selection.dead_letters import (
-    DeadLetters,
-    Group,
-    dead_letters_of,
-    open_dead_letters,
-)
+from jobs.monitor.selection import select
+from jobs.monitor.selection.protocol import FailureCounts, FailureKey
 from jobs.monitor.selection.querysets import checked_limit
+from jobs.monitor.triage.dead_letters import common_keys, dead_letters_of, is_filtered_on
 from jobs.query import JobQuery, check_aware
 from jobs.tags import JobTag
 
@@ -34,7 +31,7 @@ class FailureGroup:
     first_at: datetime
     last_at: datetime
     trend: list[int]
-    """How many died in each period between two edges."""
+    """How many were dead-lettered in each period between two edges."""
     top_tags: list[TagCount]
 
 
@@ -65,46 +62,50 @@ def get_failure_groups(
         return FailureGroups(0, [], 0)
 
     with reading.snapshot():
-        dead = open_dead_letters(narrowed)
+        jobs = select(narrowed)
+        dead = jobs.by_failure()
         sizes = dead.sizes()
         order = sorted(sizes, key=lambda group: (-sizes[group], group))
         spans = dead.spans(order if newest else order[:limit])
         order = sorted(spans, key=lambda g: spans[g][1], reverse=True) if newest else list(spans)
         shown = order[:limit]
+        keys = common_keys(jobs) if shown and top_tags else []
         groups = [
             FailureGroup(
                 *group,
                 sizes[group],
                 *spans[group],
                 trend=trend,
-                top_tags=_top_tags(dead, group, sizes[group], top_tags) if top_tags else [],
+                top_tags=_top_tags(dead, narrowed, keys, group, sizes[group], top_tags),
             )
             for group, trend in zip(shown, dead.trends(shown, edges), strict=True)
         ]
-        return FailureGroups(dead.jobs.count(), groups, len(sizes) - len(groups))
+        return FailureGroups(jobs.count(), groups, len(sizes) - len(groups))
 
 
-def _top_tags(dead: DeadLetters, group: Group, size: int, limit: int) -> list[TagCount]:
+def _top_tags(
+    dead: FailureCounts, query: JobQuery, keys: list[str], group: FailureKey, size: int, limit: int
+) -> list[TagCount]:
     """The most common tags, taking every key's first value before any key's second.
 
     Otherwise a key with few values, such as a region, would always crowd out the tenants.
     """
 
-    def is_telling(key: str, value: str, count: int) -> bool:
+    def is_informative(key: str, value: str, count: int) -> bool:
         # A label that the whole group has is nearly always its job type's own.
-        return bool(key or count < size) and not dead.is_filtered_on(key, value)
+        return bool(key or count < size) and not is_filtered_on(query, key, value)
 
-    def places(depth: int) -> list[tuple[int, bool, int, str, str]]:
+    def top_of_each_key(depth: int) -> list[tuple[int, bool, int, str, str]]:
         return sorted(
             (place, not key, minus_count, key, value)
-            for key in dead.keys
+            for key in keys
             for place, (minus_count, value) in enumerate(
-                dead.leading(group, key, depth, min(size, 2), partial(is_telling, key))
+                dead.top_values(group, key, depth, min(size, 2), partial(is_informative, key))
             )
         )
 
-    found = places(1)
+    found = top_of_each_key(1)
     if 0 < len(found) < limit:
-        found = places(limit - len(found) + 1)
+        found = top_of_each_key(limit - len(found) + 1)
     chosen = sorted(entry[2:] for entry in found[:limit])
     return [TagCount(JobTag(key or None, value), -minus) for minus, key, value in chosen]

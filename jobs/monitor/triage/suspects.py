@@ -1,14 +1,15 @@
 """The tags that dead letters have more often than comparable jobs that succeeded."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from jobs.db import reading
-from jobs.monitor.selection.bitmaps import select
-from jobs.monitor.selection.by_type import ByType, by_type
-from jobs.monitor.selection.dead_letters import dead_letters_of, open_dead_letters
+from jobs.monitor.selection import select
+from jobs.monitor.selection.protocol import TypeCounts
 from jobs.monitor.selection.querysets import checked_limit
+from jobs.monitor.triage.dead_letters import common_keys, dead_letters_of, is_filtered_on
 from jobs.monitor.triage.significance import Stratum, smallest_excess, weigh
 from jobs.query import MAX_TAG_PREDICATES, JobQuery, JobState, Span
 from jobs.tags import JobTag, JobTagPredicate
@@ -40,62 +41,74 @@ def get_suspects(query: JobQuery | None = None, *, limit: int = 5) -> list[Suspe
     if (narrowed := dead_letters_of(query)) is None:
         return []
     with reading.snapshot():
-        letters = open_dead_letters(narrowed)
-        per_type = letters.jobs.by_field("wire_name")
+        dead_letters = select(narrowed)
+        per_type = dead_letters.by_field("wire_name")
         total = sum(per_type.values())
         fewest = max(FEWEST_DEAD_LETTERS, math.ceil(total * SMALLEST_SHARE))
         candidates = {
             JobTag(key or None, value): count
-            for key in letters.keys
-            for value, count in letters.jobs.by_value(key).items()
-            if count >= fewest and not letters.is_filtered_on(key, value)
+            for key in common_keys(dead_letters)
+            for value, count in dead_letters.by_value(key).items()
+            if count >= fewest and not is_filtered_on(narrowed, key, value)
         }
         if not candidates:
             return []
         types = sorted(per_type, key=lambda name: (-per_type[name], name))
-        dead = by_type(letters.jobs, types, candidates)
-        others = _comparable(dead, letters.jobs.time_span("finished"))
+
+        def count_by_type(query: JobQuery) -> TypeCounts:
+            return select(query).by_type(types, candidates)
+
+        dead = count_by_type(narrowed)
+        comparable, others = _comparable(
+            narrowed, dead_letters.time_span("finished"), count_by_type
+        )
 
         ranked = []
         for tag, count in candidates.items():
             share = count / total
-            if _is_cleared(tag, share, dead, others):
+            if _is_ruled_out(tag, share, dead, others):
                 continue
             strata = [
                 Stratum(per_type[name], size, dead.tagged(name, tag), others.tagged(name, tag))
                 for name, size in others.sizes.items()
             ]
             if evidence := weigh(strata, share):
-                marker = not evidence.baseline and not _key_is_on(tag, others)
-                suspect = Suspect(tag, count, share, evidence.baseline, marker)
-                ranked.append(((marker, -evidence.strength, tag.key or "", tag.value), suspect))
+                only_on_failures = not evidence.baseline and not _key_is_on(
+                    tag, comparable, count_by_type
+                )
+                suspect = Suspect(tag, count, share, evidence.baseline, only_on_failures)
+                ranked.append(
+                    ((only_on_failures, -evidence.strength, tag.key or "", tag.value), suspect)
+                )
     return [suspect for _, suspect in sorted(ranked, key=lambda pair: pair[0])[:limit]]
 
 
-def _comparable(dead: ByType, span: Span | None) -> ByType:
-    """Jobs that pass the same filters and succeeded while the dead letters died.
+def _comparable(
+    dead: JobQuery, span: Span | None, count_by_type: Callable[[JobQuery], TypeCounts]
+) -> tuple[JobQuery, TypeCounts]:
+    """The query and counts of jobs that pass the same filters and succeeded within ``span``.
 
     A burst leaves few such jobs, so the period grows on both sides until it holds enough.
     """
-    query = dead.jobs.query
-    ever = JobQuery(
-        state=JobState.SUCCEEDED,
-        queue=query.queue,
-        wire_name=query.wire_name,
-        tag_predicates=query.tag_predicates,
-    )
+    # A filter on what changes with the state, such as the error type, would exclude successes.
+    kept = {
+        each.name: value
+        for each, value in dead.filters.items()
+        if each.field.is_column and not each.field.changes_with_state
+    }
+    ever = JobQuery(**kept, state=JobState.SUCCEEDED, tag_predicates=dead.tag_predicates)
     if span:
         # The index answers for whole seconds without asking the table.
         since, until = span[0].replace(microsecond=0), span[1].replace(microsecond=0) + SECOND
         for margin in MARGINS:
             period = replace(ever, finished_since=since - margin, finished_until=until + margin)
-            found = dead.likewise(select(period))
+            found = count_by_type(period)
             if sum(found.sizes.values()) >= ENOUGH_COMPARABLE:
-                return found
-    return dead.likewise(select(ever))
+                return period, found
+    return ever, count_by_type(ever)
 
 
-def _is_cleared(tag: JobTag, share: float, dead: ByType, others: ByType) -> bool:
+def _is_ruled_out(tag: JobTag, share: float, dead: TypeCounts, others: TypeCounts) -> bool:
     """Whether the first few types already raise the baseline too far. This only saves time."""
     compared = sum(dead.sizes.get(name, 0) for name in others.sizes)
     baseline = 0.0
@@ -107,12 +120,14 @@ def _is_cleared(tag: JobTag, share: float, dead: ByType, others: ByType) -> bool
     return False
 
 
-def _key_is_on(tag: JobTag, others: ByType) -> bool:
-    query = others.jobs.query
+def _key_is_on(
+    tag: JobTag, query: JobQuery, count_by_type: Callable[[JobQuery], TypeCounts]
+) -> bool:
+    """Whether any job of the query has the tag's key."""
     if tag.key is None:
         return False
     if len(query.tag_predicates) == MAX_TAG_PREDICATES:
         # There is no room for one more predicate, so the tag is not marked.
         return True
     keyed = query.with_predicate(JobTagPredicate.has_key(tag.key))
-    return bool(others.likewise(select(keyed)).sizes)
+    return bool(count_by_type(keyed).sizes)

@@ -1,0 +1,116 @@
+"""A selection's counts per failure group and per job type, from bitmaps."""
+
+from bisect import insort
+from collections.abc import Callable, Collection, Iterable, Sequence
+from datetime import datetime
+from functools import reduce
+from operator import ior
+
+from django.utils.functional import cached_property
+from pyroaring import BitMap64
+
+from jobs.index.intersections import Intersector
+from jobs.index.reader import IndexReader
+from jobs.index.terms import Values
+from jobs.monitor.selection.protocol import FailureKey, Ranking, ValueTest
+from jobs.query import Counts, Span
+from jobs.tags import JobTag
+
+# This many values of a ranking are tested together, to skip them all in one intersection.
+VALUES_PER_SKIP = 12
+
+
+class BitmapFailureCounts:
+    def __init__(
+        self, reader: IndexReader, jobs: Intersector, by_value: Callable[[str], Counts]
+    ) -> None:
+        self._reader = reader
+        self._jobs = jobs
+        self._by_value = by_value
+        self._intersectors: dict[FailureKey, Intersector] = {}
+        self._rankings: dict[str, _RankedValues] = {}
+
+    def sizes(self) -> dict[FailureKey, int]:
+        return {group: len(ids) for group, ids in self._members.items()}
+
+    def spans(self, groups: Sequence[FailureKey]) -> dict[FailureKey, Span]:
+        members = [self._members[group] for group in groups]
+        spans = self._reader.spans("finished", self._jobs.ids, members)
+        return {group: span for group, span in zip(groups, spans, strict=True) if span}
+
+    def trends(self, groups: Sequence[FailureKey], edges: Sequence[datetime]) -> list[list[int]]:
+        periods = self._reader.periods("finished", edges, self._jobs.ids)[1:-1] if edges else []
+        return [list(map(self._members[g].intersection_cardinality, periods)) for g in groups]
+
+    def top_values(
+        self, group: FailureKey, key: str, limit: int, min_count: int, keep: ValueTest
+    ) -> Ranking:
+        if key not in self._rankings:
+            bitmaps = self._reader.values("tag", key)
+            self._rankings[key] = _RankedValues(self._jobs, self._by_value(key), bitmaps)
+        if group not in self._intersectors:
+            self._intersectors[group] = Intersector(self._members[group], self._jobs.ids)
+        values, count_in_group = self._rankings[key], self._intersectors[group].count
+        best: Ranking = []
+        place = 0
+        # A value's count in one group is at most its count in all, so the search can stop early.
+        while place < len(values.order) and -values.order[place][0] >= min_count:
+            if (
+                place
+                and not place % VALUES_PER_SKIP
+                and count_in_group(*values.having(place, VALUES_PER_SKIP)) < min_count
+            ):
+                place += VALUES_PER_SKIP
+                continue
+            count, value = count_in_group(*values.having(place, 1)), values.order[place][1]
+            place += 1
+            if count >= min_count and keep(value, count):
+                insort(best, (-count, value))
+                if len(best) >= limit:
+                    min_count = -best[limit - 1][0]
+        return best[:limit]
+
+    @cached_property
+    def _members(self) -> dict[FailureKey, BitMap64]:
+        per_error = dict(self._split_by("error_type"))
+        return {
+            (wire_name, error_type): of_type & of_error
+            for wire_name, of_type in self._split_by("wire_name")
+            for error_type, of_error in per_error.items()
+            if of_type.intersect(of_error)
+        }
+
+    def _split_by(self, dimension: str) -> Iterable[tuple[str, BitMap64]]:
+        for value, ids in self._reader.values(dimension).items():
+            if part := self._jobs.ids & ids:
+                yield value, part
+
+
+class _RankedValues:
+    """A key's values among the selected jobs, most common first."""
+
+    def __init__(self, jobs: Intersector, counts: Counts, bitmaps: Values) -> None:
+        self.order: Ranking = sorted((-count, value) for value, count in counts.items())
+        self._jobs, self._bitmaps = jobs, bitmaps
+        self._found: dict[tuple[int, int], tuple[BitMap64, int]] = {}
+
+    def having(self, start: int, length: int) -> tuple[BitMap64, int]:
+        """The jobs with any value of ``order[start : start + length]``, and their number."""
+        if (start, length) not in self._found:
+            values = self.order[start : start + length]
+            ids = reduce(ior, (self._jobs.overlap(self._bitmaps[value]) for _, value in values))
+            self._found[start, length] = ids, len(ids)
+        return self._found[start, length]
+
+
+class BitmapTypeCounts:
+    """Counts a type and tag only when asked, since most tags are ruled out after a few types."""
+
+    def __init__(self, reader: IndexReader, ids: BitMap64, wire_names: Collection[str]) -> None:
+        self._reader = reader
+        self._members = {name: ids & reader.having("wire_name", name) for name in wire_names}
+        self.sizes = {name: len(ids) for name, ids in self._members.items() if ids}
+
+    def tagged(self, wire_name: str, tag: JobTag) -> int:
+        having = self._reader.having("tag", tag.value, tag.key or "")
+        return self._members[wire_name].intersection_cardinality(having)

@@ -1,0 +1,92 @@
+"""What the Monitor can ask about the jobs of one query.
+
+``SqlSelection`` and ``BitmapSelection`` implement it, and give the same answers. Throughout, the
+key ``""`` means labels, and no count in a ``Counts`` is zero.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from datetime import datetime
+from typing import Protocol
+
+from jobs.monitor.snapshots import TagFacet, TimeField
+from jobs.query import Counts, JobQuery, Span
+from jobs.tags import JobTag
+
+FailureKey = tuple[str, str]
+"""The wire name and the error type that the jobs of a failure group share."""
+Ranking = list[tuple[int, str]]
+"""Pairs of a negated count and a value, which sort most common first."""
+ValueTest = Callable[[str, int], bool]
+"""Given a value and its count, whether to keep it."""
+
+
+class Selection(Protocol):
+    query: JobQuery
+    identifiers: Collection[str]
+    """The keys that are known, without a query, to have too many values to list."""
+
+    def is_identifier(self, key: str) -> bool:
+        """Whether the key has too many values to list."""
+
+    def count(self) -> int: ...
+
+    def newest(self, limit: int, before: int | None) -> list[int]:
+        """The highest ids below ``before``, highest first."""
+
+    def by_field(self, name: str) -> Counts:
+        """Jobs per value of a faceted field."""
+
+    def by_key(self) -> Counts:
+        """Jobs per tag key."""
+
+    def by_value(self, key: str, among: Collection[str] | None = None) -> Counts:
+        """Jobs per value of a key: of every value, or only of those ``among`` these."""
+
+    def top_values(self, key: str, limit: int | None) -> tuple[list[TagFacet], int]:
+        """The most common values of a key, and how many values it has."""
+
+    def first_values(self, key: str, prefix: str, limit: int) -> Counts:
+        """The first values, by code point, that start with ``prefix``."""
+
+    def time_span(self, field: TimeField) -> Span | None: ...
+
+    def by_period(self, field: TimeField, edges: Sequence[datetime]) -> list[Counts]:
+        """Jobs per state, between each two edges."""
+
+    def by_failure(self) -> "FailureCounts":
+        """The jobs grouped by wire name and error type."""
+
+    def by_type(self, wire_names: Collection[str], tags: Collection[JobTag]) -> "TypeCounts":
+        """The jobs of these types, counted per type and per each of these tags."""
+
+
+class FailureCounts(Protocol):
+    """Counts per failure group. A selection for each group would repeat most of the work."""
+
+    def sizes(self) -> dict[FailureKey, int]: ...
+
+    def spans(self, groups: Sequence[FailureKey]) -> dict[FailureKey, Span]:
+        """When each group's first and last job finished."""
+
+    def trends(self, groups: Sequence[FailureKey], edges: Sequence[datetime]) -> list[list[int]]:
+        """For each group, how many of its jobs finished between each two edges."""
+
+    def top_values(
+        self, group: FailureKey, key: str, limit: int, min_count: int, keep: ValueTest
+    ) -> Ranking:
+        """The group's most common values of a key, of those on ``min_count`` jobs or more."""
+
+
+class TypeCounts(Protocol):
+    sizes: Counts
+    """Jobs per wire name, in the order asked for."""
+
+    def tagged(self, wire_name: str, tag: JobTag) -> int:
+        """How many jobs of the type have the tag."""
+
+
+def ranked(counts: Counts, limit: int | None = None) -> list[TagFacet]:
+    """Most common first, ties by code point."""
+    fewest = max(sorted(counts.values())[-limit], 1) if limit and limit < len(counts) else 1
+    order = sorted([(-count, value) for value, count in counts.items() if count >= fewest])
+    return [TagFacet(value, -count) for count, value in order[:limit]]
