@@ -74,3 +74,10 @@ def atomic(*, sqlite_mode: str) -> Iterator[None]:
             stack.callback(options.update, transaction_mode=usual)
         stack.enter_context(transaction.atomic(using=wrapper.alias))
         yield
+
+
+def analyze(table: str) -> None:
+    """Refresh PostgreSQL's statistics for a table that has just grown."""
+    if is_postgres():
+        with connection().cursor() as cursor:
+            cursor.execute(f"ANALYZE (SKIP_LOCKED) {table}")

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from datetime import timedelta
 
 from jobs import db
+from jobs.lifecycle import Action
 from jobs.operations import audit, batch, bulk, preparing
 from jobs.operations.targets import Target, checked_spread, checked_target
 from jobs.operations.values import (
     UNNAMED,
-    Action,
     ActionResult,
     Actor,
     BulkAction,

@@ -9,10 +9,11 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from jobs import db
+from jobs.lifecycle import Action, state_refusal
 from jobs.monitor.listing import get_jobs
 from jobs.operations.engines import EngineUnavailable, engine_refusal, registered
-from jobs.operations.rules import CHANGED, GONE, state_refusal
-from jobs.operations.values import Action, ActionRefused
+from jobs.operations.rules import CHANGED, GONE
+from jobs.operations.values import ActionRefused
 from jobs.query import Engine
 from jobs.store import actions
 

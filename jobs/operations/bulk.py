@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from datetime import timedelta
 
 from jobs import db
+from jobs.lifecycle import Action
 from jobs.models import Audit, Bulk, BulkJob
 from jobs.models.operations import load_query
 from jobs.operations import audit, batch, preparing
 from jobs.operations.targets import Target, checked_spread, checked_target
 from jobs.operations.values import (
-    Action,
     ActionRefused,
     Actor,
     BulkAction,

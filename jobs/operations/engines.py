@@ -3,8 +3,9 @@
 from datetime import datetime
 from typing import Protocol
 
+from jobs.lifecycle import Action
 from jobs.monitor.snapshots import JobSnapshot
-from jobs.operations.values import Action, ActionRefused
+from jobs.operations.values import ActionRefused
 from jobs.query import Engine
 
 

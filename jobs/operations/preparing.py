@@ -7,12 +7,13 @@ from datetime import timedelta
 from django.db.models import Max, Q
 
 from jobs import db
+from jobs.lifecycle import Action
 from jobs.models import Bulk, BulkJob, Job
 from jobs.models.operations import dump_query
 from jobs.monitor.selection.querysets import matching
 from jobs.operations import batch
 from jobs.operations.rules import movable
-from jobs.operations.values import Action, ActionResult, BulkStatus
+from jobs.operations.values import ActionResult, BulkStatus
 from jobs.query import JobQuery
 from jobs.store import actions
 
@@ -30,10 +31,9 @@ def prepare(action: Action, target: JobQuery | Mapping[int, batch.Seen], actor: 
         _record_matches(bulk, target)
     else:
         _record_ids(bulk, target)
-    if db.is_postgres() and bulk.total > 10 * batch.SIZE:
-        # Told nothing of these rows, the planner would read and sort them all for each batch.
-        with db.connection().cursor() as cursor:
-            cursor.execute("ANALYZE (SKIP_LOCKED) backwave_bulkjob")
+    if bulk.total > 10 * batch.SIZE:
+        # Without statistics on these rows, the planner would read and sort all for each batch.
+        db.analyze(BulkJob._meta.db_table)
     bulk.status = BulkStatus.PREPARED.value
     with db.writing():
         bulk.save(using=db.alias(), update_fields=["status", "total", "left_out"])

@@ -1,5 +1,6 @@
 """The names that ``jobs.operations`` serves."""
 
+from jobs.lifecycle import Action
 from jobs.operations.actions import cancel, requeue, run_now
 from jobs.operations.audit import record_sensitive_view
 from jobs.operations.bulk import (
@@ -12,7 +13,7 @@ from jobs.operations.bulk import (
 )
 from jobs.operations.queues import pause_queue, pause_refusal, resume_queue
 from jobs.operations.rules import refusal
-from jobs.operations.values import Action, ActionRefused, ActionResult, BulkAction, BulkStatus
+from jobs.operations.values import ActionRefused, ActionResult, BulkAction, BulkStatus
 
 __all__ = [
     "Action",

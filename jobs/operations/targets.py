@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
 
+from jobs.lifecycle import Action
 from jobs.monitor.listing import checked_id
 from jobs.operations.batch import Seen
-from jobs.operations.values import Action, ActionRefused
+from jobs.operations.values import ActionRefused
 from jobs.query import JobQuery
 
 MAX_SPREAD = timedelta(days=7)

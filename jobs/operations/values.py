@@ -5,6 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Protocol
 
+from jobs.lifecycle import Action
 from jobs.query import JobQuery
 from jobs.tags import checked_text
 
@@ -12,12 +13,6 @@ MAX_ACTOR_LENGTH = 300
 MAX_REASON_LENGTH = 1000
 # The actor of a call that names none. Django's user names cannot hold parentheses.
 UNNAMED = "(code)"
-
-
-class Action(StrEnum):
-    REQUEUE = "requeue"
-    CANCEL = "cancel"
-    RUN_NOW = "run_now"
 
 
 class BulkStatus(StrEnum):

@@ -4,17 +4,17 @@ from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import DateTimeField, F, QuerySet
+from django.db.models import DateTimeField, F, Q, QuerySet
 from django.db.models.expressions import RawSQL
 
-from jobs import db
+from jobs import db, lifecycle
 from jobs.models import Job, Queue, Tag
 from jobs.query import MAX_JOB_ID, JobState
 from jobs.store.wake import wake_workers
 
 
 class JobStatus(NamedTuple):
-    """As much of a job as decides whether an action moves it."""
+    """The columns of a job that decide whether an action moves it."""
 
     id: int
     state: str
@@ -45,27 +45,16 @@ def requeue(due: Mapping[int, datetime]) -> None:
         adapt = db.connection().ops.adapt_datetimefield_value
         values = [part for id, moment in due.items() for part in (id, adapt(moment))]
         due_at = RawSQL(f"CASE id {'WHEN %s THEN %s ' * len(due)}END", values, DateTimeField())
-    Job.objects.filter(id__in=list(due)).update(
-        state=JobState.SCHEDULED.value,
-        due_at=due_at,
-        budget=F("max_attempts"),
-        retrying=False,
-        cancel_requested=False,
-        run_alone=False,
-        grace_until=None,
-        lease_expires_at=None,
-        finished_at=None,
-    )
+    changes = lifecycle.requeue_changes(due_at, F("max_attempts"))
+    Job.objects.filter(id__in=list(due)).update(**changes)
     wake_workers()
 
 
 def cancel(ids: Collection[int], now: datetime) -> None:
     """Cancel scheduled jobs and dead letters. A running job is only asked: its worker ends it."""
-    jobs = Job.objects.filter(id__in=ids)
-    jobs.filter(state=JobState.RUNNING.value).update(cancel_requested=True)
-    jobs.exclude(state=JobState.RUNNING.value).update(
-        state=JobState.CANCELLED.value, finished_at=now, retrying=False
-    )
+    jobs, running = Job.objects.filter(id__in=ids), Q(state=JobState.RUNNING.value)
+    jobs.filter(running).update(**lifecycle.cancel_changes(now, is_running=True))
+    jobs.exclude(running).update(**lifecycle.cancel_changes(now, is_running=False))
 
 
 def run_now(ids: Collection[int], now: datetime) -> None:

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
-from jobs import db
+from jobs import db, lifecycle
 from jobs.conf import config
-from jobs.store.sql import batches
-from jobs.store.wake import CHANNEL
+from jobs.states import Engine
+from jobs.store import postgres, sqlite
+from jobs.store.sql import Row, SQLiteCursor, Statement, batches
 from jobs.tags import JobTags
 
 BATCH = 2000
@@ -27,116 +28,79 @@ class PreparedJob:
     payload: str = field(repr=False)
 
 
-# Each is one statement, and so one round trip that needs no transaction of its own.
-_JOB = """
-INSERT INTO backwave_job ({id}wire_name, queue, enqueued_at, due_at, max_attempts, budget, payload)
-"""
-_TAG = "INSERT INTO backwave_tag (job_id, key, value)"
-_POSTGRES_MANY = f"""
-WITH given AS MATERIALIZED (
-    SELECT *, ARRAY(SELECT nextval('backwave_job_id_seq') FROM unnest(budgets)) AS ids
-    FROM json_to_record(%s::json) AS given(
-        names text[], queues text[], times timestamptz[], delays float8[], budgets int[],
-        payloads text[], owners int[], keys text[], texts text[])
-), job AS (
-    {_JOB.format(id="id, ")}
-    SELECT id, name, queue, statement_timestamp(),
-        coalesce(at, statement_timestamp() + make_interval(secs => delay)), budget, budget, payload
-    FROM given, unnest(ids, names, queues, times, delays, budgets, payloads)
-        AS new(id, name, queue, at, delay, budget, payload)
-), tag AS (
-    {_TAG} SELECT ids[unnest(owners)], unnest(keys), unnest(texts) FROM given
-)
-SELECT ids{{notify}} FROM given
-"""
-# For a lone job, planning a statement costs more than running it. So these are as plain as can be.
-_POSTGRES_UNTAGGED = f"""
-{_JOB.format(id="")} VALUES (%s, %s, statement_timestamp(), {{due}}, %s, %s, %s)
-RETURNING id{{notify}}
-"""
-_POSTGRES_TAGGED = f"""
-WITH job AS ({_POSTGRES_UNTAGGED}),
-    tag AS ({_TAG} SELECT id, unnest(%s::text[]), unnest(%s::text[]) FROM job)
-SELECT id FROM job
-"""
-_NOTIFY = f", pg_notify('{CHANNEL}', '')"
-
-_SQLITE_JOB = f"{_JOB.format(id='')} VALUES (%s, %s, %s, %s, %s, %s, %s)"
-_SQLITE_TAG = f"{_TAG} VALUES (%s, %s, %s)"
-
-
 def insert_jobs(jobs: Sequence[PreparedJob]) -> list[int]:
     """Insert all of the jobs or none. Their ids rise in the order given."""
-    postgres = db.is_postgres()
     parts = list(batches(jobs, BATCH, lambda job: len(job.payload)))
     if not parts:
         return []
-    if postgres and len(parts) == 1:
-        return _insert_postgres(jobs)
-    insert = _insert_postgres if postgres else _insert_sqlite
+    if db.is_postgres() and len(parts) == 1:
+        return _insert_on_postgres(jobs)
+    insert = _insert_on_postgres if db.is_postgres() else _insert_on_sqlite
     with db.writing():
         return [id for part in parts for id in insert(part)]
 
 
-def _insert_postgres(jobs: Sequence[PreparedJob]) -> list[int]:
-    notify = _NOTIFY if config().notify else ""
+def _insert_on_postgres(jobs: Sequence[PreparedJob]) -> list[int]:
+    notify = {"notify": config().notify}
     with db.connection().cursor() as cursor:
         if len(jobs) == 1:
-            cursor.execute(*_lone(jobs[0], notify))
+            statement, parameters = _single_job_statement(jobs[0])
+            cursor.execute(statement, notify | dict(parameters))
             return [cursor.fetchone()[0]]
         columns = json.dumps(_columns(jobs), separators=(",", ":"))
-        cursor.execute(_POSTGRES_MANY.format(notify=notify), [columns])
+        cursor.execute(postgres.INSERT_JOBS, notify | {"columns": columns})
         ids: list[int] = cursor.fetchone()[0]
     return ids
 
 
-def _lone(job: PreparedJob, notify: str) -> tuple[str, list[Any]]:
-    due, when = "statement_timestamp()", list[object]()
-    if isinstance(job.run_after, datetime):
-        due, when = "%s::timestamptz", [job.run_after.isoformat()]
-    elif job.run_after:
-        due, when = f"{due} + make_interval(secs => %s)", [job.run_after.total_seconds()]
-    values = [job.wire_name, job.queue, *when, job.max_attempts, job.max_attempts, job.payload]
+def _single_job_statement(job: PreparedJob) -> Statement:
+    start = job.run_after
+    parameters: Row = {
+        "wire_name": job.wire_name,
+        "queue": job.queue,
+        "due_at": start.isoformat() if isinstance(start, datetime) else None,
+        # In seconds, since PostgreSQL's days vary in length when the clocks change.
+        "delay": f"{start.total_seconds():f} s" if isinstance(start, timedelta) else None,
+        "max_attempts": job.max_attempts,
+        "payload": job.payload,
+    }
     if not (tags := list(job.tags)):
-        return _POSTGRES_UNTAGGED.format(due=due, notify=notify), values
-    columns = [[tag.key for tag in tags], [tag.value for tag in tags]]
-    return _POSTGRES_TAGGED.format(due=due, notify=notify), [*values, *columns]
+        return Statement(postgres.INSERT_UNTAGGED_JOB, parameters)
+    parameters |= {"tag_keys": [t.key for t in tags], "tag_values": [t.value for t in tags]}
+    return Statement(postgres.INSERT_TAGGED_JOB, parameters)
 
 
 def _columns(jobs: Sequence[PreparedJob]) -> dict[str, list[Any]]:
     """A few long lists cost Python and PostgreSQL less than a record for each job."""
     starts = [job.run_after for job in jobs]
-    # In any order, which spares the sort.
+    # In any order, which saves sorting them.
     tags = [tag for job in jobs for tag in job.tags._tags]
     return {
-        "names": [job.wire_name for job in jobs],
-        "queues": [job.queue for job in jobs],
-        "times": [at.isoformat() if isinstance(at, datetime) else None for at in starts],
-        "delays": [at.total_seconds() if isinstance(at, timedelta) else None for at in starts],
-        "budgets": [job.max_attempts for job in jobs],
-        "payloads": [job.payload for job in jobs],
-        "owners": [place for place, job in enumerate(jobs, 1) for _ in range(len(job.tags))],
-        "keys": [tag.key for tag in tags],
-        "texts": [tag.value for tag in tags],
+        "wire_name": [job.wire_name for job in jobs],
+        "queue": [job.queue for job in jobs],
+        "due_at": [at.isoformat() if isinstance(at, datetime) else None for at in starts],
+        "delay": [at.total_seconds() if isinstance(at, timedelta) else None for at in starts],
+        "max_attempts": [job.max_attempts for job in jobs],
+        "payload": [job.payload for job in jobs],
+        "tag_job": [position for position, job in enumerate(jobs, 1) for _ in range(len(job.tags))],
+        "tag_key": [tag.key for tag in tags],
+        "tag_value": [tag.value for tag in tags],
     }
 
 
-def _insert_sqlite(jobs: Sequence[PreparedJob]) -> list[int]:
-    connection = db.connection()
-    adapt = connection.ops.adapt_datetimefield_value
-    now = db.now()
-    ids = []
-    with connection.cursor() as cursor:
-        for job in jobs:
-            due = now + job.run_after if isinstance(job.run_after, timedelta) else job.run_after
-            budget = job.max_attempts
-            cursor.execute(
-                _SQLITE_JOB,
-                [job.wire_name, job.queue, adapt(now), adapt(due), budget, budget, job.payload],
-            )
-            ids.append(cursor.lastrowid)
-        cursor.executemany(
-            _SQLITE_TAG,
-            [(id, t.key, t.value) for id, job in zip(ids, jobs, strict=True) for t in job.tags],
-        )
+def _insert_on_sqlite(jobs: Sequence[PreparedJob]) -> list[int]:
+    cursor, now = SQLiteCursor(), db.now()
+    ids, tags = [], []
+    for job in jobs:
+        due_at = now + job.run_after if isinstance(job.run_after, timedelta) else job.run_after
+        row = vars(lifecycle.enqueued(now, due_at, job.max_attempts)) | {
+            "engine": Engine.BACKWAVE.value,
+            "wire_name": job.wire_name,
+            "queue": job.queue,
+            "payload": job.payload,
+            "output": None,
+        }
+        ids.append(id := cursor.insert(sqlite.INSERT_JOB, row))
+        tags += [{"job_id": id, "key": tag.key, "value": tag.value} for tag in job.tags]
+    cursor.write(sqlite.INSERT_TAG, tags)
     return ids

@@ -1,4 +1,4 @@
-"""A worker's signs of life: its own row, and the leases on its jobs."""
+"""A worker's heartbeat: its own row, and the leases on its jobs."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -8,41 +8,28 @@ from django.db.models import F
 from jobs import db
 from jobs.models import Attempt, Worker
 from jobs.query import JobState
+from jobs.store import postgres, sqlite
 from jobs.store.finish import AttemptKey
 
 MIN_WORKER_LIFE = 5.0
 
-_RENEW = """
-UPDATE backwave_job SET lease_expires_at = {expiry} WHERE id IN (
-    SELECT id FROM backwave_job job
-    WHERE state = 'running' AND {worker} = (
-        SELECT worker FROM backwave_attempt WHERE job_id = job.id AND number = job.attempts)
-    {lock})
-"""
-_BEAT = "UPDATE backwave_worker SET seen_at = {now}, expires_at = {expiry} WHERE name = {worker}"
+
+def renewal_statements() -> tuple[str, str]:
+    """SQL that renews a worker's leases, and SQL that renews its row."""
+    statements = postgres if db.is_postgres() else sqlite
+    return statements.RENEW_LEASES, statements.RENEW_WORKER
 
 
-def renewal_statements(lease: float, placeholder: str = "%s") -> tuple[str, str]:
-    """SQL that renews a worker's leases, and SQL for its row. Each takes the worker's name."""
-    if db.is_postgres():
-        clock, lock = "statement_timestamp() + interval '{:f} s'", "FOR NO KEY UPDATE SKIP LOCKED"
-    else:
-        clock, lock = "strftime('%Y-%m-%d %H:%M:%f', 'now', '{:f} seconds')", ""
-    if placeholder == "%s":
-        clock = clock.replace("%", "%%")
-    life = max(lease, MIN_WORKER_LIFE)
-    return (
-        _RENEW.format(expiry=clock.format(lease), worker=placeholder, lock=lock),
-        _BEAT.format(now=clock.format(0), expiry=clock.format(life), worker=placeholder),
-    )
+def renewal_parameters(worker: str, lease: float) -> dict[str, str | float]:
+    return {"worker": worker, "lease": lease, "life": max(lease, MIN_WORKER_LIFE)}
 
 
 def renew(worker: str, queues: Sequence[str], concurrency: int, lease: float) -> None:
     """Renew the lease on each job that is running under one of the worker's attempts."""
-    leases, row = renewal_statements(lease)
+    leases, row = renewal_statements()
     with db.connection().cursor() as cursor:
-        cursor.execute(leases, [worker])
-        cursor.execute(row, [worker])
+        cursor.execute(leases, renewal_parameters(worker, lease))
+        cursor.execute(row, renewal_parameters(worker, lease))
         if cursor.rowcount:
             return
     now = db.now()

@@ -11,7 +11,7 @@ from jobs.query import FINISHED_STATES, JobState
 
 BATCH = 500
 
-_DAWN = datetime(1, 1, 2, tzinfo=UTC)
+_EARLIEST_TIME = datetime(1, 1, 2, tzinfo=UTC)
 
 
 def expired(state: JobState, age: timedelta) -> QuerySet[Job]:
@@ -19,22 +19,24 @@ def expired(state: JobState, age: timedelta) -> QuerySet[Job]:
     if state not in FINISHED_STATES:
         raise ValueError(f"Jobs that are {state} are never pruned.")
     now = db.now()
-    return Job.objects.filter(state=state.value, finished_at__lt=now - min(age, now - _DAWN))
+    return Job.objects.filter(
+        state=state.value, finished_at__lt=now - min(age, now - _EARLIEST_TIME)
+    )
 
 
 def prune(ages: Mapping[JobState, timedelta]) -> Iterator[tuple[JobState, int]]:
     """Delete the oldest first. Each step commits one batch, and yields its state and size."""
     for state, age in ages.items():
         jobs = expired(state, age)
-        ahead = Q()
+        after_last_page = Q()
         while page := list(
-            jobs.filter(ahead)
+            jobs.filter(after_last_page)
             .order_by("finished_at", "id")
             .values_list("finished_at", "id")[:BATCH]
         ):
             yield state, _delete(jobs.filter(id__in=[id for _, id in page]))
             moment, id = page[-1]
-            ahead = Q(finished_at__gte=moment) & ~Q(finished_at=moment, id__lte=id)
+            after_last_page = Q(finished_at__gte=moment) & ~Q(finished_at=moment, id__lte=id)
 
 
 def _delete(jobs: QuerySet[Job]) -> int:

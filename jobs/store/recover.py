@@ -4,15 +4,13 @@ from collections import defaultdict
 
 from django.db.models import OuterRef, Subquery
 
-from jobs import db
+from jobs import db, lifecycle
 from jobs.encoding import encode_error
 from jobs.models import Attempt, Job
-from jobs.query import Engine, JobState, Outcome
+from jobs.query import Engine, JobState
 from jobs.store.finish import AttemptResult
 
-WORKER_LOST = "jobs.WorkerLost"
-
-_IN_COMPANY = (
+_WITH_OTHERS = (
     "The worker died or lost contact while it ran this job and others. "
     "This costs no budget, and the job runs alone next."
 )
@@ -47,14 +45,6 @@ def find_lost(*, except_worker: str = "") -> list[AttemptResult]:
 
 
 def _lost(job_id: int, attempt: int, budget: int, wire_name: str, *, alone: bool) -> AttemptResult:
-    return AttemptResult(
-        job_id,
-        attempt,
-        Outcome.LOST,
-        JobState.DEAD_LETTERED if alone and budget <= 1 else JobState.SCHEDULED,
-        cost=int(alone),
-        run_alone=True,
-        error_type=WORKER_LOST,
-        error=encode_error(_ALONE if alone else _IN_COMPANY),
-        wire_name=wire_name,
-    )
+    error = encode_error(_ALONE if alone else _WITH_OTHERS)
+    transition = lifecycle.lost(budget, was_alone=alone)
+    return AttemptResult(job_id, attempt, transition, error=error, wire_name=wire_name)

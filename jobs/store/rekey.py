@@ -20,7 +20,7 @@ BATCH = 100
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class RekeyedBatch:
     seen: int
     rewritten: int
     unreadable: list[int]
@@ -38,7 +38,7 @@ class _Column:
         stored = self.model.objects.filter(**{f"{self.field}__isnull": False})
         return stored.order_by("id").values_list("id", job, self.field)
 
-    def swap(self, changes: list[tuple[str, int, str]]) -> int:
+    def replace_values(self, changes: list[tuple[str, int, str]]) -> int:
         """Only where the old value still stands: a worker may have written a newer one."""
         table, name = self.model._meta.db_table, self.name
         statement = f"UPDATE {table} SET {name} = %s WHERE id = %s AND {name} = %s"
@@ -51,7 +51,7 @@ def count_values() -> int:
     return sum(column.rows().count() for column in _columns())
 
 
-def rekey(*, dry_run: bool = False) -> Iterator[Step]:
+def rekey(*, dry_run: bool = False) -> Iterator[RekeyedBatch]:
     """Each step commits one batch. Values that are done are passed over, so a rerun resumes."""
     newest = Fernet(config().encryption_keys[0])
     for column in _columns():
@@ -60,13 +60,13 @@ def rekey(*, dry_run: bool = False) -> Iterator[Step]:
             changes, unreadable = [], []
             for id, job_id, stored in rows:
                 try:
-                    if not _is_under(newest, stored):
+                    if not _is_encrypted_with(newest, stored):
                         changes.append((seal(unseal(stored)), id, stored))
                 except UndecryptableData:
                     unreadable.append(job_id)
-            rewritten = column.swap(changes) if changes and not dry_run else len(changes)
+            rewritten = column.replace_values(changes) if changes and not dry_run else len(changes)
             last = rows[-1][0]
-            yield Step(len(rows), rewritten, unreadable)
+            yield RekeyedBatch(len(rows), rewritten, unreadable)
 
 
 def _columns() -> list[_Column]:
@@ -80,7 +80,7 @@ def _columns() -> list[_Column]:
     ]
 
 
-def _is_under(key: Fernet, stored: str) -> bool:
+def _is_encrypted_with(key: Fernet, stored: str) -> bool:
     try:
         # This checks the signature without decrypting.
         key.extract_timestamp(stored.removeprefix(FERNET).encode())

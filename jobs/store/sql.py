@@ -7,13 +7,17 @@ from typing import Any, NamedTuple, TypeVar
 from jobs import db
 
 T = TypeVar("T")
+Row = dict[str, Any]
 Rows = list[tuple[Any, ...]]
+
+CLEAR_OUTPUT = ""
+"""As a job's new output, it removes the stored one. ``None`` leaves that as it is."""
 
 # PostgreSQL refuses a statement of a gigabyte, and each side holds several copies of it.
 MAX_BATCH_TEXT = 16 * 1024 * 1024
 
 # A queue's statistics are always stale: it is empty when analysed and holds a million jobs a
-# minute later. These statements are written for index look-ups, so no other plan is on offer.
+# minute later. These statements are written for index look-ups, so other plans are turned off.
 _SETTINGS = (
     "enable_seqscan = off",
     "enable_bitmapscan = off",
@@ -29,7 +33,7 @@ class Statement(NamedTuple):
     parameters: Mapping[str, Any]
 
 
-def fetch(*statements: Statement) -> list[Rows]:
+def fetch_postgres(*statements: Statement) -> list[Rows]:
     """Run PostgreSQL statements, and return the rows of each.
 
     They are one round trip and one transaction, so a frozen worker holds no lock, and PgBouncer is
@@ -51,19 +55,51 @@ def fetch(*statements: Statement) -> list[Rows]:
     return results
 
 
-def batches(items: Iterable[T], most: int, length: Callable[[T], int]) -> Iterator[list[T]]:
-    """Lists of up to ``most`` items, cut short where their text would burst a statement."""
+class SQLiteCursor:
+    """Runs SQLite statements with rows as dicts, converting times in both directions."""
+
+    def __init__(self) -> None:
+        self._connection = db.connection()
+        self._cursor: Any = self._connection.cursor()
+
+    def fetch(self, statement: str, **parameters: object) -> Rows:
+        rows: Rows = self._cursor.execute(statement, self._bound(parameters)).fetchall()
+        return rows
+
+    def fetch_dicts(self, statement: str, **parameters: object) -> list[Row]:
+        rows, zone = self.fetch(statement, **parameters), self._connection.timezone
+        names = [column[0] for column in self._cursor.description]
+        return [
+            {
+                name: value.replace(tzinfo=zone) if isinstance(value, datetime) else value
+                for name, value in zip(names, row, strict=True)
+            }
+            for row in rows
+        ]
+
+    def insert(self, statement: str, row: Row) -> int:
+        """Returns the new row's id."""
+        id: int = self._cursor.execute(statement, self._bound(row)).lastrowid
+        return id
+
+    def write(self, statement: str, rows: list[Row]) -> None:
+        if rows:
+            self._cursor.executemany(statement, [self._bound(row) for row in rows])
+
+    def _bound(self, row: Row) -> Row:
+        adapt = self._connection.ops.adapt_datetimefield_value
+        return {name: adapt(v) if isinstance(v, datetime) else v for name, v in row.items()}
+
+
+def batches(items: Iterable[T], size: int, text_length: Callable[[T], int]) -> Iterator[list[T]]:
+    """Lists of up to ``size`` items, cut short where their text is too long for one statement."""
     batch: list[T] = []
     text = 0
     for item in items:
         batch.append(item)
-        text += length(item)
-        if len(batch) == most or text >= MAX_BATCH_TEXT:
+        text += text_length(item)
+        if len(batch) == size or text >= MAX_BATCH_TEXT:
             yield batch
             batch, text = [], 0
     if batch:
         yield batch
-
-
-def sqlite_time(moment: datetime) -> str | None:
-    return db.connection().ops.adapt_datetimefield_value(moment)

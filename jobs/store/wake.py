@@ -2,6 +2,7 @@
 
 from jobs import db
 from jobs.conf import config
+from jobs.store import postgres
 
 CHANNEL = "backwave_jobs"
 
@@ -14,4 +15,4 @@ def wake_workers() -> None:
     """Workers hear of it when the transaction commits. Without it, they find the job by polling."""
     if can_notify():
         with db.connection().cursor() as cursor:
-            cursor.execute(f"NOTIFY {CHANNEL}")
+            cursor.execute(postgres.NOTIFY_WORKERS)

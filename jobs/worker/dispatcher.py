@@ -11,9 +11,9 @@ from queue import Empty, SimpleQueue
 
 from django.db import DataError, Error, IntegrityError
 
-from jobs import db
+from jobs import db, lifecycle
 from jobs.encoding import encode_error, error_type_of
-from jobs.query import JobState, Outcome
+from jobs.query import Outcome
 from jobs.store import leases
 from jobs.store.claim import ClaimRequest, ClaimResult
 from jobs.store.finish import AttemptKey, AttemptResult
@@ -147,7 +147,7 @@ class Dispatcher:
 
     def _write_and_claim(self) -> None:
         waiting = (result for _, result in self._unwritten)
-        results = next(batches(waiting, MAX_BATCH, lambda result: result.length), [])
+        results = next(batches(waiting, MAX_BATCH, lambda result: result.text_length), [])
         request = self._demand() if len(results) == len(self._unwritten) else None
         self._in_doubt = request is not None
         states, batch = finish_and_claim(results, request)
@@ -156,7 +156,9 @@ class Dispatcher:
             self._begin(batch)
         self._announce(report(results, states))
         del self._unwritten[: len(results)]
-        if self.stopping and any(result.outcome is Outcome.RELEASED for result in results):
+        if self.stopping and any(
+            result.transition.outcome is Outcome.RELEASED for result in results
+        ):
             wake_workers()
 
     def _demand(self) -> ClaimRequest | None:
@@ -168,7 +170,7 @@ class Dispatcher:
             min(room, MAX_BATCH),
             self._options.lease,
             idle=not self._running,
-            pass_over=self._run_alone.pass_over(self._running.keys()),
+            skip_alone=self._run_alone.pass_over(self._running.keys()),
         )
 
     def _begin(self, batch: ClaimResult) -> None:
@@ -190,7 +192,7 @@ class Dispatcher:
         """A claim may have committed although its reply never came."""
         known = self._running.keys() | {run.key for run, _ in self._unwritten}
         unheard = self._leases.held().keys() - known
-        record([AttemptResult(*key, Outcome.RELEASED, JobState.SCHEDULED) for key in unheard])
+        record([AttemptResult(*key, lifecycle.released()) for key in unheard])
         self._in_doubt = False
 
     def _execute(self, run: Run) -> None:

@@ -63,17 +63,19 @@ class LeaseRenewer:
 
     def _hire(self) -> StandIn:
         if db.is_postgres():
-            driver, placeholder = "psycopg", "%s"
+            driver, statements = "psycopg", list(leases.renewal_statements())
             extra: dict[str, object] = {"autocommit": True, "prepare_threshold": None}
         else:
-            driver, placeholder = "sqlite3", "?"
+            driver = "sqlite3"
+            names = {name: f":{name}" for name in ("worker", "lease", "life")}
+            statements = [statement % names for statement in leases.renewal_statements()]
             name = str(db.connection().settings_dict["NAME"])
             extra = {"database": name, "isolation_level": None}
         return StandIn(
             driver=driver,
             parameters=driver_parameters() | extra,
-            statements=leases.renewal_statements(self._options.lease, placeholder),
-            worker=self._worker,
+            statements=statements,
+            values=leases.renewal_parameters(self._worker, self._options.lease),
             interval=self._options.renewal_interval,
             lease=self._options.lease,
             supervised=self._options.supervised,

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from jobs import monitor
 from jobs.query import JobState, Outcome
 from jobs.signals import job_dead_lettered
-from jobs.store.finish import AttemptResult, Written, find_written, finish_attempts
+from jobs.store.finish import AttemptResult, NewStates, find_written, finish_attempts
 
 logger = logging.getLogger("jobs.worker")
 
@@ -16,7 +16,7 @@ def record(results: Sequence[AttemptResult]) -> list[int]:
     return report(results, finish_attempts(results))
 
 
-def report(results: Sequence[AttemptResult], states: Written) -> list[int]:
+def report(results: Sequence[AttemptResult], states: NewStates) -> list[int]:
     """The part of ``record`` that follows the write."""
     if refused := [result for result in results if result.key not in states]:
         states = states | find_written(refused)
@@ -37,9 +37,9 @@ def _log(result: AttemptResult, state: JobState | None) -> None:
         level, news = logging.DEBUG, "succeeded"
     elif state:
         level = logging.WARNING if state is JobState.DEAD_LETTERED else logging.INFO
-        cause = f" ({result.error_type})" if result.error_type else ""
-        news = f"{result.outcome}{cause}. The job is now {state}"
-    elif result.outcome is not Outcome.LOST:
+        cause = f" ({result.transition.error_type})" if result.transition.error_type else ""
+        news = f"{result.transition.outcome}{cause}. The job is now {state}"
+    elif result.transition.outcome is not Outcome.LOST:
         level, news = logging.WARNING, "the lease was lost, so nothing was written"
     else:
         return

@@ -16,13 +16,14 @@ from typing import Any
 
 from asgiref.sync import async_to_sync
 
+from jobs import lifecycle
 from jobs.client import registry
 from jobs.client.context import JobContext, running
 from jobs.client.job_type import MAX_DELAY, exponential_backoff
 from jobs.conf import config
 from jobs.encoding import decode, encode_error, encode_exception, encode_output, error_type_of
 from jobs.errors import InvalidPayload, Permanent, UndecryptableData
-from jobs.query import JobState, Outcome
+from jobs.query import Outcome
 from jobs.store.claim import Claim
 from jobs.store.finish import AttemptResult
 from jobs.worker.wrappers import call_wrapped
@@ -67,20 +68,24 @@ class Run:
             frame = sys._current_frames().get(self._thread)
             trace = "".join(traceback.format_stack(frame)) if frame else ""
         error = encode_error("The attempt ran past its job type's timeout.", trace)
-        return replace(self.failed(TIMED_OUT, error), outcome=Outcome.TIMED_OUT)
+        return self.failed(TIMED_OUT, error, outcome=Outcome.TIMED_OUT)
 
     def released(self) -> AttemptResult:
-        return self._ending(Outcome.RELEASED, JobState.SCHEDULED, run_alone=self.claim.alone)
+        return self._ending(lifecycle.released(run_alone=self.claim.alone))
 
-    def failed(self, error_type: str, error: str, *, permanent: bool = False) -> AttemptResult:
-        retry = self.claim.budget > 1 and not permanent
+    def failed(
+        self,
+        error_type: str,
+        error: str,
+        *,
+        permanent: bool = False,
+        outcome: Outcome = Outcome.FAILED,
+    ) -> AttemptResult:
+        retry_in = (
+            self._backoff() if lifecycle.can_retry(self.claim.budget) and not permanent else None
+        )
         return self._ending(
-            Outcome.FAILED,
-            JobState.SCHEDULED if retry else JobState.DEAD_LETTERED,
-            cost=1,
-            delay=self._backoff() if retry else None,
-            error_type=error_type,
-            error=error,
+            lifecycle.failed(error_type, retry_in=retry_in, outcome=outcome), error=error
         )
 
     def _execute(self) -> AttemptResult:
@@ -109,7 +114,7 @@ class Run:
         except (InvalidPayload, ValueError) as error:
             # The work is done, and a retry would only do it again with the same end.
             return self._raised(error, permanent=True)
-        return self._ending(Outcome.SUCCEEDED, JobState.SUCCEEDED, output=output)
+        return self._ending(lifecycle.SUCCEEDED, output=output)
 
     def _call(self, call: partial[Any]) -> object:
         result = call()
@@ -127,11 +132,14 @@ class Run:
     def _not_runnable(self, error_type: str, message: str) -> AttemptResult:
         """During a rolling deploy, another worker may have the code or the key."""
         grace = config().deploy_grace.total_seconds()
-        ending = replace(self.failed(error_type, encode_error(message)), grace=grace)
+        error = encode_error(message)
         if self.claim.grace_is_over or not grace:
-            return ending
+            result = self.failed(error_type, error)
+            return replace(result, transition=result.transition._replace(grace=grace))
         delay = min(exponential_backoff(self.claim.attempt).total_seconds(), MAX_GRACE_DELAY, grace)
-        return replace(ending, state=JobState.SCHEDULED, cost=0, delay=delay)
+        return self._ending(
+            lifecycle.postponed(error_type, retry_in=delay, grace=grace), error=error
+        )
 
     def _backoff(self) -> float:
         failures = max(self.claim.max_attempts - self.claim.budget + 1, 1)
@@ -147,10 +155,10 @@ class Run:
             logger.warning("Job %s, attempt %s: %s", *self.key, warning)
             return exponential_backoff(failures).total_seconds()
 
-    def _ending(self, outcome: Outcome, state: JobState, **rest: Any) -> AttemptResult:
+    def _ending(self, transition: lifecycle.Transition, **rest: Any) -> AttemptResult:
         warnings, tags = "\n".join(self.context.warnings), tuple(self.context.runtime_tags)
         rest |= {"warnings": warnings, "tags": tags, "wire_name": self.claim.wire_name}
-        return AttemptResult(*self.key, outcome, state, **rest)
+        return AttemptResult(*self.key, transition, **rest)
 
 
 def _arguments(stored: str) -> tuple[list[Any], dict[str, Any]]:

@@ -55,7 +55,7 @@ def _serve(
     driver: str,
     parameters: dict[str, Any],
     statements: list[str],
-    worker: str,
+    values: dict[str, Any],
     interval: float,
     lease: float,
     supervised: bool,
@@ -78,7 +78,7 @@ def _serve(
             elif time.monotonic() < give_up_at:
                 with contextlib.closing(connect(**parameters)) as connection:
                     for statement in statements:
-                        connection.execute(statement, [worker])
+                        connection.execute(statement, values)
             elif supervised:
                 process.kill()
 

@@ -10,6 +10,9 @@ if __name__ == "__main__":
     django.setup()
     import_module("tests.chaos.workload")
     if "--without-guard" in sys.argv:
-        import_module("jobs.store.finish").OWNED = "true"
+        statements = import_module("jobs.store.postgres")
+        guard = " AND job.state = 'running' AND job.attempts = given.attempt"
+        assert guard in statements.FINISH_ATTEMPTS
+        statements.FINISH_ATTEMPTS = statements.FINISH_ATTEMPTS.replace(guard, "")
     options = ["--lease=1", "--concurrency=16", "--skip-checks", "--verbosity=0"]
     execute_from_command_line(["manage.py", "backwave_worker", *options])

@@ -13,7 +13,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from jobs import JobQuery, JobState, JobTags, Outcome, enqueue_many, monitor, operations
+from jobs import JobQuery, JobTags, enqueue_many, lifecycle, monitor, operations
 from jobs.index import maintenance
 from jobs.models import Job, Tag
 from jobs.monitor.selection.verify import find_differences
@@ -84,14 +84,9 @@ class Machine(RuleBasedStateMachine):
 
     @rule(tags=tag_lists)
     def fail_for_now(self, tags):
-        retry = {"delay": 3600, "error_type": "KeyError", "tags": set(tags)}
+        retry = lifecycle.failed("KeyError", retry_in=3600)
         finish_attempts(
-            [
-                AttemptResult(
-                    claim.job_id, claim.attempt, Outcome.FAILED, JobState.SCHEDULED, **retry
-                )
-                for claim in self.claims
-            ]
+            [AttemptResult(c.job_id, c.attempt, retry, tags=set(tags)) for c in self.claims]
         )
         self.claims = []
 

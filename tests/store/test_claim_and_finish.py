@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from jobs import JobState, JobTag, Outcome, monitor, operations
+from jobs import JobState, JobTag, Outcome, lifecycle, monitor, operations
 from jobs.models import Job
 from jobs.store import leases
 from jobs.store.claim import ClaimRequest, claim_jobs
@@ -28,9 +28,7 @@ def expire(*ids):
 def success(id, attempt):
     tag = JobTag.keyed("attempt", str(attempt))
     output = f"plain:{attempt}"
-    return AttemptResult(
-        id, attempt, Outcome.SUCCEEDED, JobState.SUCCEEDED, output=output, tags=[tag]
-    )
+    return AttemptResult(id, attempt, lifecycle.SUCCEEDED, output=output, tags=[tag])
 
 
 def test_a_batch_fills_from_the_first_queue_before_the_next():
@@ -62,7 +60,7 @@ def test_a_job_that_must_run_alone_is_claimed_alone_and_only_when_idle():
     before, alone, behind, last = (make_job(run_alone=n == 1) for n in range(4))
     assert claim() == [before]
     assert claim_jobs(ClaimRequest("w", (), 10, 30, idle=False)).blocked
-    assert claim(1, idle=False, pass_over=True) == [behind]
+    assert claim(1, idle=False, skip_alone=True) == [behind]
     assert claim() == [alone]
     assert claim() == [last]
 
@@ -87,7 +85,7 @@ def test_a_stale_owner_writes_nothing_and_a_repeat_is_harmless():
 def test_an_exchange_claims_what_its_own_outcomes_made_due():
     done, retried = make_job(), make_job()
     claim()
-    failure = AttemptResult(retried, 1, Outcome.FAILED, JobState.SCHEDULED, delay=0)
+    failure = AttemptResult(retried, 1, lifecycle.failed("KeyError", retry_in=0))
 
     written, batch = finish_and_claim([success(done, 1), failure], ClaimRequest("w", (), 10, 30))
 
@@ -130,6 +128,8 @@ def test_a_cancelled_job_is_not_retried_however_its_attempt_ends(outcome):
     claim()
     operations.cancel([id])
     expire(id)
-    finish_attempts([replace(success(id, 1), outcome=outcome, state=JobState.SCHEDULED)])
+    finish_attempts(
+        [replace(success(id, 1), transition=lifecycle.Transition(outcome, JobState.SCHEDULED))]
+    )
     job = monitor.get_job(id)
     assert (job.state, job.retrying, outcomes(id)) == ("cancelled", False, [outcome])

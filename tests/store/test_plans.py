@@ -3,10 +3,11 @@
 import pytest
 from django.db import connection
 
-from jobs import JobState, Outcome, enqueue_many
+from jobs import enqueue_many
+from jobs.lifecycle import SUCCEEDED
 from jobs.models import Job
 from jobs.store import claim, finish
-from jobs.store.sql import Statement, fetch
+from jobs.store.sql import Statement, fetch_postgres
 from tests.handlers.worker import echo
 
 pytestmark = [pytest.mark.postgres, pytest.mark.django_db(transaction=True)]
@@ -15,8 +16,7 @@ BATCH = 50
 
 
 def successes(batch):
-    done = Outcome.SUCCEEDED, JobState.SUCCEEDED
-    return [finish.AttemptResult(claim.job_id, claim.attempt, *done) for claim in batch.claims]
+    return [finish.AttemptResult(claim.job_id, claim.attempt, SUCCEEDED) for claim in batch.claims]
 
 
 def most_rows_in_a_step(statement):
@@ -25,7 +25,7 @@ def most_rows_in_a_step(statement):
         return max([rows, *map(most, step.get("Plans", []))])
 
     explain = Statement(f"EXPLAIN (ANALYZE, FORMAT JSON) {statement.text}", statement.parameters)
-    return most(fetch(explain)[0][0][0][0]["Plan"])
+    return most(fetch_postgres(explain)[0][0][0][0]["Plan"])
 
 
 @pytest.mark.parametrize("queues", [(), ("default",)])
@@ -40,5 +40,8 @@ def test_no_step_reads_the_history_or_the_backlog(queues, upkeep):
     finish.finish_attempts(successes(claim.claim_jobs(claim.ClaimRequest("w", queues, 1000, 30))))
     request = claim.ClaimRequest("w", queues, BATCH, 30)
 
-    assert most_rows_in_a_step(finish.statement(successes(claim.claim_jobs(request)))) == BATCH
-    assert most_rows_in_a_step(claim.statement(request)) == BATCH
+    assert (
+        most_rows_in_a_step(finish.postgres_statement(successes(claim.claim_jobs(request))))
+        == BATCH
+    )
+    assert most_rows_in_a_step(claim.postgres_statement(request)) == BATCH

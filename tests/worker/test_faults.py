@@ -111,12 +111,16 @@ def test_a_dead_letter_is_announced_although_the_reply_was_lost(work, monkeypatc
 
 
 def test_an_outcome_that_the_database_refuses_holds_up_no_other(work, monkeypatch):
-    def row(result, real=finish._row):
-        if result.output or result.tags:
-            raise DataError
-        return real(result)
+    def refusing(real):
+        def write(results):
+            if any(result.output or result.tags for result in results):
+                raise DataError
+            return real(results)
 
-    monkeypatch.setattr(finish, "_row", row)
+        return write
+
+    for name in ("postgres_statement", "_finish_on_sqlite"):
+        monkeypatch.setattr(finish, name, refusing(getattr(finish, name)))
     refused, plain = handlers.echo.enqueue("output"), handlers.echo.enqueue()
     tagging = handlers.report.enqueue()
     work()

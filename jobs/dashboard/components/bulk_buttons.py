@@ -7,21 +7,14 @@ from django.http import HttpRequest
 
 from jobs.dashboard.access import may
 from jobs.dashboard.links import Link, route
+from jobs.lifecycle import MOVES_BY_QUERY, Action
 from jobs.monitor.snapshots import JobSnapshot
-from jobs.operations.values import Action
 from jobs.query import JobPhase, JobQuery, JobState
 
 PERMISSIONS = {
     Action.REQUEUE: "requeue_job",
     Action.RUN_NOW: "requeue_job",
     Action.CANCEL: "cancel_job",
-}
-
-# The states that an action moves when it is given a filter.
-_MOVES = {
-    Action.REQUEUE: (JobState.DEAD_LETTERED, JobState.CANCELLED),
-    Action.RUN_NOW: (JobState.SCHEDULED,),
-    Action.CANCEL: (JobState.SCHEDULED, JobState.RUNNING, JobState.DEAD_LETTERED),
 }
 
 
@@ -42,7 +35,7 @@ def offers_for_all(
     """Actions on all that match. ``counts`` are jobs per state and phase, once they are known."""
     state = query.state or (JobState.SCHEDULED if query.phase else None)
     offers = []
-    for action, states in _MOVES.items():
+    for action, states in MOVES_BY_QUERY.items():
         if query.is_empty or state not in (None, *states) or not may(request, PERMISSIONS[action]):
             continue
         if action is Action.RUN_NOW:
@@ -64,6 +57,6 @@ def offers_for_all(
 def offers_for_ticked(request: HttpRequest, jobs: Sequence[JobSnapshot]) -> list[Offer]:
     return [
         Offer(action, verb(action), Link(route("prepare-ticked", action)))
-        for action in _MOVES
+        for action in MOVES_BY_QUERY
         if jobs and may(request, PERMISSIONS[action])
     ]

@@ -17,7 +17,8 @@ from jobs.dashboard.layout import render
 from jobs.dashboard.links import Link, route
 from jobs.dashboard.views.job_detail import no_such_job
 from jobs.filters.filterset import job_id
-from jobs.operations.values import MAX_REASON_LENGTH, Action, ActionRefused, BulkAction, BulkStatus
+from jobs.lifecycle import Action
+from jobs.operations.values import MAX_REASON_LENGTH, ActionRefused, BulkAction, BulkStatus
 from jobs.query import JobState
 
 SPREADS = {

@@ -16,8 +16,8 @@ from jobs.dashboard.components.rows import status_of
 from jobs.dashboard.layout import panel, render
 from jobs.dashboard.links import Link, route
 from jobs.dashboard.views import audit
+from jobs.lifecycle import state_refusal
 from jobs.monitor.snapshots import AttemptError, AttemptSnapshot, JobSnapshot, SensitiveData
-from jobs.operations.rules import state_refusal
 from jobs.query import FINISHED_STATES, Engine
 
 SHOWN_ATTEMPTS = 100

@@ -18,9 +18,10 @@ from jobs.errors import UndecryptableData
 from jobs.integrations.celery.messages import restore_body
 from jobs.integrations.celery.publishing import plain_sender
 from jobs.integrations.celery.tagging import TAGS, to_wire
+from jobs.lifecycle import Action
 from jobs.monitor.snapshots import JobSnapshot
 from jobs.operations.engines import EngineUnavailable
-from jobs.operations.values import Action, ActionRefused
+from jobs.operations.values import ActionRefused
 from jobs.query import JobState
 from jobs.store.celery.reports import Obstacle
 

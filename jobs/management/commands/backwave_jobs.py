@@ -7,6 +7,7 @@ from tqdm import tqdm
 
 from jobs import monitor, operations
 from jobs.filters.near_misses import near_misses
+from jobs.lifecycle import Action
 from jobs.management import job_output
 from jobs.management.filter_options import as_option, describe, read_filters
 from jobs.management.job_parsers import add_subcommands
@@ -15,7 +16,7 @@ from jobs.management.terminal import counted, printable, table, word
 from jobs.operations import preparing
 from jobs.operations.actions import result_of
 from jobs.operations.targets import checked_spread, checked_target
-from jobs.operations.values import Action, ActionResult, BulkAction, BulkStatus, checked_reason
+from jobs.operations.values import ActionResult, BulkAction, BulkStatus, checked_reason
 from jobs.query import JobQuery
 
 _WORDS = {

@@ -1,13 +1,16 @@
-"""How each report changes a Celery job. This is the whole state machine, without any SQL.
+"""How each report changes a Celery job, without any SQL. ``lifecycle`` decides the next state.
 
 Reports come from several processes, late, twice or never. So the job follows only its *leading*
 run, the last that Celery started; a report on any other run changes just that attempt.
 """
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 
+from jobs import lifecycle
 from jobs.conf import config
 from jobs.encoding import encode_error
+from jobs.lifecycle import WORKER_LOST, Transition
 from jobs.query import FINISHED_STATES, JobState, Outcome
 from jobs.store.celery.reports import (
     Declaration,
@@ -22,7 +25,6 @@ from jobs.store.celery.reports import (
     Started,
 )
 from jobs.store.celery.rows import AttemptRow, Clock, KnownRun, OpenTask
-from jobs.store.recover import WORKER_LOST
 
 REMEMBERED_RUNS = 20
 # A report's time is translated to the database's clock, which is this exact on a busy machine.
@@ -92,12 +94,8 @@ def _is_later(run: KnownRun, other: KnownRun) -> bool:
 
 
 def _mark_running(task: OpenTask, known: KnownRun, now: datetime) -> None:
-    row = task.job.row
-    # A worker that never heard of the revoke runs the task all the same.
-    row.cancel_requested = row.cancel_requested or row.state == JobState.CANCELLED
-    row.state, row.retrying, row.finished_at = JobState.RUNNING.value, False, None
+    row = task.job.row = lifecycle.running(task.job.row, now + config().celery_lease)
     row.budget = max(row.max_attempts - known.retries, 1)
-    row.lease_expires_at = now + config().celery_lease
 
 
 def _renew(task: OpenTask, run: Run, clock: Clock) -> None:
@@ -128,17 +126,16 @@ def _end(task: OpenTask, report: Ended, clock: Clock) -> None:
         return
     row = task.job.row
     if report.outcome == Outcome.SUCCEEDED:
-        row.error_type, task.revoking = None, False
+        task.revoking = False
         task.job.output, task.job.has_just_succeeded = report.output, True
-        _finish(task, JobState.SUCCEEDED, at)
-        return
-    row.error_type = report.error_type or row.error_type
-    if report.outcome == Outcome.CANCELLED:
-        _finish(task, JobState.CANCELLED, at)
-        return
-    if report.next == Next.RETRY:
-        row.budget = max(row.max_attempts - known.retries - 1, 1)
-    _fail(task, at, (report.retry_at or at) if report.next != Next.NOTHING else None)
+        _transition(task, lifecycle.SUCCEEDED, at)
+    elif report.outcome == Outcome.CANCELLED:
+        _transition(task, lifecycle.CANCELLED, at)
+    else:
+        if report.next == Next.RETRY:
+            row.budget = max(row.max_attempts - known.retries - 1, 1)
+        retry_at = None if report.next == Next.NOTHING else report.retry_at or at
+        _fail(task, report.error_type, at, retry_at)
 
 
 def _discard(task: OpenTask, at: datetime) -> None:
@@ -149,7 +146,7 @@ def _discard(task: OpenTask, at: datetime) -> None:
         # What was discarded is the retry of a run whose end is not reported yet.
         task.job.row.cancel_requested = True
     elif task.job.row.state == JobState.SCHEDULED:
-        _finish(task, JobState.CANCELLED, at)
+        _cancel(task, at)
 
 
 def _check_deadlines(task: OpenTask, now: datetime) -> None:
@@ -158,12 +155,11 @@ def _check_deadlines(task: OpenTask, now: datetime) -> None:
         task.expires_at = None
     elif row.state == JobState.SCHEDULED:
         if task.expires_at and task.expires_at <= now:
-            _finish(task, JobState.CANCELLED, now)
+            _cancel(task, now)
     elif task.runs and row.lease_expires_at and row.lease_expires_at <= now:
         known = task.runs[-1]
         _presume_lost(task, known, now)
-        row.error_type = WORKER_LOST
-        _fail(task, now, now if known.redelivers else None)
+        _fail(task, WORKER_LOST, now, now if known.redelivers else None)
 
 
 def _presume_lost(task: OpenTask, known: KnownRun, at: datetime) -> None:
@@ -181,19 +177,22 @@ def _reopened(task: OpenTask, known: KnownRun, at: datetime) -> AttemptRow:
     return attempt
 
 
-def _fail(task: OpenTask, at: datetime, again_at: datetime | None) -> None:
-    row = task.job.row
-    if row.cancel_requested or row.state == JobState.CANCELLED:
-        _finish(task, JobState.CANCELLED, at)
-    elif again_at:
-        row.state, row.retrying, row.due_at = JobState.SCHEDULED.value, True, again_at
-        row.lease_expires_at = row.finished_at = None
-    else:
-        row.budget = 0
-        _finish(task, JobState.DEAD_LETTERED, at)
+def _fail(task: OpenTask, error_type: str | None, at: datetime, retry_at: datetime | None) -> None:
+    """Celery counts the retries itself, so the budget only follows what it reports."""
+    retry_in = None if retry_at is None else (retry_at - at).total_seconds()
+    _transition(task, lifecycle.failed(error_type, retry_in=retry_in)._replace(cost=0), at)
+    if task.job.row.state == JobState.DEAD_LETTERED:
+        task.job.row.budget = 0
 
 
-def _finish(task: OpenTask, state: JobState, at: datetime) -> None:
-    row = task.job.row
-    row.state, row.finished_at, row.retrying = state.value, at, False
-    row.lease_expires_at = task.expires_at = None
+def _transition(task: OpenTask, transition: Transition, at: datetime) -> None:
+    row, _ = lifecycle.after_attempt(task.job.row, transition, at)
+    # The request outlives the attempt: a later report may correct how that ended.
+    task.job.row = replace(row, cancel_requested=task.job.row.cancel_requested)
+    if row.state in FINISHED_STATES:
+        task.expires_at = None
+
+
+def _cancel(task: OpenTask, at: datetime) -> None:
+    task.job.row = replace(task.job.row, **lifecycle.cancel_changes(at, is_running=False))
+    task.expires_at = None

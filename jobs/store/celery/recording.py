@@ -6,11 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from jobs import lifecycle
+from jobs.fields import STATE_COLUMNS
+from jobs.lifecycle import JobRow
 from jobs.query import Engine, JobState
-from jobs.store.celery import transaction as sql
+from jobs.store.celery import transaction
 from jobs.store.celery.applying import apply
 from jobs.store.celery.reports import Description, Receipt, Renewed, Report, Started, TaskKey
-from jobs.store.celery.rows import Clock, JobRow, KnownRun, OpenJob, OpenTask
+from jobs.store.celery.rows import Clock, KnownRun, OpenJob, OpenTask
+from jobs.store.sql import CLEAR_OUTPUT, Row
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,25 +26,25 @@ class Recorded:
 
 def record(reports: Sequence[Report]) -> Recorded:
     """Apply the reports in their order. Recording a batch again changes nothing."""
-    with sql.transaction() as transaction:
-        batch = _Batch(*transaction.read(list({report.key.task_id for report in reports})))
+    with transaction.begin() as database:
+        locked = _LockedTasks(*database.read(list({report.key.task_id for report in reports})))
         for report in reports:
-            batch.apply(report)
-        if batch.created:
-            batch.number_new_jobs(transaction.insert_jobs(batch.new_jobs()))
-        transaction.finish(batch.changes())
+            locked.apply(report)
+        if locked.created:
+            locked.number_new_jobs(database.insert_jobs(locked.new_jobs()))
+        database.commit(locked.changes())
     receipts = {
         report.run.token: receipt
         for report in reports
         if isinstance(report, Started | Renewed)
-        and (task := batch.tasks.get(report.key))
+        and (task := locked.tasks.get(report.key))
         and (receipt := task.receipt(report.run))
     }
-    return Recorded(receipts, batch.dead_letters())
+    return Recorded(receipts, locked.dead_letters())
 
 
-class _Batch:
-    def __init__(self, now: datetime, rows: list[sql.Row]) -> None:
+class _LockedTasks:
+    def __init__(self, now: datetime, rows: list[Row]) -> None:
         self.clock = Clock(now, time.monotonic())
         self.tasks: dict[TaskKey, OpenTask] = {}
         self.jobs: dict[int, OpenJob] = {}
@@ -48,7 +52,7 @@ class _Batch:
         self.stored_tasks = {TaskKey(row["task_id"], row["nesting"]): row for row in rows}
         self.stored_jobs = {row["job_id"]: row for row in rows}
         for id, row in self.stored_jobs.items():
-            self.jobs[id] = OpenJob(id, JobRow(*(row[name] for name in sql.JOB_COLUMNS)))
+            self.jobs[id] = OpenJob(id, JobRow(**{name: row[name] for name in STATE_COLUMNS}))
         for key, row in self.stored_tasks.items():
             self.tasks[key] = OpenTask(
                 job=self.jobs[row["job_id"]],
@@ -65,7 +69,7 @@ class _Batch:
         if task := self.tasks.get(report.key):
             apply(task, report, self.clock)
 
-    def new_jobs(self) -> list[sql.Row]:
+    def new_jobs(self) -> list[Row]:
         return [
             {
                 "engine": Engine.CELERY.value,
@@ -83,13 +87,15 @@ class _Batch:
             self.jobs[id] = self.tasks[key].job
             self.jobs[id].id = id
 
-    def changes(self) -> sql.Changes:
+    def changes(self) -> transaction.Changes:
         jobs = self.jobs.values()
-        return sql.Changes(
+        return transaction.Changes(
             jobs=[
-                {"id": id, "output": _new_output(self.jobs[id]), **row}
+                {"id": id, "output": _new_output(self.jobs[id]), **vars(self.jobs[id].row)}
                 for id, stored in self.stored_jobs.items()
-                if _differs(row := vars(self.jobs[id].row), stored)
+                if _differs(
+                    {name: getattr(self.jobs[id].row, name) for name in STATE_COLUMNS}, stored
+                )
             ],
             tasks=[
                 {"id": stored["id"], **row}
@@ -120,34 +126,22 @@ class _Batch:
     def _create(self, report: Report, description: Description) -> None:
         run = getattr(report, "run", None)
         at = self.clock.at(run.started if run else report.at)
-        row = JobRow(
-            state=JobState.SCHEDULED.value,
-            error_type=None,
-            enqueued_at=at,
-            due_at=description.eta or at,
-            finished_at=None,
-            attempts=0,
-            max_attempts=1,
-            budget=1,
-            retrying=False,
-            lease_expires_at=None,
-            cancel_requested=False,
-        )
+        row = lifecycle.enqueued(at, description.eta or at, max_attempts=1)
         job = OpenJob(0, row, tags=set(description.tags))
         self.tasks[report.key] = OpenTask(job, expires_at=description.expires)
         self.created[report.key] = description
 
 
-def _differs(row: sql.Row, stored: sql.Row) -> bool:
+def _differs(row: Row, stored: Row) -> bool:
     return any(stored[name] != value for name, value in row.items())
 
 
 def _new_output(job: OpenJob) -> str | None:
     # A late report on an earlier run must leave the output of the success as it is.
-    return (job.output or sql.NO_OUTPUT) if job.has_just_succeeded else None
+    return (job.output or CLEAR_OUTPUT) if job.has_just_succeeded else None
 
 
-def _task_row(task: OpenTask) -> sql.Row:
+def _task_row(task: OpenTask) -> Row:
     runs = [list(vars(run).values()) for run in task.runs]
     return {
         "declared": task.declared,
@@ -157,7 +151,7 @@ def _task_row(task: OpenTask) -> sql.Row:
     }
 
 
-def _new_task(key: TaskKey, task: OpenTask, new: Description) -> sql.Row:
+def _new_task(key: TaskKey, task: OpenTask, new: Description) -> Row:
     return {
         "job_id": task.job.id,
         "task_id": key.task_id,

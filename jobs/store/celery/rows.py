@@ -3,25 +3,9 @@
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from jobs.lifecycle import JobRow
 from jobs.store.celery.reports import Receipt, Run
 from jobs.tags import JobTag
-
-
-@dataclass
-class JobRow:
-    """The columns of a job that reports change."""
-
-    state: str
-    error_type: str | None
-    enqueued_at: datetime
-    due_at: datetime
-    finished_at: datetime | None
-    attempts: int
-    max_attempts: int
-    budget: int
-    retrying: bool
-    lease_expires_at: datetime | None
-    cancel_requested: bool
 
 
 @dataclass

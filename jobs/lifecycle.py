@@ -1,0 +1,213 @@
+"""The job's state machine, as pure functions.
+
+It answers two questions for every engine: what the end of an attempt makes of its job, and which
+jobs an operator's action moves. PostgreSQL's ``FINISH_ATTEMPTS`` decides the first under the row's
+lock, and a test holds it equal to ``after_attempt``.
+"""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from enum import StrEnum
+from typing import Any, NamedTuple, Protocol
+
+from jobs.states import JobState, Outcome
+
+WORKER_LOST = "jobs.WorkerLost"
+"""The error type of a lost attempt."""
+
+
+@dataclass
+class JobRow:
+    """The columns that a change of state reads or writes. Celery uses those without a default."""
+
+    state: str
+    error_type: str | None
+    enqueued_at: datetime
+    due_at: datetime
+    finished_at: datetime | None
+    attempts: int
+    max_attempts: int
+    budget: int
+    retrying: bool
+    lease_expires_at: datetime | None
+    cancel_requested: bool
+    run_alone: bool = False
+    grace_until: datetime | None = None
+
+
+def enqueued(at: datetime, due_at: datetime, max_attempts: int) -> JobRow:
+    return JobRow(
+        state=JobState.SCHEDULED.value,
+        error_type=None,
+        enqueued_at=at,
+        due_at=due_at,
+        finished_at=None,
+        attempts=0,
+        max_attempts=max_attempts,
+        budget=max_attempts,
+        retrying=False,
+        lease_expires_at=None,
+        cancel_requested=False,
+    )
+
+
+def running(row: JobRow, lease_expires_at: datetime) -> JobRow:
+    """The job once an attempt has started. Celery may start one that was already cancelled."""
+    return replace(
+        row,
+        state=JobState.RUNNING.value,
+        retrying=False,
+        finished_at=None,
+        lease_expires_at=lease_expires_at,
+        cancel_requested=row.cancel_requested or row.state == JobState.CANCELLED,
+    )
+
+
+# The end of an attempt
+
+
+class Transition(NamedTuple):
+    """How an attempt ended, and what becomes of its job unless an operator has cancelled it."""
+
+    outcome: Outcome
+    state: JobState
+    cost: int = 0
+    """What it takes from the budget."""
+    delay: float | None = None
+    """Seconds until the next attempt. With ``None`` the job keeps its due time."""
+    error_type: str | None = None
+    grace: float | None = None
+    """Seconds of deploy grace, which starts now unless it has begun. ``None`` ends it."""
+    run_alone: bool = False
+    """Whether the next attempt must be its worker's only job."""
+
+
+SUCCEEDED = Transition(Outcome.SUCCEEDED, JobState.SUCCEEDED)
+CANCELLED = Transition(Outcome.CANCELLED, JobState.CANCELLED)
+
+
+def can_retry(budget: int) -> bool:
+    """Whether a job with this budget survives one more failure."""
+    return budget > 1
+
+
+def failed(
+    error_type: str | None, *, retry_in: float | None, outcome: Outcome = Outcome.FAILED
+) -> Transition:
+    """A failure that spends budget. Without ``retry_in``, the job becomes a dead letter."""
+    state = JobState.DEAD_LETTERED if retry_in is None else JobState.SCHEDULED
+    return Transition(outcome, state, cost=1, delay=retry_in, error_type=error_type)
+
+
+def postponed(error_type: str, *, retry_in: float, grace: float) -> Transition:
+    """This worker cannot run the job, but during a deploy another may. It spends no budget."""
+    return failed(error_type, retry_in=retry_in)._replace(cost=0, grace=grace)
+
+
+def released(*, run_alone: bool = False) -> Transition:
+    """The worker hands the job back unfinished."""
+    return Transition(Outcome.RELEASED, JobState.SCHEDULED, run_alone=run_alone)
+
+
+def lost(budget: int, *, was_alone: bool) -> Transition:
+    """The job's worker died. Only a job that ran alone is blamed for it."""
+    state = JobState.DEAD_LETTERED if was_alone and not can_retry(budget) else JobState.SCHEDULED
+    return Transition(Outcome.LOST, state, int(was_alone), error_type=WORKER_LOST, run_alone=True)
+
+
+def after_attempt(row: JobRow, transition: Transition, now: datetime) -> tuple[JobRow, Outcome]:
+    """The job's new row, and the outcome to record. A cancel overrides all but a success."""
+    outcome, state = transition.outcome, transition.state
+    if state != JobState.SUCCEEDED and (row.cancel_requested or row.state == JobState.CANCELLED):
+        state = JobState.CANCELLED
+        outcome = Outcome.CANCELLED if outcome == Outcome.FAILED else outcome
+    scheduled = state == JobState.SCHEDULED
+    due_at, grace_until = row.due_at, None
+    if scheduled and transition.delay is not None:
+        due_at = now + timedelta(seconds=transition.delay)
+    if scheduled and transition.grace is not None:
+        grace_until = row.grace_until or now + timedelta(seconds=transition.grace)
+    changed = replace(
+        row,
+        state=state.value,
+        error_type=None if state == JobState.SUCCEEDED else transition.error_type or row.error_type,
+        due_at=due_at,
+        finished_at=None if scheduled else now,
+        budget=row.budget - transition.cost,
+        retrying=scheduled and outcome != Outcome.RELEASED,
+        lease_expires_at=None,
+        cancel_requested=False,
+        run_alone=transition.run_alone,
+        grace_until=grace_until,
+    )
+    return changed, outcome
+
+
+# Operators' actions
+
+
+class Action(StrEnum):
+    REQUEUE = "requeue"
+    CANCEL = "cancel"
+    RUN_NOW = "run_now"
+
+
+MOVES_BY_QUERY = {
+    Action.REQUEUE: (JobState.DEAD_LETTERED, JobState.CANCELLED),
+    Action.RUN_NOW: (JobState.SCHEDULED,),
+    Action.CANCEL: (JobState.SCHEDULED, JobState.RUNNING, JobState.DEAD_LETTERED),
+}
+"""The states that each action moves when a filter chooses the jobs."""
+
+MOVES_BY_ID = MOVES_BY_QUERY | {
+    Action.REQUEUE: (*MOVES_BY_QUERY[Action.REQUEUE], JobState.SUCCEEDED)
+}
+"""Work that succeeded is repeated only for someone who names the job."""
+
+_WRONG_STATE = {
+    Action.REQUEUE: "The job has not finished.",
+    Action.CANCEL: "The job has already succeeded or been cancelled.",
+    Action.RUN_NOW: "The job is not scheduled.",
+}
+
+
+class HasStatus(Protocol):
+    @property
+    def state(self) -> str: ...
+    @property
+    def due_at(self) -> datetime: ...
+    @property
+    def cancel_requested(self) -> bool: ...
+
+
+def state_refusal(action: Action, job: HasStatus, now: datetime) -> str | None:
+    """Why the action does not move this job when it is chosen by id, or ``None``."""
+    if job.state not in MOVES_BY_ID[action]:
+        return _WRONG_STATE[action]
+    if action is Action.CANCEL and job.state == JobState.RUNNING and job.cancel_requested:
+        return "The job has already been asked to stop."
+    if action is Action.RUN_NOW and job.due_at <= now:
+        return "The job is already due."
+    return None
+
+
+def requeue_changes(due_at: object, max_attempts: object) -> dict[str, Any]:
+    """The columns that a requeue sets. The arguments may be SQL expressions."""
+    return {
+        "state": JobState.SCHEDULED.value,
+        "due_at": due_at,
+        "finished_at": None,
+        "budget": max_attempts,
+        "retrying": False,
+        "lease_expires_at": None,
+        "cancel_requested": False,
+        "run_alone": False,
+        "grace_until": None,
+    }
+
+
+def cancel_changes(now: datetime, *, is_running: bool) -> dict[str, Any]:
+    """The columns that a cancel sets. A running job is only asked to stop: its worker ends it."""
+    if is_running:
+        return {"cancel_requested": True}
+    return {"state": JobState.CANCELLED.value, "finished_at": now, "retrying": False}

@@ -1,0 +1,203 @@
+"""The store's statements for PostgreSQL. Each is whole: fill in its parameters and it runs in psql.
+
+No statement here reads a tag.
+"""
+
+# Enqueueing. Each is one statement, and so one round trip that needs no transaction of its own.
+# For a single job, planning costs more than running, so that case has simpler statements.
+
+INSERT_UNTAGGED_JOB = """
+INSERT INTO backwave_job (wire_name, queue, enqueued_at, due_at, max_attempts, budget, payload)
+VALUES (%(wire_name)s, %(queue)s, statement_timestamp(),
+    coalesce(%(due_at)s::timestamptz, statement_timestamp() + %(delay)s::interval),
+    %(max_attempts)s, %(max_attempts)s, %(payload)s)
+RETURNING id, CASE WHEN %(notify)s THEN pg_notify('backwave_jobs', '') END
+"""
+
+INSERT_TAGGED_JOB = """
+WITH job AS (
+    INSERT INTO backwave_job (wire_name, queue, enqueued_at, due_at, max_attempts, budget, payload)
+    VALUES (%(wire_name)s, %(queue)s, statement_timestamp(),
+        coalesce(%(due_at)s::timestamptz, statement_timestamp() + %(delay)s::interval),
+        %(max_attempts)s, %(max_attempts)s, %(payload)s)
+    RETURNING id, CASE WHEN %(notify)s THEN pg_notify('backwave_jobs', '') END
+), tag AS (
+    INSERT INTO backwave_tag (job_id, key, value)
+    SELECT id, unnest(%(tag_keys)s::text[]), unnest(%(tag_values)s::text[]) FROM job
+)
+SELECT id FROM job
+"""
+
+# "columns" is a JSON object of lists. "tag_job" holds each tag's job, as its position from 1.
+INSERT_JOBS = """
+WITH given AS MATERIALIZED (
+    SELECT *, ARRAY(SELECT nextval('backwave_job_id_seq') FROM unnest(max_attempts)) AS id
+    FROM json_to_record(%(columns)s::json) AS given(
+        wire_name text[], queue text[], due_at timestamptz[], delay float8[], max_attempts int[],
+        payload text[], tag_job int[], tag_key text[], tag_value text[])
+), job AS (
+    INSERT INTO backwave_job (
+        id, wire_name, queue, enqueued_at, due_at, max_attempts, budget, payload)
+    SELECT new.id, new.wire_name, new.queue, statement_timestamp(),
+        coalesce(new.due_at, statement_timestamp() + make_interval(secs => new.delay)),
+        new.max_attempts, new.max_attempts, new.payload
+    FROM given, unnest(id, wire_name, queue, due_at, delay, max_attempts, payload)
+        AS new(id, wire_name, queue, due_at, delay, max_attempts, payload)
+), tag AS (
+    INSERT INTO backwave_tag (job_id, key, value)
+    SELECT id[unnest(tag_job)], unnest(tag_key), unnest(tag_value) FROM given
+)
+SELECT id, CASE WHEN %(notify)s THEN pg_notify('backwave_jobs', '') END FROM given
+"""
+
+NOTIFY_WORKERS = "NOTIFY backwave_jobs"
+
+# Running
+
+# With no queues given, it skips through the index from one queue's name to the next, and serves
+# the longest wait first. The first column says whether a job that must run alone cut the claim.
+CLAIM_JOBS = """
+WITH RECURSIVE found(name) AS (
+    SELECT (
+        SELECT queue FROM backwave_job WHERE state = 'scheduled' AND engine = 'backwave'
+        ORDER BY queue, due_at LIMIT 1)
+    UNION ALL
+    SELECT (
+        SELECT queue FROM backwave_job
+        WHERE state = 'scheduled' AND engine = 'backwave' AND queue > name
+        ORDER BY queue, due_at LIMIT 1)
+    FROM found WHERE name IS NOT NULL
+), served AS MATERIALIZED (
+    SELECT name FROM (
+        SELECT unnest(%(queues)s::text[]) AS name
+        UNION ALL (
+            SELECT name FROM found, LATERAL (
+                SELECT due_at, id FROM backwave_job
+                WHERE state = 'scheduled' AND engine = 'backwave' AND queue = name
+                    AND due_at <= statement_timestamp() AND NOT (run_alone AND %(skip_alone)s)
+                ORDER BY due_at, id LIMIT 1) head
+            WHERE cardinality(%(queues)s::text[]) = 0 ORDER BY head.due_at, head.id)) queues
+    WHERE name NOT IN (SELECT name FROM backwave_queue WHERE paused_at IS NOT NULL)
+), due AS MATERIALIZED (
+    -- The outer limit ends the loop over the queues, so a later queue's rows are not even locked.
+    SELECT row_number() OVER () AS position, id, run_alone
+    FROM (
+        SELECT head.* FROM served, LATERAL (
+            SELECT id, run_alone FROM backwave_job
+            WHERE state = 'scheduled' AND engine = 'backwave' AND queue = name
+                AND due_at <= statement_timestamp() AND NOT (run_alone AND %(skip_alone)s)
+            ORDER BY due_at, id LIMIT %(limit)s FOR NO KEY UPDATE SKIP LOCKED) head
+        LIMIT %(limit)s) locked
+), taken AS (
+    SELECT ARRAY(
+        SELECT id FROM due
+        WHERE position < coalesce((SELECT min(position) FROM due WHERE run_alone), position + 1)
+            OR (position = 1 AND %(idle)s)
+    ) AS ids
+), job AS (
+    UPDATE backwave_job
+    SET state = 'running', attempts = attempts + 1, retrying = false,
+        lease_expires_at = statement_timestamp() + make_interval(secs => %(lease)s)
+    WHERE id = ANY ((SELECT ids FROM taken)::bigint[])
+    RETURNING id, attempts, wire_name, max_attempts, budget, run_alone, grace_until, payload, due_at
+), attempt AS (
+    INSERT INTO backwave_attempt (job_id, number, worker, due_at, started_at)
+    SELECT id, attempts, %(worker)s, due_at, statement_timestamp() FROM job
+)
+SELECT cardinality(ids) < (SELECT count(*) FROM due),
+    id, attempts, wire_name, max_attempts, budget, run_alone,
+    (grace_until <= statement_timestamp()) IS TRUE, payload
+FROM taken LEFT JOIN job ON true ORDER BY array_position(ids, id)
+"""
+
+# This is lifecycle.after_attempt, for a JSON list of results. The condition on "job.state" and
+# "job.attempts" is the stale-owner guard. Joins say "= ANY" because with a plain "=", a planner
+# that takes a table for small would read all of it.
+FINISH_ATTEMPTS = """
+WITH owned AS MATERIALIZED (
+    SELECT given.*, decided.*
+    FROM json_to_recordset(%(results)s::json) AS given(
+        job_id bigint, attempt int, outcome text, state text, cost int, delay float8,
+        error_type text, grace float8, run_alone bool, error text, output text, warnings text,
+        tag_keys text[], tag_values text[]
+    ), LATERAL (
+        SELECT
+            CASE WHEN job.cancel_requested AND given.state <> 'succeeded' THEN 'cancelled'
+                ELSE given.state END AS new_state,
+            CASE WHEN job.cancel_requested AND given.outcome = 'failed' THEN 'cancelled'
+                ELSE given.outcome END AS new_outcome
+        FROM backwave_job job
+        WHERE job.id = given.job_id AND job.state = 'running' AND job.attempts = given.attempt
+            AND (given.outcome <> 'lost' OR job.lease_expires_at < statement_timestamp())
+        FOR NO KEY UPDATE) decided
+), job AS (
+    UPDATE backwave_job job SET
+        state = new_state,
+        error_type = CASE WHEN new_state <> 'succeeded'
+            THEN coalesce(owned.error_type, job.error_type) END,
+        due_at = CASE WHEN new_state = 'scheduled' AND delay IS NOT NULL
+            THEN statement_timestamp() + make_interval(secs => delay) ELSE due_at END,
+        finished_at = CASE WHEN new_state <> 'scheduled' THEN statement_timestamp() END,
+        budget = budget - cost,
+        retrying = new_state = 'scheduled' AND new_outcome <> 'released',
+        lease_expires_at = NULL,
+        cancel_requested = false,
+        run_alone = owned.run_alone,
+        grace_until = CASE WHEN new_state = 'scheduled' AND grace IS NOT NULL
+            THEN coalesce(grace_until, statement_timestamp() + make_interval(secs => grace)) END,
+        output = CASE WHEN new_state = 'succeeded' THEN owned.output ELSE job.output END
+    FROM owned WHERE job.id = ANY (ARRAY[owned.job_id])
+), attempt AS (
+    UPDATE backwave_attempt attempt SET
+        finished_at = statement_timestamp(), outcome = new_outcome, error_type = owned.error_type,
+        error = owned.error, warnings = coalesce(owned.warnings, '')
+    FROM owned WHERE attempt.job_id = ANY (ARRAY[owned.job_id]) AND number = owned.attempt
+), tag AS (
+    INSERT INTO backwave_tag (job_id, key, value)
+    SELECT job_id, unnest(tag_keys), unnest(tag_values) FROM owned
+    ON CONFLICT DO NOTHING
+)
+SELECT job_id, attempt, new_state FROM owned
+"""
+
+RENEW_LEASES = """
+UPDATE backwave_job SET lease_expires_at = statement_timestamp() + make_interval(secs => %(lease)s)
+WHERE id IN (
+    SELECT id FROM backwave_job job
+    WHERE state = 'running' AND %(worker)s = (
+        SELECT worker FROM backwave_attempt WHERE job_id = job.id AND number = job.attempts)
+    FOR NO KEY UPDATE SKIP LOCKED)
+"""
+
+RENEW_WORKER = """
+UPDATE backwave_worker
+SET seen_at = statement_timestamp(),
+    expires_at = statement_timestamp() + make_interval(secs => %(life)s)
+WHERE name = %(worker)s
+"""
+
+# Celery. The migration 0005_celery_functions defines the two functions. Every task waits for this
+# transaction, so BEGIN and COMMIT share the calls' round trips. The number in the first argument
+# is the class of our advisory locks, which keeps them apart from the host's.
+
+BEGIN_AND_READ_CELERY_TASKS = """
+BEGIN; SELECT backwave_celery_read(1113015141, %(lock_keys)s, %(task_ids)s)
+"""
+
+LOCK_CELERY_TASK_ID = "SELECT pg_advisory_xact_lock(1113015141, %(lock_key)s)"
+
+INSERT_CELERY_JOBS = """
+INSERT INTO backwave_job (engine, wire_name, queue, payload, output, state, error_type, enqueued_at,
+    due_at, finished_at, attempts, max_attempts, budget, retrying, lease_expires_at,
+    cancel_requested)
+SELECT engine, wire_name, queue, payload, output, state, error_type, enqueued_at,
+    due_at, finished_at, attempts, max_attempts, budget, retrying, lease_expires_at,
+    cancel_requested
+FROM json_populate_recordset(NULL::backwave_job, %(jobs)s) RETURNING id
+"""
+
+WRITE_CELERY_CHANGES_AND_COMMIT = """
+SELECT backwave_celery_write(
+    %(job_ids)s, %(task_ids)s, %(jobs)s, %(tasks)s, %(new_tasks)s, %(attempts)s, %(tags)s);
+COMMIT
+"""

@@ -1,0 +1,137 @@
+"""The store's statements for SQLite. Each is whole: fill in its parameters and it runs in sqlite3.
+
+A writer holds the whole database's lock, so it reads rows, decides in Python, and writes them back.
+No statement here reads a tag.
+"""
+
+INSERT_JOB = """
+INSERT INTO backwave_job (engine, wire_name, queue, payload, output, state, error_type, enqueued_at,
+    due_at, finished_at, attempts, max_attempts, budget, retrying, lease_expires_at,
+    cancel_requested)
+VALUES (%(engine)s, %(wire_name)s, %(queue)s, %(payload)s, %(output)s, %(state)s, %(error_type)s,
+    %(enqueued_at)s, %(due_at)s, %(finished_at)s, %(attempts)s, %(max_attempts)s, %(budget)s,
+    %(retrying)s, %(lease_expires_at)s, %(cancel_requested)s)
+"""
+
+# An output of NULL keeps the stored one, and an empty one clears it.
+UPDATE_JOB = """
+UPDATE backwave_job SET state = %(state)s, error_type = %(error_type)s,
+    enqueued_at = %(enqueued_at)s, due_at = %(due_at)s, finished_at = %(finished_at)s,
+    attempts = %(attempts)s, max_attempts = %(max_attempts)s, budget = %(budget)s,
+    retrying = %(retrying)s, lease_expires_at = %(lease_expires_at)s,
+    cancel_requested = %(cancel_requested)s, run_alone = %(run_alone)s,
+    grace_until = %(grace_until)s, output = nullif(coalesce(%(output)s, output), '')
+WHERE id = %(id)s
+"""
+
+INSERT_TAG = """
+INSERT INTO backwave_tag (job_id, key, value) VALUES (%(job_id)s, %(key)s, %(value)s)
+ON CONFLICT DO NOTHING
+"""
+
+# Running
+
+# Skips through the index from one queue's name to the next. The longest wait comes first.
+LIST_DUE_QUEUES = """
+WITH RECURSIVE found(name) AS (
+    SELECT (
+        SELECT queue FROM backwave_job WHERE state = 'scheduled' AND engine = 'backwave'
+        ORDER BY queue, due_at LIMIT 1)
+    UNION ALL
+    SELECT (
+        SELECT queue FROM backwave_job
+        WHERE state = 'scheduled' AND engine = 'backwave' AND queue > name
+        ORDER BY queue, due_at LIMIT 1)
+    FROM found WHERE name IS NOT NULL
+)
+SELECT name FROM found JOIN backwave_job head ON head.id = (
+    SELECT id FROM backwave_job
+    WHERE state = 'scheduled' AND engine = 'backwave' AND queue = name
+        AND due_at <= %(now)s AND NOT (run_alone AND %(skip_alone)s)
+    ORDER BY due_at, id LIMIT 1)
+ORDER BY head.due_at, head.id
+"""
+
+LIST_DUE_JOBS_IN_QUEUE = """
+SELECT id, attempts + 1, wire_name, max_attempts, budget, run_alone,
+    coalesce(grace_until <= %(now)s, 0), payload
+FROM backwave_job
+WHERE state = 'scheduled' AND engine = 'backwave' AND queue = %(queue)s
+    AND due_at <= %(now)s AND NOT (run_alone AND %(skip_alone)s)
+    AND NOT EXISTS (SELECT 1 FROM backwave_queue WHERE name = %(queue)s AND paused_at IS NOT NULL)
+ORDER BY due_at, id LIMIT %(limit)s
+"""
+
+START_JOBS = """
+UPDATE backwave_job
+SET state = 'running', attempts = attempts + 1, retrying = 0,
+    lease_expires_at = %(lease_expires_at)s
+WHERE id IN (SELECT value FROM json_each(%(ids)s))
+"""
+
+START_ATTEMPTS = """
+INSERT INTO backwave_attempt (job_id, number, worker, due_at, started_at)
+SELECT id, attempts, %(worker)s, due_at, %(now)s FROM backwave_job
+WHERE id IN (SELECT value FROM json_each(%(ids)s))
+"""
+
+READ_JOBS = """
+SELECT id, state, error_type, enqueued_at, due_at, finished_at, attempts, max_attempts, budget,
+    retrying, lease_expires_at, cancel_requested, run_alone, grace_until
+FROM backwave_job WHERE id IN (SELECT value FROM json_each(%(ids)s))
+"""
+
+FINISH_ATTEMPT = """
+UPDATE backwave_attempt
+SET finished_at = %(finished_at)s, outcome = %(outcome)s, error_type = %(error_type)s,
+    error = %(error)s, warnings = %(warnings)s
+WHERE job_id = %(job_id)s AND number = %(number)s
+"""
+
+RENEW_LEASES = """
+UPDATE backwave_job
+SET lease_expires_at = strftime('%%Y-%%m-%%d %%H:%%M:%%f', 'now', %(lease)s || ' seconds')
+WHERE state = 'running' AND %(worker)s = (
+    SELECT worker FROM backwave_attempt
+    WHERE job_id = backwave_job.id AND number = backwave_job.attempts)
+"""
+
+RENEW_WORKER = """
+UPDATE backwave_worker
+SET seen_at = strftime('%%Y-%%m-%%d %%H:%%M:%%f', 'now'),
+    expires_at = strftime('%%Y-%%m-%%d %%H:%%M:%%f', 'now', %(life)s || ' seconds')
+WHERE name = %(worker)s
+"""
+
+# Celery
+
+READ_CELERY_TASKS = """
+SELECT task.id, task_id, nesting, job_id, superseded, declared, revoking, expires_at, runs,
+    state, error_type, enqueued_at, due_at, finished_at, attempts, max_attempts, budget, retrying,
+    lease_expires_at, cancel_requested
+FROM backwave_job job JOIN backwave_celerytask task ON task.job_id = job.id
+WHERE task_id IN (SELECT value FROM json_each(%(task_ids)s))
+"""
+
+INSERT_CELERY_TASK = """
+INSERT INTO backwave_celerytask (job_id, task_id, nesting, superseded, obstacle, later_tags,
+    message, declared, revoking, expires_at, runs)
+VALUES (%(job_id)s, %(task_id)s, %(nesting)s, %(superseded)s, %(obstacle)s, %(later_tags)s,
+    %(message)s, %(declared)s, %(revoking)s, %(expires_at)s, %(runs)s)
+"""
+
+UPDATE_CELERY_TASK = """
+UPDATE backwave_celerytask
+SET declared = %(declared)s, revoking = %(revoking)s, expires_at = %(expires_at)s, runs = %(runs)s
+WHERE id = %(id)s
+"""
+
+UPSERT_CELERY_ATTEMPT = """
+INSERT INTO backwave_attempt (job_id, number, worker, due_at, started_at, finished_at, outcome,
+    error_type, warnings, error)
+VALUES (%(job_id)s, %(number)s, %(worker)s, %(due_at)s, %(started_at)s, %(finished_at)s,
+    %(outcome)s, %(error_type)s, %(warnings)s, %(error)s)
+ON CONFLICT (job_id, number) DO UPDATE
+SET finished_at = excluded.finished_at, outcome = excluded.outcome,
+    error_type = excluded.error_type, warnings = excluded.warnings, error = excluded.error
+"""

@@ -1,0 +1,94 @@
+"""Where SQL decides a job's next state, it agrees with ``lifecycle``."""
+
+import re
+from dataclasses import MISSING, asdict, fields, replace
+from datetime import timedelta
+from importlib import import_module
+from itertools import product
+
+import pytest
+from django.utils import timezone
+
+from jobs import JobState, Outcome, db, lifecycle
+from jobs.fields import STATE_COLUMNS
+from jobs.lifecycle import Action, JobRow
+from jobs.models import Attempt, Job
+from jobs.operations.rules import movable
+from jobs.store import postgres, sqlite
+from jobs.store.claim import ClaimRequest, claim_jobs
+from jobs.store.finish import AttemptResult, finish_attempts
+from tests.handlers.worker import echo
+from tests.support.rows import make_job
+
+pytestmark = pytest.mark.django_db
+
+COLUMNS = [field.name for field in fields(JobRow)]
+TRANSITIONS = [
+    lifecycle.SUCCEEDED,
+    lifecycle.CANCELLED,
+    lifecycle.failed("KeyError", retry_in=None),
+    lifecycle.failed("KeyError", retry_in=1.5),
+    lifecycle.failed("jobs.JobTimeout", retry_in=0, outcome=Outcome.TIMED_OUT),
+    lifecycle.postponed("jobs.UnknownJobType", retry_in=5, grace=900),
+    lifecycle.released(),
+    lifecycle.released(run_alone=True),
+    *(lifecycle.lost(budget, was_alone=alone) for budget, alone in product((1, 2), (True, False))),
+]
+
+
+def row_of(id):
+    return JobRow(**Job.objects.values(*COLUMNS).get(id=id))
+
+
+def test_an_enqueue_and_a_claim_write_the_rows_that_lifecycle_gives():
+    id = echo.using(run_after=timedelta(days=-200)).enqueue()
+    at = row_of(id).enqueued_at
+    scheduled = lifecycle.enqueued(at, at - timedelta(days=200), 5)
+    assert row_of(id) == scheduled
+
+    claim_jobs(ClaimRequest("w", (), 1, 30))
+    claimed = row_of(id)
+    assert claimed == lifecycle.running(replace(scheduled, attempts=1), claimed.lease_expires_at)
+
+
+def test_every_end_of_an_attempt_writes_the_row_that_lifecycle_gives():
+    past = timezone.now() - timedelta(hours=1)
+    cases = {}
+    for transition, cancel, error_type, seasoned in product(
+        TRANSITIONS, (False, True), (None, "OSError"), (False, True)
+    ):
+        columns = {"cancel_requested": cancel, "error_type": error_type, "lease_expires_at": past}
+        if seasoned:
+            columns |= {"grace_until": past, "run_alone": True}
+        id = make_job("running", budget=2, **columns)
+        cases[id] = row_of(id), transition
+
+    states = finish_attempts([AttemptResult(id, 1, case[1]) for id, case in cases.items()])
+
+    for id, (before, transition) in cases.items():
+        attempt = Attempt.objects.get(job=id)
+        expected, outcome = lifecycle.after_attempt(before, transition, attempt.finished_at)
+        assert (asdict(row_of(id)), attempt.outcome) == (asdict(expected), outcome), transition
+        assert states[id, 1] == expected.state
+
+
+@pytest.mark.parametrize("action", Action)
+def test_a_filter_moves_what_an_id_would_except_work_that_succeeded(action):
+    now = db.now()
+    ids = [
+        make_job(state, cancel_requested=cancel, due_at=now + timedelta(seconds=ahead))
+        for state, cancel, ahead in product(JobState, (False, True), (0, 1))
+    ]
+    rows = {id: row_of(id) for id in ids}
+    by_id = {id for id, row in rows.items() if not lifecycle.state_refusal(action, row, now)}
+    by_filter = set(Job.objects.filter(movable(action, now)).values_list("id", flat=True))
+    assert by_filter == {id for id in by_id if rows[id].state != JobState.SUCCEEDED} != set()
+
+
+def test_every_statement_that_carries_a_whole_row_names_each_state_column():
+    functions = import_module("jobs.migrations.0005_celery_functions")
+    statements = [functions.READ, functions.WRITE, postgres.INSERT_CELERY_JOBS]
+    statements += [sqlite.INSERT_JOB, sqlite.UPDATE_JOB, sqlite.READ_JOBS, sqlite.READ_CELERY_TASKS]
+    assert {f.name for f in fields(JobRow) if f.default is MISSING} == set(STATE_COLUMNS)
+    for statement in statements:
+        assert set(STATE_COLUMNS) <= set(re.findall(r"\w+", statement)), statement
