@@ -3,9 +3,14 @@
 PYTHON ?= python3
 VENV ?= .venv
 RUN = $(VENV)/bin/python
-INSTALL = $(RUN) -m pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
+NEWEST = .venv-newest
+PIP_INSTALL = -m pip install --quiet --disable-pip-version-check --no-compile
+INSTALL = $(RUN) $(PIP_INSTALL) --constraint constraints.txt
 
-.PHONY: demo test lint bench chaos
+# Container images often set this. Each process that a test starts would compile Django again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test lint bench chaos release
 
 demo: $(VENV)/.base
 	$(RUN) manage.py demo $(ARGS)
@@ -26,6 +31,11 @@ bench: $(VENV)/.dev
 chaos: $(VENV)/.dev
 	$(RUN) -m tests.chaos $(ARGS)
 
+release: lint $(NEWEST)/.dev
+	BACKWAVE_TEST_NO_SKIPS=1 BACKWAVE_TEST_NEWEST_PYTHON='$(CURDIR)/$(NEWEST)/bin/python' $(RUN) -m tests.run --release
+	$(RUN) -m tests.chaos
+	$(RUN) -m tests.benchmarks
+
 $(RUN):
 	$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed. Name one: make demo PYTHON=python3.13")'
 	$(PYTHON) -m venv $(VENV)
@@ -37,3 +47,10 @@ $(VENV)/.base: pyproject.toml constraints.txt | $(RUN)
 $(VENV)/.dev: pyproject.toml constraints.txt | $(RUN)
 	$(INSTALL) --editable '.[dev]'
 	touch $@ $(VENV)/.base
+
+# The same packages with the newest supported Django, which needs a newer Python.
+$(NEWEST)/.dev: pyproject.toml constraints.txt
+	python="$$(.ci/newer-python)" && "$$python" -m venv $(NEWEST)
+	grep -iv '^django==' constraints.txt >$(NEWEST)/constraints.txt
+	$(NEWEST)/bin/python $(PIP_INSTALL) --constraint $(NEWEST)/constraints.txt --editable '.[dev]' 'django>=6.1,<6.2'
+	touch $@

@@ -1,7 +1,7 @@
+import gc
 import os
 
 import pytest
-from django.conf import settings as django_settings
 from django.contrib.auth.models import Permission
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
@@ -19,12 +19,9 @@ hypothesis_settings.register_profile(
 hypothesis_settings.load_profile("seeded")
 
 
-def pytest_collection_modifyitems(config, items):
-    """Leave out the tests that belong to the other database's suite."""
-    on_postgres = "postgresql" in django_settings.DATABASES["default"]["ENGINE"]
-    other = "sqlite" if on_postgres else "postgres"
-    config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker(other)])
-    items[:] = [item for item in items if not item.get_closest_marker(other)]
+def pytest_collection_finish():
+    """Everything is imported by now. A full garbage collection would walk it all, each time."""
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)

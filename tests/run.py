@@ -1,62 +1,99 @@
-"""``make test``: the suite on SQLite and, beside it, on a throwaway PostgreSQL cluster.
+"""``make test``: one suite on SQLite and, beside it, one on a throwaway PostgreSQL cluster.
 
-Arguments go to pytest. BACKWAVE_TEST_NEWEST_PYTHON names an environment with the newest Django,
-which gets a third, shorter run.
+The two split the tests between them, as ``tests.suites`` says. If BACKWAVE_TEST_NEWEST_PYTHON names
+an environment with the newest Django, the SQLite suite runs there. ``--release`` runs every test on
+both databases in both environments. Other arguments go to pytest.
 """
 
+import argparse
 import os
 import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import dataclass
+
+import pytest
 
 from tests.support.postgres import Cluster, find_programs
 
-NOTHING_SELECTED = 5
+WITHOUT_POSTGRES = (
+    "SKIPPED the PostgreSQL suite, because initdb was not found. "
+    "The SQLite suite took every test except those marked `postgres`."
+)
 
 
-def run_suite(name, python, arguments, database_url, *, live):
-    """Only one suite can write to the terminal as it goes; the others' output is returned."""
-    command = [*python, "-m", "pytest", "-q", "-rfEs", "-p", "no:cacheprovider", *arguments]
-    heading = f"\n== {name} ==\n"
-    if live:
-        print(heading, end="", flush=True)
-    with tempfile.TemporaryDirectory(prefix="backwave-") as folder:
-        done = subprocess.run(
-            [*command, "--basetemp", folder],
-            env=os.environ | {"BACKWAVE_TEST_DATABASE_URL": database_url},
-            stdout=None if live else subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-        )
-    return done.returncode, "" if live else heading + done.stdout
+@dataclass(frozen=True)
+class Suite:
+    python: str
+    database_url: str
+    options: list[str]
+
+    def heading(self):
+        django = subprocess.check_output([self.python, "-m", "django", "--version"], text=True)
+        database = "PostgreSQL" if self.database_url else "SQLite"
+        return f"\n== {database}, Django {django.strip()} ==\n"
+
+    def run(self, arguments, *, live):
+        """Only one suite can write to the terminal as it goes; the other's output is returned."""
+        command = [self.python, "-m", "pytest", "-q", "-rfEs", "-p", "no:cacheprovider"]
+        if live:
+            print(self.heading(), end="", flush=True)
+        with tempfile.TemporaryDirectory(prefix="backwave-") as folder:
+            done = subprocess.run(
+                [*command, "--basetemp", folder, *self.options, *arguments],
+                env=os.environ | {"BACKWAVE_TEST_DATABASE_URL": self.database_url},
+                stdout=None if live else subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+            )
+        return done.returncode, "" if live else self.heading() + done.stdout
 
 
-def main(arguments):
+def plan(postgres_url, newest, *, release):
+    """The suites to run, in rounds. Those of one round run at the same time."""
+    oldest = sys.executable
+    if release:
+        return [
+            [Suite(python, "", []), Suite(python, postgres_url, [])] for python in (oldest, newest)
+        ]
+    if not postgres_url:
+        return [[Suite(newest or oldest, "", ["--no-release"])]]
+    options = ["--no-release", "--split"]
+    return [[Suite(newest or oldest, "", options), Suite(oldest, postgres_url, options)]]
+
+
+def exit_status(statuses):
+    """A selection may hold tests for only one of the suites."""
+    nothing = pytest.ExitCode.NO_TESTS_COLLECTED
+    return int(max(set(statuses) - {nothing}, key=abs, default=nothing))
+
+
+def main():
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--release", action="store_true")
+    options, arguments = parser.parse_known_args()
+    newest = os.environ.get("BACKWAVE_TEST_NEWEST_PYTHON")
+    if options.release and not newest:
+        return "--release needs BACKWAVE_TEST_NEWEST_PYTHON, which `make release` sets."
     with ExitStack() as stack:
-        suites = [("SQLite", [sys.executable], arguments, "")]
         if find_programs():
             url = stack.enter_context(Cluster(fsync="off")).url()
-            suites.append(("PostgreSQL", [sys.executable], arguments, url))
-        elif os.environ.get("BACKWAVE_TEST_NO_SKIPS"):
+        elif options.release or os.environ.get("BACKWAVE_TEST_NO_SKIPS"):
             return "Skips are forbidden, and PostgreSQL's initdb was not found."
         else:
-            stack.callback(print, "SKIPPED the PostgreSQL suite: initdb was not found.")
-        if newest := os.environ.get("BACKWAVE_TEST_NEWEST_PYTHON"):
-            # On two cores, the shortest suite must not hold up the longest.
-            python = ["nice", newest]
-            suites.append(("SQLite, newest Django", python, ["-m", "not slow", *arguments], ""))
-        pool = stack.enter_context(ThreadPoolExecutor())
-        runs = [pool.submit(run_suite, *suite, live=suite is suites[0]) for suite in suites]
-        codes = set()
-        for run in runs:
-            code, output = run.result()
-            print(output, end="", flush=True)
-            codes.add(code)
-    # A selection may hold tests for only one of the databases.
-    return max(codes - {NOTHING_SELECTED}, default=NOTHING_SELECTED)
+            url = None
+            stack.callback(print, WITHOUT_POSTGRES)
+        pool, statuses = stack.enter_context(ThreadPoolExecutor()), []
+        for suites in plan(url, newest, release=options.release):
+            runs = [pool.submit(suite.run, arguments, live=suite is suites[0]) for suite in suites]
+            for run in runs:
+                status, output = run.result()
+                print(output, end="", flush=True)
+                statuses.append(status)
+    return exit_status(statuses)
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(main())

@@ -26,6 +26,11 @@ from backwave_dash.settings import BACKWAVE, DATABASES, INSTALLED_APPS  # noqa: 
 if not os.environ["DATABASE_URL"]:
     # A file, not memory, so that real worker processes can open it.
     DATABASES["default"]["TEST"] = {"NAME": f"{_folder}/test.sqlite3"}
+    # No test cuts the power, so no commit needs to wait for the disk.
+    _options = DATABASES["default"]["OPTIONS"]
+    DATABASES["default"]["OPTIONS"] = _options | {
+        "init_command": f"{_options['init_command']}; PRAGMA synchronous=OFF"
+    }
 if name := os.environ.get("BACKWAVE_TEST_DATABASE_NAME"):
     DATABASES["default"]["NAME"] = name
 DATABASES["default"]["CONN_MAX_AGE"] = 0

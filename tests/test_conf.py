@@ -8,7 +8,7 @@ from jobs import UndecryptableData
 from jobs.conf import config
 from jobs.crypto import seal, unseal
 
-pytestmark = pytest.mark.sqlite
+pytestmark = pytest.mark.database_independent
 
 
 @pytest.mark.parametrize(

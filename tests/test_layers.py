@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.processes import ROOT
 
-pytestmark = pytest.mark.sqlite
+pytestmark = pytest.mark.database_independent
 
 PLANTED = [
     ("jobs.store.prune", "jobs.monitor.listing"),

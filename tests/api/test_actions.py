@@ -31,6 +31,7 @@ def test_an_action_on_one_job_is_audited_and_harmless_twice(operator, action, st
 
 
 @pytest.mark.parametrize("action", ["requeue", "cancel"])
+@pytest.mark.smoke
 def test_a_filter_moves_exactly_its_jobs_whatever_the_page(operator, action):
     for _ in range(3):
         make_job("dead_lettered", tags={"tenant": "42"})

@@ -24,6 +24,7 @@ def scrape(db, client, configure):
     return read
 
 
+@pytest.mark.smoke
 def test_jobs_by_state_and_queue_with_zeros(scrape):
     for state, queue in [("dead_lettered", "mail"), ("dead_lettered", "mail"), ("running", "pdf")]:
         make_job(state, queue=queue)

@@ -44,11 +44,13 @@ def test_the_detail_adds_the_history(viewer):
 
 
 @pytest.mark.parametrize("id", [0, 12345, 2**63, 10**40])
+@pytest.mark.smoke
 def test_a_missing_job_is_a_404(viewer, id):
     reply = viewer.get(f"{JOBS}{id}/")
     assert (reply.status_code, reply.json()) == (404, {"detail": "There is no such job."})
 
 
+@pytest.mark.smoke
 def test_filters_are_anded_and_tag_text_is_exact(viewer):
     wanted = make_job("dead_lettered", labels=["red,blue"], tags={"a&b": " r&d #1+"})
     make_job("dead_lettered", labels=["red", "blue"], tags={"a&b": " r&d #1+"})

@@ -43,7 +43,7 @@ def test_the_schema_is_valid_and_names_every_operation_and_filter(viewer, capsys
     assert names == {*JobFilterSet.base_filters, "tags", "limit"}
 
 
-@pytest.mark.sqlite
+@pytest.mark.database_independent
 def test_the_views_stay_out_of_a_hosts_own_schema():
     assert SchemaGenerator().get_schema(public=True)["paths"] == {}
 

@@ -31,20 +31,21 @@ def chromium():
 
 
 @pytest.fixture
-def open_page(live_server, chromium, make_user, configure):
-    """Signs in through the form. A script error or a breach of the policy fails the test."""
+def open_page(live_server, chromium, make_user, configure, client, settings):
+    """Opens a page as an admin. A script error or a breach of the policy fails the test."""
     configure(REFRESH_INTERVAL=0.7, QUERY_TIME_LIMIT=60)
-    make_user("ann", *ADMIN)
+    client.force_login(make_user("ann", *ADMIN))
+    session = {"name": settings.SESSION_COOKIE_NAME, "value": client.session.session_key}
     faults = []
 
     def visit(path, **options):
         context = stack.enter_context(chromium.new_context(base_url=live_server.url, **options))
         context.set_default_timeout(PATIENCE)
+        context.add_cookies([session | {"url": live_server.url}])
         page = context.new_page()
         page.on("pageerror", faults.append)
         page.on("console", lambda m: "Content Security Policy" in m.text and faults.append(m.text))
         page.goto(path)
-        sign_in(page)
         return page
 
     with ExitStack() as stack:

@@ -8,7 +8,7 @@ from tests.browser.conftest import seed
 from tests.dashboard.test_console import make_worker
 from tests.support.rows import make_job
 
-pytestmark = [pytest.mark.slow, pytest.mark.sqlite]
+pytestmark = pytest.mark.slow
 
 WCAG = {"runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa"], "resultTypes": ["violations"]}
 LOOKS = [("light", 1280), ("dark", 360)]

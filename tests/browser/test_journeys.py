@@ -26,6 +26,7 @@ def dead_letter(transactional_db):
     return make_job("dead_lettered", tags={"tenant": "42"}, **runnable)
 
 
+@pytest.mark.smoke
 def test_from_a_pill_to_a_requeued_job_that_runs(open_page, dead_letter, processes):
     processes.manage("backwave_worker")
     page = open_page("/ops/jobs/")
@@ -73,7 +74,6 @@ def test_four_clicks_lead_from_the_overview_to_the_requeued_incident(open_page, 
     assert before - dead_ids() == set(incident.job_ids)
 
 
-@pytest.mark.sqlite
 def test_the_progress_page_carries_a_long_action_to_its_end(open_page, monkeypatch):
     monkeypatch.setattr(batch, "SIZE", 2)
     monkeypatch.setattr(actions, "WORK_SECONDS", 0)
@@ -86,7 +86,6 @@ def test_the_progress_page_carries_a_long_action_to_its_end(open_page, monkeypat
     expect(page.get_by_text("No dead letters")).to_be_visible()
 
 
-@pytest.mark.sqlite
 def test_a_pause_takes_a_reason_and_enter_alone_pauses_nothing(open_page):
     for queue in ("mail", "video"):
         make_job(queue=queue)
@@ -98,7 +97,6 @@ def test_a_pause_takes_a_reason_and_enter_alone_pauses_nothing(open_page):
     assert [(e.queue, e.reason) for e in monitor.list_audit()] == [("video", "No encoder.")]
 
 
-@pytest.mark.sqlite
 def test_the_keyboard_filters_ticks_and_jumps(open_page, dead_letter):
     page = open_page("/ops/jobs/")
     keys = page.keyboard

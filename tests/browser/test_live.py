@@ -8,7 +8,7 @@ from jobs.dashboard.views import job_list
 from tests.browser.conftest import sign_in
 from tests.support.rows import make_job
 
-pytestmark = [pytest.mark.slow, pytest.mark.sqlite]
+pytestmark = pytest.mark.slow
 
 
 def wait_for_a_refresh(page, **columns):

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from tests.support.rows import make_job
 from tests.support.waiting import wait_for
 
-pytestmark = [pytest.mark.slow, pytest.mark.sqlite]
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture

@@ -123,7 +123,7 @@ def test_another_app_is_left_alone(app):
     assert monitor.count_jobs() == 0
 
 
-@pytest.mark.sqlite
+@pytest.mark.database_independent
 def test_install_reads_no_settings_and_needs_no_models(redis_url):
     script = (
         "import sys, celery, django.conf, jobs.integrations.celery as ours\n"

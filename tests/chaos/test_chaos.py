@@ -7,8 +7,8 @@ from tests.support.postgres import find_programs
 from tests.support.processes import ROOT
 
 pytestmark = [
-    # The run brings its own server, and this suite is the one with time to spare.
-    pytest.mark.sqlite,
+    # The run brings its own server.
+    pytest.mark.database_independent,
     pytest.mark.slow,
     pytest.mark.skipif(not find_programs(), reason="PostgreSQL's server is not installed"),
 ]

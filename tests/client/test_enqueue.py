@@ -136,7 +136,7 @@ def test_a_bad_declaration_is_refused(options, error, cause):
         job("client-refused", **options)(lambda: None)
 
 
-@pytest.mark.sqlite
+@pytest.mark.database_independent
 def test_every_public_name_imports_before_django_is_set_up():
     code = "from jobs import *; job('a')(print).using(tags=JobTags.EMPTY.with_label('b'))"
     done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, env={}, capture_output=True)

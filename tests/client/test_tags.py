@@ -5,7 +5,7 @@ from django.utils.safestring import mark_safe
 
 from jobs import InvalidTag, JobQuery, JobTag, JobTagPredicate, JobTags
 
-pytestmark = pytest.mark.sqlite
+pytestmark = pytest.mark.database_independent
 
 
 def test_structure_tells_a_label_from_a_keyed_tag():

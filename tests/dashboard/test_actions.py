@@ -103,6 +103,7 @@ def test_a_viewer_is_offered_no_action(viewer):
         assert not viewer.get(f"/ops/{path}").soup.select("[formaction], .row input")
 
 
+@pytest.mark.smoke
 def test_requeue_all_moves_exactly_what_was_confirmed(operator):
     ours, others = [dead() for _ in range(3)], [dead("7") for _ in range(4)]
     listed = operator.get("/ops/jobs/?state=dead_lettered&tag.tenant=42")

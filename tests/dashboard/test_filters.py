@@ -33,7 +33,7 @@ queries = st.builds(
 )
 
 
-@pytest.mark.sqlite
+@pytest.mark.database_independent
 @settings(max_examples=100)
 @given(queries, tags)
 def test_a_pill_toggles_exactly_its_own_predicate(query, tag):
@@ -94,6 +94,7 @@ def test_times_are_relative_or_iso_in_the_local_zone(viewer, settings):
 
 
 @pytest.mark.parametrize("moment", ["0001-01-01T00:00Z", "9999-12-31T23:59Z"])
+@pytest.mark.smoke
 def test_the_ends_of_time_open_every_page(viewer, settings, moment):
     settings.TIME_ZONE = "Asia/Kolkata"
     make_job("dead_lettered")

@@ -27,6 +27,7 @@ def test_each_pill_shows_its_text_and_finds_only_its_own_job(viewer):
         assert viewer.get(pill["href"]).ids == [id]
 
 
+@pytest.mark.smoke
 def test_markup_in_any_name_stays_text_on_every_page(admin):
     evil = '"><img src=x>'
     names = {"wire_name": evil, "queue": evil, "error_type": evil, "error": evil}

@@ -7,7 +7,7 @@ from django.core.checks import run_checks
 from django.db import connections
 from django.urls import include, path
 
-pytestmark = pytest.mark.sqlite
+pytestmark = pytest.mark.database_independent
 
 SESSIONS = "django.contrib.sessions.middleware.SessionMiddleware"
 

@@ -11,7 +11,7 @@ from django.core.exceptions import ImproperlyConfigured
 from backwave_dash import environment
 from tests.support.processes import ROOT
 
-pytestmark = pytest.mark.sqlite
+pytestmark = pytest.mark.database_independent
 
 POSTGRES = "postgres://ann:s3cret@db.example.com/jobs"
 

@@ -13,7 +13,7 @@ from tests.hosts.shell import Shell
 from tests.support.processes import ROOT
 from tests.support.waiting import wait_for
 
-pytestmark = [pytest.mark.sqlite, pytest.mark.slow, pytest.mark.timeout(900)]
+pytestmark = [pytest.mark.database_independent, pytest.mark.slow, pytest.mark.timeout(900)]
 
 GUIDE = ROOT / "docs" / "install.md"
 SUCCEEDED = "/ops/jobs/?tag.tenant=42&label=billing&state=succeeded"
@@ -101,6 +101,7 @@ python manage.py backwave_worker --burst""")
     assert re.findall(r"order (\d+)", ran) == ["2001"]
 
 
+@pytest.mark.release
 def test_from_git_without_extras(shell, source):
     shell.run(
         f"cd '{source}'; git init -q; git add .;"

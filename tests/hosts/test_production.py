@@ -35,7 +35,7 @@ def sign_in_through_proxy(browser, password, *, address):
     return browser.post("/sign-in/", fields, headers=headers, allow_redirects=False)
 
 
-@pytest.mark.sqlite
+@pytest.mark.database_independent
 @pytest.mark.slow
 def test_the_documented_set_up_passes_the_deployment_checks_and_serves(shell):
     variables, commands = blocks(PAGE, heading="Set it up")

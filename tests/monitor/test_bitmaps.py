@@ -11,7 +11,7 @@ from pyroaring import BitMap64
 from jobs.index import slices
 from jobs.index.intersections import Intersector
 
-pytestmark = pytest.mark.sqlite
+pytestmark = pytest.mark.database_independent
 
 seconds = st.integers(1_700_000_000, 1_700_000_070) | st.integers(-(2**35), 2**37)
 some_ids = st.sets(st.integers(0, 40)).map(BitMap64)

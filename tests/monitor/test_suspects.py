@@ -156,7 +156,7 @@ def tables(draw):
     return Stratum(dead, succeeded, draw(st.integers(0, dead)), draw(st.integers(0, succeeded)))
 
 
-@pytest.mark.sqlite
+@pytest.mark.database_independent
 @given(st.lists(tables(), min_size=1, max_size=3))
 def test_the_evidence_never_claims_more_than_the_exact_test(strata):
     assert math.exp(-strength(strata)) >= exact_p_value(strata) * (1 - 1e-9)
@@ -168,7 +168,7 @@ def test_the_planted_tag_is_the_only_suspect_of_its_failure_group(transactional_
     assert named(JobQuery(error_type=incident.error_type)) == named() == [incident.tag]
 
 
-@pytest.mark.sqlite
+@pytest.mark.release
 def test_the_planted_tag_ranks_first_over_twenty_seeds(transactional_db):
     planted, overall, within_group = set(), 0, 0
     for seed in range(20):
@@ -183,7 +183,7 @@ def test_the_planted_tag_ranks_first_over_twenty_seeds(transactional_db):
     assert within_group >= 19
 
 
-@pytest.mark.sqlite
+@pytest.mark.release
 def test_twenty_seeds_without_an_incident_name_at_most_one_suspect(transactional_db):
     alarms = 0
     for seed in range(20):

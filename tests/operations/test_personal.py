@@ -5,7 +5,7 @@ import pytest
 
 from jobs.operations.personal import kinds
 
-pytestmark = pytest.mark.sqlite
+pytestmark = pytest.mark.database_independent
 
 LOOKS = {
     "email": [

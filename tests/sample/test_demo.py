@@ -15,7 +15,7 @@ from django.core.management import CommandError, call_command
 
 from tests.support.waiting import free_port, wait_for
 
-pytestmark = pytest.mark.sqlite
+pytestmark = pytest.mark.database_independent
 
 SEEDED = 20_000
 

@@ -123,7 +123,7 @@ def test_the_incident_is_exactly_one_recent_failure_group(seed):
         assert timezone.now() - job.finished_at < timedelta(hours=4)
 
 
-@pytest.mark.sqlite
+@pytest.mark.database_independent
 def test_a_seed_gives_the_same_jobs_whenever_it_is_loaded():
     def without_times(rows):
         jobs, tags = rows
@@ -135,7 +135,7 @@ def test_a_seed_gives_the_same_jobs_whenever_it_is_loaded():
     assert first != without_times(generated(1000, 2, NOON))
 
 
-@pytest.mark.sqlite
+@pytest.mark.database_independent
 def test_afternoons_are_busier_than_nights():
     per_hour = Counter(datetime.fromisoformat(job[3]).hour for job in generated(3000, 0, NOON)[0])
 
@@ -162,7 +162,7 @@ def test_a_database_with_other_jobs_is_refused():
     assert monitor.count_jobs() == 1
 
 
-@pytest.mark.sqlite
+@pytest.mark.database_independent
 @pytest.mark.parametrize("count", ["0", "-5", "1.5", "1,5", "many", "200000000"])
 def test_a_bad_size_is_refused(count):
     with pytest.raises(CommandError, match="is not a whole number from 1 to 100,000,000"):
@@ -178,7 +178,7 @@ def test_an_interrupted_seed_leaves_nothing_and_can_be_run_again(processes, numb
 
     seeding.send_signal(number)
 
-    assert seeding.wait() != 0
+    assert seeding.wait(30) != 0
     if number == signal.SIGINT:
         assert "Interrupted. Nothing was loaded." in seeding.output
         assert "Traceback" not in seeding.output

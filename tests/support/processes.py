@@ -30,6 +30,10 @@ class Process(subprocess.Popen):
 
     def __init__(self, command, log, env):
         self.log = log
+        # A shell starts background commands with SIGINT ignored, and children would inherit that.
+        # They do not inherit a handler, so this process ignores the signal with one instead.
+        if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+            signal.signal(signal.SIGINT, lambda *_: None)
         with log.open("wb") as output:
             super().__init__(
                 command,

@@ -186,7 +186,7 @@ def test_maintenance_goes_on_past_a_broken_step_and_runs_no_job(work, configure,
     assert monitor.count_jobs(JobQuery(state="scheduled")) == 1
 
 
-@pytest.mark.sqlite
+@pytest.mark.database_independent
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
