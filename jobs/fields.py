@@ -4,6 +4,7 @@ Query checks, SQL, the facet index, the sidebar, the filter form, the API schema
 line all derive from ``FIELDS``. A test holds its columns equal to those of the ``Job`` model.
 """
 
+import hashlib
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum, StrEnum, auto
 from typing import Literal
@@ -167,3 +168,20 @@ INDEXED_COLUMNS = tuple(
     dict.fromkeys(name for field in INDEXED for name in field.computed_from or [field.name])
 )
 """The columns that the facet index depends on."""
+
+# Raise this when the index changes in a way that FIELDS does not show: its triggers, its block
+# size, its encoding of times, or what a derived field means.
+INDEX_REVISION = 1
+
+
+def index_format(fields: tuple[Field, ...]) -> str:
+    """A hash of what the facet index stores. A process uses only an index of its own format."""
+    indexed = sorted(
+        (f.name, f.kind.name, sorted(f.computed_from), sorted(map(str, f.choices or ())))
+        for f in fields
+        if f.indexed
+    )
+    return hashlib.sha256(repr((INDEX_REVISION, indexed)).encode()).hexdigest()[:12]
+
+
+INDEX_FORMAT = index_format(FIELDS)

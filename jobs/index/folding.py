@@ -1,4 +1,6 @@
-"""Writing the bitmaps. The caller holds the folder's lock; no job row is ever locked.
+"""Folding: moving the log of changed jobs into the bitmaps.
+
+The caller holds the index's lock. No job row is ever locked.
 
 A fold needs no snapshot. If it sees a change newer than the log rows that it read, that change
 has a log row of its own, which stays: readers ignore the bitmaps for that job until the next fold.
@@ -12,6 +14,7 @@ from pyroaring import BitMap64
 
 from jobs import db
 from jobs.db import sql
+from jobs.fields import INDEX_FORMAT
 from jobs.index import terms, triggers
 from jobs.index.status import Status
 from jobs.index.terms import MANY_VALUES
@@ -25,7 +28,7 @@ IDS_PER_FOLD = 30_000
 # process keeps every bitmap in memory.
 TOO_MANY_VALUES = 50_000
 
-# In microseconds, as versions are. A cache that has been idle for longer loads afresh.
+# How long versions are kept, in microseconds. A cache that has been idle for longer reloads.
 HISTORY = 3600 * 10**6
 
 _COLUMNS = "block, dimension, key, value, job_ids, size, version"
@@ -41,7 +44,7 @@ _POSTGRES_ROWS = """
 """
 
 
-def clock() -> int:
+def now_microseconds() -> int:
     return int(db.now().timestamp() * 10**6)
 
 
@@ -50,9 +53,10 @@ def clear() -> None:
         sql.execute(f"DELETE FROM backwave_index_{table}")
 
 
-def start_over() -> None:
+def start_build() -> None:
+    """Empty the index, and mark every job as not yet indexed."""
     clear()
-    _add_version(clock(), _first_job_from(0), ())
+    _add_version(now_microseconds(), _first_job_from(0), ())
 
 
 def drop_history(before: int) -> None:
@@ -66,11 +70,11 @@ class Fold:
 
     def __init__(self, status: Status) -> None:
         self.status = status
-        self.version = max(status.version + 1, clock())
+        self.version = max(status.version + 1, now_microseconds())
         self.unbuilt_from = status.unbuilt_from
         self.identifiers = set(status.identifiers)
 
-    def take_log(self) -> bool:
+    def fold_log(self) -> bool:
         """Move the oldest log rows into the bitmaps. True if that was all of them."""
         rows = sql.fetch(f"""
             SELECT id, job_ids, tags_removed FROM (
@@ -84,13 +88,13 @@ class Fold:
             self.unbuilt_from = 0
             return True
         ids = sql.parse_ids(listed)
-        stripped = sql.parse_ids(",".join(job_ids for _, job_ids, removed in rows if removed))
+        lost_tags = sql.parse_ids(",".join(job_ids for _, job_ids, removed in rows if removed))
         while ids:
             block = ids.min() // terms.BLOCK_SIZE
             inside = ids & terms.block_ids(block)
-            self._rewrite(block, inside, tags_removed=inside.intersect(stripped))
+            self._rewrite(block, inside, tags_removed=inside.intersect(lost_tags))
             ids -= inside
-        if stripped:
+        if lost_tags:
             self.identifiers = set(filter(_is_in_use, self.identifiers))
         # Exactly the rows that were read: one with a lower id may have committed since.
         taken = sql.among_ids("id", BitMap64([id for id, _, _ in rows]))
@@ -114,15 +118,15 @@ class Fold:
         # Unless tags were removed, only the tags that the jobs have now can change.
         values = {value for group, found in fresh.items() if group[0] == "tag" for value in found}
         stored = _load(block, None if tags_removed else values)
-        rows, grew = [], False
+        rows, has_new_tag = [], False
         for group in stored.keys() | fresh.keys():
             old = stored.get(group, {})
             for value, bitmap in terms.changes(old, ids, fresh.get(group, {})).items():
                 bitmap.run_optimize()
                 rows.append((block, *group, value, bitmap.serialize(), len(bitmap), self.version))
-                grew |= group[0] == "tag" and value not in old
+                has_new_tag |= group[0] == "tag" and value not in old
         _save(rows)
-        if grew:
+        if has_new_tag:
             # Counting across all blocks is slow, so it waits for a new block.
             self._find_identifiers(f"block = {block}" if stored else "true")
 
@@ -170,9 +174,9 @@ def _save(rows: list[tuple[int, str, str, str, bytes, int, int]]) -> None:
 
 def _add_version(version: int, unbuilt_from: int | None, identifiers: Collection[str]) -> None:
     sql.execute(
-        "INSERT INTO backwave_index_version (version, unbuilt_from, identifiers) "
-        "VALUES (%s, %s, %s)",
-        [version, unbuilt_from, json.dumps(sorted(identifiers))],
+        "INSERT INTO backwave_index_version (version, format, unbuilt_from, identifiers) "
+        "VALUES (%s, %s, %s, %s)",
+        [version, INDEX_FORMAT, unbuilt_from, json.dumps(sorted(identifiers))],
     )
 
 

@@ -1,4 +1,4 @@
-"""Keeping the index current: when to fold, build, start over or switch off."""
+"""Keeping the index current: when to fold, build, rebuild or switch off."""
 
 import time
 from collections.abc import Iterator
@@ -11,27 +11,30 @@ from tqdm import tqdm
 from jobs import db
 from jobs.conf import config
 from jobs.db import sql
-from jobs.index import folding, triggers
+from jobs.fields import INDEXED_COLUMNS
+from jobs.index import folding, ownership, triggers
 from jobs.index.status import Status, read_status
 
 # A fold rewrites a few hundred kilobytes however little has changed, so a short log waits.
 SHORT_LOG_TEXT = 1000
 SHORT_LOG_WAIT = 10 * 10**6
-TURN_SECONDS = 0.5
+# One call of maintain() starts no further step after this long.
+MAINTAIN_SECONDS = 0.5
 # SQLite has no queue for its write lock: other writers get it only by retrying in a gap.
-SQLITE_REST = 0.1
+SQLITE_PAUSE = 0.1
 
-_LOCK = int.from_bytes(b"backwidx")
+# Every release takes the same advisory lock, so that formats change hands one at a time.
+_LOCK_KEY = int.from_bytes(b"backwidx")
 
 
 def maintain() -> bool:
-    """Do a short turn of what the index needs, unless another process is. True if work remains."""
+    """Fold or build for a short time, unless another process does. True if work remains."""
     status = read_status()
     if not config().facet_index:
         if status:
             switch_off(wait=False)
-    elif not (status and _can_wait(status)):
-        deadline = time.monotonic() + TURN_SECONDS
+    elif not (_can_wait(status) or ownership.is_used_by_other_format(status)):
+        deadline = time.monotonic() + MAINTAIN_SECONDS
         while not advance(wait=False):
             if time.monotonic() > deadline:
                 return True
@@ -40,24 +43,27 @@ def maintain() -> bool:
 
 def advance(*, wait: bool = True) -> bool:
     """Take one step, in one transaction. True if there is nothing more for this process to do."""
-    with _folder(wait=wait) as locked:
+    with _index_lock(wait=wait) as locked:
         if not locked:
             return True
         status = read_status()
-        if not (status and status.is_sound):
-            _start_over(status)
+        if ownership.is_used_by_other_format(status):
+            return True
+        if not status or status.needs_rebuild:
+            _start_build(status)
             return False
         if status.is_usable and not status.log:
             return True
         fold = folding.Fold(status)
-        emptied = fold.take_log()
+        emptied = fold.fold_log()
         fold.build_block()
         fold.finish()
         return emptied and fold.unbuilt_from is None
 
 
 def catch_up(*, progress: bool = False) -> None:
-    """Finish any build and fold the log."""
+    """Finish any build and fold the log, unless another format's workers keep the index."""
+    _start_build_if_needed()
     first, last = sql.fetch(
         "SELECT (SELECT min(id) FROM backwave_job), (SELECT max(id) FROM backwave_job)"
     )[0]
@@ -69,19 +75,19 @@ def catch_up(*, progress: bool = False) -> None:
             if (status := read_status()) and status.unbuilt_from:
                 bar.update(min(max(status.unbuilt_from - (first or 0), 0), total) - bar.n)
             if not db.is_postgres():
-                time.sleep(SQLITE_REST)
+                time.sleep(SQLITE_PAUSE)
         bar.update(total - bar.n)
 
 
 def rebuild(*, progress: bool = False) -> None:
-    """Start over. Jobs keep running, and reads use plain SQL until it is done."""
-    with _folder():
-        _start_over(read_status())
+    """Build the index anew. Jobs keep running, and reads use plain SQL until it is done."""
+    with _index_lock():
+        _start_build(read_status())
     catch_up(progress=progress)
 
 
 def switch_off(*, wait: bool = True) -> None:
-    with _folder(wait=wait) as locked:
+    with _index_lock(wait=wait) as locked:
         if locked:
             triggers.remove()
             folding.clear()
@@ -93,16 +99,19 @@ def forget_removed_tags() -> None:
         switch_off()
         return
     catch_up()
-    with _folder():
-        if status := read_status():
+    with _index_lock():
+        if (status := read_status()) and status.is_own_format:
             folding.drop_history(before=status.version)
+        else:
+            # This process cannot fold another format. That format's workers build it again.
+            folding.clear()
 
 
 @contextmanager
 def bulk_load(*, progress: bool = False) -> Iterator[None]:
     """Write many jobs without logging each, and build the index afterwards.
 
-    If the block fails, the next maintenance turn builds it.
+    If the block fails, a worker's maintenance builds it.
     """
     switch_off()
     yield
@@ -111,46 +120,67 @@ def bulk_load(*, progress: bool = False) -> Iterator[None]:
 
 
 def before_migrate(*, using: str, plan: list[tuple[Migration, bool]], **kwargs: Any) -> None:
-    """Take the triggers off, and so start over, if our own migrations could trip over them.
+    """Remove the triggers, which forces a rebuild, if this app's migrations could break them.
 
     SQLite alters a table by remaking it, which can also reuse ids. Going backwards drops the log.
     """
     ours = [backwards for step, backwards in plan if step.app_label == "backwave"]
     if using == db.alias() and ours and (any(ours) or not db.is_postgres()):
-        with _folder():
+        with _index_lock():
             triggers.remove()
 
 
 def after_migrate(*, using: str, **kwargs: Any) -> None:
     """Also runs after ``flush``. An empty index is ready at once; a worker builds any other."""
-    if using != db.alias():
+    if using != db.alias() or not _is_migrated():
         return
-    if "backwave_index_log" not in db.connection().introspection.table_names():
-        return
-    status = read_status()
-    if not config().facet_index:
+    if config().facet_index:
+        _start_build_if_needed()
+    else:
         switch_off()
-    elif not (status and status.is_sound):
-        with _folder():
-            _start_over(read_status())
 
 
-def _can_wait(status: Status) -> bool:
-    return status.is_usable and (
-        not status.log
-        or (len(status.log) < SHORT_LOG_TEXT and folding.clock() - status.version < SHORT_LOG_WAIT)
-    )
+def _is_migrated() -> bool:
+    """Whether the columns that the index needs exist: ``migrate`` can stop at any migration."""
+    needed = {"backwave_index_version": {"format"}, "backwave_job": set(INDEXED_COLUMNS)}
+    introspection = db.connection().introspection
+    if not needed.keys() <= set(introspection.table_names()):
+        return False
+    with db.connection().cursor() as cursor:
+        return all(
+            columns <= {each.name for each in introspection.get_table_description(cursor, table)}
+            for table, columns in needed.items()
+        )
 
 
-def _start_over(status: Status | None) -> None:
-    if not (status and status.has_triggers):
+def _can_wait(status: Status | None) -> bool:
+    if not (status and status.is_usable):
+        return False
+    age = folding.now_microseconds() - status.version
+    return not status.log or (len(status.log) < SHORT_LOG_TEXT and age < SHORT_LOG_WAIT)
+
+
+def _start_build_if_needed() -> None:
+    """For commands. They run once, so they need not wait for another format's folds to age."""
+
+    def is_needed(status: Status | None) -> bool:
+        return not status or (status.needs_rebuild and not ownership.has_other_workers(status))
+
+    if is_needed(read_status()):
+        with _index_lock():
+            if is_needed(status := read_status()):
+                _start_build(status)
+
+
+def _start_build(status: Status | None) -> None:
+    if not (status and status.is_own_format and status.has_triggers):
         triggers.install()
-    folding.start_over()
+    folding.start_build()
 
 
 @contextmanager
-def _folder(*, wait: bool = True) -> Iterator[bool]:
-    """A transaction that holds the folder's lock: two folds at once would lose changes."""
+def _index_lock(*, wait: bool = True) -> Iterator[bool]:
+    """A transaction that holds the index's lock: two folds at once would lose changes."""
     outermost = not db.connection().in_atomic_block
     with db.writing():
         if not db.is_postgres():
@@ -163,9 +193,9 @@ def _folder(*, wait: bool = True) -> Iterator[bool]:
             # A frozen process must not keep the lock.
             sql.execute("SET LOCAL idle_in_transaction_session_timeout = '60s'")
         if wait:
-            sql.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK])
+            sql.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK_KEY])
             yield True
         else:
             # Writers queue behind a change of triggers, so a worker soon gives up on one.
             sql.execute("SET LOCAL lock_timeout = '500ms'")
-            yield sql.fetch("SELECT pg_try_advisory_xact_lock(%s)", [_LOCK])[0][0]
+            yield sql.fetch("SELECT pg_try_advisory_xact_lock(%s)", [_LOCK_KEY])[0][0]

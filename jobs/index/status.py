@@ -1,9 +1,10 @@
-"""Where the index stands: its latest version, its triggers and its log."""
+"""The state of the index: its latest version, its format, its triggers and its log."""
 
 import json
 from dataclasses import dataclass
 
 from jobs.db import sql
+from jobs.fields import INDEX_FORMAT
 from jobs.index import triggers
 
 # Past either, reading the logged jobs would cost more than plain SQL: about 100,000 ids.
@@ -14,31 +15,39 @@ MAX_LOG_TEXT = 800_000
 @dataclass(frozen=True, slots=True)
 class Status:
     version: int
+    format: str | None
+    """Of the latest version. A process folds only onto its own format, so older ones agree."""
     unbuilt_from: int | None
     identifiers: frozenset[str]
     oldest_version: int
     has_triggers: bool
+    """Whether exactly the triggers of this process's format are installed."""
     log: str | None
     """The logged ids, with repeats. ``None`` if they are too many to read."""
     tags_removed: bool
     """Whether any of them may have lost a tag."""
 
     @property
-    def is_sound(self) -> bool:
-        """False if changes may have gone unlogged, which only starting over mends."""
-        return self.has_triggers and triggers.EVERY_JOB not in (self.log or "")
+    def is_own_format(self) -> bool:
+        return self.format == INDEX_FORMAT
+
+    @property
+    def needs_rebuild(self) -> bool:
+        """True if the bitmaps have another format, or if changes may have gone unlogged."""
+        truncated = triggers.EVERY_JOB in (self.log or "")
+        return truncated or not (self.is_own_format and self.has_triggers)
 
     @property
     def is_usable(self) -> bool:
-        return self.is_sound and self.unbuilt_from is None and self.log is not None
+        return not self.needs_rebuild and self.unbuilt_from is None and self.log is not None
 
 
 def read_status() -> Status | None:
     """One statement, so that the version and the log agree at any isolation level."""
     rows = sql.fetch(f"""
-        SELECT version, unbuilt_from, identifiers,
+        SELECT version, format, unbuilt_from, identifiers,
             (SELECT min(version) FROM backwave_index_version),
-            {triggers.all_in_place()}, ids, removals
+            {triggers.installed_condition()}, ids, removals
         FROM (SELECT * FROM backwave_index_version ORDER BY version DESC LIMIT 1) AS latest, (
             SELECT count(*) FILTER (WHERE tags_removed) AS removals,
                 CASE WHEN count(*) = 0 THEN ''
@@ -49,6 +58,8 @@ def read_status() -> Status | None:
     """)
     if not rows:
         return None
-    version, unbuilt_from, identifiers, oldest, has_triggers, log, removals = rows[0]
+    version, format, unbuilt_from, identifiers, oldest, has_triggers, log, removals = rows[0]
     keys = frozenset(json.loads(identifiers))
-    return Status(version, unbuilt_from, keys, oldest, bool(has_triggers), log, bool(removals))
+    return Status(
+        version, format, unbuilt_from, keys, oldest, bool(has_triggers), log, bool(removals)
+    )

@@ -1,4 +1,4 @@
-"""The tables of the facet index, which ``jobs.monitor.index`` reads and writes in SQL."""
+"""The tables of the facet index, which ``jobs.index`` reads and writes in SQL."""
 
 from typing import ClassVar, Self
 
@@ -8,35 +8,37 @@ from jobs.models.base import ExactTextField, M, Manager, Model
 from jobs.tags import MAX_KEY_LENGTH, MAX_VALUE_LENGTH
 
 
-class _Unlisted(Manager[M]):
+class _EmptyManager(Manager[M]):
     """Keeps the rows out of ``dumpdata``: loaded elsewhere, they would describe other jobs."""
 
     def get_queryset(self) -> models.QuerySet[M]:
         return super().get_queryset().none()
 
 
-class _Derived(Model):
-    objects: ClassVar[Manager[Self]] = _Unlisted()
+class _IndexModel(Model):
+    objects: ClassVar[Manager[Self]] = _EmptyManager()
 
     class Meta(Model.Meta):
         abstract = True
 
 
-class IndexVersion(_Derived):
-    """One row per recent fold. A process may build on its cached version while that has a row."""
+class IndexVersion(_IndexModel):
+    """One row per recent fold. A process can update its cached version while that has a row."""
 
-    # Microseconds on the database's clock, so that no number returns after a restore or rollback.
+    # The database's time in microseconds, so that no number is reused after a restore or rollback.
     version = models.BigIntegerField(primary_key=True)
     # The first job id that the build has not reached. NULL once the index is ready.
     unbuilt_from = models.BigIntegerField(null=True)
     # A JSON list of the keys whose values have no bitmaps.
     identifiers = models.TextField()
+    # The INDEX_FORMAT of the process that wrote this version. NULL if that was release 0.1.0.
+    format = ExactTextField(max_length=16, null=True)
 
-    class Meta(_Derived.Meta):
+    class Meta(_IndexModel.Meta):
         db_table = "backwave_index_version"
 
 
-class IndexBitmap(_Derived):
+class IndexBitmap(_IndexModel):
     """The jobs in one block of ids that have one state, queue, tag and so on."""
 
     block = models.BigIntegerField()
@@ -44,11 +46,11 @@ class IndexBitmap(_Derived):
     key = ExactTextField(max_length=MAX_KEY_LENGTH)
     value = ExactTextField(max_length=MAX_VALUE_LENGTH)
     job_ids = models.BinaryField()
-    # An emptied row stays for a while, to tell the caches.
+    # How many jobs. A row of size zero is kept for a while, so that caches see the removal.
     size = models.IntegerField()
     version = models.BigIntegerField()
 
-    class Meta(_Derived.Meta):
+    class Meta(_IndexModel.Meta):
         db_table = "backwave_index_bitmap"
         constraints = [
             models.UniqueConstraint(
@@ -58,12 +60,12 @@ class IndexBitmap(_Derived):
         indexes = [models.Index(name="backwave_index_changed", fields=["version", "id"])]
 
 
-class IndexLog(_Derived):
+class IndexLog(_IndexModel):
     """Jobs that have changed since the bitmaps were written. Triggers add the rows."""
 
     # Separated by commas, or "*" for every job.
     job_ids = models.TextField()
     tags_removed = models.BooleanField()
 
-    class Meta(_Derived.Meta):
+    class Meta(_IndexModel.Meta):
         db_table = "backwave_index_log"

@@ -18,6 +18,8 @@ class Worker(Model):
     started_at = models.DateTimeField()
     seen_at = models.DateTimeField()
     expires_at = models.DateTimeField()
+    # The format of the facet index that it maintains. NULL for a worker of release 0.1.0.
+    index_format = ExactTextField(max_length=16, null=True)
 
 
 class Queue(Model):

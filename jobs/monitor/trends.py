@@ -30,7 +30,7 @@ def get_histogram(
     _check_field(field)
     for edge in edges:
         check_aware(edge, "An edge")
-    # In UTC, because two times in one zone compare by their wall clocks.
+    # In UTC, because Python compares two times of one zone by their local time.
     if any(a.astimezone(UTC) > b.astimezone(UTC) for a, b in pairwise(edges)):
         raise ValueError("edges must rise.")
     query = checked_query(query)

@@ -6,6 +6,7 @@ from datetime import timedelta
 from django.db.models import F
 
 from jobs import db
+from jobs.fields import INDEX_FORMAT
 from jobs.models import Attempt, Worker
 from jobs.query import JobState
 from jobs.store import postgres, sqlite
@@ -37,6 +38,7 @@ def renew(worker: str, queues: Sequence[str], concurrency: int, lease: float) ->
         name=worker,
         queues=list(queues),
         concurrency=concurrency,
+        index_format=INDEX_FORMAT,
         started_at=now,
         seen_at=now,
         expires_at=now + timedelta(seconds=max(lease, MIN_WORKER_LIFE)),

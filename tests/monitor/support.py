@@ -41,7 +41,7 @@ def shrink_index(patch):
         "index.folding.LOG_ROWS_PER_FOLD": 40,
         "monitor.selection.bitmaps.FEW_JOBS": 2,
         "monitor.selection.bitmaps.SCAN_PAGE": 2,
-        "index.maintenance.SQLITE_REST": 0,
+        "index.maintenance.SQLITE_PAUSE": 0,
         "monitor.selection.newest.WINDOW": 2,
         "monitor.selection.plain.MANY_VALUES": 4,
         "monitor.selection.plain.RARE": 3,

@@ -72,7 +72,7 @@ def open_transaction(write):
             commit.set()
 
 
-def test_writers_folders_and_a_killed_folder_end_equal(processes):
+def test_concurrent_writes_folds_and_a_killed_fold_end_equal(processes):
     stop = threading.Event()
 
     def write(seed):
@@ -91,8 +91,8 @@ def test_writers_folders_and_a_killed_folder_end_equal(processes):
 
     for tenant in "012012":
         enqueue(tenant)
-    doomed = processes.start([sys.executable, "-m", "tests.monitor.folder"])
-    wait_for(lambda: "halfway" in doomed.output, "the folder to stop")
+    doomed = processes.start([sys.executable, "-m", "tests.monitor.stalled_fold"])
+    wait_for(lambda: "halfway" in doomed.output, "the fold to stop")
     assert find_differences() == []
     with background(fold), background(fold):
         try:
@@ -135,7 +135,7 @@ def test_a_transaction_that_stays_open_through_a_whole_rebuild():
 
 
 @pytest.mark.postgres
-def test_a_second_folder_passes_and_writers_do_not_wait_for_the_first():
+def test_a_second_fold_passes_and_writers_do_not_wait_for_the_first():
     first = enqueue("42")
     with open_transaction(maintenance.advance):
         operations.cancel([first])

@@ -21,7 +21,7 @@ SEEDED_JOBS = 2000
 
 
 def add(count, state, *tags, wire_name="mail", days=0):
-    moment = NOON + timedelta(days=days)
+    time = NOON + timedelta(days=days)
     columns = {
         "wire_name": wire_name,
         "queue": "default",
@@ -30,7 +30,7 @@ def add(count, state, *tags, wire_name="mail", days=0):
         "max_attempts": 1,
         "budget": 0,
         "_payload": "",
-    } | dict.fromkeys(("enqueued_at", "due_at", "finished_at"), moment)
+    } | dict.fromkeys(("enqueued_at", "due_at", "finished_at"), time)
     jobs = Job.objects.bulk_create(Job(**columns) for _ in range(count))
     Tag.objects.bulk_create(Tag(job=job, key=t.key, value=t.value) for job in jobs for t in tags)
 

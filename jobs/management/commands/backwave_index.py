@@ -4,7 +4,7 @@ from django.core.management.base import CommandError, CommandParser
 
 from jobs import monitor
 from jobs.conf import config
-from jobs.index import maintenance
+from jobs.index import maintenance, ownership
 from jobs.index.status import read_status
 from jobs.management.operator_command import OperatorCommand
 from jobs.management.store_command import require_tables
@@ -12,6 +12,10 @@ from jobs.management.terminal import counted, printable, word
 from jobs.monitor.selection.verify import find_differences
 
 SHOWN = 20
+OTHER_FORMAT = (
+    "Workers of another release keep the index in their format, so this release reads with plain "
+    "SQL. Its own workers rebuild the index once those have stopped."
+)
 
 
 class Command(OperatorCommand):
@@ -32,11 +36,19 @@ class Command(OperatorCommand):
             maintenance.switch_off()
             self.stdout.write("The index is switched off, and its triggers and rows are gone.")
             return
+        if ownership.has_other_workers(read_status()):
+            if rebuild or verify:
+                raise CommandError(OTHER_FORMAT)
+            self.stdout.write(OTHER_FORMAT)
+            return
         (maintenance.rebuild if rebuild else maintenance.catch_up)(
             progress=options["verbosity"] > 0
         )
+        status = read_status()
+        if not (status and status.is_own_format):
+            raise CommandError("Another process has taken over the index or has switched it off.")
         self.stdout.write(f"The index is up to date, with {counted(monitor.count_jobs(), 'job')}.")
-        if (status := read_status()) and status.identifiers:
+        if status.identifiers:
             keys = ", ".join(word(key) if key else "(labels)" for key in sorted(status.identifiers))
             self.stdout.write(f"Identifier keys, whose values are searched and not listed: {keys}")
         if verify:

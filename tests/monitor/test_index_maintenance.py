@@ -1,4 +1,4 @@
-"""The index through what happens to a real database, and the command that tends it."""
+"""The index through what happens to a real database, and the command that maintains it."""
 
 from datetime import timedelta
 
@@ -100,8 +100,8 @@ def test_maintenance_lets_a_short_log_wait_but_not_for_long(monkeypatch):
     assert not log_rows()
 
 
-def test_a_turn_of_maintenance_is_short_and_says_when_work_remains(monkeypatch):
-    monkeypatch.setattr(maintenance, "TURN_SECONDS", 0)
+def test_a_call_of_maintain_is_short_and_says_when_work_remains(monkeypatch):
+    monkeypatch.setattr(maintenance, "MAINTAIN_SECONDS", 0)
     maintenance.switch_off()
     assert [maintenance.maintain() for _ in range(5)] == [True, True, True, False, False]
     assert find_differences() == []
@@ -140,7 +140,7 @@ def test_a_truncated_table_is_noticed(unseen):
     if unseen:
         # As when the marker lies behind more log than a reader looks at.
         fold = folding.Fold(status.read_status())
-        fold.take_log()
+        fold.fold_log()
         fold.finish()
     maintain_until_ready()
 
@@ -265,7 +265,7 @@ def test_the_command_catches_up_and_verifies(capsys):
         ({"enqueued_at": timezone.now() - timedelta(days=9)}, "enqueued: wrong for some jobs"),
     ],
 )
-def test_verify_finds_damage_and_rebuild_mends_it(capsys, damage, message):
+def test_verify_finds_damage_and_rebuild_repairs_it(capsys, damage, message):
     Job.objects.update(**damage)
     sql.execute("DELETE FROM backwave_index_log")
     with pytest.raises(CommandError, match="Run backwave_index --rebuild"):

@@ -1,4 +1,4 @@
-"""A folder that stops halfway, with bitmaps written and nothing committed, until it is killed."""
+"""A fold that stops halfway, with bitmaps written and nothing committed, until it is killed."""
 
 import time
 
