@@ -1,6 +1,6 @@
 """How pages spell states, durations and times."""
 
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, tzinfo
 
 from django.utils import timezone
 
@@ -49,20 +49,21 @@ def relative(moment: datetime, now: datetime) -> str:
     return f"{rough(now - moment)} ago" if moment < now else f"in {rough(moment - now)}"
 
 
-def local(moment: datetime) -> datetime:
+def local(moment: datetime, zone: tzinfo | None = None) -> datetime:
+    """``zone`` saves a loop from looking up the current time zone each time."""
     try:
-        return moment.astimezone(timezone.get_current_timezone())
+        return moment.astimezone(zone or timezone.get_current_timezone())
     except OverflowError:
         # Within a day of the year 1 or 9999.
         return moment
 
 
-def exact(moment: datetime) -> str:
+def exact(moment: datetime, zone: tzinfo | None = None) -> str:
     """Local time, with its zone named."""
-    here = local(moment)
+    here = local(moment, zone)
     short, full = here.tzname(), str(here.tzinfo)
-    zone = short if short == full else f"{short} ({full})"
-    return f"{here.isoformat(' ', 'seconds')[:19]} {zone}"
+    name = short if short == full else f"{short} ({full})"
+    return f"{here.isoformat(' ', 'seconds')[:19]} {name}"
 
 
 def percent(share: float) -> str:

@@ -40,7 +40,7 @@ def test_a_refresh_keeps_ticks_text_focus_folds_and_scroll(open_page, monkeypatc
         expect(box).to_be_checked()
     expect(typed).to_have_value("ten")
     expect(typed).to_be_focused()
-    expect(page.locator(f"#job-{crowded} .fold .pill").first).to_be_visible()
+    expect(page.locator(f"#job-{crowded} .overflow .pill").first).to_be_visible()
     expect(search.get_by_role("searchbox")).to_have_value("28")
     expect(search.locator(".found a")).to_have_text(["28 1"])
     assert page.evaluate("scrollY") == 60

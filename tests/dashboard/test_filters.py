@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jobs import JobQuery, JobState, JobTag, JobTagPredicate
-from jobs.dashboard.components.markup import Pills
+from jobs.dashboard.components.pills import FilterPills
 from jobs.dashboard.links import Link
 from jobs.filters.filterset import JobFilterSet
 from tests.dashboard.pages import parsed
@@ -38,7 +38,7 @@ queries = st.builds(
 @given(queries, tags)
 def test_a_pill_toggles_exactly_its_own_predicate(query, tag):
     link = Link.of_query("jobs", query)
-    after = parsed(BeautifulSoup(Pills(link).draw([tag]), "html.parser").a["href"])
+    after = parsed(BeautifulSoup(FilterPills(link).render([tag]), "html.parser").a["href"])
     assert set(after.tag_predicates) ^ set(query.tag_predicates) == {JobTagPredicate.has_tag(tag)}
     for name in ("state", "queue", "error_type", "enqueued_since", "finished_until"):
         assert getattr(after, name) == getattr(query, name)

@@ -69,7 +69,7 @@ def test_active_tags_lead_and_an_unusual_row_folds_the_rest(viewer):
     make_job(labels=[f"l{n}" for n in range(10)], tags={"z": "1"})
     page = viewer.get("/ops/jobs/?label=l9")
     assert page.texts(".row > .pills > .pill")[:3] == ["l9", "z 1", "l0"]
-    assert (page.text(".fold summary"), len(page.texts(".fold .pill"))) == ("+4", 4)
+    assert (page.text(".overflow summary"), len(page.texts(".overflow .pill"))) == ("+4", 4)
 
 
 @pytest.mark.parametrize("path", ["jobs/", "jobs/facets/", "audit/"])

@@ -1,18 +1,17 @@
-"""The rows of the job list. In a template, fifty of them took a third of the page's time.
-
-All text from a job or a link goes through ``escape``.
-"""
+"""The values that ``parts/job_rows.html`` shows for each job of the list."""
 
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
-from html import escape
+from typing import Any
 
 from django.utils import timezone
 from django.utils.safestring import SafeString
 
 from jobs.dashboard import formatting
 from jobs.dashboard.components import markup
+from jobs.dashboard.components.markup import escaped
+from jobs.dashboard.components.pills import FilterPills
 from jobs.dashboard.links import Link
 from jobs.encoding import class_name
 from jobs.monitor.snapshots import JobSnapshot
@@ -28,36 +27,39 @@ def status_of(job: JobSnapshot, now: datetime) -> str:
     return JobPhase.DUE if job.due_at <= now else JobPhase.LATER
 
 
-def draw_rows(
-    jobs: Sequence[JobSnapshot], link: Link, *, tickable: bool, may_requeue: bool
-) -> SafeString:
-    now, pills, path = timezone.now(), markup.Pills(link), escape(link.path)
+def job_rows(jobs: Sequence[JobSnapshot], link: Link, *, may_requeue: bool) -> list[dict[str, Any]]:
+    """Rows are flat dicts of escaped text, which is what a template renders fastest."""
+    now, zone = timezone.now(), timezone.get_current_timezone()
+    pills, path = FilterPills(link), escaped(link.path)
 
     @cache
-    def queue(name: str) -> str:
-        href = escape(str(link.set(queue=name)))
-        return f'<a class="queue cut" href="{href}" title="Queue">{escape(name)}</a>'
+    def filter_url(field: str, value: str) -> SafeString:
+        return escaped(str(link.set(**{field: value})))
 
-    @cache
-    def error(name: str) -> str:
-        href, short = escape(str(link.set(error_type=name))), escape(class_name(name))
-        return f'<a class="error cut" href="{href}" title="{escape(name)}">{short}</a>'
-
-    def row(job: JobSnapshot) -> str:
+    def row(job: JobSnapshot) -> dict[str, Any]:
         url, moment = f"{path}{job.id}/", job.finished_at or job.due_at
         requeueable = may_requeue and job.state in (JobState.DEAD_LETTERED, JobState.CANCELLED)
-        return f"""<li id="job-{job.id}" class="row">
-{_tick_box(job) if tickable else ""}
-{markup.badge(status_of(job, now))}
-<a class="name cut" href="{url}">{escape(job.wire_name)} <span class="muted">#{job.id}</span></a>
-{queue(job.queue)}
-<span class="attempts number" title="Attempts made, of those allowed">{_attempts(job)}</span>
-{markup.time(moment, formatting.relative(moment, now))}
-{_pills(pills.fold(job.tags), url)}{error(job.error_type) if job.error_type else ""}
-{_requeue_button(job, url) if requeueable else ""}
-</li>"""
+        requeue_url = f"{url}requeue/?attempt={job.attempts}"
+        shown, overflow = pills.render_for_row(job.tags)
+        return {
+            "job": job,
+            "id": SafeString(job.id),
+            "url": SafeString(url),
+            "wire_name": escaped(job.wire_name),
+            "queue": escaped(job.queue),
+            "checkbox_value": SafeString(f"{job.id}:{job.attempts}"),
+            "badge": markup.badge(status_of(job, now)),
+            "queue_url": filter_url("queue", job.queue),
+            "attempts": SafeString(_attempts(job)),
+            "time": markup.time(moment, formatting.relative(moment, now), zone),
+            "pills": shown,
+            "overflow": overflow,
+            "error_class": escaped(class_name(job.error_type)),
+            "error_url": filter_url("error_type", job.error_type) if job.error_type else None,
+            "requeue_url": SafeString(requeue_url) if requeueable else None,
+        }
 
-    return SafeString("".join(map(row, jobs)))
+    return [row(job) for job in jobs]
 
 
 def _attempts(job: JobSnapshot) -> str:
@@ -65,26 +67,3 @@ def _attempts(job: JobSnapshot) -> str:
     left = 0 if job.state is JobState.DEAD_LETTERED else job.budget
     unspent = job.state is JobState.RUNNING or job.state is JobState.SUCCEEDED
     return f"{job.attempts}/{max(job.attempts + left - unspent, job.attempts, job.max_attempts)}"
-
-
-def _tick_box(job: JobSnapshot) -> str:
-    value = f"{job.id}:{job.attempts}"
-    return f'<input type="checkbox" name="job" value="{value}" aria-label="Tick job {job.id}">'
-
-
-def _pills(pills: markup.FoldedPills, url: str) -> str:
-    if not pills.more:
-        return f'<div class="pills">{pills.shown}</div>'
-    rest = f'<a class="link" href="{url}">and {pills.left_out:,} more</a>' if pills.left_out else ""
-    return (
-        f'<div class="pills">{pills.shown} <details class="fold">'
-        f'<summary aria-label="+{pills.more} more tags">+{pills.more}</summary>'
-        f'<div class="pills">{pills.folded}{rest}</div></details></div>'
-    )
-
-
-def _requeue_button(job: JobSnapshot, url: str) -> str:
-    return (
-        f'<button class="button small" formaction="{url}requeue/?attempt={job.attempts}" '
-        f'aria-label="Requeue job {job.id}">Requeue</button>'
-    )

@@ -10,8 +10,8 @@ from django.utils import timezone
 
 from jobs import monitor, operations
 from jobs.dashboard.access import Refusal, may, page
-from jobs.dashboard.components import markup
 from jobs.dashboard.components.bulk_buttons import PERMISSIONS, Offer, verb
+from jobs.dashboard.components.pills import FilterPills
 from jobs.dashboard.components.rows import status_of
 from jobs.dashboard.layout import panel, render
 from jobs.dashboard.links import Link, route
@@ -65,7 +65,7 @@ def _load(request: HttpRequest, id: int) -> dict[str, Any]:
         "queue_link": jobs.set(queue=job.queue),
         "error_link": jobs.set(error_type=job.error_type),
         "external_ids": monitor.list_external_ids(id) if job.engine != Engine.BACKWAVE else [],
-        "pills": markup.Pills(jobs).draw(job.tags),
+        "pills": FilterPills(jobs).render(job.tags),
         "steps": _steps(attempts[-SHOWN_ATTEMPTS:], sensitive),
         "earlier": len(attempts[:-SHOWN_ATTEMPTS]),
         "sensitive": sensitive

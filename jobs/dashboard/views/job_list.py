@@ -9,7 +9,7 @@ from jobs.dashboard.access import may, page, read_filter
 from jobs.dashboard.components.bulk_buttons import offers_for_all, offers_for_ticked
 from jobs.dashboard.components.filter_bar import filter_bar
 from jobs.dashboard.components.hints import hints
-from jobs.dashboard.components.rows import draw_rows
+from jobs.dashboard.components.rows import job_rows
 from jobs.dashboard.layout import banners, panel, panels, render
 from jobs.dashboard.links import Link
 from jobs.query import JobState
@@ -33,9 +33,8 @@ def job_list(request: HttpRequest) -> HttpResponse:
         "link": link,
         "bar": filter_bar(link, "jobs"),
         "timed_out": found is None,
-        "rows": draw_rows(
-            jobs, link, tickable=bool(ticked), may_requeue=may(request, "requeue_job")
-        ),
+        "rows": job_rows(jobs, link, may_requeue=may(request, "requeue_job")),
+        "selectable": bool(ticked),
         "paged": before is not None,
         "older": link.set(before=jobs[-1].id) if found and len(found) > PAGE_SIZE else None,
         "facets_link": link.at("facets"),

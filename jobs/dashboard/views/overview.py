@@ -9,8 +9,9 @@ from django.utils import timezone
 
 from jobs import monitor
 from jobs.dashboard.access import bad_filter, page, read_filter
-from jobs.dashboard.components import charts, markup
+from jobs.dashboard.components import charts
 from jobs.dashboard.components.filter_bar import chips
+from jobs.dashboard.components.pills import pill
 from jobs.dashboard.layout import banners, panels, render
 from jobs.dashboard.links import Link
 from jobs.dashboard.views import histogram
@@ -104,7 +105,7 @@ def _breakdown(
     for row in monitor.get_breakdown(key, query, limit=8) if key else []:
         link = jobs.add(tag := JobTag(key, row.value))
         dead = link.set(state=JobState.DEAD_LETTERED)
-        rows.append({"counts": row, "pill": markup.pill(tag, link), "link": link, "dead": dead})
+        rows.append({"counts": row, "pill": pill(tag, link), "link": link, "dead": dead})
     return {
         "key": key,
         "choices": [(name, here.set(by=name)) for name in keys],

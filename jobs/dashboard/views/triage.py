@@ -12,6 +12,7 @@ from jobs.dashboard.components import charts, markup
 from jobs.dashboard.components.bulk_buttons import offers_for_all
 from jobs.dashboard.components.filter_bar import filter_bar
 from jobs.dashboard.components.hints import hints
+from jobs.dashboard.components.pills import pill
 from jobs.dashboard.layout import banners, panel, panels, render, render_part
 from jobs.dashboard.links import Link
 from jobs.dashboard.views import histogram
@@ -42,7 +43,7 @@ def group_rows(groups: list[FailureGroup], link: Link) -> list[GroupRow]:
                 jobs_link=jobs,
                 triage_link=grouped.set(**narrowed, state=None),
                 trend=markup.rectangles(charts.sparkline(group.trend)),
-                pills=[markup.pill(t.tag, jobs.add(t.tag), count=t.count) for t in group.top_tags],
+                pills=[pill(t.tag, jobs.add(t.tag), count=t.count) for t in group.top_tags],
             )
         )
     return rows
@@ -88,7 +89,7 @@ def _suspects(query: JobQuery, jobs: Link) -> list[dict[str, Any]]:
         {
             "found": suspect,
             "link": (link := jobs.add(suspect.tag)),
-            "pill": markup.pill(suspect.tag, link),
+            "pill": pill(suspect.tag, link),
         }
         for suspect in monitor.get_suspects(query, limit=3)
     ]
