@@ -21,10 +21,10 @@ def main() -> None:
     except (ImproperlyConfigured, DatabaseError) as error:
         if "--traceback" in sys.argv:
             raise
-        sys.exit(_explained(error))
+        sys.exit(_error_message(error))
 
 
-def _explained(error: Exception) -> str:
+def _error_message(error: Exception) -> str:
     if not isinstance(error, DatabaseError):
         return str(error)
     with contextlib.suppress(DatabaseError):

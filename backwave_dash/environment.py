@@ -28,7 +28,7 @@ def text(name: str) -> str:
     return os.environ.get(name, "").strip()
 
 
-def listed(name: str) -> list[str]:
+def string_list(name: str) -> list[str]:
     return text(name).replace(",", " ").split()
 
 
@@ -95,18 +95,18 @@ def default_database() -> dict[str, Any]:
         return {"ENGINE": SQLITE, "NAME": folder / "backwave.sqlite3", "OPTIONS": SQLITE_OPTIONS}
 
 
-def kept_key(file_name: str, generate: Callable[[], str]) -> str:
+def load_or_create_key(file_name: str, generate: Callable[[], str]) -> str:
     """The text of a file in the data folder, which is generated the first time."""
     with _data_folder() as folder:
         path = folder / file_name
         if not path.exists():
             # Linking a finished, owner-only file means that processes which start together agree.
-            with tempfile.NamedTemporaryFile("w", dir=folder) as draft:
-                draft.write(generate())
-                draft.flush()
-                os.fsync(draft.fileno())
+            with tempfile.NamedTemporaryFile("w", dir=folder) as temporary:
+                temporary.write(generate())
+                temporary.flush()
+                os.fsync(temporary.fileno())
                 with contextlib.suppress(FileExistsError):
-                    os.link(draft.name, path)
+                    os.link(temporary.name, path)
         key = path.read_text(errors="replace").strip()
     if not key:
         raise ImproperlyConfigured(f"{path} is empty. Restore it, or delete it to get a new key.")

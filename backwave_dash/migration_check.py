@@ -1,4 +1,4 @@
-"""Telling a database that is behind the code from one that is broken."""
+"""Detects unapplied migrations, so that commands can say so and not show a database error."""
 
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.migrations.executor import MigrationExecutor

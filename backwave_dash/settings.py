@@ -14,31 +14,36 @@ from backwave_dash import environment
 
 DEBUG = environment.flag("BACKWAVE_DEBUG")
 
-_own = environment.database("DATABASE_URL")
-DATABASES = {"default": _own or environment.default_database()}
+_default_database = environment.database("DATABASE_URL")
+DATABASES = {"default": _default_database or environment.default_database()}
 BACKWAVE: dict[str, Any] = environment.json_object("BACKWAVE_SETTINGS")
-if _jobs := environment.database("BACKWAVE_JOBS_DATABASE_URL"):
+if _jobs_database := environment.database("BACKWAVE_JOBS_DATABASE_URL"):
     # Another project's database. Users and sessions stay in ours, so its own are left alone.
-    DATABASES["jobs"] = _jobs
+    DATABASES["jobs"] = _jobs_database
     BACKWAVE["DATABASE"] = "jobs"
 
 SECRET_KEY = environment.text("BACKWAVE_SECRET_KEY")
-if _own and not SECRET_KEY:
+if _default_database and not SECRET_KEY:
     raise ImproperlyConfigured(
         "Set BACKWAVE_SECRET_KEY. With DATABASE_URL no key is generated, "
         "because hosts that share a database must share their keys."
     )
-SECRET_KEY = SECRET_KEY or environment.kept_key("secret-key", lambda: secrets.token_urlsafe(50))
+SECRET_KEY = SECRET_KEY or environment.load_or_create_key(
+    "secret-key", lambda: secrets.token_urlsafe(50)
+)
 
-if _keys := environment.listed("BACKWAVE_ENCRYPTION_KEYS"):
+if _keys := environment.string_list("BACKWAVE_ENCRYPTION_KEYS"):
     BACKWAVE["ENCRYPTION_KEYS"] = _keys
-elif not (_own or _jobs or "ENCRYPTION_KEYS" in BACKWAVE):
-    _kept = environment.kept_key("encryption-keys", lambda: Fernet.generate_key().decode())
-    BACKWAVE["ENCRYPTION_KEYS"] = _kept.replace(",", " ").split()
+elif not (_default_database or _jobs_database or "ENCRYPTION_KEYS" in BACKWAVE):
+    _stored_keys = environment.load_or_create_key(
+        "encryption-keys", lambda: Fernet.generate_key().decode()
+    )
+    BACKWAVE["ENCRYPTION_KEYS"] = _stored_keys.replace(",", " ").split()
 if _token := environment.text("BACKWAVE_METRICS_TOKEN"):
     BACKWAVE["METRICS_TOKEN"] = _token
 
-ALLOWED_HOSTS = environment.listed("BACKWAVE_ALLOWED_HOSTS") or ["localhost", "127.0.0.1", "[::1]"]
+_local_hosts = ("localhost", "127.0.0.1", "[::1]")
+ALLOWED_HOSTS = environment.string_list("BACKWAVE_ALLOWED_HOSTS") or [*_local_hosts]
 _prefix = ""
 if _url := environment.address("BACKWAVE_URL"):
     ALLOWED_HOSTS.append(split_domain_port(_url.netloc)[0])

@@ -78,7 +78,7 @@ def check_dashboard(**kwargs: Any) -> list[CheckMessage]:
     if not getattr(settings, "ROOT_URLCONF", None):
         return []
     if "backwave" in get_resolver().app_dict:
-        return [*_missing_parts(), *_missing_files(), *_missing_sign_in()]
+        return [*_missing_apps_and_middleware(), *_missing_files(), *_missing_sign_in()]
     return [
         Warning(
             "The dashboard is not in the project's URLs.",
@@ -103,7 +103,7 @@ def check_encryption(**kwargs: Any) -> list[CheckMessage]:
     ]
 
 
-def _missing_parts() -> Iterator[CheckMessage]:
+def _missing_apps_and_middleware() -> Iterator[CheckMessage]:
     for app in _APPS:
         if not apps.is_installed(app):
             yield Error(f'The dashboard needs "{app}" in INSTALLED_APPS.', id="backwave.E004")

@@ -49,13 +49,13 @@ def _alias(value: object) -> str:
     return value
 
 
-def _flag(value: object) -> bool:
+def _boolean(value: object) -> bool:
     if not isinstance(value, bool):
         raise ValueError("must be True or False")
     return value
 
 
-def _positive(value: object) -> int:
+def _positive_integer(value: object) -> int:
     if type(value) is not int or value < 1:
         raise ValueError("must be a whole number above zero")
     return value
@@ -115,30 +115,30 @@ def _retention(value: object) -> dict[JobState, timedelta]:
 
 
 def _age(value: object) -> timedelta:
-    """It needs its unit: 30, meant as days and read as seconds, would delete the history."""
+    """An age must have a unit: 30, meant as days but read as seconds, would delete the history."""
     return _duration(value if isinstance(value, timedelta) else str(value))
 
 
 _PARSERS: dict[str, Callable[[object], Any]] = {
     "DATABASE": _alias,
     "ENCRYPTION_KEYS": _fernet_keys,
-    "MAX_PAYLOAD_BYTES": _positive,
-    "MAX_OUTPUT_BYTES": _positive,
-    "MAX_JSON_DEPTH": _positive,
-    "MAX_ERROR_BYTES": _positive,
+    "MAX_PAYLOAD_BYTES": _positive_integer,
+    "MAX_OUTPUT_BYTES": _positive_integer,
+    "MAX_JSON_DEPTH": _positive_integer,
+    "MAX_ERROR_BYTES": _positive_integer,
     "DEPLOY_GRACE": _duration,
-    "NOTIFY": _flag,
+    "NOTIFY": _boolean,
     "RETENTION": _retention,
     "INHERIT_KEYS": _tag_keys,
     "JOB_WRAPPERS": _strings,
-    "FACET_INDEX": _flag,
+    "FACET_INDEX": _boolean,
     "QUERY_TIME_LIMIT": _positive_duration,
     "REFRESH_INTERVAL": _positive_duration,
     "CELERY_LEASE": _positive_duration,
     "CELERY_MAX_DELAY": _positive_duration,
     "METRICS_TOKEN": _token,
     "METRICS_TAG_KEYS": _tag_keys,
-    "METRICS_MAX_SERIES": _positive,
+    "METRICS_MAX_SERIES": _positive_integer,
 }
 
 
@@ -170,6 +170,6 @@ def config() -> Config:
 
 
 @receiver(setting_changed)
-def _forget(*, setting: str, **kwargs: object) -> None:
+def _clear_cache(*, setting: str, **kwargs: object) -> None:
     if setting == "BACKWAVE":
         config.cache_clear()

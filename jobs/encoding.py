@@ -11,7 +11,7 @@ from jobs.crypto import seal, unseal
 from jobs.errors import InvalidPayload, UndecryptableData
 from jobs.query import MAX_ERROR_TYPE_LENGTH
 
-CUT_MARK = "\n[cut]\n"
+TRUNCATION_MARK = "\n[cut]\n"
 
 _CONTAINERS = (list, tuple, dict)
 _SIZED = (str, *_CONTAINERS)
@@ -24,7 +24,7 @@ def encode_payload(args: Sequence[object], kwargs: Mapping[str, object]) -> str:
     for name, value in (*enumerate(args, 1), *kwargs.items()):
         _check_json(value, f"Argument {name}", limit, "MAX_PAYLOAD_BYTES")
     payload = {"args": args, "kwargs": kwargs}
-    return _seal_within(payload, "The payload", limit, "MAX_PAYLOAD_BYTES")
+    return _encode_within_limit(payload, "The payload", limit, "MAX_PAYLOAD_BYTES")
 
 
 def encode_output(output: object) -> str | None:
@@ -32,7 +32,7 @@ def encode_output(output: object) -> str | None:
         return None
     limit = config().max_output_bytes
     _check_json(output, "The output", limit, "MAX_OUTPUT_BYTES")
-    return _seal_within(output, "The output", limit, "MAX_OUTPUT_BYTES")
+    return _encode_within_limit(output, "The output", limit, "MAX_OUTPUT_BYTES")
 
 
 def encode_error(message: str, trace: str = "") -> str:
@@ -47,7 +47,7 @@ def encode_exception(error: BaseException) -> str:
 
 
 def decode(stored: str) -> Any:
-    """Open what an ``encode_…`` function stored, or raise ``UndecryptableData``."""
+    """Decrypt and parse what an ``encode_…`` function stored, or raise ``UndecryptableData``."""
     try:
         return json.loads(unseal(stored))
     except ValueError:
@@ -72,7 +72,7 @@ def _dump(value: object) -> bytes:
     return text.encode(errors="backslashreplace")
 
 
-def _seal_within(value: object, what: str, limit: int, setting: str) -> str:
+def _encode_within_limit(value: object, what: str, limit: int, setting: str) -> str:
     data = _dump(value)
     if len(data) > limit:
         raise _too_large(what, limit, setting)
@@ -89,13 +89,13 @@ def _too_large(what: str, limit: int, setting: str) -> InvalidPayload:
 def _check_json(root: object, what: str, limit: int, setting: str) -> None:
     """Refuse what JSON would reject or silently change, without walking past the size limit."""
     max_depth = config().max_json_depth
-    least_size = 0
+    minimum_size = 0
     pending = [(root, 1)]
     while pending:
         value, depth = pending.pop()
         if isinstance(value, _SIZED):
-            least_size += len(value)
-            if least_size > limit:
+            minimum_size += len(value)
+            if minimum_size > limit:
                 raise _too_large(what, limit, setting)
         if isinstance(value, _CONTAINERS):
             if depth > max_depth:
@@ -122,6 +122,6 @@ def _storable_error_text(text: str) -> str:
     data = text.replace("\0", "\\x00").encode(errors="backslashreplace")
     limit = config().max_error_bytes
     if len(data) > limit:
-        half = max(limit - len(CUT_MARK), 0) // 2
-        data = data[:half] + CUT_MARK.encode() + data[len(data) - half :]
+        half = max(limit - len(TRUNCATION_MARK), 0) // 2
+        data = data[:half] + TRUNCATION_MARK.encode() + data[len(data) - half :]
     return data.decode(errors="ignore")

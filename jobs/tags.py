@@ -56,7 +56,7 @@ class JobTag:
 
     @classmethod
     def keyed(cls, key: str, value: str) -> "JobTag":
-        # The constructor would check the key a second time, and every enqueue comes this way.
+        # The constructor would check the key a second time, which would slow every enqueue.
         tag = object.__new__(cls)
         object.__setattr__(tag, "key", checked_key(key))
         object.__setattr__(tag, "value", checked_value(value))
@@ -79,11 +79,11 @@ class JobTags(Set[JobTag]):
             self._tags: frozenset[JobTag] = tags._tags
             return
         if isinstance(tags, str | Mapping | JobTag) or not isinstance(tags, Iterable):
-            raise _not_tags(tags)
+            raise _tags_type_error(tags)
         self._tags = frozenset(tags)
         for tag in self._tags:
             if not isinstance(tag, JobTag):
-                raise _not_tags(tag)
+                raise _tags_type_error(tag)
 
     @classmethod
     def of_labels(cls, labels: Iterable[str]) -> "JobTags":
@@ -93,20 +93,20 @@ class JobTags(Set[JobTag]):
             )
         return cls(JobTag.label(label) for label in labels)
 
-    def _plus(self, *checked: Iterable[JobTag]) -> "JobTags":
-        """Spares the constructor's checks, which every enqueue would pay for several times."""
+    def _union_unchecked(self, *checked: Iterable[JobTag]) -> "JobTags":
+        """Union without the constructor's type checks, which would slow every enqueue."""
         result = object.__new__(JobTags)
         result._tags = self._tags.union(*checked)
         return result
 
     def with_label(self, value: str) -> "JobTags":
-        return self._plus([JobTag.label(value)])
+        return self._union_unchecked([JobTag.label(value)])
 
     def with_tag(self, key: str, value: str) -> "JobTags":
-        return self._plus([JobTag.keyed(key, value)])
+        return self._union_unchecked([JobTag.keyed(key, value)])
 
     def union(self, *others: Iterable[JobTag]) -> "JobTags":
-        return self._plus(*[JobTags(other)._tags for other in others])
+        return self._union_unchecked(*[JobTags(other)._tags for other in others])
 
     def overriding(self, weaker: "JobTags") -> "JobTags":
         """These tags, plus the labels of ``weaker`` and those of its keys that these lack."""
@@ -137,7 +137,7 @@ class JobTags(Set[JobTag]):
 JobTags.EMPTY = JobTags()
 
 
-def _not_tags(found: Any) -> TypeError:
+def _tags_type_error(found: Any) -> TypeError:
     return TypeError(
         f"Expected a collection of JobTag, found {type(found).__name__}. "
         'Build one with JobTags.EMPTY.with_tag("tenant", "42").with_label("priority").'

@@ -1,4 +1,4 @@
-"""A real worker process that lives no longer than the demo, however the demo ends."""
+"""Runs a worker as a child process that exits when the demo does, even if the demo is killed."""
 
 import os
 import signal

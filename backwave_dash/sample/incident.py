@@ -33,7 +33,7 @@ _TAGS = (
 @dataclass(frozen=True, slots=True)
 class Cause:
     tag: JobTag
-    kind: mix.Kind
+    kind: mix.WorkloadType
     fault: Fault
 
 
@@ -49,5 +49,5 @@ class Incident:
 
 def cause_for(seed: int) -> Cause:
     job_type, fault = _FAULTS[seed % len(_FAULTS)]
-    kind = next(kind for kind in mix.KINDS if kind.job_type is job_type)
+    kind = next(kind for kind in mix.WORKLOAD_TYPES if kind.job_type is job_type)
     return Cause(_TAGS[seed % len(_TAGS)], kind, fault)

@@ -1,4 +1,4 @@
-"""The job types of a make-believe shop platform.
+"""The job types of a fictional shop platform.
 
 ``critical`` and ``default`` are a strict-priority pair: money moves before anything else does.
 """

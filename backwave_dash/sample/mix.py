@@ -14,7 +14,7 @@ from jobs import JobTags, JobType, PreparedJob
 T = TypeVar("T")
 
 
-class Weighted(Generic[T]):
+class WeightedChoice(Generic[T]):
     """Draws like ``random.choices``, several times as fast for one value."""
 
     def __init__(self, weights: Mapping[T, float]) -> None:
@@ -27,13 +27,13 @@ class Weighted(Generic[T]):
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Kind:
-    """A job type's place in the workload."""
+class WorkloadType:
+    """A job type with its share of the workload."""
 
     job_type: JobType[..., Any]
     percent: float
-    fragility: float = 1
-    """How often it dead-letters, against the average."""
+    failure_factor: float = 1
+    """Its dead-letter rate, as a multiple of the average."""
     deferred: bool = False
     """Whether jobs of this type are also scheduled days ahead."""
 
@@ -43,38 +43,38 @@ class Kind:
         return names[self.job_type.handler.takes_context :]
 
 
-KINDS = (
-    Kind(types.tagged_report, 6),
-    Kind(types.charge_card, 10, fragility=1.8),
-    Kind(types.refund_payment, 1),
-    Kind(types.send_invoice, 8),
-    Kind(types.screen_order, 5, fragility=0.5),
-    Kind(types.post_to_ledger, 7, fragility=0.3),
-    Kind(types.reserve_stock, 5, fragility=0.3),
-    Kind(types.confirm_order, 5, fragility=0.6),
-    Kind(types.book_shipment, 4, fragility=1.5),
-    Kind(types.track_parcel, 3),
-    Kind(types.request_review, 2, fragility=0.6, deferred=True),
-    Kind(types.renew_subscription, 3, fragility=2, deferred=True),
-    Kind(types.deliver_webhook, 12, fragility=2),
-    Kind(types.send_welcome, 3, fragility=0.8),
-    Kind(types.sync_contact, 5),
-    Kind(types.sync_stock, 6, fragility=0.6),
-    Kind(types.index_product, 7, fragility=0.2),
-    Kind(types.resize_image, 5),
-    Kind(types.export_orders, 1.5, fragility=1.5),
-    Kind(types.send_digest, 1.5, fragility=0.6, deferred=True),
+WORKLOAD_TYPES = (
+    WorkloadType(types.tagged_report, 6),
+    WorkloadType(types.charge_card, 10, failure_factor=1.8),
+    WorkloadType(types.refund_payment, 1),
+    WorkloadType(types.send_invoice, 8),
+    WorkloadType(types.screen_order, 5, failure_factor=0.5),
+    WorkloadType(types.post_to_ledger, 7, failure_factor=0.3),
+    WorkloadType(types.reserve_stock, 5, failure_factor=0.3),
+    WorkloadType(types.confirm_order, 5, failure_factor=0.6),
+    WorkloadType(types.book_shipment, 4, failure_factor=1.5),
+    WorkloadType(types.track_parcel, 3),
+    WorkloadType(types.request_review, 2, failure_factor=0.6, deferred=True),
+    WorkloadType(types.renew_subscription, 3, failure_factor=2, deferred=True),
+    WorkloadType(types.deliver_webhook, 12, failure_factor=2),
+    WorkloadType(types.send_welcome, 3, failure_factor=0.8),
+    WorkloadType(types.sync_contact, 5),
+    WorkloadType(types.sync_stock, 6, failure_factor=0.6),
+    WorkloadType(types.index_product, 7, failure_factor=0.2),
+    WorkloadType(types.resize_image, 5),
+    WorkloadType(types.export_orders, 1.5, failure_factor=1.5),
+    WorkloadType(types.send_digest, 1.5, failure_factor=0.6, deferred=True),
 )
-ANY_KIND = Weighted({kind: kind.percent for kind in KINDS})
-DEFERRED_KIND = Weighted({kind: kind.percent for kind in KINDS if kind.deferred})
+ANY_TYPE = WeightedChoice({kind: kind.percent for kind in WORKLOAD_TYPES})
+DEFERRED_TYPE = WeightedChoice({kind: kind.percent for kind in WORKLOAD_TYPES if kind.deferred})
 
 # Zipf's law. The step is coprime to 2,000, so the ids 1 to 2,000 are shuffled, with 42 the largest.
-TENANT = Weighted({str((41 + rank * 617) % 2000 + 1): 1 / (rank + 1) for rank in range(2000)})
-REGION = Weighted({"us": 30, "eu": 22, "apac": 20, "uk": 16, "latam": 12})
+TENANT = WeightedChoice({str((41 + rank * 617) % 2000 + 1): 1 / (rank + 1) for rank in range(2000)})
+REGION = WeightedChoice({"us": 30, "eu": 22, "apac": 20, "uk": 16, "latam": 12})
 PRIORITY_SHARE = 0.1
 
 CENTS = {"low": (500, 5_000), "mid": (5_000, 50_000), "high": (50_000, 400_000)}
-BAND = Weighted({"low": 52, "mid": 33, "high": 15})
+BAND = WeightedChoice({"low": 52, "mid": 33, "high": 15})
 
 _MAILBOXES = ("accounts", "billing", "hello", "office", "orders", "purchasing")
 _EVENTS = ("order.created", "order.paid", "order.shipped", "refund.created", "stock.low")
@@ -91,14 +91,16 @@ def order_number(number: int) -> str:
     return f"A-{number + 1000}"
 
 
-def arguments(kind: Kind, rng: random.Random, tenant: str, order: str, band: str) -> dict[str, Any]:
+def arguments(
+    kind: WorkloadType, rng: random.Random, tenant: str, order: str, band: str
+) -> dict[str, Any]:
     known = {"tenant": tenant, "order": order, "cents": rng.randrange(*CENTS[band])}
     return {name: known.get(name) or _ARGUMENTS[name](rng) for name in kind.parameters}
 
 
 def new_job(rng: random.Random, order: str) -> PreparedJob:
     """One more job like those of the reference workload."""
-    kind, tenant, band = ANY_KIND.draw(rng), TENANT.draw(rng), BAND.draw(rng)
+    kind, tenant, band = ANY_TYPE.draw(rng), TENANT.draw(rng), BAND.draw(rng)
     given = arguments(kind, rng, tenant, order, band)
     tags = JobTags.EMPTY.with_tag("tenant", tenant).with_tag("region", REGION.draw(rng))
     if "order" in given:

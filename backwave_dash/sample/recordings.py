@@ -13,21 +13,21 @@ from typing import Any
 from asgiref.sync import async_to_sync
 
 from backwave_dash.sample import mix
-from backwave_dash.sample.services import WAREHOUSE, Fault, rehearsing
+from backwave_dash.sample.services import WAREHOUSE, Fault, dry_run
 from jobs import JobContext
 from jobs.client.context import running
 from jobs.conf import config
 from jobs.crypto import unseal
 from jobs.encoding import encode_exception, encode_output, encode_payload, error_type_of
 
-TAKES_PER_BAND = 8
+RUNS_PER_BAND = 8
 
 Pairs = tuple[tuple[str | None, str], ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Take:
-    """One successful run. The payload is unsealed, with ``%s`` for the tenant and any order."""
+class RecordedRun:
+    """One successful run. The payload is plain text, with ``%s`` for the tenant and any order."""
 
     payload: str
     output: str | None
@@ -44,40 +44,40 @@ class Failure:
 class Recording:
     """Everything that the workload needs to know about one job type."""
 
-    def __init__(self, kind: mix.Kind) -> None:
+    def __init__(self, kind: mix.WorkloadType) -> None:
         self.kind = kind
         self.job_type = kind.job_type
         self.labels: Pairs = tuple((tag.key, tag.value) for tag in kind.job_type.tags)
         self.has_order = "order" in kind.parameters
         self.has_amount = "cents" in kind.parameters
         self._rng = random.Random(kind.job_type.wire_name)
-        with rehearsing() as rehearsal:
-            self.takes = {
-                band: [self._take(band) for _ in range(TAKES_PER_BAND)] for band in mix.CENTS
+        with dry_run() as run:
+            self.runs = {
+                band: [self._record_run(band) for _ in range(RUNS_PER_BAND)] for band in mix.CENTS
             }
-        self.service = rehearsal.called[0] if rehearsal.called else WAREHOUSE
+        self.service = run.called[0] if run.called else WAREHOUSE
         chances = {self.failure(fault): fault.chance for fault in self.service.faults}
-        self.any_failure = mix.Weighted(chances)
-        self.passing_failure = mix.Weighted(
+        self.any_failure = mix.WeightedChoice(chances)
+        self.transient_failure = mix.WeightedChoice(
             {failure: chance for failure, chance in chances.items() if not failure.is_permanent}
         )
 
     def failure(self, fault: Fault) -> Failure:
         try:
-            with rehearsing(fault):
+            with dry_run(fault):
                 self._run(JobContext(0, 1), self._arguments("low"))
                 # Reached by a handler that calls no service, and so cannot fail by itself.
                 self.service.call("SELECT FROM invoice_totals")
         except fault.exception as error:
-            _start_at_handler(error)
+            _trim_traceback(error)
             return Failure(error_type_of(error), encode_exception(error), fault.is_permanent)
-        raise AssertionError("A rehearsed fault always strikes.")
+        raise AssertionError("A dry run with a fault always raises it.")
 
-    def _take(self, band: str) -> Take:
+    def _record_run(self, band: str) -> RecordedRun:
         context, given = JobContext(0, 1), self._arguments(band)
         output = encode_output(self._run(context, given))
         tags = tuple((tag.key, tag.value) for tag in context.runtime_tags)
-        return Take(unseal(encode_payload((), given)), output, tags)
+        return RecordedRun(unseal(encode_payload((), given)), output, tags)
 
     def _arguments(self, band: str) -> dict[str, Any]:
         return mix.arguments(self.kind, self._rng, "%s", "%s", band)
@@ -90,17 +90,17 @@ class Recording:
             return function(*[context] * self.job_type.handler.takes_context, **given)
 
 
-def recordings() -> dict[mix.Kind, Recording]:
-    return _recorded_under(config().encryption_keys)
+def recordings() -> dict[mix.WorkloadType, Recording]:
+    return _recordings_for_keys(config().encryption_keys)
 
 
 @lru_cache(maxsize=1)
-def _recorded_under(keys: tuple[str, ...]) -> dict[mix.Kind, Recording]:
-    """Output and errors are recorded sealed, so they last as long as the keys do."""
-    return {kind: Recording(kind) for kind in mix.KINDS}
+def _recordings_for_keys(keys: tuple[str, ...]) -> dict[mix.WorkloadType, Recording]:
+    """Output and errors are recorded encrypted, so the cache is valid only for these keys."""
+    return {kind: Recording(kind) for kind in mix.WORKLOAD_TYPES}
 
 
-def _start_at_handler(error: Exception) -> None:
+def _trim_traceback(error: Exception) -> None:
     """Drop the frames of the recording itself."""
     ours = ("backwave_dash.sample.jobs", "backwave_dash.sample.services")
     while (trace := error.__traceback__) and trace.tb_frame.f_globals["__name__"] not in ours:

@@ -19,10 +19,10 @@ def seed_jobs(
 ) -> Incident:
     """Load all of the jobs or, if interrupted, none. Returns what was planted among them."""
     # Before the facet index is touched, and again once no other writer can come between.
-    _refuse_other_jobs()
+    _require_no_jobs()
     with bulk_load(progress=progress), db.writing():
         tables.lock()
-        _refuse_other_jobs()
+        _require_no_jobs()
         workload = Workload(jobs, seed, db.now(), incident=incident)
         bar = tqdm(desc="Seeding", total=jobs, unit=" jobs", disable=not progress)
         with bar, tables.without_indexes():
@@ -34,6 +34,6 @@ def seed_jobs(
     return workload.incident
 
 
-def _refuse_other_jobs() -> None:
+def _require_no_jobs() -> None:
     if Job.objects.exists():
         raise NotEmpty

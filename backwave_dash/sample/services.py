@@ -1,4 +1,4 @@
-"""Make-believe services for the sample job types: a call takes a moment, and now and then fails.
+"""Simulated services for the sample job types: a call takes a moment, and now and then fails.
 
 Nothing here opens a connection.
 """
@@ -27,23 +27,23 @@ class Fault:
 
 
 @dataclass(slots=True)
-class Rehearsal:
+class DryRun:
     """A run in which no call waits, and a call fails if and only if ``fault`` is set."""
 
     fault: Fault | None
     called: list["Service"] = field(default_factory=list)
 
 
-_rehearsal: ContextVar[Rehearsal | None] = ContextVar("sample_rehearsal", default=None)
+_current_dry_run: ContextVar[DryRun | None] = ContextVar("sample_dry_run", default=None)
 
 
 @contextmanager
-def rehearsing(fault: Fault | None = None) -> Iterator[Rehearsal]:
-    token = _rehearsal.set(rehearsal := Rehearsal(fault))
+def dry_run(fault: Fault | None = None) -> Iterator[DryRun]:
+    token = _current_dry_run.set(run := DryRun(fault))
     try:
-        yield rehearsal
+        yield run
     finally:
-        _rehearsal.reset(token)
+        _current_dry_run.reset(token)
 
 
 class Service:
@@ -65,11 +65,11 @@ class Service:
             raise fault.exception(f"{request}: {fault.message}")
 
     def _draw(self) -> tuple[float, Fault | None]:
-        if rehearsal := _rehearsal.get():
-            rehearsal.called.append(self)
-            return 0, rehearsal.fault
-        struck = (fault for fault in self.faults if random.random() < fault.chance)
-        return self.seconds * random.uniform(0.4, 1.6), next(struck, None)
+        if run := _current_dry_run.get():
+            run.called.append(self)
+            return 0, run.fault
+        triggered = (fault for fault in self.faults if random.random() < fault.chance)
+        return self.seconds * random.uniform(0.4, 1.6), next(triggered, None)
 
 
 PAYMENTS = Service(

@@ -4,8 +4,8 @@ import os
 
 _folder = os.environ.get("BACKWAVE_DEMO_DIR", "").strip() or "backwave-demo"
 for _name in list(os.environ):
-    _harmless = _name in ("BACKWAVE_DEMO_DIR", "BACKWAVE_TIME_ZONE", "BACKWAVE_DEBUG")
-    if _name == "DATABASE_URL" or (_name.startswith("BACKWAVE_") and not _harmless):
+    _allowed = _name in ("BACKWAVE_DEMO_DIR", "BACKWAVE_TIME_ZONE", "BACKWAVE_DEBUG")
+    if _name == "DATABASE_URL" or (_name.startswith("BACKWAVE_") and not _allowed):
         del os.environ[_name]
 os.environ["BACKWAVE_DATA_DIR"] = _folder
 

@@ -1,4 +1,4 @@
-"""What keeps the demo looking like a system in use."""
+"""Keeps the demo's data current: shifts old timestamps forward, and enqueues new jobs."""
 
 import itertools
 import logging
@@ -18,25 +18,25 @@ from jobs.models import Job, Worker
 logger = logging.getLogger(__name__)
 
 SECONDS_BETWEEN_JOBS = 4
-LONGEST_GAP = timedelta(minutes=30)
+MAX_DOWNTIME = timedelta(minutes=30)
 
 
 def skip_downtime() -> None:
     """Move every stored time forward, as if the clock had stood still while the demo was off."""
     latest = Job.objects.aggregate(latest=Max("enqueued_at"))["latest"]
-    if latest is None or (gap := db.now() - latest) < LONGEST_GAP:
+    if latest is None or (downtime := db.now() - latest) < MAX_DOWNTIME:
         return
     # Outcomes were still written for a moment after the last job was enqueued.
-    gap -= timedelta(minutes=1)
+    downtime -= timedelta(minutes=1)
     with bulk_load(), db.writing():
         for model in apps.get_app_config("backwave").get_models():
             names = [f.name for f in model._meta.fields if isinstance(f, DateTimeField)]
             # A worker that was killed must not come back to life.
             if names and model is not Worker:
-                model._base_manager.update(**{name: F(name) + gap for name in names})
+                model._base_manager.update(**{name: F(name) + downtime for name in names})
 
 
-def trickle(stop: threading.Event) -> None:
+def enqueue_continuously(stop: threading.Event) -> None:
     """Enqueue a job every few seconds until ``stop`` is set."""
     rng = random.Random()
     newest = Job.objects.aggregate(newest=Max("id"))["newest"] or 0

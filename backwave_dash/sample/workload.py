@@ -9,8 +9,8 @@ from itertools import islice
 
 from backwave_dash.sample import mix
 from backwave_dash.sample.incident import Incident, cause_for
-from backwave_dash.sample.recordings import Failure, Recording, Take, recordings
-from backwave_dash.sample.timeline import DAY, HOUR, Fate, timeline
+from backwave_dash.sample.recordings import Failure, RecordedRun, Recording, recordings
+from backwave_dash.sample.timeline import DAY, HOUR, Scenario, timeline
 from jobs.crypto import seal
 
 COLUMNS = {
@@ -37,7 +37,7 @@ Row = tuple[object, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Batch:
+class RowBatch:
     jobs: list[Row] = field(default_factory=list)
     attempts: list[Row] = field(default_factory=list)
     tags: list[Row] = field(default_factory=list)
@@ -57,23 +57,23 @@ class Workload:
         self._cause = cause_for(seed)
         self._outage = self._recordings[self._cause.kind].failure(self._cause.fault)
         self._seal = lru_cache(maxsize=20_000)(seal)
-        self._batch = Batch()
+        self._batch = RowBatch()
         self.incident = Incident(
             self._cause.tag, self._cause.kind.job_type.wire_name, self._outage.error_type, []
         )
 
-    def batches(self, first_id: int) -> Iterator[Batch]:
+    def batches(self, first_id: int) -> Iterator[RowBatch]:
         numbered = enumerate(self._timeline)
         while plan := list(islice(numbered, BATCH)):
-            self._batch = Batch()
-            for position, (moment, fate) in plan:
-                self._add_job(first_id + position, mix.order_number(position), moment, fate)
+            self._batch = RowBatch()
+            for position, (moment, scenario) in plan:
+                self._add_job(first_id + position, mix.order_number(position), moment, scenario)
             yield self._batch
 
-    def _add_job(self, id: int, order: str, moment: float, fate: Fate) -> None:
+    def _add_job(self, id: int, order: str, moment: float, scenario: Scenario) -> None:
         rng = self._rng
-        deferred = fate is Fate.LATER or fate is Fate.CANCELLED
-        kind = (mix.DEFERRED_KIND if deferred else mix.ANY_KIND).draw(rng)
+        deferred = scenario is Scenario.LATER or scenario is Scenario.CANCELLED
+        kind = (mix.DEFERRED_TYPE if deferred else mix.ANY_TYPE).draw(rng)
         tags: dict[str | None, str] = {
             "tenant": mix.TENANT.draw(rng),
             "region": mix.REGION.draw(rng),
@@ -81,52 +81,55 @@ class Workload:
         }
         if rng.random() < mix.PRIORITY_SHARE:
             tags[None] = "priority"
-        if fate is Fate.INCIDENT:
+        if scenario is Scenario.INCIDENT:
             kind = self._cause.kind
             tags[self._cause.tag.key] = self._cause.tag.value
             self.incident.job_ids.append(id)
 
         recording = self._recordings[kind]
-        takes = recording.takes[tags["amount-band"]]
-        take = takes[int(rng.random() * len(takes))]
+        runs = recording.runs[tags["amount-band"]]
+        run = runs[int(rng.random() * len(runs))]
         if not recording.has_amount:
             del tags["amount-band"]
         if recording.has_order:
             tags["order"] = order
-            payload = seal(take.payload % (tags["tenant"], order))
+            payload = seal(run.payload % (tags["tenant"], order))
         else:
-            payload = self._seal(take.payload % tags["tenant"])
+            payload = self._seal(run.payload % tags["tenant"])
         self._batch.tags.extend([(id, *tag) for tag in (*tags.items(), *recording.labels)])
 
-        job_type, enqueued = recording.job_type, _stamp(moment)
+        job_type, enqueued = recording.job_type, _timestamp(moment)
         start = (id, job_type.wire_name, job_type.queue, enqueued, job_type.max_attempts, payload)
-        if deferred or fate is Fate.DUE:
-            end = self._wait(recording, moment, fate)
+        if deferred or scenario is Scenario.DUE:
+            end = self._unstarted_columns(recording, moment, scenario)
         else:
-            end = self._run(id, recording, take, moment, fate)
+            end = self._run(id, recording, run, moment, scenario)
         self._batch.jobs.append(start + end)
 
-    def _wait(self, recording: Recording, moment: float, fate: Fate) -> Row:
+    def _unstarted_columns(self, recording: Recording, moment: float, scenario: Scenario) -> Row:
         """The columns from ``state`` on, of a job that has never run."""
         state, due, finished = "scheduled", moment, None
-        if fate is Fate.LATER:
+        if scenario is Scenario.LATER:
             due = self._now + self._rng.uniform(HOUR, 14 * DAY)
-        elif fate is Fate.CANCELLED:
+        elif scenario is Scenario.CANCELLED:
             state, due = "cancelled", moment + self._rng.uniform(2 * DAY, 14 * DAY)
-            finished = _stamp(moment + self._rng.random() * min(DAY, self._now - moment))
-        return state, None, _stamp(due), finished, 0, recording.job_type.max_attempts, False, None
+            finished = _timestamp(moment + self._rng.random() * min(DAY, self._now - moment))
+        budget = recording.job_type.max_attempts
+        return state, None, _timestamp(due), finished, 0, budget, False, None
 
-    def _run(self, id: int, recording: Recording, take: Take, due: float, fate: Fate) -> Row:
+    def _run(
+        self, id: int, recording: Recording, run: RecordedRun, due: float, scenario: Scenario
+    ) -> Row:
         """The columns from ``state`` on, of a job that has run. Its attempts are added too."""
         rng, budget = self._rng, recording.job_type.max_attempts
-        failure, failures, luck = None, 0, rng.random()
-        if fate is Fate.INCIDENT:
+        failure, failures, roll = None, 0, rng.random()
+        if scenario is Scenario.INCIDENT:
             failure, failures = self._outage, budget
-        elif fate is Fate.ENDS and luck < DEAD_SHARE * recording.kind.fragility:
+        elif scenario is Scenario.FINISHES and roll < DEAD_SHARE * recording.kind.failure_factor:
             failure = recording.any_failure.draw(rng)
             failures = budget = 1 if failure.is_permanent else budget
-        elif fate is Fate.RETRYING or luck > 1 - RETRIED_SHARE:
-            failure, failures = recording.passing_failure.draw(rng), 1
+        elif scenario is Scenario.RETRYING or roll > 1 - RETRIED_SHARE:
+            failure, failures = recording.transient_failure.draw(rng), 1
 
         for number in range(1, failures + 1):
             due_at, ended, finished_at = self._attempt(id, number, recording, due, failure)
@@ -134,14 +137,14 @@ class Workload:
                 error_type = failure.error_type
                 return "dead_lettered", error_type, due_at, finished_at, number, 0, False, None
             due = ended + 5 * 2 ** (number - 1) * rng.uniform(0.75, 1.25)
-        if failure and fate is Fate.RETRYING:
-            due_at = _stamp(self._now + rng.uniform(20, 600))
+        if failure and scenario is Scenario.RETRYING:
+            due_at = _timestamp(self._now + rng.uniform(20, 600))
             return "scheduled", failure.error_type, due_at, None, 1, budget - 1, True, None
 
         number, left = failures + 1, budget - failures
         due_at, _, finished_at = self._attempt(id, number, recording, due, None)
-        self._batch.tags.extend([(id, *tag) for tag in take.runtime_tags])
-        return "succeeded", None, due_at, finished_at, number, left, False, take.output
+        self._batch.tags.extend([(id, *tag) for tag in run.runtime_tags])
+        return "succeeded", None, due_at, finished_at, number, left, False, run.output
 
     def _attempt(
         self, id: int, number: int, recording: Recording, due: float, failure: Failure | None
@@ -150,17 +153,17 @@ class Workload:
         draw = self._rng.random
         started = due + 0.002 + WAITS[recording.job_type.queue] * 3 * draw() ** 2
         ended = started + recording.service.seconds * (0.4 + 1.2 * draw())
-        due_at, finished_at = _stamp(due), _stamp(ended)
+        due_at, finished_at = _timestamp(due), _timestamp(ended)
         worker = WORKERS[int(draw() * len(WORKERS))]
         end = (
             ("failed", failure.error_type, failure.error) if failure else ("succeeded", None, None)
         )
         self._batch.attempts.append(
-            (id, number, worker, due_at, _stamp(started), finished_at, *end)
+            (id, number, worker, due_at, _timestamp(started), finished_at, *end)
         )
         return due_at, ended, finished_at
 
 
-def _stamp(moment: float) -> str:
+def _timestamp(moment: float) -> str:
     """UTC, in the text that Django stores on SQLite."""
     return str(_EPOCH + timedelta(0, moment))

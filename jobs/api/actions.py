@@ -7,24 +7,24 @@ from rest_framework.response import Response
 
 from jobs import operations
 from jobs.api import parsing, serializers
-from jobs.api.base import BadRequest, View
-from jobs.api.schema import FILTERS, described
+from jobs.api.base import BadRequest, BaseApiView
+from jobs.api.schema import FILTERS, document_endpoint
 
 Operation = Callable[..., operations.ActionResult]
 
-_REQUEUE = (*View.permissions, "backwave.requeue_job")
-_CANCEL = (*View.permissions, "backwave.cancel_job")
+_REQUEUE = (*BaseApiView.permissions, "backwave.requeue_job")
+_CANCEL = (*BaseApiView.permissions, "backwave.cancel_job")
 
 
-def _on_one(operation: Operation, request: Request, id: int) -> Response:
-    body = parsing.body_of(request, serializers.Action)
-    job = parsing.job_of(request, id)
+def _apply_to_job(operation: Operation, request: Request, id: int) -> Response:
+    body = parsing.parse_body(request, serializers.Action)
+    job = parsing.get_job_or_404(request, id)
     return Response(serializers.ActionResult(operation([job.id], actor=request.user, **body)).data)
 
 
-def _on_many(operation: Operation, request: Request) -> Response:
-    query = parsing.filters_of(request).query
-    body = parsing.body_of(request, serializers.BulkAction)
+def _apply_to_jobs(operation: Operation, request: Request) -> Response:
+    query = parsing.parse_filters(request).query
+    body = parsing.parse_body(request, serializers.BulkAction)
     ids = body.pop("ids", None)
     if ids is not None and (body["everything"] or not query.is_empty):
         raise BadRequest({"ids": "Give either ids, or a filter, or everything."})
@@ -34,41 +34,45 @@ def _on_many(operation: Operation, request: Request) -> Response:
     return Response(serializers.ActionResult(result).data)
 
 
-class RequeueJob(View):
+class RequeueJob(BaseApiView):
     """Give a dead-lettered, cancelled or succeeded job a fresh budget."""
 
     permissions = _REQUEUE
 
-    @described("requeue_job", serializers.ActionResult, body=serializers.Action)
+    @document_endpoint("requeue_job", serializers.ActionResult, body=serializers.Action)
     def post(self, request: Request, id: int) -> Response:
-        return _on_one(operations.requeue, request, id)
+        return _apply_to_job(operations.requeue, request, id)
 
 
-class CancelJob(View):
+class CancelJob(BaseApiView):
     """Cancel a scheduled job, dismiss a dead letter, or ask a running job to stop."""
 
     permissions = _CANCEL
 
-    @described("cancel_job", serializers.ActionResult, body=serializers.Action)
+    @document_endpoint("cancel_job", serializers.ActionResult, body=serializers.Action)
     def post(self, request: Request, id: int) -> Response:
-        return _on_one(operations.cancel, request, id)
+        return _apply_to_job(operations.cancel, request, id)
 
 
-class RequeueJobs(View):
+class RequeueJobs(BaseApiView):
     """Requeue the jobs with these ids, or the dead-lettered and cancelled jobs that match."""
 
     permissions = _REQUEUE
 
-    @described("requeue_jobs", serializers.ActionResult, *FILTERS, body=serializers.BulkAction)
+    @document_endpoint(
+        "requeue_jobs", serializers.ActionResult, *FILTERS, body=serializers.BulkAction
+    )
     def post(self, request: Request) -> Response:
-        return _on_many(operations.requeue, request)
+        return _apply_to_jobs(operations.requeue, request)
 
 
-class CancelJobs(View):
+class CancelJobs(BaseApiView):
     """Cancel the jobs with these ids, or the unfinished jobs and dead letters that match."""
 
     permissions = _CANCEL
 
-    @described("cancel_jobs", serializers.ActionResult, *FILTERS, body=serializers.BulkAction)
+    @document_endpoint(
+        "cancel_jobs", serializers.ActionResult, *FILTERS, body=serializers.BulkAction
+    )
     def post(self, request: Request) -> Response:
-        return _on_many(operations.cancel, request)
+        return _apply_to_jobs(operations.cancel, request)

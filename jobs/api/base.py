@@ -1,4 +1,4 @@
-"""What every API view shares. Each policy is set here, so a host's REST_FRAMEWORK has no say."""
+"""The base class of API views. It sets every DRF policy, so REST_FRAMEWORK has no effect."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -55,7 +55,7 @@ class _AlwaysJson(DefaultContentNegotiation):
         return _Renderer(), _Renderer.media_type
 
 
-def _reply_to(error: Exception, context: dict[str, Any]) -> Response | None:
+def _handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
     match error:
         case BadRequest():
             return Response({"detail": str(error), "parameters": error.parameters}, 400)
@@ -66,7 +66,7 @@ def _reply_to(error: Exception, context: dict[str, Any]) -> Response | None:
     return exception_handler(error, context)
 
 
-class View(APIView):
+class BaseApiView(APIView):
     authentication_classes = [TokenAuthentication, authentication.SessionAuthentication]
     content_negotiation_class = _AlwaysJson
     metadata_class = None
@@ -96,9 +96,9 @@ class View(APIView):
                 raise exceptions.PermissionDenied(f"This needs the permission {permission}.")
 
     def get_exception_handler(self) -> Callable[..., Response | None]:
-        return _reply_to
+        return _handle_exception
 
 
-class NoSuchRoute(View):
+class NoSuchRoute(BaseApiView):
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         raise exceptions.NotFound("There is no such route. api/schema/ describes them all.")

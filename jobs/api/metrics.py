@@ -39,17 +39,17 @@ def _workers() -> Gauge:
 
 
 def _dead_letters() -> Iterator[Gauge]:
-    keys, room = config().metrics_tag_keys, config().metrics_max_series
+    keys, series_left = config().metrics_tag_keys, config().metrics_max_series
     dead = JobQuery(state=JobState.DEAD_LETTERED)
-    facets = {key: monitor.get_tag_facet(key, dead, limit=room + 1) for key in keys}
+    facets = {key: monitor.get_tag_facet(key, dead, limit=series_left + 1) for key in keys}
     counts = Gauge("backwave_dead_letters", "Dead letters by keyed tag.", labels=["key", "value"])
     cut = Gauge(
         "backwave_dead_letters_cut", "1 if the cap on series left out values.", labels=["key"]
     )
     # Each key gets an equal share, and what the smaller ones leave goes to the larger.
     for done, key in enumerate(sorted(keys, key=lambda key: len(facets[key]))):
-        shown = facets[key][: room // (len(keys) - done)]
-        room -= len(shown)
+        shown = facets[key][: series_left // (len(keys) - done)]
+        series_left -= len(shown)
         for facet in shown:
             counts.add_metric([key, facet.value], facet.count)
         cut.add_metric([key], len(shown) < len(facets[key]))

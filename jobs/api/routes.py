@@ -6,7 +6,7 @@ from jobs.api import actions, views
 from jobs.api.base import NoSuchRoute
 from jobs.api.schema import Schema
 
-_described = [
+_documented = [
     path("jobs/", views.JobList.as_view(), name="api-jobs"),
     path("jobs/<int:id>/", views.JobDetail.as_view(), name="api-job"),
     path("jobs/<int:id>/requeue/", actions.RequeueJob.as_view(), name="api-job-requeue"),
@@ -16,7 +16,7 @@ _described = [
     path("facets/", views.Facets.as_view(), name="api-facets"),
 ]
 
-_routes = [*_described, path("schema/", Schema.as_view(routes=_described), name="api-schema")]
+_routes = [*_documented, path("schema/", Schema.as_view(routes=_documented), name="api-schema")]
 
 urlpatterns = [
     *_routes,

@@ -14,7 +14,7 @@ from rest_framework.response import Response
 
 from jobs import fields
 from jobs.api import serializers
-from jobs.api.base import View
+from jobs.api.base import BaseApiView
 from jobs.filters.times import FORMS
 from jobs.tags import MAX_KEY_LENGTH, MAX_VALUE_LENGTH
 
@@ -76,7 +76,7 @@ _SETTINGS = {
 _generating = threading.Lock()
 
 
-def described(
+def document_endpoint(
     name: str, reply: type, *parameters: OpenApiParameter, body: type | None = None
 ) -> Callable[[F], F]:
     statuses = (400, 401, 403, 404, 415 if body else 503)
@@ -95,7 +95,7 @@ def described(
     return describe
 
 
-class Schema(View):
+class Schema(BaseApiView):
     routes: Sequence[URLPattern] = ()
 
     def get(self, request: Request) -> Response:
@@ -106,7 +106,7 @@ class Schema(View):
 
 
 def _with_schema(route: URLPattern) -> URLPattern:
-    """The route as the generator needs it: the real view hides from generators."""
+    """A copy of the route whose view has a schema. The real view sets ``schema = None``."""
     view: Any = route.callback.view_class  # type: ignore[attr-defined]
     visible: Any = type(view.__name__, (view,), {"schema": AutoSchema(), "__doc__": view.__doc__})
     return URLPattern(route.pattern, visible.as_view())

@@ -18,16 +18,18 @@ from jobs.conf import config
 def scrape(request: HttpRequest) -> HttpResponse:
     if not _has_token(request):
         if not request.user.is_authenticated:
-            reply = _plain(401, "Sign in, or send the METRICS_TOKEN setting as a Bearer token.")
+            reply = _text_response(
+                401, "Sign in, or send the METRICS_TOKEN setting as a Bearer token."
+            )
             reply["WWW-Authenticate"] = "Bearer"
             return reply
         if not request.user.has_perm("backwave.view_job"):
-            return _plain(403, "This needs the permission backwave.view_job.")
+            return _text_response(403, "This needs the permission backwave.view_job.")
     encode, content_type = choose_encoder(request.headers.get("Accept", ""))
     try:
         return HttpResponse(encode(JobsCollector()), content_type=content_type)
     except QueryTimeout as error:
-        return _plain(503, str(error))
+        return _text_response(503, str(error))
 
 
 def _has_token(request: HttpRequest) -> bool:
@@ -38,5 +40,5 @@ def _has_token(request: HttpRequest) -> bool:
     )
 
 
-def _plain(status: int, message: str) -> HttpResponse:
+def _text_response(status: int, message: str) -> HttpResponse:
     return HttpResponse(f"{message}\n", content_type="text/plain; charset=utf-8", status=status)

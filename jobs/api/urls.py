@@ -1,4 +1,4 @@
-"""The JSON API and the metrics. Without its extra, a route says which one to install."""
+"""The JSON API and the metrics. A route whose package extra is missing responds with 501."""
 
 from collections.abc import Callable
 from importlib.util import find_spec
@@ -9,7 +9,7 @@ from django.urls import URLPattern, URLResolver, include, path, re_path
 from django.views.decorators.csrf import csrf_exempt
 
 
-def _needs(extra: str) -> Callable[[HttpRequest], HttpResponseBase]:
+def _missing_extra_view(extra: str) -> Callable[[HttpRequest], HttpResponseBase]:
     @csrf_exempt
     @login_not_required
     def explain(request: HttpRequest) -> HttpResponseBase:
@@ -24,11 +24,11 @@ urlpatterns: list[URLPattern | URLResolver] = []
 if find_spec("rest_framework") and find_spec("drf_spectacular"):
     urlpatterns.append(path("api/", include("jobs.api.routes")))
 else:
-    urlpatterns.append(re_path("^api/", _needs("api")))
+    urlpatterns.append(re_path("^api/", _missing_extra_view("api")))
 
 if find_spec("prometheus_client"):
     from jobs.api.scrape import scrape
 
     urlpatterns.append(path("metrics", scrape, name="metrics"))
 else:
-    urlpatterns.append(path("metrics", _needs("metrics"), name="metrics"))
+    urlpatterns.append(path("metrics", _missing_extra_view("metrics"), name="metrics"))

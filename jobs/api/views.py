@@ -8,8 +8,8 @@ from rest_framework.response import Response
 
 from jobs import InvalidTag, monitor, operations
 from jobs.api import parsing, serializers
-from jobs.api.base import BadRequest, View
-from jobs.api.schema import FILTERS, described, number_parameter
+from jobs.api.base import BadRequest, BaseApiView
+from jobs.api.schema import FILTERS, document_endpoint, number_parameter
 from jobs.conf import config
 from jobs.query import MAX_JOB_ID
 from jobs.tags import checked_key
@@ -20,16 +20,16 @@ OFFSETS = range(1_000_000_001)
 _LIMIT = number_parameter("limit", LIMITS, f"The size of a page; {DEFAULT_LIMIT} if left out.")
 
 
-def _link(request: Request, name: str, value: int) -> str:
+def _page_url(request: Request, name: str, value: int) -> str:
     parameters = request.query_params.copy()
     parameters[name] = str(value)
     return request.build_absolute_uri(f"?{parameters.urlencode()}")
 
 
-class JobList(View):
+class JobList(BaseApiView):
     """The jobs that match the filter, newest id first."""
 
-    @described(
+    @document_endpoint(
         "list_jobs",
         serializers.JobPage,
         *FILTERS,
@@ -37,25 +37,25 @@ class JobList(View):
         number_parameter("before", range(MAX_JOB_ID + 1), "The cursor: only ids below this."),
     )
     def get(self, request: Request) -> Response:
-        filters = parsing.filters_of(request, also=["limit"])
-        limit = parsing.number_of(request, "limit", DEFAULT_LIMIT, LIMITS)
+        filters = parsing.parse_filters(request, also=["limit"])
+        limit = parsing.parse_integer(request, "limit", DEFAULT_LIMIT, LIMITS)
         with monitor.snapshot(config().query_time_limit):
             jobs = monitor.list_jobs(filters.query, limit=limit, before=filters.before_id)
             more = jobs[limit - 1 :] and monitor.list_jobs(
                 filters.query, limit=1, before=jobs[-1].id
             )
-        link = _link(request, "before", jobs[-1].id) if more else None
+        link = _page_url(request, "before", jobs[-1].id) if more else None
         return Response(serializers.JobPage({"results": jobs, "next": link}).data)
 
 
-class JobDetail(View):
+class JobDetail(BaseApiView):
     """One job with its attempts. A reply that holds sensitive data is noted in the audit log."""
 
-    @described("get_job", serializers.JobDetail)
+    @document_endpoint("get_job", serializers.JobDetail)
     def get(self, request: Request, id: int) -> Response:
         permitted = request.user.has_perm("backwave.view_sensitive_data")
         with monitor.snapshot(config().query_time_limit):
-            job = parsing.job_of(request, id)
+            job = parsing.get_job_or_404(request, id)
             history = monitor.list_attempts(id)
             sensitive = monitor.get_sensitive_data(id) if permitted else None
         if sensitive:
@@ -65,10 +65,10 @@ class JobDetail(View):
         return Response(serializers.JobDetail(detail).data)
 
 
-class Facets(View):
+class Facets(BaseApiView):
     """Exact counts of the matching jobs per value of a key, most common first."""
 
-    @described(
+    @document_endpoint(
         "get_facet",
         serializers.FacetPage,
         OpenApiParameter("key", required=True, description="A tag's key; empty for labels."),
@@ -77,18 +77,18 @@ class Facets(View):
         number_parameter("offset", OFFSETS, "How many values to pass over."),
     )
     def get(self, request: Request) -> Response:
-        filters = parsing.filters_of(request, also=["key", "limit", "offset"])
+        filters = parsing.parse_filters(request, also=["key", "limit", "offset"])
         key = self._key(request)
-        start = parsing.number_of(request, "offset", 0, OFFSETS)
-        end = start + parsing.number_of(request, "limit", DEFAULT_LIMIT, LIMITS)
+        start = parsing.parse_integer(request, "offset", 0, OFFSETS)
+        end = start + parsing.parse_integer(request, "limit", DEFAULT_LIMIT, LIMITS)
         with monitor.snapshot(config().query_time_limit):
             facets = monitor.get_tag_facet(key, filters.query, limit=end + 1)
-        link = _link(request, "offset", end) if facets[end:] else None
+        link = _page_url(request, "offset", end) if facets[end:] else None
         return Response(serializers.FacetPage({"results": facets[start:end], "next": link}).data)
 
     @staticmethod
     def _key(request: Request) -> str:
-        key = parsing.text_of(request, "key")
+        key = parsing.parse_text(request, "key")
         if key is None:
             raise BadRequest({"key": "Write key=tenant for a key's values, or key= for labels."})
         try:

@@ -1,4 +1,4 @@
-"""What every view shares: sign-in, permissions, refusals and response headers."""
+"""Decorators and helpers for every view: sign-in, permissions, error pages and headers."""
 
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
@@ -19,38 +19,38 @@ from django.views.decorators.csrf import csrf_protect
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.middleware import HtmxDetails
 
-from jobs.dashboard.layout import render_alone
+from jobs.dashboard.layout import render_error
 from jobs.dashboard.links import route
 from jobs.filters.filterset import JobFilterSet
 from jobs.operations.values import ActionRefused
 
-View = Callable[..., HttpResponseBase]
+ViewFunction = Callable[..., HttpResponseBase]
 
 
-class Refusal(Exception):
-    """Ends a view with a page that says why."""
+class ErrorPage(Exception):
+    """Raised in a view to respond with an error page that has this status, title and reasons."""
 
     def __init__(self, status: int, title: str, *reasons: object) -> None:
         self.status, self.title, self.reasons = status, title, reasons
 
 
-def page(view: View) -> View:
-    """A view that reads."""
-    return _guarded(require_safe(view))
+def page(view: ViewFunction) -> ViewFunction:
+    """Decorate a read-only view: GET or HEAD, with the permission ``view_job``."""
+    return _protect(require_safe(view))
 
 
-def action(view: View) -> View:
-    """A view that changes something. It also has to ``require`` its own permission."""
-    return _guarded(require_POST(csrf_protect(view)))
+def action(view: ViewFunction) -> ViewFunction:
+    """Decorate a POST view, with CSRF protection. The view must check its own permission."""
+    return _protect(require_POST(csrf_protect(view)))
 
 
-def may(request: HttpRequest, permission: str) -> bool:
+def has_permission(request: HttpRequest, permission: str) -> bool:
     return bool(request.user.has_perm(f"backwave.{permission}"))
 
 
-def require(request: HttpRequest, permission: str) -> None:
-    if not may(request, permission):
-        raise Refusal(
+def require_permission(request: HttpRequest, permission: str) -> None:
+    if not has_permission(request, permission):
+        raise ErrorPage(
             403,
             "You may not do this",
             f"It needs the permission backwave.{permission}. An administrator can grant it.",
@@ -64,8 +64,8 @@ def read_filter(data: QueryDict, also: Collection[str] = ()) -> JobFilterSet:
     return filters
 
 
-def bad_filter(problems: Iterable[object]) -> Refusal:
-    return Refusal(400, "This filter cannot be read", *problems)
+def bad_filter(problems: Iterable[object]) -> ErrorPage:
+    return ErrorPage(400, "This filter cannot be read", *problems)
 
 
 def next_url(request: HttpRequest, otherwise: str = "") -> str:
@@ -75,30 +75,30 @@ def next_url(request: HttpRequest, otherwise: str = "") -> str:
     return target if is_ours and target.isprintable() else otherwise or route("jobs")
 
 
-def _guarded(view: View) -> View:
+def _protect(view: ViewFunction) -> ViewFunction:
     @wraps(view)
-    def guarded(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+    def protected(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
         response: HttpResponseBase
         try:
             if request.user.is_authenticated:
-                require(request, "view_job")
+                require_permission(request, "view_job")
                 response = view(request, **kwargs)
             else:
                 response = _to_sign_in(request)
-        except Refusal as refusal:
-            response = render_alone(request, refusal.title, refusal.reasons, refusal.status)
+        except ErrorPage as error:
+            response = render_error(request, error.title, error.reasons, error.status)
         except ActionRefused as refusal:
-            response = render_alone(request, "Nothing was changed", [refusal], 400)
-        response.headers["Content-Security-Policy"] = _policy()
+            response = render_error(request, "Nothing was changed", [refusal], 400)
+        response.headers["Content-Security-Policy"] = _content_security_policy()
         add_never_cache_headers(response)
         patch_vary_headers(response, ["HX-Request"])
         return response
 
     # Under ATOMIC_REQUESTS, reads would get no snapshot of their own and batches would not commit.
     for alias in settings.DATABASES:
-        transaction.non_atomic_requests(alias)(guarded)
+        transaction.non_atomic_requests(alias)(protected)
     # LoginRequiredMiddleware's redirect would be swapped into the page as a fragment.
-    return login_not_required(guarded)
+    return login_not_required(protected)
 
 
 def _to_sign_in(request: HttpRequest) -> HttpResponse:
@@ -120,7 +120,7 @@ def _sign_in_url() -> str:
     return url
 
 
-def _policy() -> str:
-    """Only this origin, and the one that the host serves static files from."""
+def _content_security_policy() -> str:
+    """Allow only this origin, and the one that the host serves static files from."""
     assets = urlsplit(static("backwave/backwave.css")).netloc
     return f"default-src 'self' {assets}".strip() + "; base-uri 'none'; frame-ancestors 'self'"

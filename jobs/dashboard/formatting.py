@@ -1,4 +1,4 @@
-"""How pages spell states, durations and times."""
+"""Formats states, durations and times for display."""
 
 from datetime import datetime, timedelta, tzinfo
 
@@ -6,50 +6,54 @@ from django.utils import timezone
 
 from jobs.fields import FIELDS
 
-NAMES = {
+DISPLAY_NAMES = {
     "dead_lettered": "dead-lettered",
     "timed_out": "timed out",
     "run_now": "run now",
     **{field.name: field.title for field in FIELDS if field.title},
 }
 
-_STEPS = ((86400 * 365, "y"), (86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
+_UNITS = ((86400 * 365, "y"), (86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 
 
-def word(name: str) -> str:
-    return NAMES.get(name) or name.replace("_", " ")
+def display_name(name: str) -> str:
+    return DISPLAY_NAMES.get(name) or name.replace("_", " ")
 
 
-def counted(number: int, noun: str) -> str:
+def count_with_noun(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def rough(length: timedelta) -> str:
+def rough_duration(length: timedelta) -> str:
     """In its largest unit: ``3 min``."""
     seconds = abs(int(length.total_seconds()))
-    size, unit = next((step for step in _STEPS if seconds >= step[0]), _STEPS[-1])
+    size, unit = next((step for step in _UNITS if seconds >= step[0]), _UNITS[-1])
     return f"{seconds // size} {unit}"
 
 
-def precise(length: timedelta) -> str:
+def precise_duration(length: timedelta) -> str:
     """To about three figures: ``40 ms``, ``2.4 s``, ``3 min 20 s``."""
     seconds = max(length.total_seconds(), 0)
     if seconds < 0.9995:
         return f"{seconds * 1000:.0f} ms"
     if seconds < 60:
         return f"{seconds:.3g} s"
-    size = next(size for size, _ in _STEPS if seconds >= size)
+    size = next(size for size, _ in _UNITS if seconds >= size)
     rest = timedelta(seconds=int(seconds) % size)
-    return f"{rough(length)} {rough(rest)}" if rest else rough(length)
+    return f"{rough_duration(length)} {rough_duration(rest)}" if rest else rough_duration(length)
 
 
-def relative(moment: datetime, now: datetime) -> str:
+def relative_time(moment: datetime, now: datetime) -> str:
     if abs(now - moment) < timedelta(seconds=1):
         return "just now"
-    return f"{rough(now - moment)} ago" if moment < now else f"in {rough(moment - now)}"
+    return (
+        f"{rough_duration(now - moment)} ago"
+        if moment < now
+        else f"in {rough_duration(moment - now)}"
+    )
 
 
-def local(moment: datetime, zone: tzinfo | None = None) -> datetime:
+def local_time(moment: datetime, zone: tzinfo | None = None) -> datetime:
     """``zone`` saves a loop from looking up the current time zone each time."""
     try:
         return moment.astimezone(zone or timezone.get_current_timezone())
@@ -58,9 +62,9 @@ def local(moment: datetime, zone: tzinfo | None = None) -> datetime:
         return moment
 
 
-def exact(moment: datetime, zone: tzinfo | None = None) -> str:
+def exact_time(moment: datetime, zone: tzinfo | None = None) -> str:
     """Local time, with its zone named."""
-    here = local(moment, zone)
+    here = local_time(moment, zone)
     short, full = here.tzname(), str(here.tzinfo)
     name = short if short == full else f"{short} ({full})"
     return f"{here.isoformat(' ', 'seconds')[:19]} {name}"

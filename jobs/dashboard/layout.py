@@ -1,4 +1,4 @@
-"""The frame around every page, and panels that may run out of time without the rest."""
+"""Renders pages in the shared layout, and loads panels, each under its own time limit."""
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -27,7 +27,7 @@ PERMISSIONS = (
 
 
 def panel(load: Callable[[], T]) -> T | None:
-    """What ``load`` reads in one snapshot, or ``None`` if it runs past the time limit."""
+    """Call ``load`` in one read snapshot. Return ``None`` if it exceeds the time limit."""
     try:
         with monitor.snapshot(config().query_time_limit):
             return load()
@@ -36,7 +36,7 @@ def panel(load: Callable[[], T]) -> T | None:
 
 
 def panels(**loads: Callable[[], Any]) -> dict[str, Any]:
-    """Like ``panel`` for each. They share a snapshot, and so their work, until one is stopped."""
+    """Like ``panel`` for each. They share a snapshot and its cache until one times out."""
     found, waiting = dict.fromkeys(loads), list(loads)
     while waiting:
         name = waiting.pop(0)
@@ -52,7 +52,7 @@ def panels(**loads: Callable[[], Any]) -> dict[str, Any]:
 def banners() -> dict[str, Any]:
     return {
         "no_worker": not monitor.has_live_worker(),
-        "underway": operations.list_unfinished_actions(),
+        "unfinished_actions": operations.list_unfinished_actions(),
     }
 
 
@@ -63,14 +63,14 @@ def render(request: HttpRequest, name: str, context: Mapping[str, Any]) -> HttpR
     return _render(request, name, "main" if HtmxDetails(request) else "page", context)
 
 
-def render_part(request: HttpRequest, name: str, context: Mapping[str, Any]) -> HttpResponse:
-    """A fragment for htmx, which is a page of its own without JavaScript."""
+def render_fragment(request: HttpRequest, name: str, context: Mapping[str, Any]) -> HttpResponse:
+    """Render a fragment for htmx, or a whole page for a request without JavaScript."""
     if HtmxDetails(request):
         return _render(request, name, "fragment", context)
     return render(request, name, context)
 
 
-def render_alone(
+def render_error(
     request: HttpRequest, title: str, reasons: Iterable[object], status: int
 ) -> HttpResponse:
     context = {"title": title, "reasons": reasons}
@@ -82,8 +82,8 @@ def _render(
 ) -> HttpResponse:
     shared: dict[str, Any] = {
         "base": f"backwave/layout/{base}.html",
-        "here": request.get_full_path(),
-        "may": {name: request.user.has_perm(f"backwave.{name}") for name in PERMISSIONS},
+        "current_url": request.get_full_path(),
+        "permissions": {name: request.user.has_perm(f"backwave.{name}") for name in PERMISSIONS},
         "time_limit": f"{config().query_time_limit.total_seconds():g}",
     }
     if base == "page":

@@ -1,4 +1,4 @@
-"""A page's address with its filter, and the addresses one step away from it."""
+"""Builds URLs that keep, add or remove filter parameters."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ def encode(pairs: Iterable[Pair]) -> str:
 
 @dataclass(frozen=True)
 class Link:
-    """It holds the filter as the URL spells it, so ``-1h`` stays relative.
+    """A path and its query parameters. Values stay as text, so ``-1h`` stays relative.
 
     It never holds ``before``: every change of the filter restarts paging.
     """
@@ -62,7 +62,7 @@ class Link:
         return dict(self.pairs).get(name)
 
     def set(self, **values: str | int | datetime | None) -> "Link":
-        """Replace parameters that stand once; ``None`` removes one."""
+        """Replace single-valued parameters; ``None`` removes one."""
         given = {name: value for name, value in self.pairs if not is_tag_parameter(name)}
         for name, value in values.items():
             if value is None:

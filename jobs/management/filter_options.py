@@ -1,4 +1,4 @@
-"""The dashboard's filters as options. They go through its FilterSet, and so mean the same."""
+"""The job filters as command-line options, parsed by the same FilterSet as the dashboard's."""
 
 from argparse import ArgumentParser
 from typing import Any
@@ -9,7 +9,7 @@ from django.http import QueryDict
 
 from jobs.fields import FILTERS, TIME_FILTERS
 from jobs.filters.filterset import TAG_PREFIX, JobFilterSet
-from jobs.management.terminal import cell, printable, tag_text, word
+from jobs.management.terminal import format_cell, printable, quote_if_needed, tag_text
 from jobs.query import JobQuery
 
 _TIME_HELP = "ISO 8601, or relative to now: -15m, -1h, -7d."
@@ -40,11 +40,11 @@ def add_filter_options(parser: ArgumentParser) -> None:
 
 def read_filters(options: dict[str, Any]) -> JobFilterSet:
     data = QueryDict(mutable=True)
-    for text in _listed(options["filter"]):
+    for text in _as_list(options["filter"]):
         for name, values in _query_string(text).lists():
             data.setlist(name, data.getlist(name) + values)
     for name in (*FILTERS, "label", "has", "before"):
-        for value in _listed(options.get(name)):
+        for value in _as_list(options.get(name)):
             data.appendlist(name, value)
     for key, value in options["tag"] or ():
         data.appendlist(TAG_PREFIX + key, value)
@@ -54,9 +54,10 @@ def read_filters(options: dict[str, Any]) -> JobFilterSet:
     return filters
 
 
-def describe(query: JobQuery) -> str:
+def describe_query(query: JobQuery) -> str:
     parts = [
-        f"{each.name.replace('_', ' ')} {word(value) if isinstance(value, str) else cell(value)}"
+        f"{each.name.replace('_', ' ')} "
+        + (quote_if_needed(value) if isinstance(value, str) else format_cell(value))
         for each, value in query.filters.items()
     ]
     parts += [f"{'tag' if p.key else 'label'} {tag_text(p)}" for p in query.tag_predicates]
@@ -66,11 +67,11 @@ def describe(query: JobQuery) -> str:
 def as_option(parameter: tuple[str, str]) -> str:
     name, value = parameter
     if name.startswith(TAG_PREFIX):
-        return f"--tag {word(name.removeprefix(TAG_PREFIX))} {word(value)}"
-    return f"--{name.replace('_', '-')} {word(value)}"
+        return f"--tag {quote_if_needed(name.removeprefix(TAG_PREFIX))} {quote_if_needed(value)}"
+    return f"--{name.replace('_', '-')} {quote_if_needed(value)}"
 
 
-def _listed(value: object) -> list[str]:
+def _as_list(value: object) -> list[str]:
     """``call_command(state="running")`` passes one value where the parser would pass a list."""
     if value is None:
         return []

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, fields
 from typing import Any
 
-from jobs.management.filter_options import describe
+from jobs.management.filter_options import describe_query
 from jobs.management.terminal import table, tag_text
 from jobs.monitor.audit import AuditEntry
 from jobs.monitor.snapshots import AttemptSnapshot, JobSnapshot
@@ -34,7 +34,8 @@ def job_text(
         parts.append(table(header, map(_attempt_row, history)))
     if log:
         rows = (
-            [e.at, e.actor, e.action, e.query and describe(e.query), e.reason or None] for e in log
+            [e.at, e.actor, e.action, e.query and describe_query(e.query), e.reason or None]
+            for e in log
         )
         parts.append(table(["WHEN", "ACTOR", "ACTION", "FILTER", "REASON"], rows))
     parts.append(

@@ -1,4 +1,4 @@
-"""What the operators' commands share: their options, their question and their errors."""
+"""The base class of operators' commands: shared options, confirmation and error handling."""
 
 import getpass
 import io
@@ -37,7 +37,7 @@ class OperatorCommand(BaseCommand):
     def handle(self, *args: str, **options: Any) -> None:
         require_tables()
         try:
-            self.operate(options)
+            self.run_command(options)
         except (ActionRefused, InvalidTag) as error:
             raise CommandError(printable(str(error))) from error
         except DatabaseError as error:
@@ -46,10 +46,10 @@ class OperatorCommand(BaseCommand):
         except KeyboardInterrupt:
             raise CommandError("Interrupted.", returncode=130) from None
 
-    def operate(self, options: Options) -> None:
+    def run_command(self, options: Options) -> None:
         raise NotImplementedError
 
-    def answer(self, options: Options, data: object, text: str) -> None:
+    def write_result(self, options: Options, data: object, text: str) -> None:
         self.stdout.write(as_json(data) if options["json"] else text)
 
     def confirm(self, options: Options, question: str) -> None:

@@ -1,4 +1,4 @@
-"""What the commands that work through the store share."""
+"""Helpers for commands that use the job tables: a check that they exist, and a progress bar."""
 
 import sys
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ def require_tables() -> None:
 
 
 @contextmanager
-def resumable(total: int, unit: str, verbosity: int) -> Iterator["tqdm[NoReturn]"]:
+def resumable_progress(total: int, unit: str, verbosity: int) -> Iterator["tqdm[NoReturn]"]:
     """A progress bar for work that commits as it goes, and so can simply be run again."""
     every = 0.1 if sys.stderr.isatty() else 5
     with tqdm(

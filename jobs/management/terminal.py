@@ -14,7 +14,7 @@ _NEEDS_QUOTES = re.compile(r"""[\s="'\\*]""")
 
 
 def printable(text: str) -> str:
-    """Control, direction and invisible characters, as visible escapes."""
+    """Replace control, bidirectional and invisible characters with visible escapes."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
@@ -22,22 +22,22 @@ def quoted(text: str) -> str:
     return '"' + printable(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
 
 
-def word(text: str) -> str:
+def quote_if_needed(text: str) -> str:
     """The text alone if it reads as one plain word, and otherwise in quotes."""
     return text if text.isprintable() and not _NEEDS_QUOTES.search(text) else quoted(text)
 
 
 def tag_text(tag: JobTag | JobTagPredicate) -> str:
     """``env=prod`` is a keyed tag, ``"env=prod"`` a label, and ``env=*`` any value of a key."""
-    value = "*" if tag.value is None else word(tag.value)
-    return value if tag.key is None else f"{word(tag.key)}={value}"
+    value = "*" if tag.value is None else quote_if_needed(tag.value)
+    return value if tag.key is None else f"{quote_if_needed(tag.key)}={value}"
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def cell(value: object) -> str:
+def format_cell(value: object) -> str:
     if value is None:
         return "-"
     if isinstance(value, datetime):
@@ -48,13 +48,13 @@ def cell(value: object) -> str:
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Aligned columns, with numbers to the right. An empty header is left out."""
     body = list(rows)
-    lines = [[cell(value) for value in row] for row in ([header] if header else []) + body]
+    lines = [[format_cell(value) for value in row] for row in ([header] if header else []) + body]
     widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
     numeric = [all(type(value) is int for value in column) for column in zip(*body, strict=True)]
 
     def padded(column: int, text: str) -> str:
-        gap = " " * (widths[column] - _width(text))
-        return gap + text if numeric and numeric[column] else text + gap
+        padding = " " * (widths[column] - _width(text))
+        return padding + text if numeric and numeric[column] else text + padding
 
     return "\n".join(
         "  ".join(padded(*pair) for pair in enumerate(line)).rstrip() for line in lines

@@ -9,7 +9,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 
 from jobs import db
 
-# System checks cannot say this: they are loaded with the app.
+# This cannot be a system check, because our checks load only if the app is installed.
 if not apps.is_installed("jobs"):
     raise ImproperlyConfigured('Add "jobs" to INSTALLED_APPS.')
 

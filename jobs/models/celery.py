@@ -1,4 +1,4 @@
-"""What ties a job to Celery. It loads without Celery installed."""
+"""Links jobs to Celery task ids. This module loads without Celery installed."""
 
 from django.db import models
 from django.db.models import Q
@@ -18,11 +18,11 @@ class CeleryTask(Model):
     nesting = models.IntegerField(default=0)
     # True once a requeue has given the job a newer id.
     superseded = models.BooleanField(default=False)
-    # False while only a publisher that lacks the task's code, and so its labels, has reported.
+    # True once a process that has the task's code has reported its labels and retry limit.
     declared = models.BooleanField(default=False)
     # The latest runs under this id as JSON, to match a report with its attempt in any order.
     runs = models.TextField(default="[]")
-    # A broker may drop an expired message without telling anyone.
+    # The message's expiry. Kept because a broker may drop an expired message silently.
     expires_at = models.DateTimeField(null=True)
     # True from a cancel until a worker has discarded the message.
     revoking = models.BooleanField(default=False)

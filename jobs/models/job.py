@@ -25,7 +25,7 @@ class Job(Model):
     due_at = models.DateTimeField()
     finished_at = models.DateTimeField(null=True)
 
-    # The number of the latest attempt. It only grows, so it also fences out stale owners.
+    # The number of the latest attempt. It only grows, so it is also the lease's fencing token.
     attempts = models.IntegerField(db_default=0)
     max_attempts = models.IntegerField()
     # How many more failures the job may have. A requeue sets it back to max_attempts.
@@ -35,9 +35,9 @@ class Job(Model):
 
     lease_expires_at = models.DateTimeField(null=True)
     cancel_requested = models.BooleanField(db_default=False)
-    # Set after an attempt was lost in company, so that the next loss has only one suspect.
+    # True if the worker died while running this job and others. The next attempt runs alone.
     run_alone = models.BooleanField(db_default=False)
-    # Until then, an unknown wire name or an undecryptable payload costs no budget.
+    # Until this time, an unknown wire name or an undecryptable payload does not reduce budget.
     grace_until = models.DateTimeField(null=True)
 
     _payload = models.TextField(db_column="payload")

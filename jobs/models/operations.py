@@ -1,4 +1,4 @@
-"""The audit log and bulk actions. They name jobs and users without keys, and so outlive them."""
+"""The audit log and bulk actions. With no foreign keys to jobs or users, they outlive both."""
 
 from datetime import datetime, timedelta
 from typing import Any
@@ -13,7 +13,7 @@ from jobs.tags import JobTagPredicate
 
 
 class ActionFields(Model):
-    """Who did what, why, with which filter and to how many."""
+    """The columns that audit entries and bulk actions share."""
 
     actor = ExactTextField(max_length=300)
     action = ExactTextField(max_length=32)
@@ -43,7 +43,7 @@ class Audit(ActionFields):
 
 
 class AuditedJob(Model):
-    """Puts an entry on the page of a job that it touched."""
+    """Links an audit entry to a job that it affected, for that job's page."""
 
     # Entries are only ever added, so the key needs neither an index nor a check on each row.
     audit = models.ForeignKey(
@@ -75,7 +75,7 @@ class Bulk(ActionFields):
 
 
 class BulkJob(Model):
-    """A job that a bulk action has yet to move, as it stood when it was recorded."""
+    """A job that a bulk action has yet to change, with its state when it was selected."""
 
     bulk = models.ForeignKey(Bulk, models.DO_NOTHING, db_index=False, db_constraint=False)
     job_id = models.BigIntegerField()

@@ -7,7 +7,7 @@ from jobs.query import MAX_QUEUE_LENGTH
 
 
 class Worker(Model):
-    """A worker process. It counts as alive until ``expires_at``, which its heartbeat moves on."""
+    """A worker process. It counts as alive until ``expires_at``, which its heartbeat extends."""
 
     # The same text as Attempt.worker.
     name = ExactTextField(max_length=300, unique=True)

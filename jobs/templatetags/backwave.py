@@ -14,11 +14,11 @@ from jobs.encoding import class_name
 register = template.Library()
 
 register.filter(class_name)
-register.filter(formatting.counted)
-register.filter(formatting.exact)
+register.filter("counted", formatting.count_with_noun)
+register.filter("exact", formatting.exact_time)
 register.filter(formatting.percent)
-register.filter(formatting.precise)
-register.filter(formatting.word)
+register.filter("precise", formatting.precise_duration)
+register.filter("word", formatting.display_name)
 register.filter(markup.icon)
 register.filter(markup.badge)
 register.filter(markup.bars)
@@ -31,12 +31,12 @@ def number(value: int) -> str:
 
 @register.filter
 def when(moment: datetime) -> SafeString:
-    return markup.time(moment, formatting.relative(moment, timezone.now()))
+    return markup.time(moment, formatting.relative_time(moment, timezone.now()))
 
 
 @register.filter
 def age(moment: datetime) -> SafeString:
-    return markup.time(moment, formatting.rough(timezone.now() - moment))
+    return markup.time(moment, formatting.rough_duration(timezone.now() - moment))
 
 
 @register.simple_tag

@@ -1,22 +1,22 @@
-// Live refresh, ticking and the keyboard. Every page works without this file.
+// Live refresh, row selection and keyboard shortcuts. Every page works without this file.
 (() => {
   "use strict";
 
-  const one = (selector, root = document) => root.querySelector(selector);
-  const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+  const find = (selector, root = document) => root.querySelector(selector);
+  const findAll = (selector, root = document) => [...root.querySelectorAll(selector)];
   const on = (type, listener) => document.addEventListener(type, listener);
 
-  // Refreshing in place. Nodes that are still wanted stay the same nodes, so ticks, typed text,
-  // focus, selection, open folds and scroll survive without being saved and restored.
+  // Refreshing in place. Existing nodes are patched, not replaced, so checkboxes, typed text,
+  // focus, selection, open <details> and scroll survive without being saved and restored.
 
-  const isTicked = (node) => node.matches?.(".row") && one("input:checked", node);
+  const isSelectedRow = (node) => node.matches?.(".row") && find("input:checked", node);
 
   function morph(old, fresh) {
     if (old.nodeType !== Node.ELEMENT_NODE) {
       if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
       return;
     }
-    // Its content belongs to another request, or to the reader.
+    // data-keep marks content that another request loads, or that the user edits.
     if (fresh.hasAttribute("data-keep")) return;
     for (const { name } of [...old.attributes]) {
       if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
@@ -30,28 +30,28 @@
   function morphChildren(parent, fresh) {
     const wanted = [...fresh.childNodes];
     const ids = new Set(wanted.map((node) => node.id));
-    const named = new Map();
-    const unnamed = [];
-    const spare = new Set();
+    const byId = new Map();
+    const withoutId = [];
+    const keptRows = new Set();
     for (const node of [...parent.childNodes]) {
-      if (!node.id) unnamed.push(node);
-      else if (ids.has(node.id)) named.set(node.id, node);
-      // A ticked row stays even when newer jobs have pushed it off the page.
-      else if (isTicked(node)) spare.add(node);
+      if (!node.id) withoutId.push(node);
+      else if (ids.has(node.id)) byId.set(node.id, node);
+      // A selected row stays even when newer jobs have pushed it off the page.
+      else if (isSelectedRow(node)) keptRows.add(node);
       else node.remove();
     }
     const placed = wanted.map((node) => {
-      const at = node.id ? -1 : unnamed.findIndex((old) => old.nodeName === node.nodeName);
-      const old = at < 0 ? named.get(node.id) : unnamed.splice(at, 1)[0];
+      const at = node.id ? -1 : withoutId.findIndex((old) => old.nodeName === node.nodeName);
+      const old = at < 0 ? byId.get(node.id) : withoutId.splice(at, 1)[0];
       if (!old) return node;
       morph(old, node);
       return old;
     });
-    for (const node of unnamed) node.remove();
+    for (const node of withoutId) node.remove();
     // Moving a node drops its focus, so the one that holds it stays and the others move.
     let cursor = parent.firstChild;
     for (const node of placed) {
-      while (spare.has(cursor)) cursor = cursor.nextSibling;
+      while (keptRows.has(cursor)) cursor = cursor.nextSibling;
       if (node === cursor || node.contains(document.activeElement)) cursor = node.nextSibling;
       else parent.insertBefore(node, cursor);
     }
@@ -63,7 +63,7 @@
       if (style !== "morph") return false;
       morphChildren(target, fragment);
       htmx.process(target);
-      countTicks();
+      updateSelectionCount();
       return [];
     },
   });
@@ -71,8 +71,8 @@
   // Live refresh.
 
   const PAUSED = "backwave-paused";
-  const failing = new Set();
-  const busy = new Set();
+  const failedRegions = new Set();
+  const loadingRegions = new Set();
   let signedOut = false;
   let updated = new Date();
 
@@ -80,20 +80,20 @@
 
   function refresh() {
     if (signedOut || document.hidden || isPaused()) return;
-    for (const region of all("[data-live]")) {
-      if (!busy.has(region)) htmx.trigger(region, "refresh");
+    for (const region of findAll("[data-live]")) {
+      if (!loadingRegions.has(region)) htmx.trigger(region, "refresh");
     }
   }
 
   function showStatus() {
-    const button = one("#live");
+    const button = find("#live");
     if (!button) return;
-    const status = failing.size ? "stale" : isPaused() ? "paused" : "live";
+    const status = failedRegions.size ? "stale" : isPaused() ? "paused" : "live";
     button.dataset.status = status;
     button.title = isPaused() ? "Resume live refresh (p)" : "Pause live refresh (p)";
-    one("span", button).textContent = status;
-    one("#stale").hidden = !failing.size;
-    one("#stale time").textContent = updated.toLocaleTimeString();
+    find("span", button).textContent = status;
+    find("#stale").hidden = !failedRegions.size;
+    find("#stale time").textContent = updated.toLocaleTimeString();
   }
 
   function togglePause() {
@@ -102,77 +102,77 @@
     refresh();
   }
 
-  on("htmx:beforeRequest", ({ detail }) => busy.add(detail.elt));
+  on("htmx:beforeRequest", ({ detail }) => loadingRegions.add(detail.elt));
   on("htmx:afterRequest", ({ detail }) => {
-    busy.delete(detail.elt);
+    loadingRegions.delete(detail.elt);
     if (detail.xhr.status === 401) signedOut = true;
     if (!detail.elt.matches("[data-live]")) return;
-    if (detail.successful) failing.delete(detail.elt);
-    else failing.add(detail.elt);
-    for (const region of failing) if (!region.isConnected) failing.delete(region);
-    if (!failing.size) updated = new Date();
+    if (detail.successful) failedRegions.delete(detail.elt);
+    else failedRegions.add(detail.elt);
+    for (const region of failedRegions) if (!region.isConnected) failedRegions.delete(region);
+    if (!failedRegions.size) updated = new Date();
     showStatus();
   });
   on("visibilitychange", refresh);
 
-  // A search at the window's lower edge would otherwise answer out of sight.
+  // A search at the window's lower edge would otherwise show its results out of sight.
   on("htmx:afterSwap", ({ target }) => {
-    if (target.matches(".found")) target.scrollIntoView({ block: "nearest" });
+    if (target.matches(".search-results")) target.scrollIntoView({ block: "nearest" });
   });
 
-  // Ticking rows.
+  // Selecting rows.
 
-  let lastTicked = null;
+  let lastClickedBox = null;
 
-  function countTicks() {
-    const boxes = all(".row input[type=checkbox]");
-    const ticked = boxes.filter((box) => box.checked).length;
-    const every = one("#tick-all");
-    if (!every) return;
-    every.checked = ticked > 0 && ticked === boxes.length;
-    every.indeterminate = ticked > 0 && ticked < boxes.length;
-    one("#ticked-count").textContent = `${ticked} ticked`;
+  function updateSelectionCount() {
+    const boxes = findAll(".row input[type=checkbox]");
+    const selected = boxes.filter((box) => box.checked).length;
+    const selectAll = find("#select-all");
+    if (!selectAll) return;
+    selectAll.checked = selected > 0 && selected === boxes.length;
+    selectAll.indeterminate = selected > 0 && selected < boxes.length;
+    find("#selected-count").textContent = `${selected} ticked`;
   }
 
-  function tick(box, extend) {
-    const boxes = all(".row input[type=checkbox]");
-    const ends = [boxes.indexOf(lastTicked), boxes.indexOf(box)].sort((a, b) => a - b);
+  function selectRows(box, extend) {
+    const boxes = findAll(".row input[type=checkbox]");
+    const ends = [boxes.indexOf(lastClickedBox), boxes.indexOf(box)].sort((a, b) => a - b);
     const range = extend && ends[0] >= 0 ? boxes.slice(ends[0], ends[1] + 1) : [];
-    for (const other of box.id === "tick-all" ? boxes : range) other.checked = box.checked;
-    lastTicked = box;
-    countTicks();
+    for (const other of box.id === "select-all" ? boxes : range) other.checked = box.checked;
+    lastClickedBox = box;
+    updateSelectionCount();
   }
 
-  // Suggestions. Typing asks for them after a delay, by which time the reader may have moved on.
+  // Suggestions. They are requested after a delay, by which time the input may have lost focus.
 
-  let typingIn = null;
+  let activeInput = null;
 
   for (const type of ["focus", "input"]) {
-    document.addEventListener(type, ({ target }) => (typingIn = target), true);
+    document.addEventListener(type, ({ target }) => (activeInput = target), true);
   }
   on("htmx:confirm", (event) => {
-    if (event.target.matches(".typed input") && event.target !== typingIn) event.preventDefault();
+    if (event.target.matches(".tag-search input") && event.target !== activeInput) event.preventDefault();
   });
-  // A list that the reader is choosing from holds still.
+  // Do not replace a list of suggestions while it has focus.
   on("htmx:beforeSwap", (event) => {
-    if (event.target.matches(":is(#suggestions, .found):focus-within")) event.preventDefault();
+    if (event.target.matches(":is(#suggestions, .search-results):focus-within")) event.preventDefault();
   });
 
   function closeSuggestions() {
-    const list = one("#suggestions");
+    const list = find("#suggestions");
     if (!list) return;
-    typingIn = null;
-    for (const input of all(".typed input")) htmx.trigger(input, "htmx:abort");
+    activeInput = null;
+    for (const input of findAll(".tag-search input")) htmx.trigger(input, "htmx:abort");
     list.replaceChildren();
   }
 
   function chooseKey(key) {
     closeSuggestions();
-    one("#filter-key").value = key;
-    one("#filter-value").focus();
+    find("#filter-key").value = key;
+    find("#filter-value").focus();
   }
 
-  function step(items, current, by) {
+  function moveFocus(items, current, by) {
     const at = items.indexOf(current);
     items[at < 0 ? 0 : Math.min(Math.max(at + by, 0), items.length - 1)]?.focus();
   }
@@ -185,31 +185,31 @@
     if (key) return chooseKey(key.dataset.key);
     if (retry) htmx.trigger(retry, "refresh");
     if (target.closest("#live")) togglePause();
-    if (target.matches("#tick-all, .row input[type=checkbox]")) tick(target, event.shiftKey);
-    for (const menu of all(".menu[open]")) menu.open = menu.contains(target);
+    if (target.matches("#select-all, .row input[type=checkbox]")) selectRows(target, event.shiftKey);
+    for (const menu of findAll(".menu[open]")) menu.open = menu.contains(target);
   });
 
   for (const type of ["focusin", "pointerdown"]) {
-    on(type, ({ target }) => target.closest?.(".typed") || closeSuggestions());
+    on(type, ({ target }) => target.closest?.(".tag-search") || closeSuggestions());
   }
 
   document.addEventListener(
     "toggle",
-    ({ target }) => target.matches(".search[open]") && one("input[type=search]", target).focus(),
+    ({ target }) => target.matches(".search[open]") && find("input[type=search]", target).focus(),
     true,
   );
 
   // The keyboard.
 
   const focusedRow = () => document.activeElement.closest(".row");
-  const stepRow = (by) => step(all(".row .name"), focusedRow()?.querySelector(".name"), by);
+  const moveRowFocus = (by) => moveFocus(findAll(".row .name"), focusedRow()?.querySelector(".name"), by);
 
-  const KEYS = {
-    "/": () => (one("#filter-key") ?? one("#find")).focus(),
-    "#": () => one("#find").focus(),
-    "?": () => one("#account summary").click(),
-    j: () => stepRow(1),
-    k: () => stepRow(-1),
+  const SHORTCUTS = {
+    "/": () => (find("#filter-key") ?? find("#find")).focus(),
+    "#": () => find("#find").focus(),
+    "?": () => find("#account summary").click(),
+    j: () => moveRowFocus(1),
+    k: () => moveRowFocus(-1),
     x: () => focusedRow()?.querySelector("input[type=checkbox]")?.click(),
     p: togglePause,
   };
@@ -217,28 +217,28 @@
   on("keydown", (event) => {
     const { key, target } = event;
     if (event.isComposing || event.metaKey || event.ctrlKey !== event.altKey) return;
-    const box = target.closest(".typed, .search");
+    const box = target.closest(".tag-search, .search");
     if (key === "Escape") {
-      if (target.closest("#suggestions")) one("#filter-value").focus();
+      if (target.closest("#suggestions")) find("#filter-value").focus();
       closeSuggestions();
-      for (const menu of all(".menu[open]")) {
-        if (menu.contains(target)) one("summary", menu).focus();
+      for (const menu of findAll(".menu[open]")) {
+        if (menu.contains(target)) find("summary", menu).focus();
         menu.open = false;
       }
     } else if (box && (key === "ArrowDown" || key === "ArrowUp")) {
       event.preventDefault();
-      const links = all(".values a", box);
-      if (key === "ArrowUp" && links.indexOf(target) === 0) all("input", box).pop().focus();
-      else step(links, target, key === "ArrowDown" ? 1 : -1);
-    } else if (KEYS[key] && !target.matches("input:not([type=checkbox]), select, textarea")) {
+      const links = findAll(".values a", box);
+      if (key === "ArrowUp" && links.indexOf(target) === 0) findAll("input", box).pop().focus();
+      else moveFocus(links, target, key === "ArrowDown" ? 1 : -1);
+    } else if (SHORTCUTS[key] && !target.matches("input:not([type=checkbox]), select, textarea")) {
       event.preventDefault();
-      KEYS[key]();
+      SHORTCUTS[key]();
     }
   });
 
   on("DOMContentLoaded", () => {
     showStatus();
-    countTicks();
+    updateSelectionCount();
     setInterval(refresh, 1000 * document.body.dataset.refresh);
   });
 })();

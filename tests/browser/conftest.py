@@ -67,5 +67,5 @@ def sign_in(page):
     page.get_by_label("Username").fill("ann")
     page.get_by_label("Password").fill("secret")
     page.get_by_role("button", name="Sign in").click()
-    page.locator(".top").wait_for()
+    page.locator(".site-header").wait_for()
     page.wait_for_load_state()

@@ -53,7 +53,7 @@ def test_filtering_counts_and_actions_work_without_javascript(open_page, dead_le
     page.get_by_role("link", name="dead-lettered 1").click()
     expect(page.locator(".row")).to_have_count(1)
     page.get_by_label(f"Tick job {dead_letter}").check()
-    page.locator("#for-ticked").get_by_role("button", name="Requeue").click()
+    page.locator("#selected-actions").get_by_role("button", name="Requeue").click()
     page.get_by_role("button", name="Requeue 1 job").click()
     expect(page.get_by_text("No job matches this filter")).to_be_visible()
     assert monitor.get_job(dead_letter).state is JobState.SCHEDULED
@@ -113,7 +113,7 @@ def test_the_keyboard_filters_ticks_and_jumps(open_page, dead_letter):
     for key in "jjkx":
         keys.press(key)
     expect(page.get_by_label(f"Tick job {dead_letter}")).to_be_checked()
-    expect(page.locator("#ticked-count")).to_have_text("1 ticked")
+    expect(page.locator("#selected-count")).to_have_text("1 ticked")
     keys.press("#")
     keys.type(f"{dead_letter}\n")
     expect(page.locator("h1")).to_have_text(f"dashboard-leaky #{dead_letter}")

@@ -62,7 +62,7 @@ def test_typing_reopens_closed_suggestions(page):
 def test_a_late_answer_leaves_the_focused_suggestion(page, place):
     if place == "sidebar":
         page.locator("#sidebar .search summary").click()
-        suggestions = page.locator("#sidebar .found a")
+        suggestions = page.locator("#sidebar .search-results a")
     else:
         page.get_by_label("Tag key").fill("tenant")
         page.get_by_label("Tag value").focus()

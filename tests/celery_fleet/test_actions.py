@@ -173,7 +173,7 @@ class TestOnPostgres:
                 stand_in.listen()
             port = stand_in.getsockname()[1]
             monkeypatch.setenv("CELERY_BROKER_WRITE_URL", f"redis://:hunter2@127.0.0.1:{port}/0")
-            monkeypatch.setitem(actions._IMPATIENT, "socket_timeout", 0.2)
+            monkeypatch.setitem(actions._FAIL_FAST_OPTIONS, "socket_timeout", 0.2)
 
             requeued = operations.requeue([job.id for job in dead])
             cancelled = operations.cancel([waiting.id])

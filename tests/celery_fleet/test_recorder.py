@@ -38,7 +38,7 @@ def app(transactional_db, redis_url, monkeypatch):
 
 
 def test_past_its_memory_limit_it_drops_reports_and_says_so_once(own_recorder, monkeypatch, caplog):
-    monkeypatch.setattr(recorder, "MAX_HELD_BYTES", 3 * recorder.REPORT_BYTES)
+    monkeypatch.setattr(recorder, "MAX_PENDING_BYTES", 3 * recorder.REPORT_BYTES)
 
     # Holding the lock keeps the thread from writing.
     with own_recorder._changed:

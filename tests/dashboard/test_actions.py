@@ -108,7 +108,7 @@ def test_requeue_all_moves_exactly_what_was_confirmed(operator):
     ours, others = [dead() for _ in range(3)], [dead("7") for _ in range(4)]
     listed = operator.get("/ops/jobs/?state=dead_lettered&tag.tenant=42")
     assert operator.get("/ops/jobs/facets/?state=dead_lettered&tag.tenant=42", HTMX).texts(
-        "#for-all button"
+        "#matching-actions button"
     ) == ["Requeue all 3", "Cancel all 3"]
     question = listed.press("Requeue all matching")
     assert question.text("h1") == "Requeue 3 jobs?"
@@ -134,13 +134,13 @@ def test_ticked_jobs_move_unless_they_changed(operator):
     first, second, changed, unticked = (dead() for _ in range(4))
     listed = operator.get("/ops/jobs/")
     ticks = [listed.find(f"#job-{id} input")["value"] for id in (first, second, changed)]
-    question = listed.press("Requeue", "#for-ticked button", job=ticks)
+    question = listed.press("Requeue", "#selected-actions button", job=ticks)
     Job.objects.filter(id=changed).update(attempts=2)
     done = question.press("Requeue 3 jobs", spread="5")
     assert "Requeued 2 jobs. Skipped 1: The job has changed" in done.text(".notices")
     assert {job.id for job in monitor.list_jobs(DEAD)} == {changed, unticked}
     assert monitor.get_job(second).due_at - monitor.get_job(first).due_at > timedelta(minutes=1)
-    assert "Tick some jobs" in listed.press("Requeue", "#for-ticked button").text(".notices")
+    assert "Tick some jobs" in listed.press("Requeue", "#selected-actions button").text(".notices")
 
 
 def test_requeueing_a_row_returns_to_the_same_list_one_row_fewer(operator):

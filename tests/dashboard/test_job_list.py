@@ -89,8 +89,8 @@ def test_5_rows_and_50_take_the_same_number_of_queries(admin, path):
 def test_an_empty_result_offers_the_tag_in_another_case(viewer):
     id = make_job(tags={"Region": "Österreich"}, queue="mail")
     page = viewer.get("/ops/jobs/?queue=mail&tag.region=österreich")
-    assert "No job matches" in page.text("#nothing")
-    assert page.follow("#nothing .pill", "Region Österreich").ids == [id]
+    assert "No job matches" in page.text("#no-jobs")
+    assert page.follow("#no-jobs .pill", "Region Österreich").ids == [id]
 
 
 @pytest.mark.parametrize("page", ["jobs", "dead-letters"])
@@ -117,7 +117,7 @@ def test_an_empty_result_offers_what_was_meant(viewer, page, query, offer):
 
 def test_an_empty_period_is_pointed_out(viewer):
     page = viewer.get("/ops/jobs/?finished_since=2026-03-04&finished_until=2026-03-04")
-    assert "The period is empty" in page.text("#nothing")
+    assert "The period is empty" in page.text("#no-jobs")
 
 
 def test_the_sidebar_says_that_it_is_cut_and_its_search_finds_the_rest(viewer):

@@ -41,7 +41,7 @@ def test_with_the_default_sqlite_keys_are_made_once_for_the_owner_only(load, tmp
 def test_starts_that_race_agree_on_one_key(load):
     load()
     with ThreadPoolExecutor(8) as pool:
-        keys = pool.map(lambda n: environment.kept_key("raced", lambda: str(n)), range(8))
+        keys = pool.map(lambda n: environment.load_or_create_key("raced", lambda: str(n)), range(8))
     assert len(set(keys)) == 1
 
 

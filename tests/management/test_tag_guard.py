@@ -132,7 +132,7 @@ def test_a_key_that_is_itself_an_address_is_erased_too(run):
 def test_an_interrupted_redaction_is_audited_and_can_be_finished(run, monkeypatch):
     for _ in range(5):
         make_job(tags={"user": ANN})
-    remove = redaction.moves.remove_tags
+    remove = redaction.actions.remove_tags
 
     def once(ids):
         if Tag.objects.count() < 5:
@@ -140,7 +140,7 @@ def test_an_interrupted_redaction_is_audited_and_can_be_finished(run, monkeypatc
         remove(ids)
 
     with monkeypatch.context() as patched:
-        patched.setattr(redaction.moves, "remove_tags", once)
+        patched.setattr(redaction.actions, "remove_tags", once)
         with pytest.raises(CommandError, match="Interrupted"):
             run("backwave_redact_tags", "--key", "user")
     run("backwave_redact_tags", "--key", "user")

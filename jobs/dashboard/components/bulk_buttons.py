@@ -1,11 +1,11 @@
-"""Which bulk actions a list offers to its reader."""
+"""The bulk action buttons that a list shows, given its filter and the user's permissions."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from django.http import HttpRequest
 
-from jobs.dashboard.access import may
+from jobs.dashboard.access import has_permission
 from jobs.dashboard.links import Link, route
 from jobs.lifecycle import MOVES_BY_QUERY, Action
 from jobs.monitor.snapshots import JobSnapshot
@@ -19,7 +19,7 @@ PERMISSIONS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Offer:
+class ActionButton:
     action: Action
     text: str
     link: Link
@@ -29,14 +29,18 @@ def verb(action: Action) -> str:
     return action.replace("_", " ").capitalize()
 
 
-def offers_for_all(
+def buttons_for_matching(
     request: HttpRequest, link: Link, query: JobQuery, counts: Mapping[str, int] | None = None
-) -> list[Offer]:
-    """Actions on all that match. ``counts`` are jobs per state and phase, once they are known."""
+) -> list[ActionButton]:
+    """Buttons that act on every matching job. ``counts`` is jobs per state and phase, if known."""
     state = query.state or (JobState.SCHEDULED if query.phase else None)
-    offers = []
+    buttons = []
     for action, states in MOVES_BY_QUERY.items():
-        if query.is_empty or state not in (None, *states) or not may(request, PERMISSIONS[action]):
+        if (
+            query.is_empty
+            or state not in (None, *states)
+            or not has_permission(request, PERMISSIONS[action])
+        ):
             continue
         if action is Action.RUN_NOW:
             # Some retrying jobs are due already, so only the confirmation knows the number.
@@ -50,13 +54,13 @@ def offers_for_all(
             whole = movable == sum(counts.get(name, 0) for name in JobState)
             text = f"{verb(action)} {'all ' * whole}{movable:,}" if movable else ""
         if text:
-            offers.append(Offer(action, text, link.at("prepare-all", action)))
-    return offers
+            buttons.append(ActionButton(action, text, link.at("prepare-all", action)))
+    return buttons
 
 
-def offers_for_ticked(request: HttpRequest, jobs: Sequence[JobSnapshot]) -> list[Offer]:
+def buttons_for_selected(request: HttpRequest, jobs: Sequence[JobSnapshot]) -> list[ActionButton]:
     return [
-        Offer(action, verb(action), Link(route("prepare-ticked", action)))
+        ActionButton(action, verb(action), Link(route("prepare-ticked", action)))
         for action in MOVES_BY_QUERY
-        if jobs and may(request, PERMISSIONS[action])
+        if jobs and has_permission(request, PERMISSIONS[action])
     ]

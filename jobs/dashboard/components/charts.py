@@ -14,11 +14,11 @@ from jobs.query import JobState
 
 MAX_BARS = 48
 MIN_SEGMENT = 2
-INSTANT = timedelta(microseconds=1)
-SHORTEST = timedelta(seconds=20)
+TIME_RESOLUTION = timedelta(microseconds=1)
+MIN_PERIOD = timedelta(seconds=20)
 
-# From the axis up: failures stand on it, where their heights can be compared.
-STACK = (
+# From the bottom up. Dead letters come first, so that their heights can be compared.
+STACK_ORDER = (
     JobState.DEAD_LETTERED,
     JobState.CANCELLED,
     JobState.RUNNING,
@@ -26,7 +26,7 @@ STACK = (
     JobState.SUCCEEDED,
 )
 
-_STEPS = [
+_BUCKET_WIDTHS = [
     *(timedelta(seconds=n) for n in (1, 2, 5, 10, 30)),
     *(timedelta(minutes=n) for n in (1, 2, 5, 10, 15, 30)),
     *(timedelta(hours=n) for n in (1, 2, 3, 6, 12)),
@@ -49,19 +49,20 @@ class Bar:
 class Chart:
     height: int
     bars: list[Bar]
-    levels: list[tuple[int, str]]
+    y_labels: list[tuple[int, str]]
     ticks: list[tuple[str, str]]
     legend: list[tuple[JobState, int, Link]]
     caption: str
 
 
-def edges_for(first: datetime, last: datetime, bars: int = MAX_BARS) -> list[datetime]:
-    """Round local times, from ``first`` or before until after ``last``."""
+def bucket_edges(first: datetime, last: datetime, bars: int = MAX_BARS) -> list[datetime]:
+    """Bucket boundaries at round local times, covering ``first`` to ``last``."""
     length = max(last - first, timedelta(0))
     step = next(
-        (s for s in _STEPS if length / s <= bars), _STEPS[-1] * (length // _STEPS[-1] // bars + 1)
+        (s for s in _BUCKET_WIDTHS if length / s <= bars),
+        _BUCKET_WIDTHS[-1] * (length // _BUCKET_WIDTHS[-1] // bars + 1),
     )
-    origin = _A_MONDAY - (formatting.local(last).utcoffset() or timedelta(0))
+    origin = _A_MONDAY - (formatting.local_time(last).utcoffset() or timedelta(0))
     start, end = (first - origin) // step, (last - origin) // step + 1
     return [origin + step * index for index in range(start, max(end, start + 1) + 1)]
 
@@ -84,14 +85,17 @@ def chart(
         if any(bucket.counts.values())
     ]
     whole = during(buckets[0].since, buckets[-1].until)
-    totals = {state: sum(bucket.counts.get(state, 0) for bucket in buckets) for state in STACK}
+    totals = {
+        state: sum(bucket.counts.get(state, 0) for bucket in buckets) for state in STACK_ORDER
+    }
+    zone = timezone.get_current_timezone_name()
     return Chart(
         height=height,
         bars=bars,
-        levels=[(0, _short(top)), (height // 2, _short(top // 2)), (height, "0")],
+        y_labels=[(0, _abbreviate(top)), (height // 2, _abbreviate(top // 2)), (height, "0")],
         ticks=_ticks(buckets, step),
         legend=[(state, n, whole.set(state=state)) for state, n in totals.items() if n],
-        caption=f"{field} per {formatting.rough(step)}, {timezone.get_current_timezone_name()}",
+        caption=f"{field} per {formatting.rough_duration(step)}, {zone}",
     )
 
 
@@ -107,7 +111,7 @@ def sparkline(counts: Sequence[int], height: int = 24) -> list[tuple[str, str, s
 
 def _segments(bucket: Bucket, scale: float, height: int) -> list[tuple[JobState, str, str]]:
     segments, y = [], float(height)
-    for state in STACK:
+    for state in STACK_ORDER:
         if count := bucket.counts.get(state):
             # One failure among thousands must still show.
             size = max(count * scale, MIN_SEGMENT)
@@ -118,21 +122,24 @@ def _segments(bucket: Bucket, scale: float, height: int) -> list[tuple[JobState,
 
 def _title(bucket: Bucket, step: timedelta) -> str:
     counts = (
-        f"{n:,} {formatting.word(state)}" for state in STACK if (n := bucket.counts.get(state))
+        f"{n:,} {formatting.display_name(state)}"
+        for state in STACK_ORDER
+        if (n := bucket.counts.get(state))
     )
-    return f"{formatting.rough(step)} from {formatting.exact(bucket.since)}: {', '.join(counts)}"
+    length, start = formatting.rough_duration(step), formatting.exact_time(bucket.since)
+    return f"{length} from {start}: {', '.join(counts)}"
 
 
 def _ticks(buckets: Sequence[Bucket], step: timedelta) -> list[tuple[str, str]]:
     """About six labels, on times that are round."""
     wanted = step * len(buckets) / 7
     every = next(
-        (s for s in _STEPS if s >= wanted and not s % step), step * math.ceil(wanted / step)
+        (s for s in _BUCKET_WIDTHS if s >= wanted and not s % step), step * math.ceil(wanted / step)
     )
-    origin = _A_MONDAY - (formatting.local(buckets[-1].since).utcoffset() or timedelta(0))
+    origin = _A_MONDAY - (formatting.local_time(buckets[-1].since).utcoffset() or timedelta(0))
     ticks = []
     for index, bucket in enumerate(buckets):
-        x, moment = 100 * index / len(buckets), formatting.local(bucket.since)
+        x, moment = 100 * index / len(buckets), formatting.local_time(bucket.since)
         if (bucket.since - origin) % every or x > 94:
             continue
         if every >= timedelta(days=91):
@@ -154,7 +161,7 @@ def _round_up(peak: int) -> int:
     return next(n for n in rounds if n >= max(peak, 2) and n % 2 == 0)
 
 
-def _short(number: int) -> str:
+def _abbreviate(number: int) -> str:
     for size, suffix in ((10**6, "M"), (10**3, "k")):
         if number >= size:
             return f"{number / size:g}{suffix}"

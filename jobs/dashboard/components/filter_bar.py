@@ -22,14 +22,15 @@ class Chip:
     kind: str
     key: str | None
     value: str
-    without: Link
+    remove_link: Link
 
 
 def chips(link: Link) -> list[Chip]:
-    return [Chip(*spelled(pair), link.remove(pair)) for pair in link.pairs]
+    return [Chip(*describe_parameter(pair), link.remove(pair)) for pair in link.pairs]
 
 
-def spelled(pair: Pair) -> tuple[str, str | None, str]:
+def describe_parameter(pair: Pair) -> tuple[str, str | None, str]:
+    """The CSS classes, key and value with which a chip shows one filter parameter."""
     name, value = pair
     if name in ("state", "phase"):
         return "state", None, value
@@ -42,12 +43,12 @@ def spelled(pair: Pair) -> tuple[str, str | None, str]:
     if name in TIME_FILTERS and is_relative(value):
         value = f"{value[1:]} ago"
     elif name in TIME_FILTERS:
-        value = formatting.exact(parse_time(value, timezone.now()))
-    return "field", formatting.word(name), value
+        value = formatting.exact_time(parse_time(value, timezone.now()))
+    return "field", formatting.display_name(name), value
 
 
 def time_field(link: Link, page: str = "jobs") -> TimeField:
-    """Whether a view is about when its jobs finished or when they were enqueued."""
+    """The time field that the page's chart and time presets use."""
     fields: tuple[TimeField, ...] = ("finished", "enqueued")
     for field in fields:
         if link.get(f"{field}_since") or link.get(f"{field}_until"):
@@ -55,9 +56,9 @@ def time_field(link: Link, page: str = "jobs") -> TimeField:
     return "finished" if page != "jobs" or link.get("state") in FINISHED_STATES else "enqueued"
 
 
-def filter_bar(link: Link, page: str, typed: Mapping[str, str] | None = None) -> dict[str, Any]:
-    """``typed`` is what a refused form held; otherwise the inputs show the active filter."""
-    values = dict(link.pairs) if typed is None else typed
+def filter_bar(link: Link, page: str, submitted: Mapping[str, str] | None = None) -> dict[str, Any]:
+    """``submitted`` is the input of an invalid form. Without it, inputs show the active filter."""
+    values = dict(link.pairs) if submitted is None else submitted
     field = time_field(link, page)
     # The page of dead letters sets the state itself.
     fixed = ("state", "phase") if page == "dead-letters" else ()
@@ -69,8 +70,8 @@ def filter_bar(link: Link, page: str, typed: Mapping[str, str] | None = None) ->
         "link": link,
         "page": page,
         "chips": chips(link),
-        "typed": values,
-        "open": typed is not None,
+        "values": values,
+        "open": submitted is not None,
         "choices": choices,
         "names": names,
         # The form has two columns, so an odd input out takes a whole row.

@@ -1,8 +1,8 @@
-"""What an empty list offers instead: filters that differ slightly and find jobs."""
+"""Suggestions for an empty list: similar filters that do match jobs."""
 
 from typing import Any
 
-from jobs.dashboard.components.filter_bar import spelled
+from jobs.dashboard.components.filter_bar import describe_parameter
 from jobs.dashboard.links import Link
 from jobs.filters.near_misses import has_empty_period, near_misses
 from jobs.query import JobQuery
@@ -12,7 +12,7 @@ def hints(link: Link, query: JobQuery) -> dict[str, Any]:
     return {
         "empty_period": has_empty_period(query),
         "others": [
-            (*spelled(other), link.remove(given).remove(other).toggle(other))
+            (*describe_parameter(other), link.remove(given).remove(other).toggle(other))
             for given, other in near_misses(query)
         ],
     }

@@ -24,7 +24,7 @@ def icon(name: str) -> SafeString:
 def badge(state: str) -> SafeString:
     """A state, phase or outcome, as its icon and its word."""
     return format_html(
-        '<span class="state {}">{}{}</span>', state, icon(state), formatting.word(state)
+        '<span class="state {}">{}{}</span>', state, icon(state), formatting.display_name(state)
     )
 
 
@@ -34,8 +34,8 @@ def escaped(text: str) -> SafeString:
 
 
 def time(moment: datetime, text: str, zone: tzinfo | None = None) -> SafeString:
-    exact, text = escape(formatting.exact(moment, zone)), escape(text)
-    return SafeString(f'<time datetime="{moment.isoformat()}" title="{exact}">{text}</time>')
+    exact_time, text = escape(formatting.exact_time(moment, zone)), escape(text)
+    return SafeString(f'<time datetime="{moment.isoformat()}" title="{exact_time}">{text}</time>')
 
 
 def rectangles(shapes: Iterable[tuple[str, str, str, str]]) -> SafeString:
@@ -51,6 +51,6 @@ def bars(chart: Iterable[Bar]) -> SafeString:
         drawn += [
             f'<a href="{escape(str(bar.link))}" aria-label="{title}"><title>{title}</title>',
             *(f'<rect class="{s}" {place} y="{y}" height="{h}"/>' for s, y, h in bar.segments),
-            f'<rect class="target" {place} height="100%"/></a>',
+            f'<rect class="hit-area" {place} height="100%"/></a>',
         ]
     return SafeString("".join(drawn))

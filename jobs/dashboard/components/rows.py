@@ -51,7 +51,7 @@ def job_rows(jobs: Sequence[JobSnapshot], link: Link, *, may_requeue: bool) -> l
             "badge": markup.badge(status_of(job, now)),
             "queue_url": filter_url("queue", job.queue),
             "attempts": SafeString(_attempts(job)),
-            "time": markup.time(moment, formatting.relative(moment, now), zone),
+            "time": markup.time(moment, formatting.relative_time(moment, now), zone),
             "pills": shown,
             "overflow": overflow,
             "error_class": escaped(class_name(job.error_type)),

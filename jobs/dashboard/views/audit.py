@@ -1,4 +1,4 @@
-"""Who did what."""
+"""The audit log page."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from django.http import HttpRequest, HttpResponse
 
 from jobs import monitor
-from jobs.dashboard.access import bad_filter, page, require
+from jobs.dashboard.access import bad_filter, page, require_permission
 from jobs.dashboard.components.filter_bar import Chip, chips
 from jobs.dashboard.layout import panel, render
 from jobs.dashboard.links import Link
@@ -17,7 +17,7 @@ PAGE_SIZE = 50
 SHOWN_JOBS = 5
 PARAMETERS = ("actor", "action", "job", "before")
 
-DEEDS = {
+ACTION_LABELS = {
     "requeue": "requeued",
     "cancel": "cancelled",
     "run_now": "brought forward",
@@ -29,21 +29,21 @@ DEEDS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class AuditRow:
     entry: AuditEntry
-    deed: str
+    action_label: str
     chips: list[Chip]
     job_ids: list[int]
     actor_link: Link
     action_link: Link
 
 
-def lines(entries: Iterable[AuditEntry], link: Link | None = None) -> list[Line]:
+def audit_rows(entries: Iterable[AuditEntry], link: Link | None = None) -> list[AuditRow]:
     link = link or Link.to("audit")
     return [
-        Line(
+        AuditRow(
             entry=entry,
-            deed=DEEDS.get(entry.action, entry.action),
+            action_label=ACTION_LABELS.get(entry.action, entry.action),
             chips=chips(Link.of_query("jobs", entry.query)) if entry.query else [],
             job_ids=entry.job_ids[:SHOWN_JOBS],
             actor_link=link.set(actor=entry.actor),
@@ -55,15 +55,15 @@ def lines(entries: Iterable[AuditEntry], link: Link | None = None) -> list[Line]
 
 @page
 def audit_log(request: HttpRequest) -> HttpResponse:
-    require(request, "view_audit")
+    require_permission(request, "view_audit")
     # The form sends its empty inputs too, and pages write an id as #88213.
     given = {name: text.strip() for name, text in request.GET.dict().items()}
     given = {name: text for name, text in given.items() if text or name not in PARAMETERS}
     if unknown := given.keys() - PARAMETERS:
         raise bad_filter([f"The log takes {', '.join(PARAMETERS)}; not {', '.join(unknown)}."])
-    actor, deed = given.get("actor"), given.get("action")
-    if deed not in (None, *DEEDS):
-        raise bad_filter([f"action is one of {', '.join(DEEDS)}."])
+    actor, action = given.get("actor"), given.get("action")
+    if action not in (None, *ACTION_LABELS):
+        raise bad_filter([f"action is one of {', '.join(ACTION_LABELS)}."])
     try:
         job, before = (
             job_id(given[name].removeprefix("#")) if name in given else None
@@ -71,20 +71,20 @@ def audit_log(request: HttpRequest) -> HttpResponse:
         )
         found = panel(
             lambda: monitor.list_audit(
-                job_id=job, actor=actor, action=deed, before=before, limit=PAGE_SIZE + 1
+                job_id=job, actor=actor, action=action, before=before, limit=PAGE_SIZE + 1
             )
         )
     except ValueError as error:
         raise bad_filter([error]) from None
-    link = Link.to("audit").set(actor=actor, action=deed, job=job)
+    link = Link.to("audit").set(actor=actor, action=action, job=job)
     context = {
         "section": "audit",
         "live": True,
         "link": link,
         "given": given,
-        "deeds": DEEDS,
+        "action_labels": ACTION_LABELS,
         "chips": chips(link),
-        "lines": None if found is None else lines(found[:PAGE_SIZE], link),
+        "rows": None if found is None else audit_rows(found[:PAGE_SIZE], link),
         "paged": before is not None,
         "older": link.set(before=found[-2].id) if found and len(found) > PAGE_SIZE else None,
     }

@@ -34,7 +34,7 @@ def export(request: HttpRequest) -> StreamingHttpResponse:
     chunks = _chunks(read_filter(request.GET).query)
     return StreamingHttpResponse(
         # Under ASGI, Django would read a plain iterator to its end before sending any of it.
-        _one_by_one(chunks) if isinstance(request, ASGIRequest) else chunks,
+        _as_async_iterator(chunks) if isinstance(request, ASGIRequest) else chunks,
         content_type="text/csv; charset=utf-8",
         headers={"Content-Disposition": 'attachment; filename="jobs.csv"'},
     )
@@ -50,7 +50,7 @@ def _chunks(query: JobQuery) -> Iterator[bytes]:
         yield text.getvalue().encode()
 
 
-async def _one_by_one(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
+async def _as_async_iterator(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
     while chunk := await sync_to_async(lambda: next(chunks, b""))():
         yield chunk
 
@@ -76,9 +76,10 @@ def _row(job: JobSnapshot) -> list[object]:
 
 
 def _as_text(text: str) -> str:
+    """Put an apostrophe before anything that a spreadsheet could read as a formula."""
     return _FORMULA.sub("'", text)
 
 
 def _as_json(value: object) -> str:
-    """It starts with a bracket and holds no raw separator but commas, so it needs no apostrophe."""
+    """JSON with semicolons escaped. It starts with a bracket, so it cannot be read as a formula."""
     return _encode(value).replace(";", "\\u003b")

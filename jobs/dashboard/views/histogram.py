@@ -8,7 +8,7 @@ from jobs import monitor
 from jobs.dashboard.access import page, read_filter
 from jobs.dashboard.components import charts
 from jobs.dashboard.components.filter_bar import time_field
-from jobs.dashboard.layout import panel, render_part
+from jobs.dashboard.layout import panel, render_fragment
 from jobs.dashboard.links import Link
 from jobs.monitor.snapshots import TimeField
 from jobs.query import JobQuery
@@ -21,22 +21,24 @@ def histogram(request: HttpRequest) -> HttpResponse:
     field = time_field(link)
 
     def load() -> dict[str, charts.Chart | None]:
-        edges = edges_of(field, query)
+        edges = edges_for_query(field, query)
         return {"chart": draw(field, edges, query, link, height=56) if edges else None}
 
-    return render_part(
+    return render_fragment(
         request, "histogram", {"section": "jobs", "link": link, "loaded": panel(load)}
     )
 
 
-def edges_of(field: TimeField, query: JobQuery, bars: int = charts.MAX_BARS) -> list[datetime]:
+def edges_for_query(
+    field: TimeField, query: JobQuery, bars: int = charts.MAX_BARS
+) -> list[datetime]:
     """From the first matching job until now, or until the end of the filter's range."""
     span = monitor.get_time_span(field, query)
     if span is None:
         return []
     now, until = monitor.now(), getattr(query, f"{field}_until")
-    last = max(span[1], min(until - charts.INSTANT, now) if until else now)
-    return charts.edges_for(min(span[0], last - charts.SHORTEST), last, bars)
+    last = max(span[1], min(until - charts.TIME_RESOLUTION, now) if until else now)
+    return charts.bucket_edges(min(span[0], last - charts.MIN_PERIOD), last, bars)
 
 
 def draw(

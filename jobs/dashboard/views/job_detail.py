@@ -1,4 +1,4 @@
-"""One job: its facts, tags, attempts, sensitive data and audit entries."""
+"""The page of one job: its fields, tags, attempts, sensitive data and audit entries."""
 
 import json
 from dataclasses import dataclass
@@ -9,8 +9,8 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
 from jobs import monitor, operations
-from jobs.dashboard.access import Refusal, may, page
-from jobs.dashboard.components.bulk_buttons import PERMISSIONS, Offer, verb
+from jobs.dashboard.access import ErrorPage, has_permission, page
+from jobs.dashboard.components.bulk_buttons import PERMISSIONS, ActionButton, verb
 from jobs.dashboard.components.pills import FilterPills
 from jobs.dashboard.components.rows import status_of
 from jobs.dashboard.layout import panel, render
@@ -30,7 +30,7 @@ EXPLANATIONS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class AttemptRow:
     attempt: AttemptSnapshot
     waited: timedelta
     ran: timedelta
@@ -38,8 +38,8 @@ class Step:
     error: AttemptError | None
 
 
-def no_such_job(id: int) -> Refusal:
-    return Refusal(404, "No such job", f"Job {id} does not exist. It may have been pruned.")
+def no_such_job(id: int) -> ErrorPage:
+    return ErrorPage(404, "No such job", f"Job {id} does not exist. It may have been pruned.")
 
 
 @page
@@ -54,9 +54,11 @@ def _load(request: HttpRequest, id: int) -> dict[str, Any]:
     job = monitor.get_job(id)
     if job is None:
         raise no_such_job(id)
-    sensitive = monitor.get_sensitive_data(id) if may(request, "view_sensitive_data") else None
+    sensitive = (
+        monitor.get_sensitive_data(id) if has_permission(request, "view_sensitive_data") else None
+    )
     attempts, jobs = monitor.list_attempts(id), Link.to("jobs")
-    offers, obstacles = _offers(request, job)
+    buttons, unavailable = _action_buttons(request, job)
     return {
         "job": job,
         "status": status_of(job, timezone.now()),
@@ -66,7 +68,7 @@ def _load(request: HttpRequest, id: int) -> dict[str, Any]:
         "error_link": jobs.set(error_type=job.error_type),
         "external_ids": monitor.list_external_ids(id) if job.engine != Engine.BACKWAVE else [],
         "pills": FilterPills(jobs).render(job.tags),
-        "steps": _steps(attempts[-SHOWN_ATTEMPTS:], sensitive),
+        "attempt_rows": _attempt_rows(attempts[-SHOWN_ATTEMPTS:], sensitive),
         "earlier": len(attempts[:-SHOWN_ATTEMPTS]),
         "sensitive": sensitive
         and {
@@ -74,32 +76,36 @@ def _load(request: HttpRequest, id: int) -> dict[str, Any]:
             "output": _pretty(sensitive.output),
             "unreadable": sensitive.unreadable,
         },
-        "offers": offers,
-        "obstacles": obstacles,
-        "entries": audit.lines(monitor.list_audit(job_id=id, limit=10))
-        if may(request, "view_audit")
+        "buttons": buttons,
+        "unavailable": unavailable,
+        "entries": audit.audit_rows(monitor.list_audit(job_id=id, limit=10))
+        if has_permission(request, "view_audit")
         else [],
     }
 
 
-def _offers(request: HttpRequest, job: JobSnapshot) -> tuple[list[Offer], list[tuple[str, str]]]:
+def _action_buttons(
+    request: HttpRequest, job: JobSnapshot
+) -> tuple[list[ActionButton], list[tuple[str, str]]]:
     """The actions that suit the job's state, and why its engine rules out any of them."""
-    offers, obstacles = [], []
+    buttons, unavailable = [], []
     for action, permission in PERMISSIONS.items():
-        if not may(request, permission) or state_refusal(action, job, timezone.now()):
+        if not has_permission(request, permission) or state_refusal(action, job, timezone.now()):
             continue
         if reason := operations.refusal(action, job):
-            obstacles.append((verb(action), reason))
+            unavailable.append((verb(action), reason))
         else:
             link = Link(route("job-action", job.id, action)).set(attempt=job.attempts)
-            offers.append(Offer(action, verb(action), link))
-    return offers, obstacles
+            buttons.append(ActionButton(action, verb(action), link))
+    return buttons, unavailable
 
 
-def _steps(attempts: list[AttemptSnapshot], sensitive: SensitiveData | None) -> list[Step]:
+def _attempt_rows(
+    attempts: list[AttemptSnapshot], sensitive: SensitiveData | None
+) -> list[AttemptRow]:
     errors = {error.attempt: error for error in sensitive.errors} if sensitive else {}
     return [
-        Step(
+        AttemptRow(
             attempt=attempt,
             waited=attempt.started_at - attempt.due_at,
             ran=(attempt.finished_at or timezone.now()) - attempt.started_at,

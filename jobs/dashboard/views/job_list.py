@@ -5,8 +5,8 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 
 from jobs import monitor
-from jobs.dashboard.access import may, page, read_filter
-from jobs.dashboard.components.bulk_buttons import offers_for_all, offers_for_ticked
+from jobs.dashboard.access import has_permission, page, read_filter
+from jobs.dashboard.components.bulk_buttons import buttons_for_matching, buttons_for_selected
 from jobs.dashboard.components.filter_bar import filter_bar
 from jobs.dashboard.components.hints import hints
 from jobs.dashboard.components.rows import job_rows
@@ -26,15 +26,15 @@ def job_list(request: HttpRequest) -> HttpResponse:
     )
     found = loaded["jobs"]
     jobs = (found or [])[:PAGE_SIZE]
-    ticked = offers_for_ticked(request, jobs)
+    selected_buttons = buttons_for_selected(request, jobs)
     context: dict[str, Any] = {
         "section": "jobs",
         "live": True,
         "link": link,
         "bar": filter_bar(link, "jobs"),
         "timed_out": found is None,
-        "rows": job_rows(jobs, link, may_requeue=may(request, "requeue_job")),
-        "selectable": bool(ticked),
+        "rows": job_rows(jobs, link, may_requeue=has_permission(request, "requeue_job")),
+        "selectable": bool(selected_buttons),
         "paged": before is not None,
         "older": link.set(before=jobs[-1].id) if found and len(found) > PAGE_SIZE else None,
         "facets_link": link.at("facets"),
@@ -42,8 +42,8 @@ def job_list(request: HttpRequest) -> HttpResponse:
         "export_link": link.at("export"),
         "triage_link": link.at("dead-letters").set(state=None),
         "shows_dead_letters": query.state is JobState.DEAD_LETTERED,
-        "for_all": offers_for_all(request, link, query) if jobs else [],
-        "for_ticked": ticked,
+        "matching_buttons": buttons_for_matching(request, link, query) if jobs else [],
+        "selected_buttons": selected_buttons,
         "banners": loaded["banners"],
     }
     if found == [] and before is None:

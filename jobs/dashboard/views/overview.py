@@ -1,4 +1,4 @@
-"""The first page: is anything failing, and whose is it?"""
+"""The overview page: counts by state, outcomes, newest failures, a tag breakdown and queues."""
 
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -27,7 +27,7 @@ PERIODS = {
     "7d": ("7 d", timedelta(days=7)),
     "30d": ("30 d", timedelta(days=30)),
 }
-USUAL_KEY = "tenant"
+DEFAULT_BREAKDOWN_KEY = "tenant"
 SHOWN_FAILURES = 5
 
 _TILES = (
@@ -52,12 +52,13 @@ def overview(request: HttpRequest) -> HttpResponse:
     query, jobs = filters.query, Link.of_filter("jobs", filters)
     here = jobs.at("overview").set(period=request.GET.get("period"), by=key)
     now = timezone.now()
-    edges = charts.edges_for(now - PERIODS[period][1], now)
+    edges = charts.bucket_edges(now - PERIODS[period][1], now)
     context = {
         "section": "overview",
         "live": True,
         "chips": [
-            replace(c, without=here.remove(p)) for c, p in zip(chips(jobs), jobs.pairs, strict=True)
+            replace(c, remove_link=here.remove(p))
+            for c, p in zip(chips(jobs), jobs.pairs, strict=True)
         ],
         "periods": [(text, here.set(period=n), n == period) for n, (text, _) in PERIODS.items()],
         "triage_link": jobs.at("dead-letters").set(state=None, phase=None),
@@ -86,7 +87,7 @@ def _tiles(query: JobQuery, jobs: Link) -> list[tuple[str, int, Link]]:
 
 
 def _failures(since: datetime, query: JobQuery, jobs: Link) -> dict[str, Any]:
-    """Groups that began in the period lead, so that a stray old failure cannot hide an incident."""
+    """Groups first seen in the period come first, so that old failures cannot hide an incident."""
     found = monitor.get_failure_groups(query, limit=MAX_LIMIT, top_tags=0, newest=True).groups
     found.sort(key=lambda group: -group.count if group.first_at >= since else 0)
     return {"rows": group_rows(found[:SHOWN_FAILURES], jobs), "new_since": since}
@@ -100,7 +101,7 @@ def _breakdown(
     query, jobs = replace(query, finished_since=since), jobs.set(finished_since=since)
     keys = [facet.value for facet in monitor.suggest_keys("", query, limit=30)]
     if key is None:
-        key = USUAL_KEY if USUAL_KEY in keys else next(iter(keys), None)
+        key = DEFAULT_BREAKDOWN_KEY if DEFAULT_BREAKDOWN_KEY in keys else next(iter(keys), None)
     rows = []
     for row in monitor.get_breakdown(key, query, limit=8) if key else []:
         link = jobs.add(tag := JobTag(key, row.value))

@@ -6,7 +6,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from jobs import monitor, operations
-from jobs.dashboard.access import action, bad_filter, next_url, page, require
+from jobs.dashboard.access import action, bad_filter, next_url, page, require_permission
 from jobs.dashboard.layout import panel, render
 from jobs.dashboard.links import Link, route
 from jobs.operations.values import MAX_REASON_LENGTH
@@ -40,19 +40,19 @@ def queues(request: HttpRequest) -> HttpResponse:
         "section": "queues",
         "live": True,
         "max_reason": MAX_REASON_LENGTH,
-        "rows": panel(_with_switches),
+        "rows": panel(_rows_with_pause_buttons),
         "workers": panel(_workers),
         "running_link": Link.to("jobs").set(state=JobState.RUNNING),
     }
     return render(request, "queues", context)
 
 
-def _with_switches() -> list[dict[str, Any]]:
+def _rows_with_pause_buttons() -> list[dict[str, Any]]:
     rows = queue_rows()
     for row in rows:
         queue = row["queue"]
-        row["switch"] = Link.to("resume" if queue.paused_at else "pause").set(queue=queue.name)
-        row["no_pause"] = None if queue.paused_at else operations.pause_refusal(queue.name)
+        row["toggle_link"] = Link.to("resume" if queue.paused_at else "pause").set(queue=queue.name)
+        row["pause_refusal"] = None if queue.paused_at else operations.pause_refusal(queue.name)
     return rows
 
 
@@ -64,8 +64,8 @@ def _workers() -> list[dict[str, Any]]:
 
 
 @action
-def switch(request: HttpRequest, paused: bool) -> HttpResponse:
-    require(request, "pause_queue")
+def set_paused(request: HttpRequest, paused: bool) -> HttpResponse:
+    require_permission(request, "pause_queue")
     name = request.GET.get("queue") or request.POST.get("queue", "")
     change = operations.pause_queue if paused else operations.resume_queue
     change(name, actor=request.user, reason=request.POST.get("reason", "").strip())

@@ -1,4 +1,4 @@
-"""The list's counts, and the searches that suggest keys and values."""
+"""The job list's facet counts, and autocomplete for tag keys and values."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -6,13 +6,13 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 
 from jobs import monitor
-from jobs.dashboard.access import Refusal, page, read_filter
-from jobs.dashboard.components.bulk_buttons import offers_for_all
+from jobs.dashboard.access import ErrorPage, page, read_filter
+from jobs.dashboard.components.bulk_buttons import buttons_for_matching
 from jobs.dashboard.components.filter_bar import chips
-from jobs.dashboard.formatting import word
-from jobs.dashboard.layout import panel, render_part
+from jobs.dashboard.formatting import display_name
+from jobs.dashboard.layout import panel, render_fragment
 from jobs.dashboard.links import Link
-from jobs.dashboard.views.filter_form import carried_filter
+from jobs.dashboard.views.filter_form import submitted_filter
 from jobs.encoding import class_name
 from jobs.fields import FACETS
 from jobs.filters.filterset import TAG_PREFIX, Pair
@@ -30,7 +30,7 @@ _ORDER = [JobState.SCHEDULED, *JobPhase, *list(JobState)[1:]]
 
 
 @dataclass(frozen=True, slots=True)
-class Item:
+class FacetItem:
     """One counted value. Its link adds it to the filter, or removes it if it is active."""
 
     parameter: str
@@ -41,10 +41,10 @@ class Item:
     active: bool
 
 
-def _item(link: Link, name: str, facet: TagFacet) -> Item:
+def _item(link: Link, name: str, facet: TagFacet) -> FacetItem:
     pair: Pair = (name, facet.value)
     text = class_name(facet.value) if name == "error_type" else facet.value
-    return Item(name, facet.value, text, facet.count, link.toggle(pair), pair in link.pairs)
+    return FacetItem(name, facet.value, text, facet.count, link.toggle(pair), pair in link.pairs)
 
 
 @page
@@ -68,18 +68,18 @@ def facets(request: HttpRequest) -> HttpResponse:
             if name in counts
         ]
         others = [g for g in sidebar.groups if g.dimension not in ("state", "phase")]
-        others.sort(key=lambda group: _place(group, query))
+        others.sort(key=lambda group: _group_order(group, query))
         context |= {
             "sidebar": sidebar,
             "states": states,
             "groups": [_group(link, group) for group in others],
-            "for_all": offers_for_all(request, link, query, counts),
+            "matching_buttons": buttons_for_matching(request, link, query, counts),
         }
-    return render_part(request, "facets", context)
+    return render_fragment(request, "facets", context)
 
 
-def _place(group: FacetGroup, query: JobQuery) -> int:
-    """Why jobs fail and whose they are come first; keys whose values do not repeat come last."""
+def _group_order(group: FacetGroup, query: JobQuery) -> int:
+    """Sort key: dead letters' error types, then tags, then fields, then keys with unique values."""
     if group.dimension == "error_type" and query.state is JobState.DEAD_LETTERED:
         return 0
     if group.dimension in _FIELDS:
@@ -92,7 +92,7 @@ def _group(link: Link, group: FacetGroup) -> dict[str, Any]:
     return {
         "facet": group,
         "id": name.encode().hex(),
-        "title": group.key or (word(name).capitalize() if name in FACETS else "Labels"),
+        "title": group.key or (display_name(name).capitalize() if name in FACETS else "Labels"),
         "has": _item(link, "has", TagFacet(group.key, group.jobs or 0)) if group.key else None,
         "items": [_item(link, name, facet) for facet in group.values],
     }
@@ -100,8 +100,8 @@ def _group(link: Link, group: FacetGroup) -> dict[str, Any]:
 
 @page
 def suggestions(request: HttpRequest) -> HttpResponse:
-    """What matches the typed ``key`` and ``value``, with counts within the carried filter."""
-    _, link, filters = carried_filter(request)
+    """What matches the typed ``key`` and ``value``, with counts within the form's filter."""
+    _, link, filters = submitted_filter(request)
     query = filters.query
     if request.GET.get("page") == "dead-letters":
         query = replace(query, state=JobState.DEAD_LETTERED)
@@ -116,12 +116,12 @@ def suggestions(request: HttpRequest) -> HttpResponse:
         if text:
             checked_text(text, "The search", MAX_VALUE_LENGTH)
     except ValueError as error:
-        raise Refusal(400, "This search cannot be read", error) from None
+        raise ErrorPage(400, "This search cannot be read", error) from None
     found = panel(lambda: _search(dimension, key, text, query))
     items = [_item(link, name, facet) for name, facet in found or []]
     context = {"section": "jobs", "link": link, "items": items, "timed_out": found is None}
-    context["kinds"] = dimension == "key"
-    return render_part(request, "suggestions", context)
+    context["show_kinds"] = dimension == "key"
+    return render_fragment(request, "suggestions", context)
 
 
 def _search(dimension: str, key: str, text: str, query: JobQuery) -> list[tuple[str, TagFacet]]:

@@ -9,11 +9,11 @@ from django.utils.safestring import SafeString
 from jobs import monitor
 from jobs.dashboard.access import bad_filter, page, read_filter
 from jobs.dashboard.components import charts, markup
-from jobs.dashboard.components.bulk_buttons import offers_for_all
+from jobs.dashboard.components.bulk_buttons import buttons_for_matching
 from jobs.dashboard.components.filter_bar import filter_bar
 from jobs.dashboard.components.hints import hints
 from jobs.dashboard.components.pills import pill
-from jobs.dashboard.layout import banners, panel, panels, render, render_part
+from jobs.dashboard.layout import banners, panel, panels, render, render_fragment
 from jobs.dashboard.links import Link
 from jobs.dashboard.views import histogram
 from jobs.monitor.triage.groups import FailureGroup
@@ -71,7 +71,9 @@ def dead_letters(request: HttpRequest) -> HttpResponse:
         "export_link": jobs.at("export"),
         "bar": filter_bar(link, "dead-letters"),
         **found,
-        "for_all": offers_for_all(request, jobs, query, {JobState.DEAD_LETTERED: total}),
+        "matching_buttons": buttons_for_matching(
+            request, jobs, query, {JobState.DEAD_LETTERED: total}
+        ),
     }
     if total == 0 and link.pairs:
         context["hints"] = panel(lambda: hints(link, query))
@@ -79,7 +81,7 @@ def dead_letters(request: HttpRequest) -> HttpResponse:
 
 
 def _failures(query: JobQuery, link: Link) -> dict[str, Any]:
-    edges = histogram.edges_of("finished", query, TREND_BARS)
+    edges = histogram.edges_for_query("finished", query, TREND_BARS)
     found = monitor.get_failure_groups(query, edges=edges, limit=GROUPS)
     return {"found": found, "rows": group_rows(found.groups, link), "since": edges and edges[0]}
 
@@ -96,7 +98,7 @@ def _suspects(query: JobQuery, jobs: Link) -> list[dict[str, Any]]:
 
 
 @page
-def tally(request: HttpRequest) -> HttpResponse:
+def dead_letter_count(request: HttpRequest) -> HttpResponse:
     """The number of dead letters, for the navigation."""
     count = panel(lambda: monitor.count_jobs(JobQuery(state=JobState.DEAD_LETTERED)))
-    return render_part(request, "dead_letter_count", {"count": count})
+    return render_fragment(request, "dead_letter_count", {"count": count})

@@ -1,4 +1,4 @@
-"""Celery's tasks as jobs. Celery goes on routing and running them; we keep the record."""
+"""Records Celery's tasks as jobs. Celery still routes and runs them."""
 
 from celery import Celery
 
@@ -18,8 +18,8 @@ def install(app: Celery) -> None:
         raise TypeError(f"install takes a Celery app, not {type(app).__name__}.")
     if app not in _apps:
         _apps.append(app)
-        publishing.watch(app)
-        running.watch(app)
+        publishing.instrument(app)
+        running.instrument(app)
     register_engine(Engine.CELERY, actions.CeleryActions(_apps))
 
 

@@ -16,8 +16,8 @@ from kombu.exceptions import OperationalError
 from jobs import db
 from jobs.errors import UndecryptableData
 from jobs.integrations.celery.messages import restore_body
-from jobs.integrations.celery.publishing import plain_sender
-from jobs.integrations.celery.tagging import TAGS, to_wire
+from jobs.integrations.celery.publishing import original_sender
+from jobs.integrations.celery.tagging import TAGS_HEADER, to_wire
 from jobs.lifecycle import Action
 from jobs.monitor.snapshots import JobSnapshot
 from jobs.operations.engines import EngineUnavailable
@@ -26,11 +26,11 @@ from jobs.query import JobState
 from jobs.store.celery.reports import Obstacle
 
 # The job's row is locked meanwhile, and on SQLite the whole database.
-BROKER_SECONDS = 3
-_IMPATIENT = {
+BROKER_TIMEOUT_SECONDS = 3
+_FAIL_FAST_OPTIONS = {
     "max_retries": 0,
-    **dict.fromkeys(("socket_timeout", "socket_connect_timeout"), BROKER_SECONDS),
-    **dict.fromkeys(("read_timeout", "write_timeout"), BROKER_SECONDS),
+    **dict.fromkeys(("socket_timeout", "socket_connect_timeout"), BROKER_TIMEOUT_SECONDS),
+    **dict.fromkeys(("read_timeout", "write_timeout"), BROKER_TIMEOUT_SECONDS),
 }
 
 OBSTACLES = {
@@ -98,7 +98,7 @@ class CeleryActions:
             "eta": due_at.isoformat() if due_at > db.now() else None,
             "expires": None,
             # As they are now, so that a redacted tag stays erased.
-            TAGS: to_wire(job.tags),
+            TAGS_HEADER: to_wire(job.tags),
         }
         routing = dict(envelope["routing"])
         properties = {"correlation_id": task_id, "reply_to": routing.pop("reply_to", None) or ""}
@@ -106,7 +106,7 @@ class CeleryActions:
         message = task_message(headers, properties, body, None)
         with _broker(app) as connection:
             producer = app.amqp.Producer(connection, auto_declare=False)
-            send = plain_sender(app)
+            send = original_sender(app)
             send(producer, headers["task"], message, serializer="json", retry=False, **routing)
 
     def _cancel(self, job: JobSnapshot, now: datetime) -> None:
@@ -135,7 +135,7 @@ class CeleryActions:
 @contextmanager
 def _broker(app: Celery) -> Iterator[Connection]:
     connection: Any = app.connection_for_write(
-        connect_timeout=BROKER_SECONDS, transport_options=_IMPATIENT
+        connect_timeout=BROKER_TIMEOUT_SECONDS, transport_options=_FAIL_FAST_OPTIONS
     )
     # A broadcast would otherwise try again for ever.
     connection.ensure = partial(connection.ensure, max_retries=0)

@@ -10,7 +10,7 @@ from jobs.tags import JobTags
 
 @dataclass(frozen=True, slots=True)
 class Delivery:
-    """A message in a worker's hands."""
+    """One delivery of a task message to a worker."""
 
     message: Message
     declaration: Declaration
@@ -31,6 +31,6 @@ class TaskContext(JobContext):
         return self.delivery.message.tags | self.delivery.declaration.labels
 
 
-def current_run() -> Delivery | None:
+def current_delivery() -> Delivery | None:
     context = current_job()
     return context.delivery if isinstance(context, TaskContext) else None

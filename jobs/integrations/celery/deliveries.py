@@ -1,4 +1,4 @@
-"""Reading the message and the run back out of a worker's request."""
+"""Builds a ``Delivery`` from a Celery worker's request."""
 
 import os
 import secrets
@@ -13,13 +13,13 @@ from jobs.integrations.celery.messages import (
     copy_message,
     declaration_of,
     queue_name,
-    storable,
+    storable_name,
 )
 from jobs.store.celery.reports import Run
 
 MAX_WORKER_LENGTH = 300
 
-_NOTE = "backwave_delivery"
+_DELIVERY_PROPERTY = "backwave_delivery"
 _SERIALIZERS = {"application/json": "json", "application/x-python-serialize": "pickle"}
 _HEADERS = (
     *("lang", "id", "shadow", "eta", "expires", "group", "group_index", "timelimit", "root_id"),
@@ -30,18 +30,22 @@ _WORKFLOW = ("callbacks", "errbacks", "chain", "chord")
 
 
 def mark_received(request: Any) -> None:
-    """Name this delivery in the main process, so that it and its child report the same run.
+    """Give the delivery a token in the main process, so that its pool child reports the same one.
 
     A redelivery looks like the first in every other way. A header would be sent on by a retry.
     """
-    note = new_token(), serializer_of(request.message)
-    request.request_dict["properties"] = {**request.request_dict["properties"], _NOTE: note}
+    marker = new_token(), serializer_of(request.message)
+    request.request_dict["properties"] = {
+        **request.request_dict["properties"],
+        _DELIVERY_PROPERTY: marker,
+    }
 
 
 def read_delivery(task: Any, request: Any, started: float | None = None) -> Delivery:
     """``request`` is a task's ``Context``. ``started`` is a wall-clock time, if it is not now."""
     fields = vars(request)
-    token, serializer = (request.properties or {}).get(_NOTE) or (new_token(), task.serializer)
+    marker = (request.properties or {}).get(_DELIVERY_PROPERTY)
+    token, serializer = marker or (new_token(), task.serializer)
     headers = {name: fields[name] for name in _HEADERS if name in fields}
     headers = {**(request.headers or {}), **headers, "task": task.name}
     body = request.args, request.kwargs, {name: fields.get(name) for name in _WORKFLOW}
@@ -58,8 +62,8 @@ def read_delivery(task: Any, request: Any, started: float | None = None) -> Deli
     return Delivery(message, declaration_of(task), run)
 
 
-def read_unknown(app: Celery, message: Any) -> Message:
-    """A kombu message that no task of this worker's could take."""
+def read_unregistered(app: Celery, message: Any) -> Message:
+    """Copy a kombu message whose task is not registered in this worker."""
     routing = read_routing(app, {**message.delivery_info, **message.properties})
     return copy_message(app, message.headers, message.payload, routing, serializer_of(message))
 
@@ -84,7 +88,7 @@ def serializer_of(message: Any) -> str:
 
 
 def worker_name(hostname: str | None) -> str:
-    return storable(f"{hostname}:{os.getpid()}", MAX_WORKER_LENGTH)
+    return storable_name(f"{hostname}:{os.getpid()}", MAX_WORKER_LENGTH)
 
 
 def new_token() -> str:

@@ -18,7 +18,7 @@ from jobs.conf import config
 from jobs.crypto import seal
 from jobs.encoding import encode_output, encode_payload
 from jobs.errors import InvalidPayload, InvalidTag
-from jobs.integrations.celery.tagging import TAGS, from_wire, retag_followers, to_wire
+from jobs.integrations.celery.tagging import TAGS_HEADER, from_wire, retag_followers, to_wire
 from jobs.query import MAX_QUEUE_LENGTH, MAX_WIRE_NAME_LENGTH
 from jobs.store.celery.reports import (
     MAX_TASK_ID_LENGTH,
@@ -31,11 +31,11 @@ from jobs.tags import JobTag, JobTags
 
 logger = logging.getLogger("jobs.celery")
 
-# It polls a chord once a second, and is no work of the user's.
-CHORD_POLLER = "celery.chord_unlock"
+# Celery's internal task that polls a chord once a second. It is not recorded.
+CHORD_UNLOCK_TASK = "celery.chord_unlock"
 MAX_REPR_LENGTH = 1024
 # These describe one delivery, not the task.
-_PASSING_HEADERS = ("compression", "redelivered", "x-death", "x-delivery-count")
+_DELIVERY_HEADERS = ("compression", "redelivered", "x-death", "x-delivery-count")
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,8 +75,8 @@ class Message:
         keep = envelope and not obstacle
         pairs = [[tag.key, tag.value] for tag in self.later_tags]
         return Description(
-            wire_name=storable(self.name, MAX_WIRE_NAME_LENGTH),
-            queue=storable(self.queue, MAX_QUEUE_LENGTH),
+            wire_name=storable_name(self.name, MAX_WIRE_NAME_LENGTH),
+            queue=storable_name(self.queue, MAX_QUEUE_LENGTH),
             eta=self.eta,
             expires=self.expires,
             tags=self.tags,
@@ -99,13 +99,13 @@ def copy_message(
     workflow = workflow or {}
     positions: dict[JobTag, int] = {}
 
-    def by_position(own: object, called: JobTags) -> list[int]:
+    def by_position(own: object, caller_tags: JobTags) -> list[int]:
         return [positions.setdefault(tag, len(positions)) for tag in from_wire(own)]
 
     obstacle = _find_obstacle(workflow, serializer)
     envelope = None
     if not obstacle:
-        kept = {k: v for k, v in headers.items() if k != TAGS and k not in _PASSING_HEADERS}
+        kept = {k: v for k, v in headers.items() if k != TAGS_HEADER and k not in _DELIVERY_HEADERS}
         workflow = retag_followers(workflow, by_position, JobTags.EMPTY)
         envelope = _dump(
             {"app": app.main, "headers": kept, "routing": routing, "workflow": workflow}
@@ -116,7 +116,7 @@ def copy_message(
         queue=routing.get("queue") or routing.get("routing_key") or routing.get("exchange") or "",
         eta=read_time(app, headers.get("eta")),
         expires=read_time(app, headers.get("expires")),
-        tags=from_wire(headers.get(TAGS)),
+        tags=from_wire(headers.get(TAGS_HEADER)),
         obstacle=obstacle,
         later_tags=list(positions),
         arguments=_dump([args, kwargs]),
@@ -127,7 +127,7 @@ def copy_message(
 def restore_body(payload: Any, envelope: Any, later_tags: list[JobTag | None]) -> tuple[Any, ...]:
     """The body as it was sent. Dates and the like stay in the form that kombu gave them."""
 
-    def by_value(positions: list[int] | None, called: JobTags) -> list[Any]:
+    def by_value(positions: list[int] | None, caller_tags: JobTags) -> list[Any]:
         return to_wire(JobTags(tag for at in positions or () if (tag := later_tags[at])))
 
     exact = envelope.get("arguments")
@@ -158,7 +158,7 @@ def declaration_of(task: Any) -> Declaration:
 
 
 def task_key(task_id: object, nesting: int | None) -> TaskKey:
-    return TaskKey(storable(task_id, MAX_TASK_ID_LENGTH), nesting or 0)
+    return TaskKey(storable_name(task_id, MAX_TASK_ID_LENGTH), nesting or 0)
 
 
 def queue_name(queue: Any) -> str:
@@ -166,8 +166,8 @@ def queue_name(queue: Any) -> str:
     return str(queue.alias or queue.name)
 
 
-def storable(name: object, limit: int) -> str:
-    """Celery sets no limits on a name."""
+def storable_name(name: object, limit: int) -> str:
+    """Escape and truncate a name to fit its column. Celery itself sets no limits on names."""
     text = str(name).replace("\0", "\\x00").encode(errors="backslashreplace").decode()
     return text[:limit] or "-"
 

@@ -12,14 +12,19 @@ from celery import Celery
 from kombu import Queue
 
 from jobs.client.ambient import ambient_tags
-from jobs.integrations.celery.context import current_run
-from jobs.integrations.celery.messages import CHORD_POLLER, copy_message, declaration_of, queue_name
+from jobs.integrations.celery.context import current_delivery
+from jobs.integrations.celery.messages import (
+    CHORD_UNLOCK_TASK,
+    copy_message,
+    declaration_of,
+    queue_name,
+)
 from jobs.integrations.celery.recorder import recorder
 from jobs.integrations.celery.tagging import (
-    TAGS,
-    adding,
+    TAGS_HEADER,
     call_tags,
     from_wire,
+    merge_with,
     retag_followers,
     retag_signature,
     to_wire,
@@ -30,16 +35,16 @@ from jobs.tags import JobTags
 _ROUTING_OPTIONS = ("routing_key", "exchange_type", "priority", "delivery_mode", "compression")
 
 
-def watch(app: Celery) -> None:
+def instrument(app: Celery) -> None:
     def send(producer: Any, name: str, message: Any, **options: Any) -> Any:
         if not message.headers:
             # Protocol 1 has no headers to carry tags. The worker still reports the task.
             call_tags(options)
-            options.pop(TAGS, None)
-            return plain_sender(app)(producer, name, message, **options)
-        message = _tag(name, message, options)
-        sent = plain_sender(app)(producer, name, message, **options)
-        with recorder.harmless():
+            options.pop(TAGS_HEADER, None)
+            return original_sender(app)(producer, name, message, **options)
+        message = _attach_tags(name, message, options)
+        sent = original_sender(app)(producer, name, message, **options)
+        with recorder.suppress_errors():
             _report(app, name, message, options)
         return sent
 
@@ -47,38 +52,38 @@ def watch(app: Celery) -> None:
 
 
 @cache
-def plain_sender(app: Celery) -> Callable[..., Any]:
+def original_sender(app: Celery) -> Callable[..., Any]:
     """Celery's own sender. Making it reads the settings, which are not final at ``install``."""
     sender: Callable[..., Any] = app.amqp._create_task_sender()  # type: ignore[attr-defined]
     return sender
 
 
-def _tag(name: str, message: Any, options: dict[str, Any]) -> Any:
+def _attach_tags(name: str, message: Any, options: dict[str, Any]) -> Any:
     """Move the tags out of ``options`` and into the message and the tasks that follow it."""
-    called, own = call_tags(options), from_wire(options.pop(TAGS, None))
+    caller_tags, own = call_tags(options), from_wire(options.pop(TAGS_HEADER, None))
     ambient = JobTags.EMPTY
-    with recorder.harmless():
+    with recorder.suppress_errors():
         ambient = ambient_tags()
     headers = message.headers
-    if run := current_run():
-        if (headers.get("replaced_task_nesting") or 0) > run.message.key.nesting:
-            called = called.overriding(run.message.tags)
-        elif headers["id"] == run.message.key.task_id:
+    if delivery := current_delivery():
+        if (headers.get("replaced_task_nesting") or 0) > delivery.message.key.nesting:
+            caller_tags = caller_tags.overriding(delivery.message.tags)
+        elif headers["id"] == delivery.message.key.task_id:
             # A retry that passes headers of its own has lost ours.
-            own = own.overriding(run.message.tags)
-    if tags := own.overriding(called).overriding(ambient):
-        headers[TAGS] = to_wire(tags)
+            own = own.overriding(delivery.message.tags)
+    if tags := own.overriding(caller_tags).overriding(ambient):
+        headers[TAGS_HEADER] = to_wire(tags)
     args, kwargs, workflow = message.body
-    if name == CHORD_POLLER and len(args) > 1:
-        args = [args[0], retag_signature(args[1], adding(ambient), JobTags.EMPTY), *args[2:]]
+    if name == CHORD_UNLOCK_TASK and len(args) > 1:
+        args = [args[0], retag_signature(args[1], merge_with(ambient), JobTags.EMPTY), *args[2:]]
     if any(workflow.values()):
-        workflow = retag_followers(workflow, adding(ambient), called)
+        workflow = retag_followers(workflow, merge_with(ambient), caller_tags)
     return message._replace(body=(args, kwargs, workflow))
 
 
 def _report(app: Celery, name: str, message: Any, options: Mapping[str, Any]) -> None:
     # The run that asked for a retry reports it, with its error.
-    if name == CHORD_POLLER or (message.headers.get("retries") and current_run()):
+    if name == CHORD_UNLOCK_TASK or (message.headers.get("retries") and current_delivery()):
         return
     serializer = options.get("serializer") or app.conf.task_serializer
     routing = _routing(app, options) | {"reply_to": message.properties.get("reply_to")}

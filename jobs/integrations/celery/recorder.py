@@ -30,14 +30,14 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("jobs.celery")
 
-BATCH = 200
-# How long a report that nobody waits for is held, to share a transaction with the next ones.
-LINGER = 0.05
+BATCH_SIZE = 200
+# How long a report that no task waits for is delayed, to share a transaction with later ones.
+LINGER_SECONDS = 0.05
 MAX_RENEWAL_INTERVAL = 5.0
 RETRY_INTERVAL = 1.0
 IDLE_SECONDS = 10.0
 EXIT_SECONDS = 5.0
-MAX_HELD_BYTES = 64 * 1024 * 1024
+MAX_PENDING_BYTES = 64 * 1024 * 1024
 REPORT_BYTES = 2000
 
 
@@ -48,94 +48,96 @@ class Recorder:
     def reset(self) -> None:
         """Start empty. After a fork, the parent's reports and runs are the parent's to write."""
         self._changed = threading.Condition()
-        self._held: deque[tuple[Report, int]] = deque()
-        self._held_bytes = 0
+        self._pending: deque[tuple[Report, int]] = deque()
+        self._pending_bytes = 0
         self._running: dict[str, tuple[Started, JobContext]] = {}
         self._thread: threading.Thread | None = None
-        # Counts of reports: how many were ever accepted, are done with, and are waited for.
+        # Counts of reports: accepted so far, written or dropped, and waited for by a caller.
         self._accepted = self._done = self._awaited = 0
         self._failures = self._dropped = 0
         self._renew_at = self._retry_at = self._wakes_at = 0.0
-        self._in_gap = self._releasing = False
-        self._faults: set[str] = set()
+        self._in_outage = self._flush_requested = False
+        self._logged_errors: set[str] = set()
 
     def submit(self, report: Report, size: int = 0) -> None:
-        """Hand over a report whose texts take ``size`` bytes. This never waits."""
+        """Queue a report whose text takes ``size`` bytes. This never blocks."""
         size += REPORT_BYTES
         with self._changed:
-            if self._held and self._held_bytes + size > MAX_HELD_BYTES:
+            if self._pending and self._pending_bytes + size > MAX_PENDING_BYTES:
                 self._dropped += 1
-                self._open_gap("too many reports are waiting")
+                self._begin_outage("too many reports are waiting")
                 return
-            self._held.append((report, size))
-            self._held_bytes += size
+            self._pending.append((report, size))
+            self._pending_bytes += size
             self._accepted += 1
             if not self._thread:
-                thread = threading.Thread(target=self._serve, name="backwave-recorder", daemon=True)
+                thread = threading.Thread(
+                    target=self._write_loop, name="backwave-recorder", daemon=True
+                )
                 thread.start()
                 self._thread = thread
-            elif len(self._held) == BATCH or self._wakes_at > report.at + LINGER:
+            elif len(self._pending) == BATCH_SIZE or self._wakes_at > report.at + LINGER_SECONDS:
                 self._wakes_at = 0.0
                 self._changed.notify_all()
 
-    def begin(self, report: Started, size: int, context: JobContext, patience: float) -> None:
+    def begin(self, report: Started, size: int, context: JobContext, max_wait: float) -> None:
         """Report a run's start and keep its lease until ``end``.
 
         This waits until the start, and all before it, is written: the task may kill its process.
-        During a gap nobody waits.
+        It waits at most ``max_wait`` seconds, and not at all during an outage.
         """
         with self._changed:
             if not self._running:
                 self._renew_at = report.at + _renewal_interval()
             self._running[report.run.token] = report, context
             self.submit(report, size)
-            if not self._in_gap:
+            if not self._in_outage:
                 target = self._awaited = self._accepted
                 self._changed.notify_all()
                 if not self._changed.wait_for(
-                    lambda: self._done >= target or self._in_gap, patience
+                    lambda: self._done >= target or self._in_outage, max_wait
                 ):
-                    self._open_gap("the database is slow")
+                    self._begin_outage("the database is slow")
 
     def end(self, token: str) -> None:
         with self._changed:
             self._running.pop(token, None)
 
     def flush(self, timeout: float) -> bool:
-        """Write what is held and close the connection. One failed try ends the wait."""
+        """Write pending reports and close the connection. Give up after one failed write."""
         with self._changed:
             if self._thread in (None, threading.current_thread()):
-                return not self._held
+                return not self._pending
             target, failures = self._accepted, self._failures
-            self._awaited, self._retry_at, self._releasing = target, 0.0, True
+            self._awaited, self._retry_at, self._flush_requested = target, 0.0, True
             self._changed.notify_all()
             self._changed.wait_for(
-                lambda: not self._releasing or self._failures > failures, timeout
+                lambda: not self._flush_requested or self._failures > failures, timeout
             )
             return self._done >= target
 
     def close(self) -> None:
         if not self.flush(EXIT_SECONDS):
-            self._open_gap("the database is slow")
+            self._begin_outage("the database is slow")
 
     def prepare_fork(self) -> None:
         """An SQLite connection that is open across a fork confuses the child's locks."""
-        if self._thread and not self._in_gap:
+        if self._thread and not self._in_outage:
             self.flush(config().celery_max_delay.total_seconds())
 
     @contextlib.contextmanager
-    def harmless(self) -> Iterator[None]:
-        """Keep a fault in describing a task away from the task."""
+    def suppress_errors(self) -> Iterator[None]:
+        """Catch errors in recording, so that they never fail the task. Each is logged once."""
         try:
             yield
         except Exception as error:
             place = traceback.extract_tb(error.__traceback__)[-1]
             fault = f"{error_type_of(error)} at {place.filename}:{place.lineno}"
-            if fault not in self._faults:
-                self._faults.add(fault)
+            if fault not in self._logged_errors:
+                self._logged_errors.add(fault)
                 logger.warning("A Celery task could not be fully recorded (%s).", fault)
 
-    def _serve(self) -> None:
+    def _write_loop(self) -> None:
         while True:
             reports, renewals = self._next_batch()
             if reports or renewals:
@@ -144,31 +146,34 @@ class Recorder:
             self._disconnect()
             with self._changed:
                 if self._done >= self._awaited:
-                    self._releasing = False
+                    self._flush_requested = False
                     self._changed.notify_all()
-                if not self._held and not self._running:
+                if not self._pending and not self._running:
                     self._thread = None
                     return
 
     def _next_batch(self) -> tuple[list[Report], list[Report]]:
-        """Wait for something to write. Nothing means that the connection should be closed."""
+        """Wait for reports and lease renewals. Two empty lists mean: close the connection."""
         with self._changed:
             began = time.monotonic()
-            while not (self._releasing and self._done >= self._awaited):
+            while not (self._flush_requested and self._done >= self._awaited):
                 now, times = time.monotonic(), []
-                if self._held:
-                    urgent = self._awaited > self._done or len(self._held) >= BATCH
-                    times.append(now if urgent else self._held[0][0].at + LINGER)
+                if self._pending:
+                    urgent = self._awaited > self._done or len(self._pending) >= BATCH_SIZE
+                    times.append(now if urgent else self._pending[0][0].at + LINGER_SECONDS)
                 if self._running:
                     times.append(self._renew_at)
                 due = max(min(times), self._retry_at) if times else began + IDLE_SECONDS
                 if now < due:
                     # The first sleep is short, so that the end of a quick task need not wake us.
-                    self._wakes_at = min(due, began + LINGER) if now < began + LINGER else due
+                    self._wakes_at = (
+                        min(due, began + LINGER_SECONDS) if now < began + LINGER_SECONDS else due
+                    )
                     self._changed.wait(self._wakes_at - now)
                     self._wakes_at = 0.0
                     continue
-                return [report for report, _ in islice(self._held, BATCH)], self._renewals(now)
+                reports = [report for report, _ in islice(self._pending, BATCH_SIZE)]
+                return reports, self._renewals(now)
             return [], []
 
     def _renewals(self, now: float) -> list[Report]:
@@ -180,17 +185,17 @@ class Recorder:
     def _write(self, reports: list[Report], renewals: list[Report]) -> None:
         began = time.monotonic()
         try:
-            results, dropped = self._record_what_we_can([*reports, *renewals])
+            results, dropped = self._record_or_drop([*reports, *renewals])
         except (db.Error, AppRegistryNotReady) as error:
             with self._changed:
                 self._failures += 1
                 self._retry_at, self._renew_at = time.monotonic() + RETRY_INTERVAL, 0.0
-                self._open_gap(error_type_of(error))
+                self._begin_outage(error_type_of(error))
                 self._changed.notify_all()
             return
         with self._changed:
             for _ in reports:
-                self._held_bytes -= self._held.popleft()[1]
+                self._pending_bytes -= self._pending.popleft()[1]
             self._done += len(reports)
             self._dropped += dropped
             for recorded in results:
@@ -199,17 +204,17 @@ class Recorder:
                         context = self._running[token][1]
                         context.job_id, context.attempt = receipt.job_id, receipt.attempt
                         context.cancelled = receipt.cancel_requested
-            if self._in_gap and not dropped:
-                self._close_gap(min(began, self._held[0][0].at) if self._held else began)
+            if self._in_outage and not dropped:
+                self._end_outage(min(began, self._pending[0][0].at) if self._pending else began)
             self._changed.notify_all()
         if dead_letters := [id for recorded in results for id in recorded.dead_letters]:
-            with self.harmless():
+            with self.suppress_errors():
                 from jobs.worker.recording import announce_dead_letters
 
                 announce_dead_letters(dead_letters)
 
-    def _record_what_we_can(self, reports: Sequence[Report]) -> tuple[list["Recorded"], int]:
-        """Raises if the database is away. A report that can never be written is dropped alone."""
+    def _record_or_drop(self, reports: Sequence[Report]) -> tuple[list["Recorded"], int]:
+        """Raise if the database is unreachable. Drop only reports that can never be written."""
         try:
             return [self._record(reports)], 0
         except Exception as error:
@@ -217,10 +222,12 @@ class Recorder:
             if isinstance(error, db.Error | AppRegistryNotReady) and not refused:
                 raise
             if len(reports) == 1:
-                self._open_gap(error_type_of(error))
+                self._begin_outage(error_type_of(error))
                 return [], 1
-        singly = [self._record_what_we_can([report]) for report in reports]
-        return [each for results, _ in singly for each in results], sum(n for _, n in singly)
+        one_by_one = [self._record_or_drop([report]) for report in reports]
+        return [each for results, _ in one_by_one for each in results], sum(
+            n for _, n in one_by_one
+        )
 
     def _record(self, reports: Sequence[Report]) -> "Recorded":
         apps.check_apps_ready()
@@ -237,21 +244,22 @@ class Recorder:
         with contextlib.suppress(Exception):
             db.connections.close_all()
 
-    def _open_gap(self, cause: str) -> None:
+    def _begin_outage(self, cause: str) -> None:
+        """Note that reports are late or lost. Until the outage ends, tasks do not wait for us."""
         # Only an error's class is logged: a database's message may quote the row.
         with self._changed:
-            was_open, self._in_gap = self._in_gap, True
-        if not was_open:
+            already_in_outage, self._in_outage = self._in_outage, True
+        if not already_in_outage:
             logger.warning(
                 "Celery tasks are not being recorded (%s). They still run, and this process "
                 "keeps their reports, as far as it can, to write them later.",
                 cause,
             )
 
-    def _close_gap(self, behind_since: float) -> None:
+    def _end_outage(self, behind_since: float) -> None:
         if time.monotonic() - behind_since < config().celery_max_delay.total_seconds():
             logger.info("Celery tasks are being recorded again. Reports lost: %d.", self._dropped)
-            self._in_gap, self._dropped = False, 0
+            self._in_outage, self._dropped = False, 0
 
 
 def _renewal_interval() -> float:

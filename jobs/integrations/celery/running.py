@@ -25,7 +25,7 @@ from jobs.encoding import encode_error, encode_exception, error_type_of
 from jobs.errors import InvalidPayload
 from jobs.integrations.celery import deliveries
 from jobs.integrations.celery.context import Delivery, TaskContext
-from jobs.integrations.celery.messages import CHORD_POLLER, encode_result, read_time
+from jobs.integrations.celery.messages import CHORD_UNLOCK_TASK, encode_result, read_time
 from jobs.integrations.celery.recorder import EXIT_SECONDS, recorder
 from jobs.query import Outcome
 from jobs.store.celery.reports import Discarded, Ended, Next, Run, Started
@@ -35,11 +35,11 @@ _apps: list[Celery] = []
 _received: WeakSet[Any] = WeakSet()
 
 
-def watch(app: Celery) -> None:
+def instrument(app: Celery) -> None:
     _apps.append(app)
     for signal, receiver in (
         (signals.worker_init, _load_store),
-        (signals.worker_init, _recall_revoked),
+        (signals.worker_init, _load_revoked_ids),
         (signals.task_received, _on_received),
         (signals.task_prerun, _on_prerun),
         (signals.task_postrun, _on_postrun),
@@ -58,8 +58,11 @@ def _receiver(function: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(function)
     def receive(sender: Any, **kwargs: Any) -> None:
-        if getattr(sender, "app", None) in _apps and getattr(sender, "name", "") != CHORD_POLLER:
-            with recorder.harmless():
+        if (
+            getattr(sender, "app", None) in _apps
+            and getattr(sender, "name", "") != CHORD_UNLOCK_TASK
+        ):
+            with recorder.suppress_errors():
                 function(sender, **kwargs)
 
     return receive
@@ -67,17 +70,17 @@ def _receiver(function: Callable[..., None]) -> Callable[..., None]:
 
 @_receiver
 def _load_store(worker: Any, **kwargs: Any) -> None:
-    """Before the pool forks, or the first task of every child would wait for these imports."""
+    """Import the store before the pool forks, so that no child's first task waits for it."""
     import_module("jobs.store.celery.recording")
     import_module("jobs.worker.recording")
 
 
 @_receiver
-def _recall_revoked(worker: Any, **kwargs: Any) -> None:
-    """A revoke reaches only the workers that are up. One that starts later learns of it here."""
+def _load_revoked_ids(worker: Any, **kwargs: Any) -> None:
+    """Load cancelled task ids at start-up: Celery's revoke reaches only running workers."""
 
     def load() -> None:
-        with recorder.harmless(), ExitStack() as stack:
+        with recorder.suppress_errors(), ExitStack() as stack:
             from jobs.store.celery.tasks import list_revoking
 
             stack.callback(db.connections.close_all)
@@ -107,12 +110,12 @@ def _on_prerun(task: Any, /, **kwargs: Any) -> None:
         return
     context.delivery = delivery = deliveries.read_delivery(task, request)
     request.backwave_exit.callback(recorder.end, delivery.run.token)
-    report = Started(run=delivery.run, **_about(delivery))
-    recorder.begin(report, delivery.message.size, context, _patience(task))
+    report = Started(run=delivery.run, **_common_report_fields(delivery))
+    recorder.begin(report, delivery.message.size, context, _max_start_wait(task))
 
 
-def _patience(task: Any) -> float:
-    """The wait counts against the task's time limits, so it stays small beside them."""
+def _max_start_wait(task: Any) -> float:
+    """Seconds to wait for the start to be recorded: at most a quarter of any task time limit."""
     limits = (*(task.request.timelimit or ()), task.time_limit, task.soft_time_limit)
     shares = [limit / 4 for limit in limits if limit]
     return min([config().celery_max_delay.total_seconds(), *shares])
@@ -128,34 +131,36 @@ def _on_postrun(task: Any, /, retval: Any, state: str | None, **kwargs: Any) -> 
     if not context.delivery:
         return
     warnings = list(context.warnings)
-    ending: dict[str, Any] = {"outcome": Outcome.SUCCEEDED}
+    result_fields: dict[str, Any] = {"outcome": Outcome.SUCCEEDED}
     if state == states.SUCCESS:
         try:
-            ending["output"] = encode_result(retval)
+            result_fields["output"] = encode_result(retval)
         except InvalidPayload as error:
             warnings.append(f"The output was not kept. {error}")
     elif state == states.IGNORED:
         warnings.append("The task was replaced, or raised Ignore, so it has no output.")
     elif state:
-        ending = _failure(task.app, retval)
+        result_fields = _failure_fields(task.app, retval)
     elif isinstance(escaping := sys.exception(), Exception):
-        ending = _failure(task.app, escaping)
+        result_fields = _failure_fields(task.app, escaping)
     else:
-        ending = {"outcome": None}
-    _end(context.delivery, tags=context.runtime_tags, warnings=tuple(warnings), **ending)
+        result_fields = {"outcome": None}
+    _report_end(
+        context.delivery, tags=context.runtime_tags, warnings=tuple(warnings), **result_fields
+    )
 
 
-def _failure(app: Celery, raised: Any) -> dict[str, Any]:
+def _failure_fields(app: Celery, raised: Any) -> dict[str, Any]:
     error = raised
-    ending: dict[str, Any] = {}
+    result_fields: dict[str, Any] = {}
     if isinstance(error, exceptions.Retry):
         when = raised.when
         if isinstance(when, int | float):
             when = app.now() + timedelta(seconds=when)
-        ending = {"next": Next.RETRY, "retry_at": read_time(app, when)}
+        result_fields = {"next": Next.RETRY, "retry_at": read_time(app, when)}
         error = error.exc or error
     elif isinstance(error, exceptions.Reject):
-        ending = {"next": Next.REDELIVER if raised.requeue else Next.NOTHING}
+        result_fields = {"next": Next.REDELIVER if raised.requeue else Next.NOTHING}
         error = raised.reason if isinstance(raised.reason, BaseException) else error
     if isinstance(error, exceptions.WorkerLostError):
         outcome = Outcome.LOST
@@ -164,7 +169,7 @@ def _failure(app: Celery, raised: Any) -> dict[str, Any]:
     else:
         outcome = Outcome.FAILED
     details = {"error_type": error_type_of(error), "error": encode_exception(error)}
-    return {"outcome": outcome, **details, **ending}
+    return {"outcome": outcome, **details, **result_fields}
 
 
 @_receiver
@@ -173,11 +178,11 @@ def _on_failure(task: Any, task_id: str, exception: BaseException, **kwargs: Any
     if _is_running_here(task) or isinstance(exception, exceptions.Reject):
         return
     if delivery := _find_started(task, task_id):
-        ending = _failure(task.app, exception)
+        result_fields = _failure_fields(task.app, exception)
         timed_out = isinstance(exception, exceptions.TimeLimitExceeded)
         if timed_out and task.acks_late and not task.acks_on_timeout:
-            ending["next"] = Next.REDELIVER
-        _end(delivery, firsthand=False, **ending)
+            result_fields["next"] = Next.REDELIVER
+        _report_end(delivery, firsthand=False, **result_fields)
 
 
 @_receiver
@@ -185,24 +190,24 @@ def _on_retry(task: Any, request: Any, reason: Any = None, **kwargs: Any) -> Non
     if _is_running_here(task) or not (delivery := _find_started(task, request.id)):
         return
     if reason:
-        _end(delivery, firsthand=False, **_failure(task.app, reason))
+        _report_end(delivery, firsthand=False, **_failure_fields(task.app, reason))
     else:
         # The worker gave the task back, at a cold shutdown or on losing its broker.
-        _end(delivery, firsthand=False, outcome=Outcome.RELEASED, next=Next.REDELIVER)
+        _report_end(delivery, firsthand=False, outcome=Outcome.RELEASED, next=Next.REDELIVER)
 
 
 @_receiver
 def _on_revoked(task: Any, request: Any, terminated: bool, **kwargs: Any) -> None:
     if terminated and (delivery := _find_started(task, request.id)):
-        _end(delivery, firsthand=False, outcome=Outcome.CANCELLED)
+        _report_end(delivery, firsthand=False, outcome=Outcome.CANCELLED)
     else:
         delivery = deliveries.read_delivery(task, request)
-        recorder.submit(Discarded(**_about(delivery)), delivery.message.size)
+        recorder.submit(Discarded(**_common_report_fields(delivery)), delivery.message.size)
 
 
 @_receiver
 def _on_unknown(consumer: Any, message: Any, name: str, **kwargs: Any) -> None:
-    copy = deliveries.read_unknown(consumer.app, message)
+    copy = deliveries.read_unregistered(consumer.app, message)
     worker, retries = deliveries.worker_name(consumer.hostname), message.headers.get("retries")
     report = Ended(
         key=copy.key,
@@ -232,12 +237,12 @@ def _find_started(task: Any, task_id: str) -> Delivery | None:
     return deliveries.read_delivery(task, request._context, request.time_start)
 
 
-def _about(delivery: Delivery) -> dict[str, Any]:
+def _common_report_fields(delivery: Delivery) -> dict[str, Any]:
     message = delivery.message
     return {"key": message.key, "describe": message.describe, "declaration": delivery.declaration}
 
 
-def _end(delivery: Delivery, **ending: Any) -> None:
-    report = Ended(run=delivery.run, **_about(delivery), **ending)
+def _report_end(delivery: Delivery, **result_fields: Any) -> None:
+    report = Ended(run=delivery.run, **_common_report_fields(delivery), **result_fields)
     size = delivery.message.size + len(report.output or "") + len(report.error or "")
     recorder.submit(report, size)

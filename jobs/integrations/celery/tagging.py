@@ -9,7 +9,7 @@ from celery.canvas import Signature
 from jobs.errors import InvalidTag
 from jobs.tags import JobTag, JobTags
 
-TAGS = "backwave_tags"
+TAGS_HEADER = "backwave_tags"
 """The name of both the header and the option. It holds pairs of key and value."""
 CALL_OPTION = "tags"
 
@@ -19,7 +19,7 @@ _FOLLOWERS = ("chain", "callbacks", "errbacks", "link", "link_error", "chord")
 _PARTS = {"chain": ("tasks",), "group": ("tasks",), "chord": ("header", "body")}
 
 Retag = Callable[[Any, JobTags], list[Any]]
-"""From a task's option, and the tags that calls around it were given, to its new option."""
+"""Computes a task's new tags option from its current one and the tags of enclosing calls."""
 
 
 def with_tags(signature: Any, tags: Iterable[JobTag]) -> Any:
@@ -31,7 +31,7 @@ def with_tags(signature: Any, tags: Iterable[JobTag]) -> Any:
         raise TypeError(
             f"with_tags takes a signature, such as add.s(1, 2), not {type(signature).__name__}."
         )
-    return retag_signature(signature, adding(JobTags(tags)), JobTags.EMPTY)
+    return retag_signature(signature, merge_with(JobTags(tags)), JobTags.EMPTY)
 
 
 def to_wire(tags: JobTags) -> list[Any]:
@@ -56,35 +56,39 @@ def call_tags(options: dict[str, Any]) -> JobTags:
     return JobTags.EMPTY if given is None else JobTags(given)
 
 
-def adding(ambient: JobTags) -> Retag:
-    return lambda own, called: to_wire(from_wire(own).overriding(called).overriding(ambient))
+def merge_with(ambient: JobTags) -> Retag:
+    return lambda own, caller_tags: to_wire(
+        from_wire(own).overriding(caller_tags).overriding(ambient)
+    )
 
 
-def retag_followers(holder: Mapping[str, Any], retag: Retag, called: JobTags) -> dict[str, Any]:
+def retag_followers(
+    holder: Mapping[str, Any], retag: Retag, caller_tags: JobTags
+) -> dict[str, Any]:
     """A copy of a message's workflow, or of a signature's options, with each task retagged."""
     copy = dict(holder)
     for name in _FOLLOWERS:
         if copy.get(name):
             # A chord's body would get the tags of whichever member happened to finish last.
-            passed = JobTags.EMPTY if name == "chord" else called
+            passed = JobTags.EMPTY if name == "chord" else caller_tags
             copy[name] = _retag_any(copy[name], retag, passed)
     return copy
 
 
-def retag_signature(signature: Any, retag: Retag, called: JobTags) -> Any:
+def retag_signature(signature: Any, retag: Retag, caller_tags: JobTags) -> Any:
     """A copy, since callers reuse their signatures.
 
     Only single tasks carry the option: Celery lets a workflow's options overwrite its parts'.
     """
     options = dict(signature.get("options") or {})
-    called = call_tags(options).overriding(called)
-    options = retag_followers(options, retag, called)
+    caller_tags = call_tags(options).overriding(caller_tags)
+    options = retag_followers(options, retag, caller_tags)
     kwargs = dict(signature.get("kwargs") or {})
     if parts := _PARTS.get(signature.get("subtask_type") or ""):
         for name in parts:
-            kwargs[name] = _retag_any(kwargs.get(name), retag, called)
-    elif tags := retag(options.pop(TAGS, None), called):
-        options[TAGS] = tags
+            kwargs[name] = _retag_any(kwargs.get(name), retag, caller_tags)
+    elif tags := retag(options.pop(TAGS_HEADER, None), caller_tags):
+        options[TAGS_HEADER] = tags
     # Signature.clone() would rebuild a workflow, and drop its own arguments.
     copy = dict.__new__(type(signature))
     dict.update(copy, signature, kwargs=kwargs, options=options)
@@ -93,7 +97,7 @@ def retag_signature(signature: Any, retag: Retag, called: JobTags) -> Any:
     return copy
 
 
-def _retag_any(value: Any, retag: Retag, called: JobTags) -> Any:
+def _retag_any(value: Any, retag: Retag, caller_tags: JobTags) -> Any:
     if isinstance(value, dict):
-        return retag_signature(value, retag, called)
-    return value and [retag_signature(part, retag, called) for part in value]
+        return retag_signature(value, retag, caller_tags)
+    return value and [retag_signature(part, retag, caller_tags) for part in value]

@@ -19,7 +19,7 @@ from jobs.integrations.tasks.framework import (
     signals,
 )
 from jobs.integrations.tasks.results import Status, as_json, result_of
-from jobs.integrations.tasks.task import StockTask, Task
+from jobs.integrations.tasks.task import BaseTask, Task
 from jobs.query import MAX_WIRE_NAME_LENGTH
 from jobs.tags import checked_text
 
@@ -33,7 +33,7 @@ class Backend(BaseTaskBackend):
     # Within a queue, jobs run by due time. Priority is the order of a worker's --queues.
     supports_priority = False
 
-    def validate_task(self, task: StockTask) -> None:
+    def validate_task(self, task: BaseTask) -> None:
         super().validate_task(task)
         try:
             checked_queue(task.queue_name)
@@ -46,7 +46,7 @@ class Backend(BaseTaskBackend):
             declarations.declared[task.module_path] = task
 
     def enqueue(
-        self, task: StockTask, args: Sequence[Any], kwargs: Mapping[str, Any]
+        self, task: BaseTask, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> "base.TaskResult[Any]":
         self.validate_task(task)
         positional, named = as_json([args, kwargs])
@@ -101,7 +101,7 @@ class Backend(BaseTaskBackend):
         return result_of(task, job, history, data)
 
 
-def _unvalidated_copy(task: StockTask, **changes: object) -> Task:
+def _unvalidated_copy(task: BaseTask, **changes: object) -> Task:
     """A stored job must stay readable and runnable after its queue has left the settings."""
     copy = object.__new__(type(task) if isinstance(task, Task) else Task)
     for field in fields(copy):

@@ -1,4 +1,4 @@
-"""The names that ``jobs.integrations.tasks`` serves."""
+"""The names that ``jobs.integrations.tasks`` exports."""
 
 from jobs.integrations.tasks.backend import Backend
 from jobs.integrations.tasks.task import Task

@@ -7,7 +7,7 @@ from typing import Any
 import jobs
 from jobs import AttemptSnapshot, JobSnapshot, JobState, SensitiveData
 from jobs.integrations.tasks.framework import base, normalize_json
-from jobs.integrations.tasks.task import StockTask
+from jobs.integrations.tasks.task import BaseTask
 
 Status = base.TaskResultStatus
 
@@ -26,7 +26,7 @@ def as_json(value: object) -> Any:
 
 
 def result_of(
-    task: StockTask, job: JobSnapshot, history: Sequence[AttemptSnapshot], data: SensitiveData
+    task: BaseTask, job: JobSnapshot, history: Sequence[AttemptSnapshot], data: SensitiveData
 ) -> "base.TaskResult[Any]":
     texts = {error.attempt: error.traceback or error.message for error in data.errors}
     errors = [task_error(a.error_type, texts.get(a.number, "")) for a in history if a.error_type]

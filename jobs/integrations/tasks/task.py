@@ -8,13 +8,13 @@ from jobs.integrations.tasks.framework import base
 from jobs.tags import JobTag, JobTags
 
 if TYPE_CHECKING:
-    StockTask = base.Task[..., Any]
+    BaseTask = base.Task[..., Any]
 else:
-    StockTask = base.Task
+    BaseTask = base.Task
 
 
 @dataclass(frozen=True, kw_only=True)
-class Task(StockTask):
+class Task(BaseTask):
     """Adds ``@task(labels=…)`` and ``.using(tags=…)``."""
 
     labels: Iterable[str] = ()

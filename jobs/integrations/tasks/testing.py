@@ -1,4 +1,4 @@
-"""The framework's two test backends, taught ``labels=`` and ``tags=``."""
+"""The framework's two test backends, with support for ``labels=`` and ``tags=``."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from jobs import JobContext, JobTags
 from jobs.client.context import running
 from jobs.integrations.tasks import framework
-from jobs.integrations.tasks.task import StockTask, Task
+from jobs.integrations.tasks.task import BaseTask, Task
 
 
 class DummyBackend(framework.DummyBackend):
@@ -27,7 +27,7 @@ class ImmediateBackend(framework.ImmediateBackend):
     task_class: Any = Task
 
     def enqueue(
-        self, task: StockTask, args: Sequence[Any], kwargs: Mapping[str, Any]
+        self, task: BaseTask, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> "framework.base.TaskResult[Any]":
         with running(_UnstoredContext(task.tags if isinstance(task, Task) else JobTags.EMPTY)):
             return super().enqueue(task, args, kwargs)

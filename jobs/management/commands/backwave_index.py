@@ -8,7 +8,7 @@ from jobs.index import maintenance, ownership
 from jobs.index.status import read_status
 from jobs.management.operator_command import OperatorCommand
 from jobs.management.store_command import require_tables
-from jobs.management.terminal import counted, printable, word
+from jobs.management.terminal import counted, printable, quote_if_needed
 from jobs.monitor.selection.verify import find_differences
 
 SHOWN = 20
@@ -49,7 +49,9 @@ class Command(OperatorCommand):
             raise CommandError("Another process has taken over the index or has switched it off.")
         self.stdout.write(f"The index is up to date, with {counted(monitor.count_jobs(), 'job')}.")
         if status.identifiers:
-            keys = ", ".join(word(key) if key else "(labels)" for key in sorted(status.identifiers))
+            keys = ", ".join(
+                quote_if_needed(key) if key else "(labels)" for key in sorted(status.identifiers)
+            )
             self.stdout.write(f"Identifier keys, whose values are searched and not listed: {keys}")
         if verify:
             self._verify()

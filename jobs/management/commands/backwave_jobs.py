@@ -9,17 +9,17 @@ from jobs import monitor, operations
 from jobs.filters.near_misses import near_misses
 from jobs.lifecycle import Action
 from jobs.management import job_output
-from jobs.management.filter_options import as_option, describe, read_filters
+from jobs.management.filter_options import as_option, describe_query, read_filters
 from jobs.management.job_parsers import add_subcommands
 from jobs.management.operator_command import OperatorCommand, Options, actor
-from jobs.management.terminal import counted, printable, table, word
+from jobs.management.terminal import counted, printable, quote_if_needed, table
 from jobs.operations import preparing
 from jobs.operations.actions import result_of
 from jobs.operations.targets import checked_spread, checked_target
 from jobs.operations.values import ActionResult, BulkAction, BulkStatus, checked_reason
 from jobs.query import JobQuery
 
-_WORDS = {
+_VERBS = {
     Action.REQUEUE: ("requeue", "Requeued"),
     Action.CANCEL: ("cancel", "Cancelled"),
     Action.RUN_NOW: ("bring forward", "Brought forward"),
@@ -32,13 +32,13 @@ class Command(OperatorCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_subcommands(parser)
 
-    def operate(self, options: Options) -> None:
+    def run_command(self, options: Options) -> None:
         subcommand = options["subcommand"]
         reads = {"list": self.list_jobs, "facet": self.facet, "show": self.show}
         if subcommand in reads:
             reads[subcommand](options)
         elif subcommand in ("pause", "resume"):
-            self.switch_queue(subcommand, options)
+            self.pause_or_resume(subcommand, options)
         else:
             self.act(Action(subcommand.replace("-", "_")), options)
 
@@ -49,12 +49,12 @@ class Command(OperatorCommand):
         more = full and monitor.list_jobs(filters.query, limit=1, before=jobs[-1].id)
         before = jobs[-1].id if more else None
         data = {"results": [job_output.job_data(job) for job in jobs], "next": before}
-        self.answer(options, data, job_output.jobs_text(jobs))
+        self.write_result(options, data, job_output.jobs_text(jobs))
         if more:
-            self.note(options, f"There are more. For the next page, add --before {before}.")
+            self.write_hint(options, f"There are more. For the next page, add --before {before}.")
         elif not jobs:
             for _, other in near_misses(filters.query):
-                self.note(options, f"Did you mean {as_option(other)}?")
+                self.write_hint(options, f"Did you mean {as_option(other)}?")
 
     def facet(self, options: Options) -> None:
         query, limit = read_filters(options).query, options["limit"]
@@ -63,24 +63,28 @@ class Command(OperatorCommand):
         else:
             facets = monitor.get_tag_facet(options["key"] or "", query, limit=limit and limit + 1)
         shown = facets[:limit]
-        text = table(["JOBS", "VALUE"], ([facet.count, word(facet.value)] for facet in shown))
-        self.answer(options, {"results": list(map(asdict, shown))}, text if shown else "No values.")
+        text = table(
+            ["JOBS", "VALUE"], ([facet.count, quote_if_needed(facet.value)] for facet in shown)
+        )
+        self.write_result(
+            options, {"results": list(map(asdict, shown))}, text if shown else "No values."
+        )
         if len(shown) < len(facets):
-            self.note(options, "There are more values. Leave out --limit to see them all.")
+            self.write_hint(options, "There are more values. Leave out --limit to see them all.")
 
     def show(self, options: Options) -> None:
         if not (job := monitor.get_job(options["id"])):
             raise CommandError(f"There is no job {options['id']}.")
         history, log = monitor.list_attempts(job.id), monitor.list_audit(job_id=job.id)
         data = job_output.job_data(job) | {"history": list(map(asdict, history))}
-        self.answer(options, data, job_output.job_text(job, history, log))
+        self.write_result(options, data, job_output.job_text(job, history, log))
 
     def act(self, action: Action, options: Options) -> None:
         target = self.target(options)
         name, reason = actor(options), checked_reason(options["reason"])
         spread = checked_spread(action, options.get("spread") or timedelta(0))
-        verb, done = _WORDS[action]
-        scope = f"({describe(target)})" if isinstance(target, JobQuery) else "(chosen by id)"
+        verb, done = _VERBS[action]
+        scope = f"({describe_query(target)})" if isinstance(target, JobQuery) else "(chosen by id)"
         if options["dry_run"]:
             result = preparing.preview(action, checked_target(target, None, everything=True))
             return self.report(options, f"Would {verb}", scope, result)
@@ -117,9 +121,11 @@ class Command(OperatorCommand):
     def report(self, options: Options, verb: str, scope: str, result: ActionResult) -> None:
         lines = [f"{verb} {counted(result.moved, 'job')} {scope}."]
         lines += [f"Skipped {n:,}: {printable(why)}" for why, n in result.problems.items()]
-        self.answer(options, asdict(result) | {"dry_run": options["dry_run"]}, "\n".join(lines))
+        self.write_result(
+            options, asdict(result) | {"dry_run": options["dry_run"]}, "\n".join(lines)
+        )
 
-    def switch_queue(self, verb: str, options: Options) -> None:
+    def pause_or_resume(self, verb: str, options: Options) -> None:
         name, pausing = options["name"], verb == "pause"
         who, reason = actor(options), checked_reason(options["reason"])
         # This also checks the name.
@@ -127,18 +133,23 @@ class Command(OperatorCommand):
             raise CommandError(problem)
         known = {queue.name: queue for queue in monitor.list_queues()}
         if name not in known:
-            others = ", ".join(map(word, known)) or "none"
-            self.note(options, f"No job or worker uses the queue {word(name)}. In use: {others}.")
+            others = ", ".join(map(quote_if_needed, known)) or "none"
+            self.write_hint(
+                options,
+                f"No job or worker uses the queue {quote_if_needed(name)}. In use: {others}.",
+            )
         changes = pausing != bool(name in known and known[name].paused_at)
         if changes and not options["dry_run"]:
-            self.confirm(options, f"{verb.capitalize()} the queue {word(name)}?")
-            switch = operations.pause_queue if pausing else operations.resume_queue
-            changes = switch(name, actor=who, reason=reason)
+            self.confirm(options, f"{verb.capitalize()} the queue {quote_if_needed(name)}?")
+            change = operations.pause_queue if pausing else operations.resume_queue
+            changes = change(name, actor=who, reason=reason)
         did = f"Would {verb}" if options["dry_run"] else f"{verb.capitalize()}d"
-        stays = f"The queue {word(name)} is {'already' if pausing else 'not'} paused."
+        stays = f"The queue {quote_if_needed(name)} is {'already' if pausing else 'not'} paused."
         data = {"queue": name, "changed": changes, "dry_run": options["dry_run"]}
-        self.answer(options, data, f"{did} the queue {word(name)}." if changes else stays)
+        self.write_result(
+            options, data, f"{did} the queue {quote_if_needed(name)}." if changes else stays
+        )
 
-    def note(self, options: Options, text: str) -> None:
+    def write_hint(self, options: Options, text: str) -> None:
         if not options["json"]:
             self.stderr.write(text, style_func=str)

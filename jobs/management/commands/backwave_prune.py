@@ -5,7 +5,7 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from jobs.conf import config
 from jobs.durations import parse_duration
-from jobs.management.store_command import require_tables, resumable
+from jobs.management.store_command import require_tables, resumable_progress
 from jobs.query import FINISHED_STATES
 from jobs.store.prune import expired, prune
 
@@ -37,7 +37,7 @@ class Command(BaseCommand):
         require_tables()
         counts = {state: expired(state, age).count() for state, age in ages.items()}
         if not dry_run:
-            with resumable(sum(counts.values()), "jobs", verbosity) as bar:
+            with resumable_progress(sum(counts.values()), "jobs", verbosity) as bar:
                 counts = dict.fromkeys(ages, 0)
                 for state, deleted in prune(ages):
                     counts[state] += deleted

@@ -14,12 +14,12 @@ from jobs.management.operator_command import (
     add_json_option,
     allow_leading_minus,
 )
-from jobs.management.terminal import counted, printable, word
+from jobs.management.terminal import counted, printable, quote_if_needed
 from jobs.operations.redaction import Mistake, Redaction, preview_redaction, redact_tags
 
 
-class _Once(Action):
-    """If the last repeat won, the others would seem erased and would not be."""
+class _StoreOnce(Action):
+    """Reject a repeated option. argparse would keep the last, and leave the others unerased."""
 
     def __call__(
         self, parser: ArgumentParser, options: Namespace, value: Any, name: str | None = None
@@ -35,10 +35,10 @@ class Command(OperatorCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         allow_leading_minus(parser)
         where = parser.add_mutually_exclusive_group(required=True)
-        where.add_argument("--key", action=_Once, help="Erase tags with this key.")
+        where.add_argument("--key", action=_StoreOnce, help="Erase tags with this key.")
         where.add_argument("--labels", action="store_true", help="Erase labels.")
         which = parser.add_mutually_exclusive_group()
-        which.add_argument("--value", action=_Once, help="Only this exact value.")
+        which.add_argument("--value", action=_StoreOnce, help="Only this exact value.")
         which.add_argument(
             "--personal",
             action="store_true",
@@ -47,7 +47,7 @@ class Command(OperatorCommand):
         add_change_options(parser)
         add_json_option(parser)
 
-    def operate(self, options: Options) -> None:
+    def run_command(self, options: Options) -> None:
         key = options["key"] or None
         mistake = Mistake.personal(key) if options["personal"] else Mistake(key, options["value"])
         # An unset shell variable must not erase every label.
@@ -63,14 +63,14 @@ class Command(OperatorCommand):
             verb, result = "Erased", redact_tags(mistake, actor=name, reason=options["reason"])
         data = asdict(result) | {"dry_run": options["dry_run"]}
         found = result.tags or result.audit_entries
-        text = f"{verb} {_summary(mistake, result)}." if found else _nothing(mistake, key)
-        self.answer(options, data, text)
+        text = f"{verb} {_summary(mistake, result)}." if found else _no_match_message(mistake, key)
+        self.write_result(options, data, text)
 
 
-def _nothing(mistake: Mistake, key: str | None) -> str:
+def _no_match_message(mistake: Mistake, key: str | None) -> str:
     """A mistyped key must not read as a success."""
     others = monitor.find_case_variants(JobTagPredicate.has_key(key)) if key else []
-    advice = "".join(f" Did you mean --key {word(other.key or '')}?" for other in others)
+    advice = "".join(f" Did you mean --key {quote_if_needed(other.key or '')}?" for other in others)
     return f"Nothing matches {printable(str(mistake))}, so nothing is erased.{advice}"
 
 

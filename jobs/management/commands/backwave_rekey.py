@@ -4,10 +4,10 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from jobs.conf import config
-from jobs.management.store_command import require_tables, resumable
+from jobs.management.store_command import require_tables, resumable_progress
 from jobs.store.rekey import count_values, rekey
 
-NAMED = 20
+MAX_LISTED_JOBS = 20
 
 
 class Command(BaseCommand):
@@ -22,12 +22,12 @@ class Command(BaseCommand):
         require_tables()
         seen = rewritten = unreadable = 0
         named: list[int] = []
-        with resumable(count_values(), "values", verbosity) as bar:
+        with resumable_progress(count_values(), "values", verbosity) as bar:
             for step in rekey(dry_run=dry_run):
                 seen += step.seen
                 rewritten += step.rewritten
                 unreadable += len(step.unreadable)
-                named = nsmallest(NAMED, {*named, *step.unreadable})
+                named = nsmallest(MAX_LISTED_JOBS, {*named, *step.unreadable})
                 bar.update(step.seen)
         verb = "Would re-encrypt" if dry_run else "Re-encrypted"
         self.stdout.write(f"{verb} {rewritten:,} of {seen:,} values.")

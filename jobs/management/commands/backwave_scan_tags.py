@@ -4,7 +4,7 @@ from dataclasses import asdict
 from django.core.management.base import CommandError
 
 from jobs.management.operator_command import OperatorCommand, Options, add_json_option
-from jobs.management.terminal import table, word
+from jobs.management.terminal import quote_if_needed, table
 from jobs.operations.personal import Kind
 from jobs.operations.scanning import scan_tags
 
@@ -25,11 +25,11 @@ class Command(OperatorCommand):
         add_json_option(parser)
         parser.add_argument("--check", action="store_true", help="Exit with 1 on any finding.")
 
-    def operate(self, options: Options) -> None:
+    def run_command(self, options: Options) -> None:
         found = scan_tags()
         rows = (
             [
-                word(f.key) if f.key else _NO_KEY[f.key],
+                quote_if_needed(f.key) if f.key else _NO_KEY[f.key],
                 _KINDS[f.kind],
                 f.values,
                 f.tags,
@@ -39,6 +39,6 @@ class Command(OperatorCommand):
         )
         listed = table(["KEY", "LOOKS LIKE", "VALUES", "TAGS", "EXAMPLE JOB"], rows)
         text = f"{listed}\n\n{_ADVICE}" if found else "No tag looks like personal data."
-        self.answer(options, {"results": list(map(asdict, found))}, text)
+        self.write_result(options, {"results": list(map(asdict, found))}, text)
         if found and options["check"]:
             raise CommandError("Some tags look like personal data.")

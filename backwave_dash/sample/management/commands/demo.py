@@ -48,7 +48,7 @@ class Command(BaseCommand):
             running.callback(worker.communicate)
             stop = threading.Event()
             running.callback(stop.set)
-            threading.Thread(target=traffic.trickle, args=[stop], daemon=True).start()
+            threading.Thread(target=traffic.enqueue_continuously, args=[stop], daemon=True).start()
 
             folder = settings.DATABASES["default"]["NAME"].parent
             self.stdout.write(f"The demo is at http://{HOST}:{port}/ and Ctrl-C stops it.")
