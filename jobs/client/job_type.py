@@ -86,7 +86,7 @@ class JobType(Generic[P, R]):
         return (await aenqueue_many([self.prepare(*args, **kwargs)]))[0]
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> R:
-        """Call the handler here and now, as the plain function that it is."""
+        """Call the handler directly, without enqueueing a job."""
         result: R = self.handler.function(*args, **kwargs)
         return result
 

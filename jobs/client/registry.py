@@ -21,7 +21,7 @@ class Handler:
     """Where its jobs go unless they say otherwise."""
 
     @property
-    def origin(self) -> str:
+    def dotted_path(self) -> str:
         return f"{self.function.__module__}.{self.function.__qualname__}"
 
 
@@ -36,7 +36,7 @@ def register(handler: Handler) -> None:
     if known and not _is_reload(known, handler):
         raise ImproperlyConfigured(
             f"Two job types use the wire name {handler.wire_name!r}: "
-            f"{known.origin} and {handler.origin}."
+            f"{known.dotted_path} and {handler.dotted_path}."
         )
     _handlers[handler.wire_name] = handler
 
@@ -53,4 +53,6 @@ def declared_queues() -> set[str]:
 def _is_reload(known: Handler, new: Handler) -> bool:
     """A module that is imported again, say after a failed import, declares the same code again."""
     codes = [getattr(handler.function, "__code__", None) for handler in (known, new)]
-    return known.origin == new.origin and codes[0] == codes[1] and codes[0] is not codes[1]
+    return (
+        known.dotted_path == new.dotted_path and codes[0] == codes[1] and codes[0] is not codes[1]
+    )

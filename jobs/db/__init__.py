@@ -44,21 +44,21 @@ def writing() -> Iterator[None]:
         yield
 
 
-def must_rest() -> bool:
-    """SQLite keeps no queue of writers, so a busy one would starve the rest.
+def must_pause_between_batches() -> bool:
+    """SQLite does not queue its writers, so one that never pauses would starve the others.
 
-    Inside a caller's transaction the lock stays held, and a rest would only make it worse.
+    Inside a caller's transaction the lock stays held, and a pause would only hold it longer.
     """
     return not is_postgres() and not connection().in_atomic_block
 
 
 @contextmanager
-def turn() -> Iterator[None]:
-    """One of many ``writing()`` in a row. SQLite's other writers then get as long as it took."""
+def writing_batch() -> Iterator[None]:
+    """``writing()`` for one batch of many. On SQLite it then pauses for as long as it took."""
     with writing():
         started = time.monotonic()
         yield
-    if must_rest():
+    if must_pause_between_batches():
         time.sleep(time.monotonic() - started)
 
 

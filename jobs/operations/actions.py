@@ -1,4 +1,4 @@
-"""Requeue, cancel and run now, each finished by the time that it returns."""
+"""Requeue, cancel and run now, each complete when the call returns."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -92,7 +92,7 @@ def _act_on_one(
 ) -> ActionResult:
     """One transaction, so that a job which starts at this instant is still asked to stop."""
     with db.writing():
-        tally = batch.move(action, chosen, {}, wait=True)
-        if tally.moved:
-            audit.record(action.value, actor, tally.moved, reason=reason, moved=1)
-    return ActionResult(len(tally.moved), len(tally.skipped), dict(tally.problems))
+        result = batch.move(action, chosen, {}, wait=True)
+        if result.moved:
+            audit.add_entry(action.value, actor, result.moved, reason=reason, moved=1)
+    return ActionResult(len(result.moved), len(result.skipped), dict(result.problems))

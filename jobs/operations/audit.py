@@ -11,24 +11,24 @@ from jobs.models import Attempt, Audit
 from jobs.monitor.listing import checked_id
 from jobs.operations.values import Actor, actor_name
 
-FIRST_FEW = 5
-VIEW = "view_sensitive_data"
-SAME_VIEW = timedelta(minutes=10)
+SAMPLE_SIZE = 5
+VIEW_SENSITIVE_DATA = "view_sensitive_data"
+REPEAT_WINDOW = timedelta(minutes=10)
 
 
-def record(action: str, actor: str, jobs: Sequence[int] = (), **columns: Any) -> Audit:
+def add_entry(action: str, actor: str, jobs: Sequence[int] = (), **columns: Any) -> Audit:
     entry = Audit.objects.create(
-        at=db.now(), action=action, actor=actor, job_ids=list(jobs[:FIRST_FEW]), **columns
+        at=db.now(), action=action, actor=actor, job_ids=list(jobs[:SAMPLE_SIZE]), **columns
     )
     _link(entry, jobs)
     return entry
 
 
-def extend(entry: Audit, jobs: Sequence[int], *, skipped: int = 0) -> None:
+def extend_entry(entry: Audit, jobs: Sequence[int], *, skipped: int = 0) -> None:
     """Add a batch to an entry. The caller makes sure that nobody else is extending it."""
     entry.moved += len(jobs)
     entry.skipped += skipped
-    entry.job_ids = [*entry.job_ids, *jobs[:FIRST_FEW]][:FIRST_FEW]
+    entry.job_ids = [*entry.job_ids, *jobs[:SAMPLE_SIZE]][:SAMPLE_SIZE]
     entry.save(using=db.alias(), update_fields=["moved", "skipped", "job_ids"])
     _link(entry, jobs)
 
@@ -40,11 +40,11 @@ def record_sensitive_view(job_id: int, *, actor: Actor) -> None:
     """
     name = actor_name(actor)
     ended = Attempt.objects.filter(job_id=checked_id(job_id)).aggregate(at=Max("finished_at"))["at"]
-    recently = db.now() - SAME_VIEW
-    views = Audit.objects.filter(jobs__job_id=job_id, action=VIEW, actor=name)
+    recently = db.now() - REPEAT_WINDOW
+    views = Audit.objects.filter(jobs__job_id=job_id, action=VIEW_SENSITIVE_DATA, actor=name)
     if not views.filter(at__gt=max(recently, ended or recently)).exists():
         with db.writing():
-            record(VIEW, name, [job_id])
+            add_entry(VIEW_SENSITIVE_DATA, name, [job_id])
 
 
 def _link(entry: Audit, jobs: Sequence[int]) -> None:

@@ -25,14 +25,14 @@ ENGINE_SECONDS = 0.25
 
 
 class Seen(NamedTuple):
-    """How a job stood when it was chosen. ``None`` accepts anything."""
+    """A job's state and attempt number when it was chosen. ``None`` accepts anything."""
 
     state: str | None = None
     attempts: int | None = None
 
 
 @dataclass(slots=True)
-class Tally:
+class BatchResult:
     moved: list[int] = field(default_factory=list)
     skipped: dict[int, str] = field(default_factory=dict)
 
@@ -45,7 +45,7 @@ class Tally:
         return [*self.moved, *self.skipped]
 
 
-def obstacle(
+def skip_reason(
     action: Action, job: actions.JobStatus | None, seen: Seen, now: datetime
 ) -> str | None:
     if job is None:
@@ -57,46 +57,48 @@ def obstacle(
 
 def move(
     action: Action, chosen: Mapping[int, Seen], delays: Mapping[int, timedelta], *, wait: bool
-) -> Tally:
-    """Move or skip the chosen jobs. Any that the tally leaves out are for a later batch.
+) -> BatchResult:
+    """Move or skip the chosen jobs. Locked ones are left for a later batch.
 
-    With ``wait`` it settles at least one.
+    With ``wait``, at least one job is moved or skipped.
     """
-    tally = Tally()
+    result = BatchResult()
     # Waiting for one lock while holding others could deadlock with a worker's batch of outcomes.
     jobs = actions.lock(chosen, wait=False)
     if wait and not jobs:
         jobs = actions.lock([min(chosen)], wait=True)
     busy = actions.read(chosen.keys() - jobs.keys())
     now = db.now()
-    ours, foreign = {}, {}
+    ours, other_engines = {}, {}
     for id, seen in chosen.items():
         if id in busy:
             continue
-        if problem := obstacle(action, jobs.get(id), seen, now):
-            tally.skipped[id] = problem
+        if problem := skip_reason(action, jobs.get(id), seen, now):
+            result.skipped[id] = problem
         elif jobs[id].engine == Engine.BACKWAVE:
             ours[id] = now + delays.get(id, timedelta(0))
         else:
-            foreign[id] = now + delays.get(id, timedelta(0))
+            other_engines[id] = now + delays.get(id, timedelta(0))
     if action is Action.REQUEUE:
         actions.requeue(ours)
     elif action is Action.CANCEL:
         actions.cancel(ours, now)
     else:
         actions.run_now(ours, now)
-    tally.moved += ours
-    _hand_over(action, foreign, tally)
-    return tally
+    result.moved += ours
+    _apply_through_engines(action, other_engines, result)
+    return result
 
 
-def _hand_over(action: Action, due: Mapping[int, datetime], tally: Tally) -> None:
+def _apply_through_engines(
+    action: Action, due: Mapping[int, datetime], result: BatchResult
+) -> None:
     jobs = get_jobs(list(due))
     deadline = time.monotonic() + ENGINE_SECONDS
-    down: dict[Engine, str] = {}
+    unavailable: dict[Engine, str] = {}
     for job in reversed(jobs):
-        if job.engine in down:
-            tally.skipped[job.id] = down[job.engine]
+        if job.engine in unavailable:
+            result.skipped[job.id] = unavailable[job.engine]
             continue
         try:
             with db.writing():
@@ -104,15 +106,15 @@ def _hand_over(action: Action, due: Mapping[int, datetime], tally: Tally) -> Non
                     raise ActionRefused(problem)
                 registered[job.engine].apply(action, job, due[job.id])
         except EngineUnavailable as error:
-            tally.skipped[job.id] = down[job.engine] = str(error)
+            result.skipped[job.id] = unavailable[job.engine] = str(error)
         except ActionRefused as error:
-            tally.skipped[job.id] = str(error)
+            result.skipped[job.id] = str(error)
         except Exception as error:
-            # One odd job must not stall the rest for ever. The error's text may quote a payload.
+            # One faulty job must not stall the rest for ever. The error's text may quote a payload.
             problem = f"The {job.engine.title()} integration raised {type(error).__name__}."
             logger.error("Job %s was skipped by %s. %s", job.id, action, problem)
-            tally.skipped[job.id] = problem
+            result.skipped[job.id] = problem
         else:
-            tally.moved.append(job.id)
-        if not down and time.monotonic() > deadline:
+            result.moved.append(job.id)
+        if not unavailable and time.monotonic() > deadline:
             return

@@ -1,4 +1,4 @@
-"""Bulk actions: prepared, confirmed, then advanced in short batches by whoever is there."""
+"""Bulk actions: prepared, confirmed, then advanced in short batches by any process."""
 
 import time
 from collections import Counter
@@ -21,7 +21,7 @@ from jobs.operations.values import (
 )
 
 BUSY_SECONDS = 0.05
-MAX_REST = timedelta(seconds=0.5)
+MAX_PAUSE = timedelta(seconds=0.5)
 
 
 def prepare_action(
@@ -50,7 +50,7 @@ def confirm_action(
             bulk.status = (BulkStatus.RUNNING if bulk.total else BulkStatus.DONE).value
             bulk.save(using=db.alias())
             if bulk.total:
-                audit.record(
+                audit.add_entry(
                     bulk.action,
                     name,
                     reason=reason,
@@ -72,7 +72,7 @@ def advance_action(id: int, seconds: float) -> BulkAction:
 
 
 def advance_pending(seconds: float) -> bool:
-    """A round of upkeep that gives each action a turn. Returns whether work is left."""
+    """Advance each running action, and discard stale ones. Returns whether work is left."""
     deadline = time.monotonic() + seconds
     stale_before = db.now() - preparing.KEEP_UNCONFIRMED
     rows = Bulk.objects.exclude(status=BulkStatus.DONE.value).order_by("id")
@@ -108,13 +108,13 @@ def step(id: int, *, wait: bool) -> BulkAction:
     bulk = _found(Bulk.objects.filter(id=id).first())
     if bulk.status != BulkStatus.RUNNING:
         return _snapshot(bulk)
-    rests = db.must_rest()
-    if rests and bulk.rest_until:
-        time.sleep(max(0, min(bulk.rest_until - db.now(), MAX_REST).total_seconds()))
+    pauses = db.must_pause_between_batches()
+    if pauses and bulk.rest_until:
+        time.sleep(max(0, min(bulk.rest_until - db.now(), MAX_PAUSE).total_seconds()))
     with db.writing():
         locked = Bulk.objects.select_for_update(skip_locked=not wait).filter(id=id).first()
-        # If another process got in first, its batch has earned the other writers a new rest.
-        if locked and (locked.status != bulk.status or (rests and locked.moved != bulk.moved)):
+        # If another process has just written a batch, SQLite's other writers are due a new pause.
+        if locked and (locked.status != bulk.status or (pauses and locked.moved != bulk.moved)):
             return _snapshot(locked)
         if locked and _move_batch(locked, wait=wait):
             return _snapshot(locked)
@@ -130,14 +130,16 @@ def _move_batch(bulk: Bulk, *, wait: bool) -> bool:
     # Counted from each batch's own time, so that a restart does not release a burst.
     places = enumerate(chosen, bulk.moved + bulk.skipped)
     delays = {id: bulk.spread * (place / bulk.total) for place, id in places if bulk.spread}
-    tally = batch.move(Action(bulk.action), chosen, delays, wait=wait)
-    if not tally.settled:
+    result = batch.move(Action(bulk.action), chosen, delays, wait=wait)
+    if not result.settled:
         return False
-    recorded.filter(job_id__in=tally.settled).delete()
-    audit.extend(Audit.objects.get(bulk_id=bulk.id), tally.moved, skipped=len(tally.skipped))
-    bulk.moved += len(tally.moved)
-    bulk.skipped += len(tally.skipped)
-    bulk.problems = dict(Counter(bulk.problems) + tally.problems)
+    recorded.filter(job_id__in=result.settled).delete()
+    audit.extend_entry(
+        Audit.objects.get(bulk_id=bulk.id), result.moved, skipped=len(result.skipped)
+    )
+    bulk.moved += len(result.moved)
+    bulk.skipped += len(result.skipped)
+    bulk.problems = dict(Counter(bulk.problems) + result.problems)
     if bulk.moved + bulk.skipped == bulk.total:
         bulk.status = BulkStatus.DONE.value
     ended = db.now()

@@ -10,7 +10,7 @@ from jobs.query import Engine
 
 
 class EngineUnavailable(ActionRefused):
-    """The engine cannot be reached, so the rest of the batch need not wait to find that out."""
+    """The engine cannot be reached, so its other jobs in the batch are skipped without trying."""
 
 
 class EngineActions(Protocol):

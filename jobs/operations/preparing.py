@@ -48,7 +48,7 @@ def _record_matches(bulk: Bulk, query: JobQuery) -> None:
     while True:
         chunk = jobs.filter(id__gt=last).order_by("id").values("id", "state", "attempts")[:CHUNK]
         select, parameters = chunk.query.get_compiler(db.alias()).as_sql()
-        with db.turn(), db.connection().cursor() as cursor:
+        with db.writing_batch(), db.connection().cursor() as cursor:
             cursor.execute(
                 "INSERT INTO backwave_bulkjob (bulk_id, job_id, state, attempts)"
                 f" SELECT %s, id, state, attempts FROM ({select}) AS chunk",
@@ -63,8 +63,8 @@ def _record_matches(bulk: Bulk, query: JobQuery) -> None:
 
 def _record_ids(bulk: Bulk, chosen: Mapping[int, batch.Seen]) -> None:
     left_out = Counter[str]()
-    for jobs in _sift(Action(bulk.action), chosen, left_out):
-        with db.turn():
+    for jobs in _movable_batches(Action(bulk.action), chosen, left_out):
+        with db.writing_batch():
             BulkJob.objects.bulk_create(
                 BulkJob(bulk=bulk, job_id=job.id, state=job.state, attempts=job.attempts)
                 for job in jobs
@@ -78,11 +78,11 @@ def preview(action: Action, target: JobQuery | Mapping[int, batch.Seen]) -> Acti
     if isinstance(target, JobQuery):
         return ActionResult(matching(target).filter(movable(action, db.now())).count())
     left_out = Counter[str]()
-    total = sum(map(len, _sift(action, target, left_out)))
+    total = sum(map(len, _movable_batches(action, target, left_out)))
     return ActionResult(total, left_out.total(), dict(left_out))
 
 
-def _sift(
+def _movable_batches(
     action: Action, chosen: Mapping[int, batch.Seen], left_out: Counter[str]
 ) -> Iterator[list[actions.JobStatus]]:
     """Batches of the jobs that can move. The reasons of the rest are counted in ``left_out``."""
@@ -90,14 +90,14 @@ def _sift(
     for start in range(0, len(ids), batch.SIZE):
         some = ids[start : start + batch.SIZE]
         jobs = actions.read(some)
-        problems = {id: batch.obstacle(action, jobs.get(id), chosen[id], now) for id in some}
+        problems = {id: batch.skip_reason(action, jobs.get(id), chosen[id], now) for id in some}
         left_out.update(filter(None, problems.values()))
         yield [jobs[id] for id in some if not problems[id]]
 
 
 def discard(id: int) -> bool:
     """Delete one chunk of an unconfirmed action. Returns whether there is more of it."""
-    with db.turn():
+    with db.writing_batch():
         unconfirmed = Bulk.objects.filter(Q(status=None) | Q(status=BulkStatus.PREPARED), id=id)
         # From here on it cannot be confirmed, so a part of it can never run.
         if not unconfirmed.update(status=None):

@@ -18,7 +18,7 @@ def pause_queue(name: str, *, actor: Actor = UNNAMED, reason: str = "") -> bool:
         raise ActionRefused(problem)
     with db.writing():
         if changed := actions.pause(name, db.now()):
-            audit.record("pause_queue", actor, queue=name, reason=reason)
+            audit.add_entry("pause_queue", actor, queue=name, reason=reason)
     return changed
 
 
@@ -27,12 +27,12 @@ def resume_queue(name: str, *, actor: Actor = UNNAMED, reason: str = "") -> bool
     name, actor, reason = _checked_name(name), actor_name(actor), checked_reason(reason)
     with db.writing():
         if changed := actions.resume(name):
-            audit.record("resume_queue", actor, queue=name, reason=reason)
+            audit.add_entry("resume_queue", actor, queue=name, reason=reason)
     return changed
 
 
 def pause_refusal(queue: str) -> str | None:
-    """Why a pause would hold nothing back, or ``None``. Only Backwave's workers heed one."""
+    """Why a pause would have no effect, or ``None``. Only Backwave's workers obey one."""
     recent = Job.objects.filter(queue=_checked_name(queue)).order_by("-id").values("id")
     jobs = Job.objects.filter(id__in=recent[:RECENT_JOBS])
     engines = set(jobs.values_list("engine", flat=True).distinct())

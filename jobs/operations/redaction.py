@@ -1,4 +1,4 @@
-"""Erasing tags that should never have been written, from everywhere that their text went."""
+"""Erasing tags from jobs, the index, stored filters, audit reasons and Celery messages."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -24,12 +24,12 @@ from jobs.tags import JobTag, JobTagPredicate, checked_key, checked_value
 MARK = "[redacted]"
 # A shorter value is erased from a reason only as a whole word: 42 is not in 1042.
 SHORT = 6
-# A confirmation copies from Bulk to Audit, so in this order no copy slips between the two.
-RECORDS: tuple[type[Bulk | Audit], ...] = (Bulk, Audit)
+# A confirmation copies from Bulk to Audit, so in this order a copy made meanwhile is erased too.
+MODELS_WITH_REASONS: tuple[type[Bulk | Audit], ...] = (Bulk, Audit)
 
 
 @dataclass(frozen=True, slots=True, repr=False)
-class Mistake:
+class TagsToErase:
     """The tags to erase: of one key (``None`` for labels), one value, the personal ones or all."""
 
     key: str | None
@@ -43,7 +43,7 @@ class Mistake:
             checked_value(self.value)
 
     @classmethod
-    def personal(cls, key: str | None) -> "Mistake":
+    def personal(cls, key: str | None) -> "TagsToErase":
         """What a scan reports: long ids that pass a card's check by chance are not erased."""
         found = {finding.kind for finding in scan_key(cls(key).key)}
         return cls(key, looks_like=frozenset({Kind.EMAIL, Kind.PHONE} | found))
@@ -73,75 +73,75 @@ class Redaction:
     audit_entries: int
 
 
-def preview_redaction(mistake: Mistake) -> Redaction:
-    eraser = _Eraser(mistake, "")
-    tags = sum(jobs for page in _values(mistake) for jobs in page.values())
+def preview_redaction(target: TagsToErase) -> Redaction:
+    eraser = _Eraser(target, "")
+    tags = sum(jobs for page in _values(target) for jobs in page.values())
     return Redaction(tags, sum(1 for _ in eraser.changes(Audit)))
 
 
-def redact_tags(mistake: Mistake, *, actor: Actor, reason: str = "") -> Redaction:
+def redact_tags(target: TagsToErase, *, actor: Actor, reason: str = "") -> Redaction:
     """Erase in committed batches. After an interruption, the same call finishes the work."""
     name, reason = actor_name(actor), checked_reason(reason)
     # The log comes first: once the tags are gone, nothing says which words to look for in it.
-    eraser = _Eraser(mistake, reason)
+    eraser = _Eraser(target, reason)
     with db.writing():
-        entry = audit.record(
-            "redact_tags", name, reason=eraser.text(reason), detail=f"Erased {mistake}."
+        entry = audit.add_entry(
+            "redact_tags", name, reason=eraser.text(reason), detail=f"Erased {target}."
         )
     rewritten = {}
-    for model in RECORDS:
+    for model in MODELS_WITH_REASONS:
         rewritten[model] = 0
         for id, columns in eraser.changes(model):
-            with db.turn():
+            with db.writing_batch():
                 rewritten[model] += model.objects.filter(id=id).update(**columns)
-    erase_later_tags(mistake.covers)
+    erase_later_tags(target.covers)
     tags = 0
-    for values in _values(mistake):
-        while removed := _remove_batch(mistake, list(values), entry):
+    for values in _values(target):
+        while removed := _remove_batch(target, list(values), entry):
             tags += removed
     forget_removed_tags()
     return Redaction(tags, rewritten[Audit])
 
 
-def _values(mistake: Mistake) -> Iterator[dict[str, int]]:
-    """Pages of the stored values that the mistake covers, with their numbers of jobs."""
-    if mistake.value is None:
-        pages: Iterable[Iterable[tuple[str, int, int]]] = value_pages(mistake.key)
+def _values(target: TagsToErase) -> Iterator[dict[str, int]]:
+    """Pages of the stored values that the target covers, with their numbers of jobs."""
+    if target.value is None:
+        pages: Iterable[Iterable[tuple[str, int, int]]] = value_pages(target.key)
     else:
-        jobs = Tag.objects.filter(key=mistake.key, value=mistake.value).count()
-        pages = [[(mistake.value, jobs, 0)]]
+        jobs = Tag.objects.filter(key=target.key, value=target.value).count()
+        pages = [[(target.value, jobs, 0)]]
     for page in pages:
-        yield {value: jobs for value, jobs, _ in page if mistake.covers(JobTag(mistake.key, value))}
+        yield {value: jobs for value, jobs, _ in page if target.covers(JobTag(target.key, value))}
 
 
-def _remove_batch(mistake: Mistake, values: list[str], entry: Audit) -> int:
-    with db.turn():
-        some = Tag.objects.filter(key=mistake.key, value__in=values)[: batch.SIZE]
+def _remove_batch(target: TagsToErase, values: list[str], entry: Audit) -> int:
+    with db.writing_batch():
+        some = Tag.objects.filter(key=target.key, value__in=values)[: batch.SIZE]
         # All of a job's values go at once, so that the entry counts the job once. The key is left
         # to covers(), or SQLite would read the whole key's index for each batch.
-        theirs = Tag.objects.filter(job_id__in=list(some.values_list("job_id", flat=True)))
-        rows = theirs.values_list("id", "job_id", "key", "value")
-        doomed = {id: job for id, job, key, value in rows if mistake.covers(JobTag(key, value))}
-        if doomed:
-            actions.remove_tags(doomed)
-            audit.extend(entry, sorted(set(doomed.values())))
-    return len(doomed)
+        of_these_jobs = Tag.objects.filter(job_id__in=list(some.values_list("job_id", flat=True)))
+        rows = of_these_jobs.values_list("id", "job_id", "key", "value")
+        erased = {id: job for id, job, key, value in rows if target.covers(JobTag(key, value))}
+        if erased:
+            actions.remove_tags(erased)
+            audit.extend_entry(entry, sorted(set(erased.values())))
+    return len(erased)
 
 
 class _Eraser:
     """Rewrites stored filters and reasons. It keeps only the values that some reason mentions."""
 
-    def __init__(self, mistake: Mistake, own_reason: str) -> None:
-        self.mistake = mistake
+    def __init__(self, target: TagsToErase, own_reason: str) -> None:
+        self.target = target
         reasons, filtered = {own_reason}, set()
-        for _, reason, stored in chain.from_iterable(map(_rows, RECORDS)):
+        for _, reason, stored in chain.from_iterable(map(_rows, MODELS_WITH_REASONS)):
             reasons.add(reason)
             query = load_query(stored)
             predicates = query.tag_predicates if query else ()
-            filtered |= {str(each.value) for each in predicates if mistake.covers(each)}
+            filtered |= {str(each.value) for each in predicates if target.covers(each)}
         written = "\0".join(reasons).casefold()
-        key = [mistake.key] if mistake.key and mistake.hides_key else []
-        values = chain(key, filtered, chain.from_iterable(_values(mistake))) if written else ()
+        key = [target.key] if target.key and target.hides_key else []
+        values = chain(key, filtered, chain.from_iterable(_values(target))) if written else ()
         # A reason may hold a pasted link to the filtered list.
         forms = (form for v in values for form in {v, quote(v, safe=""), quote_plus(v)})
         mentioned = {form for form in forms if form.casefold() in written and form.strip()}
@@ -170,9 +170,9 @@ class _Eraser:
 
     def _predicate(self, predicate: JobTagPredicate) -> JobTagPredicate:
         """A marked predicate stays, so that the entry does not read as a wider action."""
-        if self.mistake.covers(predicate):
+        if self.target.covers(predicate):
             predicate = replace(predicate, value=MARK)
-        if self.mistake.hides_key and predicate.key == self.mistake.key:
+        if self.target.hides_key and predicate.key == self.target.key:
             predicate = replace(predicate, key=MARK)
         return predicate
 

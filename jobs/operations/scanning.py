@@ -13,7 +13,7 @@ PAGE = 500
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """It holds no value, so that a report spreads nothing further."""
+    """It holds no tag's value, so that a report leaks no personal data."""
 
     key: str | None
     """``""`` for labels, and ``None`` for the keys that look personal themselves."""

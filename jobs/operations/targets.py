@@ -1,4 +1,4 @@
-"""Checks on what an action is aimed at."""
+"""Validating an action's arguments: the jobs that it applies to, and its spread."""
 
 from collections.abc import Iterable, Mapping
 from datetime import timedelta

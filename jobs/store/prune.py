@@ -40,7 +40,7 @@ def prune(ages: Mapping[JobState, timedelta]) -> Iterator[tuple[JobState, int]]:
 
 
 def _delete(jobs: QuerySet[Job]) -> int:
-    with db.turn():
+    with db.writing_batch():
         # The lock checks the state again, so a job that was requeued a moment ago stays.
         ids = list(jobs.select_for_update(skip_locked=True).values_list("id", flat=True))
         _, deleted = Job.objects.filter(id__in=ids).only("id").delete()

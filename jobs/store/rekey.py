@@ -42,7 +42,7 @@ class _Column:
         """Only where the old value still stands: a worker may have written a newer one."""
         table, name = self.model._meta.db_table, self.name
         statement = f"UPDATE {table} SET {name} = %s WHERE id = %s AND {name} = %s"
-        with db.turn(), db.connection().cursor() as cursor:
+        with db.writing_batch(), db.connection().cursor() as cursor:
             cursor.executemany(statement, changes)
             return int(cursor.rowcount)
 

@@ -15,7 +15,7 @@ from jobs.encoding import encode_output, encode_payload
 from jobs.models import CeleryTask, Job
 from jobs.store.celery import overdue
 from jobs.store.celery.overdue import Sweeper
-from jobs.store.celery.recording import record
+from jobs.store.celery.recording import write_reports
 from jobs.store.celery.reports import (
     Declaration,
     Description,
@@ -24,9 +24,9 @@ from jobs.store.celery.reports import (
     Next,
     Published,
     Renewed,
-    Run,
     Started,
     TaskKey,
+    TaskRun,
 )
 from jobs.worker.recording import announce_dead_letters
 from tests.celery_fleet.fleet import history, output_of, tag_texts
@@ -51,7 +51,7 @@ class Task:
         return Published(**self.about)
 
     def started(self, retries=0, ago=0, redelivers=False):
-        run = Run(uuid4().hex, "w", retries, time.monotonic() - ago, redelivers)
+        run = TaskRun(uuid4().hex, "w", retries, time.monotonic() - ago, redelivers)
         return Started(run=run, **self.declared)
 
     def succeeded(self, start):
@@ -76,9 +76,9 @@ def in_every_order(story):
         reports = story(task)
         shuffled = [reports[at] for at in order]
         for batch in [shuffled] if number % 2 else [[report] for report in shuffled]:
-            record(batch)
+            write_reports(batch)
         once = task.job
-        record(shuffled)
+        write_reports(shuffled)
         assert task.job.state == once.state, "a repeat changes nothing"
         yield task.job
 
@@ -135,13 +135,13 @@ def test_a_redelivery_while_the_first_run_goes_on():
 def test_a_late_report_on_an_earlier_run_keeps_the_output():
     task = Task()
     first, second = task.started(0), task.started(1)
-    record([first, second, task.succeeded(second)])
+    write_reports([first, second, task.succeeded(second)])
 
-    record([task.published(), task.failed(first, next=Next.RETRY)])
+    write_reports([task.published(), task.failed(first, next=Next.RETRY)])
     assert output_of(task.job) == "done"
 
     third = task.started(2)
-    record([replace(task.succeeded(third), output=None)])
+    write_reports([replace(task.succeeded(third), output=None)])
     assert (task.job.attempts, output_of(task.job)) == (3, None)
 
 
@@ -150,16 +150,16 @@ def test_a_batch_that_fails_leaves_nothing_behind():
     unstorable = replace(bad.started().run, worker=None)
 
     with pytest.raises(IntegrityError):
-        record([good.published(), Started(run=unstorable, **bad.about)])
+        write_reports([good.published(), Started(run=unstorable, **bad.about)])
 
     assert monitor.count_jobs() == 0
-    record([good.published()])
+    write_reports([good.published()])
     assert good.job.state == "scheduled"
 
 
 def vanish(task, **options):
     start = task.started(**options)
-    record([start])
+    write_reports([start])
     Job.objects.update(lease_expires_at=timezone.now() - timedelta(seconds=1))
     return start
 
@@ -178,7 +178,7 @@ def test_a_dead_letter_is_announced_once():
 
     job_dead_lettered.disconnect(receiver)
     assert announced == [(task.job.id, "jobs.WorkerLost")]
-    assert record([task.failed(start)]).dead_letters == []
+    assert write_reports([task.failed(start)]).dead_letters == []
 
 
 def test_a_run_that_was_presumed_lost_can_still_speak():
@@ -187,11 +187,11 @@ def test_a_run_that_was_presumed_lost_can_still_speak():
     Sweeper(announce_dead_letters).sweep()
     assert (task.job.state, history(task.job)) == ("dead_lettered", [LOST])
 
-    record([Renewed(key=task.key, run=start.run)])
+    write_reports([Renewed(key=task.key, run=start.run)])
     assert (task.job.state, task.job.error_type) == ("running", None)
     assert history(task.job) == [(None, None)]
 
-    record([task.succeeded(start), Renewed(key=task.key, run=start.run)])
+    write_reports([task.succeeded(start), Renewed(key=task.key, run=start.run)])
     assert (task.job.state, history(task.job)) == ("succeeded", [("succeeded", None)])
 
 
@@ -214,7 +214,7 @@ def test_after_an_outage_workers_get_time_to_renew(monkeypatch):
 def test_a_message_that_expired_unseen_is_cancelled():
     expired = Task(expires=timezone.now() - timedelta(hours=1))
     fresh = Task(expires=timezone.now() + timedelta(hours=1))
-    record([expired.published(), fresh.published()])
+    write_reports([expired.published(), fresh.published()])
 
     Sweeper(announce_dead_letters).sweep()
 
@@ -224,15 +224,15 @@ def test_a_message_that_expired_unseen_is_cancelled():
 def test_a_renewal_does_not_bring_back_a_pruned_job():
     task = Task()
     start = task.started()
-    record([start])
+    write_reports([start])
     Job.objects.all().delete()
 
-    assert record([Renewed(key=task.key, run=start.run)]).receipts == {}
+    assert write_reports([Renewed(key=task.key, run=start.run)]).receipts == {}
     assert (Job.objects.count(), CeleryTask.objects.count()) == (0, 0)
 
 
 @pytest.mark.parametrize("text", ["", "nobody", "\0", "\ud800", "x" * 1000])
 def test_an_unknown_id_finds_nothing(text):
-    record([Task().published()])
+    write_reports([Task().published()])
 
     assert monitor.find_job_id(text) is None

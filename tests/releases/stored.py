@@ -11,7 +11,7 @@ from django.test import override_settings
 from django.utils import timezone
 
 from jobs import JobQuery, JobTagPredicate, JobTags, monitor, operations
-from jobs.store.celery.recording import record
+from jobs.store.celery.recording import write_reports
 from tests.celery_fleet.test_reports import Task
 from tests.handlers.client import report
 from tests.support.processes import ROOT
@@ -27,7 +27,7 @@ def fill():
     overdue = report.using(run_after=datetime(2000, 1, 1, tzinfo=UTC))
     overdue.using(tags=JobTags.EMPTY.with_tag("tenant", "7")).enqueue("7", rows=3)
     task = Task()
-    record([task.published(), start := task.started(), task.succeeded(start)])
+    write_reports([task.published(), start := task.started(), task.succeeded(start)])
     operations.cancel(dead[:1], actor="cron", reason="Too old.")
     operations.pause_queue("mail", actor="cron")
     query = JobQuery(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from jobs.client.context import JobContext, current_job
 from jobs.integrations.celery.messages import Message
-from jobs.store.celery.reports import Declaration, Run
+from jobs.store.celery.reports import Declaration, TaskRun
 from jobs.tags import JobTags
 
 
@@ -14,7 +14,7 @@ class Delivery:
 
     message: Message
     declaration: Declaration
-    run: Run
+    run: TaskRun
 
 
 class TaskContext(JobContext):

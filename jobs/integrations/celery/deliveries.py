@@ -15,7 +15,7 @@ from jobs.integrations.celery.messages import (
     queue_name,
     storable_name,
 )
-from jobs.store.celery.reports import Run
+from jobs.store.celery.reports import TaskRun
 
 MAX_WORKER_LENGTH = 300
 
@@ -52,7 +52,7 @@ def read_delivery(task: Any, request: Any, started: float | None = None) -> Deli
     routing = read_routing(task.app, request.delivery_info or {}) | {"reply_to": request.reply_to}
     message = copy_message(task.app, headers, body, routing, serializer)
     age = time.time() - started if started else 0
-    run = Run(
+    run = TaskRun(
         token=token,
         worker=worker_name(request.hostname),
         retries=request.retries or 0,

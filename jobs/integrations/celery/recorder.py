@@ -26,7 +26,7 @@ from jobs.encoding import error_type_of
 from jobs.store.celery.reports import Renewed, Report, Started
 
 if TYPE_CHECKING:
-    from jobs.store.celery.recording import Recorded
+    from jobs.store.celery.recording import WriteResult
 
 logger = logging.getLogger("jobs.celery")
 
@@ -213,7 +213,7 @@ class Recorder:
 
                 announce_dead_letters(dead_letters)
 
-    def _record_or_drop(self, reports: Sequence[Report]) -> tuple[list["Recorded"], int]:
+    def _record_or_drop(self, reports: Sequence[Report]) -> tuple[list["WriteResult"], int]:
         """Raise if the database is unreachable. Drop only reports that can never be written."""
         try:
             return [self._record(reports)], 0
@@ -229,16 +229,16 @@ class Recorder:
             n for _, n in one_by_one
         )
 
-    def _record(self, reports: Sequence[Report]) -> "Recorded":
+    def _record(self, reports: Sequence[Report]) -> "WriteResult":
         apps.check_apps_ready()
-        from jobs.store.celery.recording import record
+        from jobs.store.celery.recording import write_reports
 
         try:
-            return record(reports)
+            return write_reports(reports)
         except db.Error:
             # The connection may only have gone stale while it was idle.
             self._disconnect()
-            return record(reports)
+            return write_reports(reports)
 
     def _disconnect(self) -> None:
         with contextlib.suppress(Exception):

@@ -28,7 +28,7 @@ from jobs.integrations.celery.context import Delivery, TaskContext
 from jobs.integrations.celery.messages import CHORD_UNLOCK_TASK, encode_result, read_time
 from jobs.integrations.celery.recorder import EXIT_SECONDS, recorder
 from jobs.query import Outcome
-from jobs.store.celery.reports import Discarded, Ended, Next, Run, Started
+from jobs.store.celery.reports import Discarded, Ended, Next, Started, TaskRun
 
 _apps: list[Celery] = []
 # A hard time limit is announced with nothing but the task's id.
@@ -212,7 +212,7 @@ def _on_unknown(consumer: Any, message: Any, name: str, **kwargs: Any) -> None:
     report = Ended(
         key=copy.key,
         describe=copy.describe,
-        run=Run(deliveries.new_token(), worker, retries or 0, time.monotonic(), False),
+        run=TaskRun(deliveries.new_token(), worker, retries or 0, time.monotonic(), False),
         outcome=Outcome.FAILED,
         error_type=error_type_of(exceptions.NotRegistered),
         error=encode_error(f"The worker has no task named {name!r}."),

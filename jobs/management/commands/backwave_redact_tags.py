@@ -15,7 +15,7 @@ from jobs.management.operator_command import (
     allow_leading_minus,
 )
 from jobs.management.terminal import counted, printable, quote_if_needed
-from jobs.operations.redaction import Mistake, Redaction, preview_redaction, redact_tags
+from jobs.operations.redaction import Redaction, TagsToErase, preview_redaction, redact_tags
 
 
 class _StoreOnce(Action):
@@ -49,31 +49,33 @@ class Command(OperatorCommand):
 
     def run_command(self, options: Options) -> None:
         key = options["key"] or None
-        mistake = Mistake.personal(key) if options["personal"] else Mistake(key, options["value"])
+        target = (
+            TagsToErase.personal(key) if options["personal"] else TagsToErase(key, options["value"])
+        )
         # An unset shell variable must not erase every label.
-        if mistake == Mistake(None):
+        if target == TagsToErase(None):
             raise CommandError("To erase labels, say which: pass --value or --personal.")
         name = actor(options)
         if options["dry_run"]:
-            verb, result = "Would erase", preview_redaction(mistake)
+            verb, result = "Would erase", preview_redaction(target)
         else:
             if not options["yes"] and sys.stdin.isatty():
-                scope = _summary(mistake, preview_redaction(mistake))
+                scope = _summary(target, preview_redaction(target))
                 self.confirm(options, f"Erase {scope}? This cannot be undone.")
-            verb, result = "Erased", redact_tags(mistake, actor=name, reason=options["reason"])
+            verb, result = "Erased", redact_tags(target, actor=name, reason=options["reason"])
         data = asdict(result) | {"dry_run": options["dry_run"]}
         found = result.tags or result.audit_entries
-        text = f"{verb} {_summary(mistake, result)}." if found else _no_match_message(mistake, key)
+        text = f"{verb} {_summary(target, result)}." if found else _no_match_message(target, key)
         self.write_result(options, data, text)
 
 
-def _no_match_message(mistake: Mistake, key: str | None) -> str:
+def _no_match_message(target: TagsToErase, key: str | None) -> str:
     """A mistyped key must not read as a success."""
     others = monitor.find_case_variants(JobTagPredicate.has_key(key)) if key else []
     advice = "".join(f" Did you mean --key {quote_if_needed(other.key or '')}?" for other in others)
-    return f"Nothing matches {printable(str(mistake))}, so nothing is erased.{advice}"
+    return f"Nothing matches {printable(str(target))}, so nothing is erased.{advice}"
 
 
-def _summary(mistake: Mistake, result: Redaction) -> str:
+def _summary(target: TagsToErase, result: Redaction) -> str:
     entries = counted(result.audit_entries, "audit entry", "audit entries")
-    return f"{printable(str(mistake))}: {counted(result.tags, 'tag')}, and text in {entries}"
+    return f"{printable(str(target))}: {counted(result.tags, 'tag')}, and text in {entries}"

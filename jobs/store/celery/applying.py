@@ -1,6 +1,6 @@
 """How each report changes a Celery job, without any SQL. ``lifecycle`` decides the next state.
 
-Reports come from several processes, late, twice or never. So the job follows only its *leading*
+Reports come from several processes, late, twice or never. So the job follows only its latest
 run, the last that Celery started; a report on any other run changes just that attempt.
 """
 
@@ -21,17 +21,17 @@ from jobs.store.celery.reports import (
     Published,
     Renewed,
     Report,
-    Run,
     Started,
+    TaskRun,
 )
-from jobs.store.celery.rows import AttemptRow, Clock, KnownRun, OpenTask
+from jobs.store.celery.rows import AttemptRow, Clock, LockedTask, StoredRun
 
 REMEMBERED_RUNS = 20
 # A report's time is translated to the database's clock, which is this exact on a busy machine.
 CLOCK_ERROR = timedelta(seconds=2)
 
 
-def apply(task: OpenTask, report: Report, clock: Clock) -> None:
+def apply(task: LockedTask, report: Report, clock: Clock) -> None:
     if report.declaration and not task.declared:
         _declare(task, report.declaration)
     match report:
@@ -50,7 +50,7 @@ def apply(task: OpenTask, report: Report, clock: Clock) -> None:
             _check_deadlines(task, clock.now)
 
 
-def _declare(task: OpenTask, declaration: Declaration) -> None:
+def _declare(task: LockedTask, declaration: Declaration) -> None:
     task.declared = True
     task.job.tags.update(declaration.labels)
     row = task.job.row
@@ -59,16 +59,16 @@ def _declare(task: OpenTask, declaration: Declaration) -> None:
         row.budget = declaration.max_attempts
 
 
-def _published(task: OpenTask, at: datetime) -> None:
+def _published(task: LockedTask, at: datetime) -> None:
     """If a worker reported first, it could only guess how long the task had waited."""
     if at < task.job.row.enqueued_at - CLOCK_ERROR:
         task.job.row.enqueued_at = at
 
 
-def _start(task: OpenTask, run: Run, clock: Clock) -> KnownRun:
+def _start(task: LockedTask, run: TaskRun, clock: Clock) -> StoredRun:
     job, at = task.job, clock.at(run.started)
     job.row.attempts += 1
-    known = KnownRun(run.token, job.row.attempts, run.retries, at.timestamp(), run.redelivers)
+    known = StoredRun(run.token, job.row.attempts, run.retries, at.timestamp(), run.redelivers)
     job.attempts[known.number] = AttemptRow(run.worker, min(job.row.due_at, at), at)
     previous = task.runs[-1] if task.runs else None
     if previous and not _is_later(known, previous):
@@ -78,29 +78,29 @@ def _start(task: OpenTask, run: Run, clock: Clock) -> KnownRun:
         if previous and not previous.outcome:
             _presume_lost(task, previous, at)
     del task.runs[:-REMEMBERED_RUNS]
-    if task.leads(known):
+    if task.is_latest(known):
         _mark_running(task, known, clock.now)
     else:
-        # Only the leading run has a lease, so nothing else would ever close this attempt.
+        # Only the latest run has a lease, so nothing else would ever close this attempt.
         _presume_lost(task, known, at)
     return known
 
 
-def _is_later(run: KnownRun, other: KnownRun) -> bool:
+def _is_later(run: StoredRun, other: StoredRun) -> bool:
     apart = run.started - other.started
     if abs(apart) > CLOCK_ERROR.total_seconds():
         return apart > 0
     return run.retries >= other.retries
 
 
-def _mark_running(task: OpenTask, known: KnownRun, now: datetime) -> None:
+def _mark_running(task: LockedTask, known: StoredRun, now: datetime) -> None:
     row = task.job.row = lifecycle.running(task.job.row, now + config().celery_lease)
     row.budget = max(row.max_attempts - known.retries, 1)
 
 
-def _renew(task: OpenTask, run: Run, clock: Clock) -> None:
+def _renew(task: LockedTask, run: TaskRun, clock: Clock) -> None:
     known = task.find(run)
-    if not known or not task.leads(known) or (known.outcome and not known.presumed):
+    if not known or not task.is_latest(known) or (known.outcome and not known.presumed):
         return
     if known.presumed:
         known.outcome, known.presumed = None, False
@@ -110,7 +110,7 @@ def _renew(task: OpenTask, run: Run, clock: Clock) -> None:
     _mark_running(task, known, clock.now)
 
 
-def _end(task: OpenTask, report: Ended, clock: Clock) -> None:
+def _end(task: LockedTask, report: Ended, clock: Clock) -> None:
     known = task.find(report.run) or _start(task, report.run, clock)
     task.job.tags.update(report.tags)
     settled = known.outcome and not known.presumed
@@ -122,7 +122,7 @@ def _end(task: OpenTask, report: Ended, clock: Clock) -> None:
     attempt.finished_at, attempt.outcome = at, known.outcome
     attempt.error_type, attempt.error = report.error_type, report.error
     attempt.warnings = "\n".join(report.warnings)
-    if not task.leads(known):
+    if not task.is_latest(known):
         return
     row = task.job.row
     if report.outcome == Outcome.SUCCEEDED:
@@ -138,7 +138,7 @@ def _end(task: OpenTask, report: Ended, clock: Clock) -> None:
         _fail(task, report.error_type, at, retry_at)
 
 
-def _discard(task: OpenTask, at: datetime) -> None:
+def _discard(task: LockedTask, at: datetime) -> None:
     task.revoking = False
     if task.superseded:
         return
@@ -149,7 +149,7 @@ def _discard(task: OpenTask, at: datetime) -> None:
         _cancel(task, at)
 
 
-def _check_deadlines(task: OpenTask, now: datetime) -> None:
+def _check_deadlines(task: LockedTask, now: datetime) -> None:
     row = task.job.row
     if task.superseded or row.state in FINISHED_STATES:
         task.expires_at = None
@@ -162,14 +162,14 @@ def _check_deadlines(task: OpenTask, now: datetime) -> None:
         _fail(task, WORKER_LOST, now, now if known.redelivers else None)
 
 
-def _presume_lost(task: OpenTask, known: KnownRun, at: datetime) -> None:
+def _presume_lost(task: LockedTask, known: StoredRun, at: datetime) -> None:
     known.outcome, known.presumed = Outcome.LOST.value, True
     attempt = _reopened(task, known, at)
     attempt.finished_at, attempt.outcome, attempt.error_type = at, known.outcome, WORKER_LOST
     attempt.error = encode_error("The Celery worker never reported how this run ended.")
 
 
-def _reopened(task: OpenTask, known: KnownRun, at: datetime) -> AttemptRow:
+def _reopened(task: LockedTask, known: StoredRun, at: datetime) -> AttemptRow:
     """The run's attempt, without an outcome. A stored one keeps its worker and its start."""
     start = task.job.attempts.get(known.number) or AttemptRow("", at, at)
     attempt = AttemptRow(start.worker, start.due_at, start.started_at)
@@ -177,7 +177,9 @@ def _reopened(task: OpenTask, known: KnownRun, at: datetime) -> AttemptRow:
     return attempt
 
 
-def _fail(task: OpenTask, error_type: str | None, at: datetime, retry_at: datetime | None) -> None:
+def _fail(
+    task: LockedTask, error_type: str | None, at: datetime, retry_at: datetime | None
+) -> None:
     """Celery counts the retries itself, so the budget only follows what it reports."""
     retry_in = None if retry_at is None else (retry_at - at).total_seconds()
     _transition(task, lifecycle.failed(error_type, retry_in=retry_in)._replace(cost=0), at)
@@ -185,7 +187,7 @@ def _fail(task: OpenTask, error_type: str | None, at: datetime, retry_at: dateti
         task.job.row.budget = 0
 
 
-def _transition(task: OpenTask, transition: Transition, at: datetime) -> None:
+def _transition(task: LockedTask, transition: Transition, at: datetime) -> None:
     row, _ = lifecycle.after_attempt(task.job.row, transition, at)
     # The request outlives the attempt: a later report may correct how that ended.
     task.job.row = replace(row, cancel_requested=task.job.row.cancel_requested)
@@ -193,6 +195,6 @@ def _transition(task: OpenTask, transition: Transition, at: datetime) -> None:
         task.expires_at = None
 
 
-def _cancel(task: OpenTask, at: datetime) -> None:
+def _cancel(task: LockedTask, at: datetime) -> None:
     task.job.row = replace(task.job.row, **lifecycle.cancel_changes(at, is_running=False))
     task.expires_at = None

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 
 from jobs.conf import config
-from jobs.store.celery.recording import record
+from jobs.store.celery.recording import write_reports
 from jobs.store.celery.reports import Overdue
 from jobs.store.celery.tasks import find_overdue
 
@@ -22,15 +22,15 @@ class Sweeper:
     def sweep(self) -> bool:
         """Close one batch, and say whether more may remain."""
         keys = find_overdue(BATCH)
-        if not (self._has_kept_watch() and keys):
+        if not (self._database_was_reachable() and keys):
             return False
-        self.on_dead_letters(record([Overdue(key=key) for key in keys]).dead_letters)
+        self.on_dead_letters(write_reports([Overdue(key=key) for key in keys]).dead_letters)
         return len(keys) >= BATCH
 
-    def _has_kept_watch(self) -> bool:
+    def _database_was_reachable(self) -> bool:
         """After an outage every lease has run out, so live workers first get time to renew."""
-        now, patience = time.monotonic(), config().celery_lease.total_seconds() / 2
-        if self.last_seen is not None and now - self.last_seen > max(patience, 5):
-            self.resume_at = now + patience
+        now, allowance = time.monotonic(), config().celery_lease.total_seconds() / 2
+        if self.last_seen is not None and now - self.last_seen > max(allowance, 5):
+            self.resume_at = now + allowance
         self.last_seen = now
         return now >= self.resume_at

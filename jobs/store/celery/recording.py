@@ -13,21 +13,21 @@ from jobs.query import Engine, JobState
 from jobs.store.celery import transaction
 from jobs.store.celery.applying import apply
 from jobs.store.celery.reports import Description, Receipt, Renewed, Report, Started, TaskKey
-from jobs.store.celery.rows import Clock, KnownRun, OpenJob, OpenTask
+from jobs.store.celery.rows import Clock, LockedJob, LockedTask, StoredRun
 from jobs.store.sql import CLEAR_OUTPUT, Row
 
 
 @dataclass(frozen=True, slots=True)
-class Recorded:
+class WriteResult:
     receipts: dict[str, Receipt]
     """By the token of each run that started or was renewed."""
     dead_letters: list[int]
 
 
-def record(reports: Sequence[Report]) -> Recorded:
+def write_reports(reports: Sequence[Report]) -> WriteResult:
     """Apply the reports in their order. Recording a batch again changes nothing."""
     with transaction.begin() as database:
-        locked = _LockedTasks(*database.read(list({report.key.task_id for report in reports})))
+        locked = _ReportWriter(*database.read(list({report.key.task_id for report in reports})))
         for report in reports:
             locked.apply(report)
         if locked.created:
@@ -40,27 +40,27 @@ def record(reports: Sequence[Report]) -> Recorded:
         and (task := locked.tasks.get(report.key))
         and (receipt := task.receipt(report.run))
     }
-    return Recorded(receipts, locked.dead_letters())
+    return WriteResult(receipts, locked.dead_letters())
 
 
-class _LockedTasks:
+class _ReportWriter:
     def __init__(self, now: datetime, rows: list[Row]) -> None:
         self.clock = Clock(now, time.monotonic())
-        self.tasks: dict[TaskKey, OpenTask] = {}
-        self.jobs: dict[int, OpenJob] = {}
+        self.tasks: dict[TaskKey, LockedTask] = {}
+        self.jobs: dict[int, LockedJob] = {}
         self.created: dict[TaskKey, Description] = {}
         self.stored_tasks = {TaskKey(row["task_id"], row["nesting"]): row for row in rows}
         self.stored_jobs = {row["job_id"]: row for row in rows}
         for id, row in self.stored_jobs.items():
-            self.jobs[id] = OpenJob(id, JobRow(**{name: row[name] for name in STATE_COLUMNS}))
+            self.jobs[id] = LockedJob(id, JobRow(**{name: row[name] for name in STATE_COLUMNS}))
         for key, row in self.stored_tasks.items():
-            self.tasks[key] = OpenTask(
+            self.tasks[key] = LockedTask(
                 job=self.jobs[row["job_id"]],
                 superseded=row["superseded"],
                 declared=row["declared"],
                 revoking=row["revoking"],
                 expires_at=row["expires_at"],
-                runs=[KnownRun(*run) for run in json.loads(row["runs"])],
+                runs=[StoredRun(*run) for run in json.loads(row["runs"])],
             )
 
     def apply(self, report: Report) -> None:
@@ -127,8 +127,8 @@ class _LockedTasks:
         run = getattr(report, "run", None)
         at = self.clock.at(run.started if run else report.at)
         row = lifecycle.enqueued(at, description.eta or at, max_attempts=1)
-        job = OpenJob(0, row, tags=set(description.tags))
-        self.tasks[report.key] = OpenTask(job, expires_at=description.expires)
+        job = LockedJob(0, row, tags=set(description.tags))
+        self.tasks[report.key] = LockedTask(job, expires_at=description.expires)
         self.created[report.key] = description
 
 
@@ -136,12 +136,12 @@ def _differs(row: Row, stored: Row) -> bool:
     return any(stored[name] != value for name, value in row.items())
 
 
-def _new_output(job: OpenJob) -> str | None:
+def _new_output(job: LockedJob) -> str | None:
     # A late report on an earlier run must leave the output of the success as it is.
     return (job.output or CLEAR_OUTPUT) if job.has_just_succeeded else None
 
 
-def _task_row(task: OpenTask) -> Row:
+def _task_row(task: LockedTask) -> Row:
     runs = [list(vars(run).values()) for run in task.runs]
     return {
         "declared": task.declared,
@@ -151,7 +151,7 @@ def _task_row(task: OpenTask) -> Row:
     }
 
 
-def _new_task(key: TaskKey, task: OpenTask, new: Description) -> Row:
+def _new_task(key: TaskKey, task: LockedTask, new: Description) -> Row:
     return {
         "job_id": task.job.id,
         "task_id": key.task_id,

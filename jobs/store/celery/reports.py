@@ -52,7 +52,7 @@ class Declaration:
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class TaskRun:
     """One delivery of a task to a worker."""
 
     token: str
@@ -89,19 +89,19 @@ class Published(Report):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Started(Report):
-    run: Run
+    run: TaskRun
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Renewed(Report):
     """The run is still going."""
 
-    run: Run
+    run: TaskRun
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Ended(Report):
-    run: Run
+    run: TaskRun
     outcome: Outcome | None
     """``None`` from a process that is being stopped: only its parent knows why."""
     firsthand: bool = True

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from jobs.lifecycle import JobRow
-from jobs.store.celery.reports import Receipt, Run
+from jobs.store.celery.reports import Receipt, TaskRun
 from jobs.tags import JobTag
 
 
@@ -21,7 +21,7 @@ class AttemptRow:
 
 
 @dataclass
-class OpenJob:
+class LockedJob:
     """A job that a transaction has locked, or will insert, with the changes to write."""
 
     id: int
@@ -33,7 +33,7 @@ class OpenJob:
 
 
 @dataclass
-class KnownRun:
+class StoredRun:
     """An entry of ``CeleryTask.runs``, where its fields are stored in this order."""
 
     token: str
@@ -47,23 +47,23 @@ class KnownRun:
 
 
 @dataclass
-class OpenTask:
-    """One Celery id of an open job. The last of its ``runs`` leads."""
+class LockedTask:
+    """One Celery id of a locked job. The last of its ``runs`` decides the job's state."""
 
-    job: OpenJob
+    job: LockedJob
     superseded: bool = False
     declared: bool = False
     revoking: bool = False
     expires_at: datetime | None = None
-    runs: list[KnownRun] = field(default_factory=list)
+    runs: list[StoredRun] = field(default_factory=list)
 
-    def find(self, run: Run) -> KnownRun | None:
+    def find(self, run: TaskRun) -> StoredRun | None:
         return next((known for known in self.runs if known.token == run.token), None)
 
-    def leads(self, known: KnownRun) -> bool:
+    def is_latest(self, known: StoredRun) -> bool:
         return not self.superseded and self.runs[-1] is known
 
-    def receipt(self, run: Run) -> Receipt | None:
+    def receipt(self, run: TaskRun) -> Receipt | None:
         if not (known := self.find(run)):
             return None
         return Receipt(self.job.id, known.number, bool(self.job.row.cancel_requested))

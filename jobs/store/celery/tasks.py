@@ -1,4 +1,4 @@
-"""What actions and upkeep read and change of a Celery job, beyond the job's own row."""
+"""What actions and maintenance read and change of a Celery job, beyond the job's own row."""
 
 import json
 from dataclasses import dataclass, field
@@ -71,7 +71,7 @@ def find_overdue(limit: int) -> list[TaskKey]:
     """Tasks whose run has let its lease run out, or whose message has expired unseen."""
     now = db.now()
     tasks = CeleryTask.objects.values_list("task_id", "nesting")
-    silent = tasks.filter(
+    timed_out = tasks.filter(
         superseded=False,
         job__state=JobState.RUNNING.value,
         job__engine=Engine.CELERY.value,
@@ -80,7 +80,7 @@ def find_overdue(limit: int) -> list[TaskKey]:
     # A worker that took the message just in time gets a lease's length to say so.
     expired = tasks.filter(expires_at__lte=now - config().celery_lease)
     unseen = expired.exclude(job__state=JobState.RUNNING.value)
-    return [TaskKey(*key) for key in (*silent[:limit], *unseen[:limit])]
+    return [TaskKey(*key) for key in (*timed_out[:limit], *unseen[:limit])]
 
 
 def _current(job_id: int) -> QuerySet[CeleryTask]:
