@@ -73,5 +73,5 @@ def parse_ids(text: str | None) -> BitMap64:
 def whole_seconds(column: str) -> str:
     if db.is_postgres():
         return f"floor(extract(epoch FROM {column}))::bigint"
-    # Cut first, since strftime rounds to the millisecond.
+    # Cut off the fraction first, since strftime rounds to the millisecond.
     return f"CAST(strftime('%%s', substr({column}, 1, 19)) AS integer)"

@@ -39,7 +39,7 @@ def has_empty_period(query: JobQuery) -> bool:
 
 
 def _names_like(field: str, given: str) -> Iterator[str]:
-    """Pages show an exception's class without its module, so people type that."""
+    """Stored values that differ in case or padding, or by an exception's module."""
     for facet in monitor.get_field_facet(field):
         shown = class_name(facet.value) if field == "error_type" else facet.value
         spellings = (facet.value.casefold(), shown.casefold())

@@ -1,1 +1,1 @@
-"""The facet index: bitmaps of job ids that make counts fast, and never change them."""
+"""The facet index: bitmaps of job ids that give the same counts as SQL, faster."""

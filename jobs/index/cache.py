@@ -21,11 +21,13 @@ Blocks = dict[str, dict[int, bytes]]
 
 @dataclass(frozen=True, slots=True)
 class Decoded:
+    """One group's bitmaps by value, and how many jobs each holds."""
+
     bitmaps: terms.Values
     sizes: dict[str, int]
 
     def patched(self, changed: terms.Values) -> "Decoded":
-        """A copy with the changed bitmaps, less those that are now empty."""
+        """A copy with the changed bitmaps put in. Those that are now empty are dropped."""
         if not changed:
             return self
         bitmaps, sizes = self.bitmaps | changed, dict(self.sizes)

@@ -114,6 +114,7 @@ class Fold:
             drop_history(before=self.status.version - HISTORY)
 
     def _rewrite(self, block: int, ids: BitMap64, *, tags_removed: bool) -> None:
+        """Read these jobs from the tables, and save the block's bitmaps that differ."""
         fresh = terms.read_terms(ids, self.identifiers)
         # Unless tags were removed, only the tags that the jobs have now can change.
         values = {value for group, found in fresh.items() if group[0] == "tag" for value in found}
@@ -127,10 +128,11 @@ class Fold:
                 has_new_tag |= group[0] == "tag" and value not in old
         _save(rows)
         if has_new_tag:
-            # Counting across all blocks is slow, so it waits for a new block.
+            # Counting values across all blocks is slow, so that is done only when a block is new.
             self._find_identifiers(f"block = {block}" if stored else "true")
 
     def _find_identifiers(self, blocks: str) -> None:
+        """Mark keys with too many values as identifiers, and delete their values' bitmaps."""
         for (key,) in sql.fetch(f"""
             SELECT key FROM (
                 SELECT key, sum(size) AS tags FROM backwave_index_bitmap
@@ -181,7 +183,7 @@ def _add_version(version: int, unbuilt_from: int | None, identifiers: Collection
 
 
 def _is_in_use(key: str) -> bool:
-    # Ordered, or PostgreSQL may expect a quick find and scan the table for a key that is gone.
+    # Ordering forces the index. PostgreSQL may otherwise scan the table for a key that is gone.
     return Tag.objects.filter(key=key or None).order_by("value").values("value").first() is not None
 
 

@@ -16,6 +16,7 @@ from jobs.index import folding, ownership, triggers
 from jobs.index.status import Status, read_status
 
 # A fold rewrites a few hundred kilobytes however little has changed, so a short log waits.
+# The length is in characters, and the wait in microseconds.
 SHORT_LOG_TEXT = 1000
 SHORT_LOG_WAIT = 10 * 10**6
 # One call of maintain() starts no further step after this long.
@@ -23,7 +24,7 @@ MAINTAIN_SECONDS = 0.5
 # SQLite has no queue for its write lock: other writers get it only by retrying in a gap.
 SQLITE_PAUSE = 0.1
 
-# Every release takes the same advisory lock, so that formats change hands one at a time.
+# Every release takes the same advisory lock, so two formats never write the index at once.
 _LOCK_KEY = int.from_bytes(b"backwidx")
 
 
@@ -131,7 +132,7 @@ def before_migrate(*, using: str, plan: list[tuple[Migration, bool]], **kwargs: 
 
 
 def after_migrate(*, using: str, **kwargs: Any) -> None:
-    """Also runs after ``flush``. An empty index is ready at once; a worker builds any other."""
+    """Set the index up, also after ``flush``. If there are jobs, a worker finishes the build."""
     if using != db.alias() or not _is_migrated():
         return
     if config().facet_index:
@@ -161,7 +162,7 @@ def _can_wait(status: Status | None) -> bool:
 
 
 def _start_build_if_needed() -> None:
-    """For commands. They run once, so they need not wait for another format's folds to age."""
+    """For commands, which run once: only live workers of another format hold them back."""
 
     def is_needed(status: Status | None) -> bool:
         return not status or (status.needs_rebuild and not ownership.has_other_workers(status))
@@ -196,6 +197,6 @@ def _index_lock(*, wait: bool = True) -> Iterator[bool]:
             sql.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK_KEY])
             yield True
         else:
-            # Writers queue behind a change of triggers, so a worker soon gives up on one.
+            # Writers block while a change of triggers waits for its lock, so limit that wait.
             sql.execute("SET LOCAL lock_timeout = '500ms'")
             yield sql.fetch("SELECT pg_try_advisory_xact_lock(%s)", [_LOCK_KEY])[0][0]

@@ -22,6 +22,8 @@ _MILLION = 10**6
 
 
 class IndexReader:
+    """Throughout, ``stored`` is from the last fold, and ``fresh`` from the logged jobs' rows."""
+
     def __init__(self, stored: cache.CachedGroups, status: Status):
         self.identifiers = status.identifiers
         self._stored = stored
@@ -64,12 +66,12 @@ class IndexReader:
         return self._splits[name]
 
     def periods(self, field: str, edges: Sequence[datetime], ids: BitMap64) -> list[BitMap64]:
-        """The jobs before the first of the rising edges, between each two, and from the last on."""
+        """The jobs before the first of the sorted edges, between each two, and from the last on."""
         edge_times = [_microseconds(edge) for edge in edges]
         # Slices hold whole seconds. Where an edge falls inside one, exact times come from SQL.
-        divided = {edge // _MILLION for edge in edge_times if edge % _MILLION}
+        split_seconds = {edge // _MILLION for edge in edge_times if edge % _MILLION}
         cuts = sorted(
-            {edge // _MILLION for edge in edge_times} | {second + 1 for second in divided}
+            {edge // _MILLION for edge in edge_times} | {second + 1 for second in split_seconds}
         )
         stored, fresh = self._slices(field)
         earliest, *parts = map(
@@ -77,13 +79,13 @@ class IndexReader:
             slices.split(stored, cuts, ids - self._logged),
             slices.split(fresh, cuts, ids & self._logged),
         )
-        periods, unplaced = [earliest, *(BitMap64() for _ in edge_times)], BitMap64()
+        periods, need_exact_time = [earliest, *(BitMap64() for _ in edge_times)], BitMap64()
         for second, part in zip(cuts, parts, strict=True):
-            if second in divided:
-                unplaced |= part
+            if second in split_seconds:
+                need_exact_time |= part
             else:
                 periods[bisect_right(edge_times, second * _MILLION)] |= part
-        for id, time in _times(field, unplaced).items():
+        for id, time in _times(field, need_exact_time).items():
             periods[bisect_right(edge_times, _microseconds(time))].add(id)
         return periods
 
@@ -112,7 +114,7 @@ class IndexReader:
         return self._stored.get(group, cache.CachedGroup()).decoded()
 
     def _slices(self, field: str) -> tuple[slices.Slices, slices.Slices]:
-        """Kept apart, since merging the logged jobs in would copy most of the slices."""
+        """The stored slices and those of the logged jobs. Merging them would copy most slices."""
         return self._decoded((field, "")).bitmaps, self._fresh((field, ""))
 
     def _current(self, group: terms.Group) -> cache.Decoded:

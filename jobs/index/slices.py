@@ -39,7 +39,7 @@ def slice_times(ids: Sequence[int], seconds: Sequence[int | None]) -> dict[str, 
 
 
 def split(slices: Slices, cuts: Sequence[int], among: BitMap64) -> list[BitMap64]:
-    """The jobs before the first of the rising seconds, between each two, and from the last on."""
+    """The jobs before the first of the sorted seconds, between each two, and from the last on."""
     cuts = [cut + _OFFSET for cut in cuts]
     parts = [BitMap64() for _ in range(len(cuts) + 1)]
     prefix, varying = _common_prefix(slices)
@@ -66,7 +66,7 @@ def extremes(slices: Slices, among: BitMap64, sets: Sequence[BitMap64]) -> list[
     bits = _common_prefix(slices)[1][::-1]
     ends = [BitMap64() for _ in sets]
     for step in (sub, and_):
-        # Each set starts from the narrowest end of all the jobs that holds any of its own.
+        # Narrow all jobs once. Each set goes on from the last step that still overlaps it.
         narrowing = list(enumerate(_narrowing(timed, bits, step)))[::-1]
         for found, ids in zip(ends, sets, strict=True):
             for done, end in narrowing:
@@ -80,6 +80,7 @@ def extremes(slices: Slices, among: BitMap64, sets: Sequence[BitMap64]) -> list[
 def _narrowing(
     ids: BitMap64, bits: Sequence[BitMap64], step: Callable[[BitMap64, BitMap64], BitMap64]
 ) -> Iterator[BitMap64]:
+    """Ever smaller subsets, bit by bit, that hold the earliest (``sub``) or latest (``and_``)."""
     yield ids
     for ones in bits:
         if len(ids) <= 1:

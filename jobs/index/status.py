@@ -43,7 +43,10 @@ class Status:
 
 
 def read_status() -> Status | None:
-    """One statement, so that the version and the log agree at any isolation level."""
+    """``None`` if there is no index.
+
+    One statement reads it all, so that the version and the log agree at any isolation level.
+    """
     rows = sql.fetch(f"""
         SELECT version, format, unbuilt_from, identifiers,
             (SELECT min(version) FROM backwave_index_version),

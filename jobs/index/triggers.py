@@ -14,7 +14,7 @@ from jobs.db import sql
 from jobs.fields import INDEX_FORMAT, INDEXED_COLUMNS
 
 EVERY_JOB = "*"
-# However many jobs one statement changes, a fold can then take them in parts.
+# A large statement is logged in several rows, so that no fold has to take all of it at once.
 IDS_PER_LOG_ROW = 2**16
 
 # A lease renewal changes none of these, and so logs nothing.
@@ -111,14 +111,14 @@ def _removes_tags(table: str, event: str) -> bool:
 
 
 def _postgres(table: str, columns: list[str], event: str, log_table: str) -> list[str]:
-    """One call per statement, which costs a batch far less than one per row."""
+    """A statement-level trigger and its function. A row-level one would slow batches down."""
     name, id, listed = _name(table, event), columns[0], ", ".join(columns)
     log = f"INSERT INTO {log_table} (job_ids, tags_removed)"
     referencing, changed = {
         "insert": ("REFERENCING NEW TABLE AS rows", "rows"),
         "delete": ("REFERENCING OLD TABLE AS rows", "rows"),
         "truncate": ("", ""),
-        # Not a join: the plan is kept, and a nested loop chosen for one row would meet thousands.
+        # Not a join: plans are cached, and a nested loop chosen for one row is slow on thousands.
         "update": (
             "REFERENCING OLD TABLE AS before NEW TABLE AS after",
             f"""(
@@ -131,7 +131,7 @@ def _postgres(table: str, columns: list[str], event: str, log_table: str) -> lis
         {log} SELECT string_agg({id}::text, ','), {_removes_tags(table, event)}
         FROM (SELECT DISTINCT {id} FROM {changed}) AS ids GROUP BY {id} / {IDS_PER_LOG_ROW};"""
     if event == "insert":
-        # Setting up that grouping would cost a lone enqueue more than the insert does.
+        # A small insert skips that GROUP BY, which would cost more than the insert itself.
         body = f"""
             {log} SELECT array_to_string(array_agg(DISTINCT {id}), ','), false
             FROM (SELECT {id} FROM rows LIMIT {IDS_PER_LOG_ROW + 1}) AS ids

@@ -7,7 +7,7 @@ from jobs.tags import checked_text
 
 
 def find_job_id(task_id: str) -> int | None:
-    """The job that has had this Celery id. Of a task and its replacement, the replacement."""
+    """The job with this Celery id. If a task and its replacement share it, the replacement."""
     try:
         checked_text(task_id, "A task id", MAX_TASK_ID_LENGTH)
     except ValueError:

@@ -36,7 +36,7 @@ def get_field_facet(dimension: Dimension, query: JobQuery | None = None) -> list
 
 
 def get_sidebar(query: JobQuery | None = None, *, top: int = 6) -> Sidebar:
-    """Every facet within the query. Fixed choices are whole; the rest are cut at ``top``."""
+    """Every facet within the query. Each lists ``top`` values, or all of its fixed choices."""
     top = checked_limit(top, "top")
     with reading.snapshot():
         jobs = select(checked_query(query))

@@ -89,14 +89,14 @@ def checked_id(id: object) -> int:
 def _snapshots(ids: BitMap64) -> list[JobSnapshot]:
     if not ids:
         return []
-    # The ORM takes longer to write this query than the database to answer it.
+    # Raw SQL: the ORM takes longer to build this query than the database to answer it.
     found = sql.fetch(
         f"SELECT {', '.join(_JOB_COLUMNS)} FROM backwave_job "
         f"WHERE {sql.among_ids('id', ids)} ORDER BY id DESC"
     )
     rows = [dict(zip(_JOB_COLUMNS, row, strict=True)) for row in found]
     tags = defaultdict(list)
-    # Most tags repeat from job to job, and making one checks its text.
+    # Most tags repeat from job to job, and making a JobTag validates its text.
     make_tag = cache(JobTag)
     for job_id, key, value in sql.fetch(
         f"SELECT job_id, key, value FROM backwave_tag WHERE {sql.among_ids('job_id', ids)}"

@@ -19,18 +19,18 @@ def get_sensitive_data(id: int) -> SensitiveData | None:
         return None
     unreadable = []
 
-    def opened(stored: str | None, what: str) -> Any:
+    def decrypted(stored: str | None, what: str) -> Any:
         try:
             return stored and decode(stored)
         except UndecryptableData as error:
             unreadable.append(f"{what} cannot be read. {error}")
             return None
 
-    payload, output = opened(row[0], "The payload"), opened(row[1], "The output")
+    payload, output = decrypted(row[0], "The payload"), decrypted(row[1], "The output")
     failed = Attempt.objects.filter(job_id=id, _error__isnull=False).order_by("number")
     errors = [
         AttemptError(number, error["message"], error["traceback"])
         for number, stored in failed.values_list("number", "_error")
-        if (error := opened(stored, f"The error of attempt {number}"))
+        if (error := decrypted(stored, f"The error of attempt {number}"))
     ]
     return SensitiveData(payload, output, errors, unreadable)

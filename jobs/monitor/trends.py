@@ -26,7 +26,7 @@ def get_time_span(
 def get_histogram(
     field: TimeField, edges: Sequence[datetime], query: JobQuery | None = None
 ) -> list[Bucket]:
-    """Matching jobs by state, in each period between two of the rising ``edges``."""
+    """Matching jobs by state, in each period between two of the ascending ``edges``."""
     _check_field(field)
     for edge in edges:
         check_aware(edge, "An edge")
@@ -57,7 +57,7 @@ def get_breakdown(
 
     with reading.snapshot():
         dead = in_state(JobState.DEAD_LETTERED)
-        # With enough values among the dead letters, only the leaders need their other counts.
+        # With enough values among the dead letters, only the top ones need their other counts.
         fewest = sorted(dead.values())[-limit] if 0 < limit <= len(dead) else 0
         leaders = [value for value, count in dead.items() if count >= fewest] if fewest else None
         jobs = select(query).by_value(key, leaders)

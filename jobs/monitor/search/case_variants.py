@@ -1,4 +1,4 @@
-"""Finding stored text in any letter case, through indexes that know only code points.
+"""Finding stored text in any letter case, through indexes that are sorted by code point.
 
 Neither database can do it: SQLite folds only ASCII, and PostgreSQL's answer depends on its locale.
 """
@@ -20,10 +20,10 @@ _LONGEST_FOLD = 3
 def stored_prefixes(
     tags: QuerySet[Tag], column: Literal["key", "value"], text: str
 ) -> Iterator[str]:
-    """The spellings of ``text`` that some row starts with, by code point.
+    """The case variants of ``text`` that some row starts with, by code point.
 
-    It walks the tree of spellings in order. Each look into the index gives the next stored text,
-    which rules out every spelling before it, so the cost follows the data and not the tree.
+    It walks the tree of variants in order. Each index lookup gives the next stored text,
+    which rules out every variant before it, so the cost follows the data and not the tree.
     """
     folded = text.casefold()
     ordered = tags.order_by(column).values_list(column, flat=True)

@@ -80,7 +80,7 @@ def _can_match(text: object) -> bool:
 
 
 def _is_stored(predicate: JobTagPredicate) -> bool:
-    # Ordered, or PostgreSQL may expect a quick find and scan the table.
+    # Ordering forces the index. PostgreSQL may otherwise scan the table for a first match.
     return bool(tags_matching(predicate).order_by("value", "job_id").values("value")[:1])
 
 

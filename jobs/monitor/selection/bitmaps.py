@@ -146,7 +146,7 @@ class BitmapSelection:
         return self.reader.having("tag", predicate.value, key)
 
     def _count_all(self, dimension: str, key: str = "") -> Counts:
-        """The snapshot keeps the answer, so the caller must not change it."""
+        """Jobs per value. The result is cached, so the caller must not change it."""
         if (dimension, key) not in self._counted:
             values, sizes = self.reader.values(dimension, key), self.reader.sizes(dimension, key)
             if self.query.is_empty:
@@ -165,7 +165,7 @@ class BitmapSelection:
         return len(self._with_key(key)) <= FEW_JOBS
 
     def _read_values(self, key: str) -> Counts:
-        # The coalesce also keeps both planners off the key's own index, which holds every job.
+        # coalesce() also stops both databases from using the index on key, which is slower here.
         return dict(
             sql.fetch(
                 f"""SELECT value, count(*) FROM backwave_tag WHERE coalesce(key, '') = %s

@@ -39,7 +39,7 @@ def newest_from_tables(query: JobQuery, limit: int, before: int | None) -> list[
 def _with_key(key: str | None, limit: int, last: int) -> list[int] | None:
     """No index holds a key's jobs in order, but a common key fills a page from the latest jobs."""
     latest = f"(SELECT max(id) FROM backwave_job WHERE id <= {last})"
-    # The coalesce keeps both planners off the key's own index.
+    # coalesce() makes both databases use the index on job_id, and not the one on key.
     ids = _ids(
         f"""SELECT DISTINCT job_id FROM backwave_tag WHERE coalesce(key, '') = %(key)s
         AND job_id BETWEEN {latest} - {WINDOW * limit} AND {latest} ORDER BY job_id DESC""",

@@ -145,7 +145,7 @@ def _of_job(predicate: JobTagPredicate, job_id: OuterRef) -> QuerySet[Tag]:
 
 
 def _driving_predicate(predicates: Sequence[JobTagPredicate]) -> JobTagPredicate | None:
-    """The predicate to read from. Only a tag's rows are in id order, so a key must be rare."""
+    """The predicate whose rows to scan. A has-key one must be rare: its rows need sorting."""
     if len(predicates) == 1 and predicates[0].value is not None:
         return predicates[0]
     sizes = {predicate: tags_matching(predicate)[:RARE].count() for predicate in predicates}

@@ -65,7 +65,7 @@ def tags_matching(predicate: JobTagPredicate) -> QuerySet[Tag]:
 
 
 def with_prefix(tags: QuerySet[Tag], prefix: str) -> QuerySet[Tag]:
-    """As a range: on SQLite, LIKE ignores letter case and uses no index."""
+    """Tags whose value has the prefix. Not LIKE, which on SQLite ignores case and indexes."""
     tags = tags.filter(value__gte=prefix)
     if not (stem := prefix.rstrip(chr(sys.maxunicode))):
         return tags

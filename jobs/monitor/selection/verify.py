@@ -19,7 +19,7 @@ def find_differences() -> list[str] | None:
 
 
 def _wrong_counts(reader: IndexReader) -> Iterator[str]:
-    """Against GROUP BY, which shares no code with the index."""
+    """Compares each facet with GROUP BY, which shares no code with the index."""
     indexed, plain = BitmapSelection(JobQuery(), reader), SqlSelection(JobQuery())
     for field in FACETS:
         yield from _compare(field, indexed.by_field(field), plain.by_field(field))

@@ -38,7 +38,7 @@ class FailureGroup:
 @dataclass(frozen=True, slots=True)
 class FailureGroups:
     total: int
-    """How many dead letters are in view, in these groups and in those left out."""
+    """How many dead letters match, in these groups and in those left out."""
     groups: list[FailureGroup]
     more: int
     """How many groups are left out."""
@@ -52,7 +52,7 @@ def get_failure_groups(
     top_tags: int = 3,
     newest: bool = False,
 ) -> FailureGroups:
-    """The largest groups of the query's dead letters, or with ``newest`` the latest to grow."""
+    """The largest groups of the query's dead letters, or with ``newest`` those that grew last."""
     limit, top_tags = checked_limit(limit), checked_limit(top_tags, "top_tags")
     for edge in edges:
         check_aware(edge, "An edge")
@@ -92,7 +92,7 @@ def _top_tags(
     """
 
     def is_informative(key: str, value: str, count: int) -> bool:
-        # A label that the whole group has is nearly always its job type's own.
+        # A label that the whole group has nearly always comes from the job type.
         return bool(key or count < size) and not is_filtered_on(query, key, value)
 
     def top_of_each_key(depth: int) -> list[tuple[int, bool, int, str, str]]:

@@ -7,9 +7,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-# The chance that a view in which tags and failures are unrelated names any suspect, if a job has
+# The chance of naming any suspect when tags and failures are unrelated, if a job has
 # up to TAGS_PER_JOB tags. With twice as many tags, twice the chance.
-FALSE_ALARMS = 0.01
+FALSE_POSITIVE_RATE = 0.01
 TAGS_PER_JOB = 10
 
 
@@ -38,7 +38,7 @@ class Evidence:
     """Chance gives such an excess with a probability of at most ``exp(-strength)``."""
 
 
-def weigh(strata: Sequence[Stratum], share: float) -> Evidence | None:
+def assess(strata: Sequence[Stratum], share: float) -> Evidence | None:
     """The evidence against a tag that is on ``share`` of the dead letters, if it stands out."""
     dead = sum(stratum.dead for stratum in strata)
     if not dead:
@@ -51,13 +51,13 @@ def weigh(strata: Sequence[Stratum], share: float) -> Evidence | None:
     # Bonferroni's correction, with the allowance split among all tags by how common each is. The
     # parts add up to the whole without anyone counting the tags that were never looked at.
     prevalence = sum(s.tagged for s in strata) / sum(s.jobs for s in strata)
-    allowance = FALSE_ALARMS * prevalence / TAGS_PER_JOB
+    allowance = FALSE_POSITIVE_RATE * prevalence / TAGS_PER_JOB
     found = strength(strata)
     return Evidence(baseline, found) if found >= -math.log(allowance) else None
 
 
 def smallest_excess(baseline: float) -> float:
-    """Half as common again, but never under 2 points; 10 points are always enough."""
+    """How far a share must exceed the baseline: half of it, within 2 to 10 percentage points."""
     return min(max(baseline / 2, 0.02), 0.1)
 
 

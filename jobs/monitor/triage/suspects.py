@@ -10,7 +10,7 @@ from jobs.monitor.selection import select
 from jobs.monitor.selection.protocol import TypeCounts
 from jobs.monitor.selection.querysets import checked_limit
 from jobs.monitor.triage.dead_letters import common_keys, dead_letters_of, is_filtered_on
-from jobs.monitor.triage.significance import Stratum, smallest_excess, weigh
+from jobs.monitor.triage.significance import Stratum, assess, smallest_excess
 from jobs.query import MAX_TAG_PREDICATES, JobQuery, JobState, Span
 from jobs.tags import JobTag, JobTagPredicate
 
@@ -26,7 +26,7 @@ SECOND = timedelta(seconds=1)
 class Suspect:
     tag: JobTag
     count: int
-    """How many of the dead letters in view have the tag."""
+    """How many of the matching dead letters have the tag."""
     share: float
     """The same, as a fraction of them."""
     baseline: float
@@ -72,7 +72,7 @@ def get_suspects(query: JobQuery | None = None, *, limit: int = 5) -> list[Suspe
                 Stratum(per_type[name], size, dead.tagged(name, tag), others.tagged(name, tag))
                 for name, size in others.sizes.items()
             ]
-            if evidence := weigh(strata, share):
+            if evidence := assess(strata, share):
                 only_on_failures = not evidence.baseline and not _key_is_on(
                     tag, comparable, count_by_type
                 )
