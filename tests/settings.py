@@ -6,6 +6,7 @@ BACKWAVE_TEST_SETTINGS.
 """
 
 import atexit
+import gc
 import json
 import os
 import shutil
@@ -26,14 +27,17 @@ from backwave_dash.settings import BACKWAVE, DATABASES, INSTALLED_APPS  # noqa: 
 if not os.environ["DATABASE_URL"]:
     # A file, not memory, so that real worker processes can open it.
     DATABASES["default"]["TEST"] = {"NAME": f"{_folder}/test.sqlite3"}
-    # No test cuts the power, so no commit needs to wait for the disk.
-    _options = DATABASES["default"]["OPTIONS"]
-    DATABASES["default"]["OPTIONS"] = _options | {
-        "init_command": f"{_options['init_command']}; PRAGMA synchronous=OFF"
-    }
 if name := os.environ.get("BACKWAVE_TEST_DATABASE_NAME"):
     DATABASES["default"]["NAME"] = name
 DATABASES["default"]["CONN_MAX_AGE"] = 0
+
+# Shortcuts for pytest and its children. The benchmarks share these settings and must not take them.
+if "PYTEST_VERSION" in os.environ:
+    gc.set_threshold(20_000)
+    if not os.environ["DATABASE_URL"]:
+        # No test cuts the power, so no commit needs to wait for the disk.
+        _options = DATABASES["default"]["OPTIONS"] = dict(DATABASES["default"]["OPTIONS"])
+        _options["init_command"] += "; PRAGMA synchronous=OFF"
 
 BACKWAVE = BACKWAVE | json.loads(os.environ.get("BACKWAVE_TEST_SETTINGS", "{}"))
 # Each module of tests.handlers declares job types that worker processes must know too.

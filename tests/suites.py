@@ -7,8 +7,13 @@ options below.
 from django.db import connection
 
 # With --split, these packages run on one database, and only their `smoke` tests on the other.
-# Pages reach the database through the Monitor and the operations, whose tests run on both.
-MAIN_DATABASE = {"api": "postgres", "dashboard": "postgres", "browser": "sqlite"}
+# They reach it through code whose own tests run on both. The choices keep the suites equally long.
+MAIN_DATABASE = {
+    "api": "postgres",
+    "browser": "sqlite",
+    "celery_fleet": "postgres",
+    "dashboard": "postgres",
+}
 
 
 def pytest_addoption(parser):

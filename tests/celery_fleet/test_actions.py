@@ -60,6 +60,7 @@ def click(operator, job, action):
     return operator.post(button(page_of(operator, job), action), follow=True)
 
 
+@pytest.mark.smoke
 def test_a_requeue_clicked_in_the_dashboard(fleet, operator):
     when = datetime(2030, 1, 2, tzinfo=UTC)
     result = (fragile.s(5, when, price=Decimal("1.10"), ratio=float("nan")) | add.s(1)).apply_async(

@@ -12,7 +12,7 @@ from tests.hosts.shell import Shell
 from tests.support.processes import ROOT, Processes
 from tests.support.waiting import wait_for
 
-pytestmark = [pytest.mark.database_independent, pytest.mark.slow]
+pytestmark = [pytest.mark.database_independent, pytest.mark.release, pytest.mark.slow]
 
 GUIDE = ROOT / "docs" / "celery.md"
 

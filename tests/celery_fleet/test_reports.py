@@ -31,7 +31,7 @@ from jobs.store.celery.reports import (
 from jobs.worker.recording import announce_dead_letters
 from tests.celery_fleet.fleet import history, output_of, tag_texts
 
-pytestmark = pytest.mark.django_db(transaction=True)
+pytestmark = [pytest.mark.smoke, pytest.mark.django_db(transaction=True)]
 
 LOST = ("lost", "jobs.WorkerLost")
 

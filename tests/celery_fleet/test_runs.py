@@ -200,6 +200,7 @@ class TestOtherEndings:
             assert tag_texts(monitor.get_job(job.id)) == {"tenant=42", "try=0", "try=1"}
 
 
+@pytest.mark.smoke
 def test_many_tasks_over_two_workers_are_counted_exactly(fleet):
     name, sent = uuid4().hex, 600
     for number in range(sent):

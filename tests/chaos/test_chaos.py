@@ -26,6 +26,7 @@ def test_the_guarantees_hold_through_every_kind_of_fault():
     assert "'lost': " in output
 
 
+@pytest.mark.release
 def test_the_check_fails_without_the_stale_owner_guard():
     status, output = chaos("--jobs=300", "--faults=1", "--workers=2", "--without-guard")
     assert status == 1

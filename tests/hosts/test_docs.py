@@ -10,7 +10,7 @@ from tests.hosts.pages import anchors, blocks, headings, links, prose, run_examp
 from tests.support.processes import ROOT
 from tests.support.rows import make_job
 
-pytestmark = pytest.mark.sqlite
+pytestmark = pytest.mark.database_independent
 
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]

@@ -44,7 +44,7 @@ def restore(release):
             cursor.execute(statement)
 
 
-@pytest.mark.sqlite
+@pytest.mark.database_independent
 def test_what_a_release_offered_is_still_there(release):
     now = interface.describe()
     gone = [name for name in release["interface"] if name not in now]
@@ -53,7 +53,7 @@ def test_what_a_release_offered_is_still_there(release):
     assert gone == []
 
 
-@pytest.mark.sqlite
+@pytest.mark.database_independent
 def test_no_released_migration_is_edited(release):
     assert as_then(stored.migrations(), release["migrations"]) == release["migrations"]
 

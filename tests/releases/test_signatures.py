@@ -7,7 +7,7 @@ import pytest
 
 from tests.releases import signatures
 
-pytestmark = pytest.mark.sqlite
+pytestmark = pytest.mark.database_independent
 
 RELEASES = sorted(Path(__file__).parent.glob("*[0-9].json"))
 
