@@ -122,7 +122,7 @@ class JobTags(Set[JobTag]):
         return tag in self._tags
 
     def __iter__(self) -> Iterator[JobTag]:
-        return iter(sorted(self._tags, key=lambda tag: (tag.is_label, tag.key or "", tag.value)))
+        return iter(sorted(self._tags, key=lambda tag: (tag.key is None, tag.key or "", tag.value)))
 
     def __len__(self) -> int:
         return len(self._tags)

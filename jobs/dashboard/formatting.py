@@ -13,6 +13,7 @@ DISPLAY_NAMES = {
     **{field.name: field.title for field in FIELDS if field.title},
 }
 
+_SECOND = timedelta(seconds=1)
 _UNITS = ((86400 * 365, "y"), (86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 
 
@@ -44,13 +45,10 @@ def precise_duration(length: timedelta) -> str:
 
 
 def relative_time(moment: datetime, now: datetime) -> str:
-    if abs(now - moment) < timedelta(seconds=1):
+    age = now - moment
+    if abs(age) < _SECOND:
         return "just now"
-    return (
-        f"{rough_duration(now - moment)} ago"
-        if moment < now
-        else f"in {rough_duration(moment - now)}"
-    )
+    return f"{rough_duration(age)} ago" if moment < now else f"in {rough_duration(age)}"
 
 
 def local_time(moment: datetime, zone: tzinfo | None = None) -> datetime:

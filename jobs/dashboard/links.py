@@ -20,12 +20,12 @@ def route(name: str, *args: object) -> str:
 
 
 @lru_cache(maxsize=2048)
-def _encoded(pair: Pair) -> str:
+def encode_pair(pair: Pair) -> str:
     return f"{quote(pair[0], safe='')}={quote(pair[1], safe=':')}"
 
 
 def encode(pairs: Iterable[Pair]) -> str:
-    return "&".join(map(_encoded, pairs))
+    return "&".join(map(encode_pair, pairs))
 
 
 @dataclass(frozen=True)

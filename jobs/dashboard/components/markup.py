@@ -29,7 +29,7 @@ def badge(state: str) -> SafeString:
 
 
 def escaped(text: str) -> SafeString:
-    """Escape text for a template, in a third of the time that autoescaping takes."""
+    """Escape text for a template, faster than autoescaping does."""
     return SafeString(escape(text))
 
 

@@ -7,8 +7,8 @@ from django.template import Context, Template, loader
 from django.utils.safestring import SafeString
 
 from jobs.dashboard.components.markup import escaped
-from jobs.dashboard.links import Link
-from jobs.filters.filterset import parameter
+from jobs.dashboard.links import Link, encode_pair
+from jobs.filters.filterset import is_tag_parameter, parameter
 from jobs.tags import JobTag
 
 # A row shows up to COLLAPSE_ABOVE pills. With more, it shows SHOWN and collapses the rest.
@@ -19,36 +19,42 @@ MAX_COLLAPSED = 100
 
 
 class PillRenderer:
-    """Looks the template up once, for any number of pills."""
+    """Reuses one template and one context: setting them up costs as much as rendering a pill."""
 
     def __init__(self) -> None:
         self._template: Template = loader.get_template("backwave/parts/pill.html").template  # type: ignore[attr-defined]
+        self._context = Context(use_l10n=False)
+        self._context.template = self._template
+        self._values = self._context.push()
 
     def render(
-        self, tag: JobTag, link: Link, *, active: bool = False, count: int | None = None
+        self, tag: JobTag, url: SafeString, *, active: bool = False, count: int | None = None
     ) -> SafeString:
         """Key and value are separate elements, so the label ``a=b`` cannot pass for a keyed tag."""
-        if tag.key is None:
-            classes, title = "label", f"label {tag.value}"
+        key, value = tag.key and escaped(tag.key), escaped(tag.value)
+        if key is None:
+            classes, title = "label", f"label {value}"
         else:
-            classes, title = "keyed", f"{tag.key} = {tag.value}"
+            classes, title = "keyed", f"{key} = {value}"
         if active:
             classes, title = f"{classes} active", f"Remove the filter on {title}"
         values = {
             "tag": tag,
-            "key": tag.key and escaped(tag.key),
-            "value": escaped(tag.value),
-            "url": escaped(str(link)),
+            "key": key,
+            "value": value,
+            "url": url,
             "active": active,
             "count": None if count is None else f"{count:,}",
             "classes": SafeString(classes),
-            "title": escaped(title),
+            "title": SafeString(title),
         }
-        return SafeString(self._template.render(Context(values, use_l10n=False)).strip())
+        self._values.clear()
+        self._values.update(values)
+        return SafeString(self._template.render(self._context).strip())
 
 
 def pill(tag: JobTag, link: Link, *, count: int | None = None) -> SafeString:
-    return PillRenderer().render(tag, link, count=count)
+    return PillRenderer().render(tag, escaped(str(link)), count=count)
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,16 +71,20 @@ class FilterPills:
 
     def __init__(self, link: Link) -> None:
         self._link = link
+        self._filters_by_tag = any(is_tag_parameter(name) for name, _ in link.pairs)
+        self._url_prefix = escaped(f"{link}&" if link.pairs else f"{link}?")
         self._renderer = PillRenderer()
-        self._rendered: dict[JobTag, SafeString] = {}
+        # Keyed by a tuple, which hashes several times as fast as a JobTag.
+        self._rendered: dict[tuple[str | None, str], SafeString] = {}
 
     def render(self, tags: Iterable[JobTag]) -> SafeString:
-        return SafeString(" ".join([self._rendered.get(tag) or self._pill(tag) for tag in tags]))
+        pills = [self._rendered.get((tag.key, tag.value)) or self._pill(tag) for tag in tags]
+        return SafeString(" ".join(pills))
 
     def render_for_row(self, tags: Iterable[JobTag]) -> tuple[SafeString, Overflow | None]:
         """Active tags first, then keyed tags, then labels."""
         ordered = list(tags)
-        if self._link.pairs:
+        if self._filters_by_tag:
             ordered.sort(key=lambda tag: not self._is_active(tag))
         if len(ordered) <= COLLAPSE_ABOVE:
             return self.render(ordered), None
@@ -83,9 +93,15 @@ class FilterPills:
         return self.render(ordered[:SHOWN]), overflow
 
     def _pill(self, tag: JobTag) -> SafeString:
-        link = self._link.toggle(parameter(tag))
-        self._rendered[tag] = self._renderer.render(tag, link, active=self._is_active(tag))
-        return self._rendered[tag]
+        pair = parameter(tag)
+        if active := pair in self._link.pairs:
+            url = escaped(str(self._link.remove(pair)))
+        else:
+            # A percent-encoded pair has nothing to escape.
+            url = SafeString(f"{self._url_prefix}{encode_pair(pair)}")
+        html = self._renderer.render(tag, url, active=active)
+        self._rendered[tag.key, tag.value] = html
+        return html
 
     def _is_active(self, tag: JobTag) -> bool:
         return parameter(tag) in self._link.pairs

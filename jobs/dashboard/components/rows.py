@@ -27,10 +27,13 @@ def status_of(job: JobSnapshot, now: datetime) -> str:
     return JobPhase.DUE if job.due_at <= now else JobPhase.LATER
 
 
-def job_rows(jobs: Sequence[JobSnapshot], link: Link, *, may_requeue: bool) -> list[dict[str, Any]]:
+def job_rows(
+    jobs: Sequence[JobSnapshot], link: Link, *, selectable: bool, may_requeue: bool
+) -> list[dict[str, Any]]:
     """Rows are flat dicts of escaped text, which is what a template renders fastest."""
     now, zone = timezone.now(), timezone.get_current_timezone()
     pills, path = FilterPills(link), escaped(link.path)
+    text = cache(escaped)
 
     @cache
     def filter_url(field: str, value: str) -> SafeString:
@@ -45,16 +48,17 @@ def job_rows(jobs: Sequence[JobSnapshot], link: Link, *, may_requeue: bool) -> l
             "job": job,
             "id": SafeString(job.id),
             "url": SafeString(url),
-            "wire_name": escaped(job.wire_name),
-            "queue": escaped(job.queue),
-            "checkbox_value": SafeString(f"{job.id}:{job.attempts}"),
+            "wire_name": text(job.wire_name),
+            "queue": text(job.queue),
+            "checkbox_value": SafeString(f"{job.id}:{job.attempts}") if selectable else None,
             "badge": markup.badge(status_of(job, now)),
             "queue_url": filter_url("queue", job.queue),
             "attempts": SafeString(_attempts(job)),
             "time": markup.time(moment, formatting.relative_time(moment, now), zone),
             "pills": shown,
             "overflow": overflow,
-            "error_class": escaped(class_name(job.error_type)),
+            "error_type": text(job.error_type or ""),
+            "error_class": text(class_name(job.error_type)),
             "error_url": filter_url("error_type", job.error_type) if job.error_type else None,
             "requeue_url": SafeString(requeue_url) if requeueable else None,
         }
