@@ -115,11 +115,6 @@
   });
   on("visibilitychange", refresh);
 
-  // A search at the window's lower edge would otherwise show its results out of sight.
-  on("htmx:afterSwap", ({ target }) => {
-    if (target.matches(".search-results")) target.scrollIntoView({ block: "nearest" });
-  });
-
   // Selecting rows.
 
   let lastClickedBox = null;
@@ -143,35 +138,6 @@
     updateSelectionCount();
   }
 
-  // Suggestions. They are requested after a delay, by which time the input may have lost focus.
-
-  let activeInput = null;
-
-  for (const type of ["focus", "input"]) {
-    document.addEventListener(type, ({ target }) => (activeInput = target), true);
-  }
-  on("htmx:confirm", (event) => {
-    if (event.target.matches(".tag-search input") && event.target !== activeInput) event.preventDefault();
-  });
-  // Do not replace a list of suggestions while it has focus.
-  on("htmx:beforeSwap", (event) => {
-    if (event.target.matches(":is(#suggestions, .search-results):focus-within")) event.preventDefault();
-  });
-
-  function closeSuggestions() {
-    const list = find("#suggestions");
-    if (!list) return;
-    activeInput = null;
-    for (const input of findAll(".tag-search input")) htmx.trigger(input, "htmx:abort");
-    list.replaceChildren();
-  }
-
-  function chooseKey(key) {
-    closeSuggestions();
-    find("#filter-key").value = key;
-    find("#filter-value").focus();
-  }
-
   function moveFocus(items, current, by) {
     const at = items.indexOf(current);
     items[at < 0 ? 0 : Math.min(Math.max(at + by, 0), items.length - 1)]?.focus();
@@ -179,25 +145,13 @@
 
   on("click", (event) => {
     const { target } = event;
-    const key = target.closest("#suggestions [data-key]");
     const retry = target.closest("[data-retry]")?.closest("[data-live]");
-    if (key || retry) event.preventDefault();
-    if (key) return chooseKey(key.dataset.key);
+    if (retry) event.preventDefault();
     if (retry) htmx.trigger(retry, "refresh");
     if (target.closest("#live")) togglePause();
     if (target.matches("#select-all, .row input[type=checkbox]")) selectRows(target, event.shiftKey);
     for (const menu of findAll(".menu[open]")) menu.open = menu.contains(target);
   });
-
-  for (const type of ["focusin", "pointerdown"]) {
-    on(type, ({ target }) => target.closest?.(".tag-search") || closeSuggestions());
-  }
-
-  document.addEventListener(
-    "toggle",
-    ({ target }) => target.matches(".search[open]") && find("input[type=search]", target).focus(),
-    true,
-  );
 
   // The keyboard.
 
@@ -217,19 +171,11 @@
   on("keydown", (event) => {
     const { key, target } = event;
     if (event.isComposing || event.metaKey || event.ctrlKey !== event.altKey) return;
-    const box = target.closest(".tag-search, .search");
     if (key === "Escape") {
-      if (target.closest("#suggestions")) find("#filter-value").focus();
-      closeSuggestions();
       for (const menu of findAll(".menu[open]")) {
         if (menu.contains(target)) find("summary", menu).focus();
         menu.open = false;
       }
-    } else if (box && (key === "ArrowDown" || key === "ArrowUp")) {
-      event.preventDefault();
-      const links = findAll(".values a", box);
-      if (key === "ArrowUp" && links.indexOf(target) === 0) findAll("input", box).pop().focus();
-      else moveFocus(links, target, key === "ArrowDown" ? 1 : -1);
     } else if (SHORTCUTS[key] && !target.matches("input:not([type=checkbox]), select, textarea")) {
       event.preventDefault();
       SHORTCUTS[key]();
