@@ -1,9 +1,7 @@
 """The drain again, behind a history and a backlog that each hold as many jobs as the workload."""
 
-import psutil
-
 from jobs.index import maintenance
-from tests.benchmarks.contenders.running import figure_of, ours
+from tests.benchmarks.contenders.running import figure_of, megabytes_of, ours
 
 DATABASES = ["postgres"]
 
@@ -41,5 +39,4 @@ def run(bench):
 def _watch(contender):
     sizes = []
     with contender.start("work", LONG_RUN, CONCURRENCY) as worker:
-        memory = psutil.Process(worker.pid).memory_info
-        return figure_of(worker, lambda: sizes.append(memory().rss / 1e6)), sizes
+        return figure_of(worker, lambda: sizes.append(megabytes_of(worker))), sizes

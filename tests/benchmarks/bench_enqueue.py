@@ -1,22 +1,15 @@
-"""Enqueue, one job a commit and in lists, and how soon an idle worker starts a new job."""
+"""Enqueue, one job a commit and in lists."""
 
-import time
 from functools import partial
 
-from tests.benchmarks.contenders.running import figure_of, ours, peer, peers_python
+from tests.benchmarks.contenders.running import ours, peer
 
 DATABASES = ["postgres"]
 
 
 def run(bench):
-    python = peers_python(bench)
-    with bench.database() as database, peer(bench, python, "Procrastinate") as rival:
+    with bench.database() as database, peer(bench, "Procrastinate") as rival:
         pair = {"Backwave": ours(database), "Procrastinate": rival}
-        waits = bench.interleave(
-            {name: partial(_pick_up, one) for name, one in pair.items()}, rounds=3, warm_up=0
-        )
-        _report(bench, "Idle pick-up", waits, "ms", at_most=1.5)
-
         untagged = {"untagged": ours(database, UNTAGGED="1")}
         rates = _rates(bench, pair | untagged, "single", 1000)
         bare = {"Backwave": rates.pop("untagged"), "Procrastinate": rates["Procrastinate"]}
@@ -32,14 +25,6 @@ def run(bench):
 def _rates(bench, contenders, command, jobs):
     measures = {name: partial(one.measure, command, jobs) for name, one in contenders.items()}
     return bench.interleave(measures, rounds=9, warm_up=0)
-
-
-def _pick_up(contender, jobs=60):
-    """From just before the call to enqueue until the handler's first line."""
-    with contender.start("work", jobs, 8) as worker:
-        time.sleep(2)
-        contender.do("trickle", jobs)
-        return figure_of(worker)
 
 
 def _report(bench, work, figures, unit, **target):

@@ -11,6 +11,9 @@ from contextlib import contextmanager
 
 import django
 
+# Pages ask for these through htmx.
+FRAGMENTS = ("/facets/", "/suggestions/", "/histogram/", "/tally/")
+
 
 class Browser:
     def __init__(self, process):
@@ -41,7 +44,7 @@ def serve():
     get_resolver().check()
     for line in sys.stdin:
         path = line.strip()
-        is_fragment = any(part in path for part in ("/facets/", "/suggestions/", "/histogram/"))
+        is_fragment = any(part in path for part in FRAGMENTS)
         start = time.perf_counter()
         response = client.get(path, headers={"HX-Request": "true"} if is_fragment else {})
         elapsed = time.perf_counter() - start

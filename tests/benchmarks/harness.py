@@ -1,6 +1,8 @@
 """What a section gets: databases, the reference workload, peers, a stopwatch and the table."""
 
 import itertools
+import platform
+import shutil
 import statistics
 import subprocess
 import sys
@@ -8,13 +10,18 @@ import tempfile
 import time
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from django.core.management import call_command
+import django
 from django.db import connection, connections
 
-from jobs.index import maintenance
-from tests.support.processes import Processes
+from tests.support import released
+from tests.support.processes import ROOT, Processes, environment
+
+HERE = Path(__file__).parent
+PEERS = ("procrastinate", "pgqueuer", "django-tasks-db")
+PEERS_NEED = ("psycopg[binary,pool]", "asyncpg", "uvloop", "django-tasks", "dj-database-url")
 
 
 @dataclass(frozen=True)
@@ -22,33 +29,38 @@ class Database:
     url: str
     processes: Processes
     """Starts children on whichever database is current. They end with the block."""
+    variables: dict
+    """The environment variables with which a child runs the code that this schema belongs to."""
 
 
 class Bench:
-    def __init__(self, server, vendor, jobs, folder, scratch):
+    def __init__(self, server, arguments, folder, scratch):
         self.server = server
-        self.vendor = vendor
-        self.jobs = jobs
+        self.vendor = arguments.database
+        self.jobs = arguments.jobs
+        self.rounds = arguments.rounds
         self.folder = folder
         self.scratch = scratch
         self.rows = []
+        self.missed = []
+        self.versions = {"Python": platform.python_version(), "Django": django.__version__}
+        self.versions |= server.version()
         self._names = (f"scratch_{number}" for number in itertools.count())
+        self._up_to_date = set()
 
     @contextmanager
-    def database(self, jobs=0, *, copy=True):
+    def database(self, jobs=0, *, copy=True, release=False):
         """Point Django at a migrated database that holds ``jobs`` of the reference workload.
 
-        With ``copy=False`` it is the kept workload itself, and changes to it stay.
+        With ``copy=False`` it is the kept workload itself, and changes to it stay. With
+        ``release=True`` the last release made it, so today's models may not fit it.
         """
-        name = self._workload(jobs)
-        with self._use(name):
-            # A kept workload may be older than the code.
-            call_command("migrate", verbosity=0)
-            maintenance.catch_up()
+        name = self._released_workload(jobs) if release else self._workload(jobs)
+        variables = self._release_variables if release else {}
         with self._copy(name) if copy else nullcontext(name) as name, self._use(name):
             processes = Processes(Path(tempfile.mkdtemp(dir=self.scratch)))
             try:
-                yield Database(self.server.url(name), processes)
+                yield Database(self.server.url(name), processes, variables)
             except Exception:
                 for process in processes.started:
                     self.say(f"{process.args}\n{process.output[-4000:]}")
@@ -72,20 +84,24 @@ class Bench:
                 self.server.rename(draft, name)
         return name
 
-    def peers(self, *packages):
-        """The Python of an environment of their own that holds these packages."""
-        environment = self.folder / "peers"
-        python = environment / "bin" / "python"
+    @cached_property
+    def peers_python(self):
+        """The Python of the peers' own environment, which has the versions in ``peers.txt``."""
+        python = self.folder / "peers" / "bin" / "python"
         if not python.exists():
-            subprocess.run([sys.executable, "-m", "venv", environment], check=True)
-        install = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-        subprocess.run([python, *install, *packages], check=True, stdout=sys.stderr)
+            subprocess.run([sys.executable, "-m", "venv", python.parents[1]], check=True)
+        pip = [python, "-m", "pip", "--disable-pip-version-check"]
+        install = [*pip, "install", "--quiet", "--constraint", HERE / "peers.txt"]
+        subprocess.run([*install, *PEERS, *PEERS_NEED], check=True, stdout=sys.stderr)
+        frozen = subprocess.check_output([*pip, "freeze"], text=True).lower().replace("_", "-")
+        installed = dict(line.split("==") for line in frozen.split())
+        self.versions |= {name: installed[name] for name in PEERS}
         return python
 
     def interleave(self, contenders, *, rounds=5, warm_up=1):
         """Call ``{name: function}`` in turn, and return the median of what each returns."""
         results = {name: [] for name in contenders}
-        for _ in range(warm_up + rounds):
+        for _ in range(warm_up + (self.rounds or rounds)):
             for name, function in contenders.items():
                 results[name].append(function())
         return {name: statistics.median(found[warm_up:]) for name, found in results.items()}
@@ -98,11 +114,15 @@ class Bench:
     def report(self, work, figures, unit, *, ratio=None, at_least=None, at_most=None):
         """Add a row. ``figures`` maps contenders to numbers; the bounds are on ``ratio``."""
         measured = ", ".join(f"{name} {_number(n)} {unit}" for name, n in figures.items())
-        target = ""
+        target, met = "", True
         if at_least is not None:
-            target = f"≥ {at_least:g}× {'met' if ratio >= at_least else 'MISSED'}"
+            target, met = f"≥ {at_least:g}×", ratio >= at_least
         if at_most is not None:
-            target = f"≤ {at_most:g}× {'met' if ratio <= at_most else 'MISSED'}"
+            target, met = f"≤ {at_most:g}×", ratio <= at_most
+        if not met:
+            self.missed.append(f"{work}: {ratio:.3f}×, not {target}")
+        if target:
+            target += " met" if met else " MISSED"
         self.rows.append((work, measured, "" if ratio is None else f"{ratio:.2f}×", target))
         self.say("  ".join(self.rows[-1]))
 
@@ -112,20 +132,50 @@ class Bench:
     def print_table(self):
         rows = [("Work", "Measured", "Ratio", "Target"), ("---",) * 4, *self.rows]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        print(f"\n{self.vendor}, {self.jobs:,} jobs\n")
+        versions = ", ".join(f"{name} {version}" for name, version in self.versions.items())
+        print(f"\n{self.jobs:,} jobs. {versions}.\n")
         for row in rows:
             print("|", " | ".join(map(str.ljust, row, widths)), "|")
 
+    @cached_property
+    def _release_variables(self):
+        checkout = released.released_checkout(self.scratch)
+        # Today's measuring code runs on both sides, so these files use only the public interface.
+        benchmarks = checkout / HERE.relative_to(ROOT)
+        shutil.copytree(HERE / "contenders", benchmarks / "contenders", dirs_exist_ok=True)
+        shutil.copy(HERE / "browsing.py", benchmarks)
+        self.versions["release"] = f"{released.VERSION} ({released.COMMIT[:7]})"
+        # PYTHONSAFEPATH keeps the current directory, which holds today's code, off the path.
+        return {"PYTHONPATH": str(checkout), "PYTHONSAFEPATH": "1"}
+
     def _workload(self, jobs):
-        def load(name):
-            with self._use(name):
-                call_command("migrate", verbosity=0)
-                if jobs:
-                    call_command("seed", jobs=jobs, stdout=sys.stderr)
+        name = self._seeded(f"workload_{jobs}", jobs, {})
+        if name not in self._up_to_date:
+            # A kept workload may be older than the code.
+            self._manage(name, "migrate")
+            self._manage(name, "backwave_index")
+            self._up_to_date.add(name)
             if jobs:
                 self.server.settle(name)
+        return name
 
-        return self.kept(f"workload_{jobs}", load)
+    def _released_workload(self, jobs):
+        return self._seeded(f"release_{released.COMMIT[:7]}_{jobs}", jobs, self._release_variables)
+
+    def _seeded(self, name, jobs, variables):
+        def load(draft):
+            self._manage(draft, "migrate", **variables)
+            if jobs:
+                self.say(f"Loading {name}.")
+                self._manage(draft, "seed", f"--jobs={jobs}", **variables)
+                self.server.settle(draft)
+
+        return self.kept(name, load)
+
+    def _manage(self, name, *arguments, **variables):
+        command = [sys.executable, "manage.py", *arguments, "--skip-checks"]
+        env = environment(BACKWAVE_TEST_DATABASE_NAME=self.server.django_name(name), **variables)
+        subprocess.run(command, env=env, cwd=ROOT, check=True, stdout=subprocess.DEVNULL)
 
     @contextmanager
     def _copy(self, *template):

@@ -31,6 +31,10 @@ class Postgres(Cluster):
     def __exit__(self, *exception):
         self._run("pg_ctl", "stop", "-w", "-t", "600", "-m", "fast")
 
+    def version(self):
+        with psycopg.connect(self.url()) as connection:
+            return {"PostgreSQL": connection.info.parameter_status("server_version").split()[0]}
+
     def django_name(self, name):
         return name
 
@@ -65,6 +69,9 @@ class SQLite:
 
     def __exit__(self, *exception):
         pass
+
+    def version(self):
+        return {"SQLite": sqlite3.sqlite_version}
 
     def django_name(self, name):
         return str(self._path(name))

@@ -7,8 +7,9 @@ import time
 from contextlib import contextmanager
 
 import django
+from django.db import connection
 
-from jobs import JobQuery, JobState, JobTags, enqueue_many, monitor
+from jobs import JobTags, enqueue_many
 from tests.support.waiting import wait_for
 
 RATE = 100
@@ -21,14 +22,22 @@ def traffic(database):
     """Runs on the current database. Yields a function that says how many jobs a second finish."""
 
     def finished():
-        return monitor.count_jobs(JobQuery(queue="traffic", state=JobState.SUCCEEDED))
+        # In SQL, because the schema may be the last release's.
+        succeeded = f"id > {last_id} AND state = 'succeeded'"
+        return _fetch_value(f"SELECT count(*) FROM backwave_job WHERE {succeeded}")
 
-    before = finished()
-    database.processes.manage("backwave_worker", "--queues", "traffic")
-    database.processes.start([sys.executable, "-m", __name__])
-    wait_for(lambda: time.sleep(0.5) or finished() > before + 3 * RATE, "the traffic")
+    last_id = _fetch_value("SELECT max(id) FROM backwave_job")
+    database.processes.manage("backwave_worker", "--queues", "traffic", **database.variables)
+    database.processes.start([sys.executable, "-m", __name__], **database.variables)
+    wait_for(lambda: time.sleep(0.5) or finished() > 3 * RATE, "the traffic")
     start, before = time.monotonic(), finished()
     yield lambda: (finished() - before) / (time.monotonic() - start)
+
+
+def _fetch_value(statement):
+    with connection.cursor() as cursor:
+        cursor.execute(statement)
+        return cursor.fetchone()[0]
 
 
 def enqueue_for_ever():

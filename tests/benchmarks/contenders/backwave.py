@@ -6,7 +6,7 @@ import os
 import dj_database_url
 import django
 from django.conf import settings
-from django.core.management import call_command
+from django.core.management import execute_from_command_line
 from django.db import connection
 
 from jobs import JobTags, enqueue_many, job
@@ -38,8 +38,9 @@ class Backwave:
     def enqueue_many(self, count):
         enqueue_many([self._configured().prepare(0) for _ in range(count)])
 
-    def work(self, concurrency):
-        call_command("backwave_worker", queues="bench", concurrency=concurrency)
+    def work(self, concurrency=None):
+        tuning = [f"--concurrency={concurrency}"] if concurrency else []
+        execute_from_command_line(["manage.py", "backwave_worker", "--queues=bench", *tuning])
 
     def _configured(self):
         if not TAGGED:

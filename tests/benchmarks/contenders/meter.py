@@ -1,10 +1,13 @@
 """What every contender shares: one command line, and one way to measure.
 
-    install URL                  create the tables
-    single URL COUNT             enqueue one at a time, and print jobs a second
-    bulk URL COUNT               enqueue in lists of 1,000, and print jobs a second
-    trickle URL COUNT            enqueue now and then, each job with the time of its enqueue
-    work URL COUNT CONCURRENCY   run jobs, and print a figure once that many have run
+    install URL                    create the tables
+    single URL COUNT               enqueue one at a time, and print jobs a second
+    bulk URL COUNT                 enqueue in lists of 1,000, and print jobs a second
+    trickle URL COUNT              enqueue now and then, each job with the time of its enqueue
+    work URL COUNT [CONCURRENCY]   run jobs, and print a figure once that many have run
+
+Without a concurrency, a worker runs at its own default. Jobs are counted in the process that runs
+the handlers, which is the worker's own or one forked child of it.
 
 A contender runs in an environment of its own, so this needs only the standard library.
 """
@@ -16,6 +19,7 @@ import sys
 import time
 
 CHUNK = 1000
+FIRST_JOB = "the first job ran"
 
 _counter = itertools.count(1)
 _goal = 0
@@ -30,6 +34,8 @@ def ran(sent):
     _first = _first or now
     if sent:
         _waits.append((now - sent) * 1000)
+    if count == 1:
+        print(FIRST_JOB, flush=True)
     if count == _goal:
         _print(statistics.median(_waits) if sent else (count - 1) / (now - _first))
 

@@ -10,20 +10,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import psutil
 import psycopg
 
+from tests.benchmarks.contenders import meter
 from tests.support.processes import ROOT, Process
+from tests.support.waiting import wait_for
 
 PEERS = {
     "Procrastinate": "with_procrastinate",
     "django-tasks-db": "with_django_tasks_db",
     "pgqueuer": "with_pgqueuer",
 }
-_PACKAGES = (
-    *("procrastinate", "psycopg[binary,pool]"),
-    *("django-tasks-db", "django-tasks", "django<6", "dj-database-url"),
-    *("pgqueuer", "asyncpg", "uvloop"),
-)
 
 
 @dataclass(frozen=True)
@@ -59,10 +57,19 @@ class Contender:
         with self.start(command, *numbers) as process:
             return figure_of(process)
 
-    def drain(self, jobs, concurrency):
+    def drain(self, jobs, *concurrency):
         self.do("bulk", jobs)
         self.execute("VACUUM ANALYZE")
-        return self.measure("work", jobs, concurrency)
+        return self.measure("work", jobs, *concurrency)
+
+    @contextmanager
+    def idle_worker(self, jobs=0):
+        """A default worker that has run one job, and prints a figure after ``jobs`` more."""
+        self.do("bulk", 1)
+        with self.start("work", jobs + 1 if jobs else 0) as worker:
+            wait_for(lambda: meter.FIRST_JOB in worker.output or worker.poll() is not None)
+            assert worker.poll() is None, worker.output
+            yield worker
 
     def execute(self, statement):
         with psycopg.connect(self.url, autocommit=True) as connection:
@@ -80,17 +87,20 @@ def figure_of(process, meanwhile=lambda: None):
         time.sleep(0.1)
 
 
+def megabytes_of(process):
+    """Its PSS and its descendants', so that memory shared after a fork counts once."""
+    parent = psutil.Process(process.pid)
+    family = [parent, *parent.children(recursive=True)]
+    return sum(member.memory_full_info().pss for member in family) / 2**20
+
+
 def ours(database, **variables):
-    return Contender(Path(sys.executable), "backwave", database.url, variables)
-
-
-def peers_python(bench):
-    return bench.peers(*_PACKAGES)
+    return Contender(Path(sys.executable), "backwave", database.url, database.variables | variables)
 
 
 @contextmanager
-def peer(bench, python, name):
+def peer(bench, name):
     with bench.blank_database() as url:
-        contender = Contender(python, PEERS[name], url)
+        contender = Contender(bench.peers_python, PEERS[name], url)
         contender.do("install")
         yield contender

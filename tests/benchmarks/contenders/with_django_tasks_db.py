@@ -37,7 +37,7 @@ class DjangoTasksDb:
             for _ in range(count):
                 no_op.enqueue(0)
 
-    def work(self, concurrency):
+    def work(self):
         call_command("db_worker", "--no-startup-delay", "--no-reload", verbosity=0)
 
 

@@ -8,7 +8,7 @@ from tests.benchmarks.contenders import meter
 
 
 class PgQueuer:
-    """Its concurrency here is its batch size, which is 10 by default."""
+    """Its concurrency here is its batch size."""
 
     def __init__(self, url):
         self.url = url
@@ -23,20 +23,20 @@ class PgQueuer:
     def enqueue_many(self, count):
         self.run(self.queries.enqueue(["no-op"] * count, [None] * count, [0] * count))
 
-    def work(self, concurrency):
-        self.run(self._work(concurrency))
+    def work(self, concurrency=None):
+        self.run(self._work({"batch_size": concurrency} if concurrency else {}))
 
     async def _connect(self):
         return Queries(AsyncpgDriver(await asyncpg.connect(self.url)))
 
-    async def _work(self, batch_size):
+    async def _work(self, tuning):
         manager = QueueManager(await self._connect())
 
         @manager.entrypoint("no-op")
         async def no_op(job):
             meter.ran(0)
 
-        await manager.run(batch_size=batch_size)
+        await manager.run(**tuning)
 
 
 if __name__ == "__main__":

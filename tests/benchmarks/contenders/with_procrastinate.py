@@ -28,12 +28,12 @@ class Procrastinate:
     def enqueue_many(self, count):
         self.task.batch_defer(*[{"sent": 0}] * count)
 
-    def work(self, concurrency):
-        asyncio.run(self._work(concurrency))
+    def work(self, concurrency=None):
+        asyncio.run(self._work({"concurrency": concurrency} if concurrency else {}))
 
-    async def _work(self, concurrency):
+    async def _work(self, tuning):
         async with self.app.open_async():
-            await self.app.run_worker_async(concurrency=concurrency)
+            await self.app.run_worker_async(**tuning)
 
 
 if __name__ == "__main__":
