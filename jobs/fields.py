@@ -149,6 +149,8 @@ FIELDS = (
     Field("retrying", Kind.FLAG, changes_with_state=True),
     Field("lease_expires_at", Kind.TIME, changes_with_state=True),
     Field("cancel_requested", Kind.FLAG, changes_with_state=True),
+    Field("isolate", Kind.FLAG),
+    Field("worker_losses", Kind.INTEGER),
     Field("run_alone", Kind.FLAG),
     Field("grace_until", Kind.TIME),
     Field("payload", Kind.SEALED),

@@ -35,7 +35,11 @@ class Job(Model):
 
     lease_expires_at = models.DateTimeField(null=True)
     cancel_requested = models.BooleanField(db_default=False)
-    # True if the worker died while running this job and others. The next attempt runs alone.
+    # True after a timeout or a lost attempt: later attempts get an executor to themselves.
+    isolate = models.BooleanField(null=True)
+    # How many attempts were lost with their whole worker. NULL stands for none.
+    worker_losses = models.IntegerField(null=True)
+    # True after the second such loss: the next attempt is its worker's only job.
     run_alone = models.BooleanField(db_default=False)
     # Until this time, an unknown wire name or an undecryptable payload does not reduce budget.
     grace_until = models.DateTimeField(null=True)
@@ -57,6 +61,15 @@ class Job(Model):
                 name="backwave_job_due",
                 fields=["engine", "queue", "due_at", "id"],
                 condition=Q(state=JobState.SCHEDULED.value),
+            ),
+            # For a worker that serves every queue. "attempts >= 0" is always true: only the
+            # statement that repeats it can use this index, so a claim by queue never does.
+            models.Index(
+                name="backwave_job_oldest_due",
+                fields=["due_at", "id"],
+                condition=Q(
+                    state=JobState.SCHEDULED.value, engine=Engine.BACKWAVE.value, attempts__gte=0
+                ),
             ),
             models.Index(name="backwave_job_state", fields=["state", "id"]),
             models.Index(name="backwave_job_queue", fields=["queue", "id"]),

@@ -18,6 +18,10 @@ class Worker(Model):
     started_at = models.DateTimeField()
     seen_at = models.DateTimeField()
     expires_at = models.DateTimeField()
+    # Until then none of its jobs is lost, not even one whose locked row it could not renew.
+    lease_expires_at = models.DateTimeField(null=True)
+    # Its executors, its memory and whether it is stopping. NULL for a worker of 0.1.0.
+    status = models.JSONField(null=True)
     # The format of the facet index that it maintains. NULL for a worker of release 0.1.0.
     index_format = ExactTextField(max_length=16, null=True)
 

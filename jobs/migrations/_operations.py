@@ -1,0 +1,21 @@
+"""Operations that migrations share. Released migrations import them, so they cannot change."""
+
+from typing import Any
+
+from django.db import migrations
+from django.db.migrations.state import ProjectState
+
+
+class AddIndexWithoutBlocking(migrations.AddIndex):
+    """On PostgreSQL, writers go on while the index is built. It needs ``atomic = False``."""
+
+    def database_forwards(
+        self, app_label: str, schema_editor: Any, from_state: ProjectState, to_state: ProjectState
+    ) -> None:
+        if schema_editor.connection.vendor != "postgresql":
+            super().database_forwards(app_label, schema_editor, from_state, to_state)
+            return
+        model = to_state.apps.get_model(app_label, self.model_name)
+        # An interrupted build leaves an invalid index behind.
+        schema_editor.remove_index(model, self.index, concurrently=True)
+        schema_editor.add_index(model, self.index, concurrently=True)
