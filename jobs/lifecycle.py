@@ -175,9 +175,33 @@ class HasStatus(Protocol):
     @property
     def state(self) -> str: ...
     @property
+    def attempts(self) -> int: ...
+    @property
     def due_at(self) -> datetime: ...
     @property
+    def finished_at(self) -> datetime | None: ...
+    @property
     def cancel_requested(self) -> bool: ...
+
+
+class Seen(NamedTuple):
+    """A job as it was when someone chose it for an action. ``None`` accepts anything."""
+
+    state: str | None = None
+    attempts: int | None = None
+    time: datetime | None = None
+    """When it finished or, until then, when it is due.
+
+    A job that is requeued and cancelled again, or the reverse, comes back to the same state and
+    attempt number. Each of those steps sets a new time, in every release and for every engine.
+    """
+
+    @classmethod
+    def of(cls, job: HasStatus) -> "Seen":
+        return cls(job.state, job.attempts, job.finished_at or job.due_at)
+
+    def matches(self, job: HasStatus) -> bool:
+        return all(then in (None, now) for then, now in zip(self, self.of(job), strict=True))
 
 
 def state_refusal(action: Action, job: HasStatus, now: datetime) -> str | None:

@@ -39,6 +39,7 @@ class JobQuery:
     finished_since: datetime | None = None
     finished_until: datetime | None = None
     tag_predicates: Sequence[JobTagPredicate] = ()
+    action_id: int | None = None
 
     def __post_init__(self) -> None:
         for name, each in FILTERS.items():

@@ -22,6 +22,8 @@ class ActionFields(Model):
     query = models.JSONField(null=True)
     moved = models.BigIntegerField(default=0)
     skipped = models.BigIntegerField(default=0)
+    # Of the moved jobs, those that a cancel found running. NULL in rows that 0.1.0 wrote.
+    asked_to_stop = models.BigIntegerField(null=True)
 
     class Meta(Model.Meta):
         abstract = True
@@ -43,9 +45,9 @@ class Audit(ActionFields):
 
 
 class AuditedJob(Model):
-    """Links an audit entry to a job that it affected, for that job's page."""
+    """Links an audit entry to a job that it affected, for that job's page and for ``action_id``."""
 
-    # Entries are only ever added, so the key needs neither an index nor a check on each row.
+    # Entries are only ever added, so the key needs no check on each row.
     audit = models.ForeignKey(
         Audit, models.DO_NOTHING, related_name="jobs", db_index=False, db_constraint=False
     )
@@ -55,6 +57,7 @@ class AuditedJob(Model):
         constraints = [
             models.UniqueConstraint(name="backwave_auditedjob_once", fields=["job_id", "audit"])
         ]
+        indexes = [models.Index(name="backwave_auditedjob_audit", fields=["audit", "job_id"])]
 
 
 class Bulk(ActionFields):
@@ -75,12 +78,14 @@ class Bulk(ActionFields):
 
 
 class BulkJob(Model):
-    """A job that a bulk action has yet to change, with its state when it was selected."""
+    """A job that a bulk action has yet to change, with the fields of ``lifecycle.Seen``."""
 
     bulk = models.ForeignKey(Bulk, models.DO_NOTHING, db_index=False, db_constraint=False)
     job_id = models.BigIntegerField()
     state = ExactTextField(max_length=16)
     attempts = models.IntegerField()
+    # NULL in rows that 0.1.0 wrote.
+    time = models.DateTimeField(null=True)
 
     class Meta(Model.Meta):
         constraints = [

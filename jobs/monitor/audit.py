@@ -3,6 +3,8 @@
 from dataclasses import dataclass, fields
 from datetime import datetime
 
+from django.db.models import QuerySet
+
 from jobs.models import Audit
 from jobs.models.operations import load_query
 from jobs.monitor.listing import MAX_LIMIT, checked_id
@@ -13,6 +15,7 @@ from jobs.tags import checked_text
 @dataclass(frozen=True, slots=True)
 class AuditEntry:
     id: int
+    """``JobQuery(action_id=id)`` selects the jobs that it moved."""
     at: datetime
     actor: str
     action: str
@@ -26,6 +29,8 @@ class AuditEntry:
     skipped: int
     bulk_id: int | None
     detail: str
+    asked_to_stop: int = 0
+    """Of the moved jobs, those that a cancel found running. They may still succeed."""
 
 
 def list_audit(
@@ -35,6 +40,7 @@ def list_audit(
     action: str | None = None,
     limit: int = 50,
     before: int | None = None,
+    actor_contains: str | None = None,
 ) -> list[AuditEntry]:
     """Up to ``limit`` entries, newest first, from below the entry id ``before``."""
     if type(limit) is not int or not 1 <= limit <= MAX_LIMIT:
@@ -47,7 +53,27 @@ def list_audit(
     for name, text in {"actor": actor, "action": action}.items():
         if text is not None:
             entries = entries.filter(**{name: checked_text(text, name, 300, ValueError)})
+    if actor_contains is not None:
+        entries = entries.filter(actor__in=_actors_containing(actor_contains))
     if before is not None:
         entries = entries.filter(id__lt=before)
-    rows = entries.values(*(field.name for field in fields(AuditEntry)))[:limit]
-    return [AuditEntry(**row | {"query": load_query(row["query"])}) for row in rows]
+    return _snapshots(entries[:limit])
+
+
+def get_bulk_entry(bulk_id: int) -> AuditEntry | None:
+    """The entry of a bulk action, which has one once it is confirmed with any jobs."""
+    return next(iter(_snapshots(Audit.objects.filter(bulk_id=bulk_id))), None)
+
+
+def _actors_containing(text: str) -> list[str]:
+    """In Python, because both databases would ignore the case of ASCII letters only."""
+    part = checked_text(text, "actor", 300, ValueError).casefold()
+    actors = Audit.objects.values_list("actor", flat=True).distinct()
+    return [actor for actor in actors if part in actor.casefold()]
+
+
+def _snapshots(entries: QuerySet[Audit]) -> list[AuditEntry]:
+    rows = entries.values(*(field.name for field in fields(AuditEntry)))
+    for row in rows:
+        row.update(query=load_query(row["query"]), asked_to_stop=row["asked_to_stop"] or 0)
+    return [AuditEntry(**row) for row in rows]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import timedelta
 
 from jobs import db
-from jobs.lifecycle import Action
+from jobs.lifecycle import Action, Seen
 from jobs.operations import audit, batch, bulk, preparing
 from jobs.operations.targets import Target, checked_spread, checked_target
 from jobs.operations.values import (
@@ -76,7 +76,10 @@ def _act(
     chosen = checked_target(target, attempts, everything=everything)
     name, reason, spread = actor_name(actor), checked_reason(reason), checked_spread(action, spread)
     if isinstance(chosen, dict) and len(chosen) <= 1:
-        return _act_on_one(action, chosen, name, reason) if chosen else ActionResult()
+        if not chosen:
+            return ActionResult()
+        result = act_on_one(action, *chosen.popitem(), actor=name, reason=reason)
+        return ActionResult(len(result.moved), len(result.skipped), dict(result.problems))
     prepared = preparing.prepare(action, chosen, name)
     if not prepared.total:
         preparing.discard(prepared.id)
@@ -87,12 +90,14 @@ def _act(
     return result_of(progress)
 
 
-def _act_on_one(
-    action: Action, chosen: Mapping[int, batch.Seen], actor: str, reason: str
-) -> ActionResult:
+def act_on_one(
+    action: Action, id: int, seen: Seen, *, actor: Actor, reason: str
+) -> batch.BatchResult:
     """One transaction, so that a job which starts at this instant is still asked to stop."""
+    name, reason = actor_name(actor), checked_reason(reason)
     with db.writing():
-        result = batch.move(action, chosen, {}, wait=True)
+        result = batch.move(action, {id: seen}, {}, wait=True)
         if result.moved:
-            audit.add_entry(action.value, actor, result.moved, reason=reason, moved=1)
-    return ActionResult(len(result.moved), len(result.skipped), dict(result.problems))
+            asked = result.asked_to_stop
+            audit.add_entry(action.value, name, [id], reason=reason, moved=1, asked_to_stop=asked)
+    return result

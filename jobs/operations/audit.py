@@ -24,12 +24,15 @@ def add_entry(action: str, actor: str, jobs: Sequence[int] = (), **columns: Any)
     return entry
 
 
-def extend_entry(entry: Audit, jobs: Sequence[int], *, skipped: int = 0) -> None:
+def extend_entry(
+    entry: Audit, jobs: Sequence[int], *, skipped: int = 0, asked_to_stop: int = 0
+) -> None:
     """Add a batch to an entry. The caller makes sure that nobody else is extending it."""
     entry.moved += len(jobs)
     entry.skipped += skipped
+    entry.asked_to_stop = (entry.asked_to_stop or 0) + asked_to_stop
     entry.job_ids = [*entry.job_ids, *jobs[:SAMPLE_SIZE]][:SAMPLE_SIZE]
-    entry.save(using=db.alias(), update_fields=["moved", "skipped", "job_ids"])
+    entry.save(using=db.alias(), update_fields=["moved", "skipped", "asked_to_stop", "job_ids"])
     _link(entry, jobs)
 
 

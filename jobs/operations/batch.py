@@ -6,15 +6,14 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
 from jobs import db
-from jobs.lifecycle import Action, state_refusal
+from jobs.lifecycle import Action, Seen, state_refusal
 from jobs.monitor.listing import get_jobs
 from jobs.operations.engines import EngineUnavailable, engine_refusal, registered
 from jobs.operations.rules import CHANGED, GONE
 from jobs.operations.values import ActionRefused
-from jobs.query import Engine
+from jobs.query import Engine, JobState
 from jobs.store import actions
 
 logger = logging.getLogger("jobs.operations")
@@ -24,17 +23,12 @@ SIZE = 500
 ENGINE_SECONDS = 0.25
 
 
-class Seen(NamedTuple):
-    """A job's state and attempt number when it was chosen. ``None`` accepts anything."""
-
-    state: str | None = None
-    attempts: int | None = None
-
-
 @dataclass(slots=True)
 class BatchResult:
     moved: list[int] = field(default_factory=list)
     skipped: dict[int, str] = field(default_factory=dict)
+    asked_to_stop: int = 0
+    """Of the moved jobs, those that were running."""
 
     @property
     def problems(self) -> Counter[str]:
@@ -50,7 +44,7 @@ def skip_reason(
 ) -> str | None:
     if job is None:
         return GONE
-    if seen.state not in (None, job.state) or seen.attempts not in (None, job.attempts):
+    if not seen.matches(job):
         return CHANGED
     return state_refusal(action, job, now)
 
@@ -87,6 +81,7 @@ def move(
         actions.run_now(ours, now)
     result.moved += ours
     _apply_through_engines(action, other_engines, result)
+    result.asked_to_stop = sum(jobs[id].state == JobState.RUNNING for id in result.moved)
     return result
 
 

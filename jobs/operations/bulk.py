@@ -2,11 +2,11 @@
 
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import timedelta
 
 from jobs import db
-from jobs.lifecycle import Action
+from jobs.lifecycle import Action, Seen
 from jobs.models import Audit, Bulk, BulkJob
 from jobs.models.operations import load_query
 from jobs.operations import audit, batch, preparing
@@ -19,6 +19,7 @@ from jobs.operations.values import (
     actor_name,
     checked_reason,
 )
+from jobs.query import JobState
 
 BUSY_SECONDS = 0.05
 MAX_PAUSE = timedelta(seconds=0.5)
@@ -37,14 +38,27 @@ def prepare_action(
     return _snapshot(preparing.prepare(Action(action), checked, actor_name(actor)))
 
 
+def prepare_seen(action: Action, chosen: Mapping[int, Seen], *, actor: Actor) -> BulkAction:
+    """``prepare_action`` for jobs that someone saw earlier. Those that differ now are left out."""
+    return _snapshot(preparing.prepare(action, chosen, actor_name(actor)))
+
+
 def confirm_action(
     id: int, *, actor: Actor, reason: str = "", spread: timedelta = timedelta(0)
 ) -> BulkAction:
     """Start a prepared action. Only the first confirmation counts."""
+    return confirm(id, actor=actor, reason=reason, spread=spread)[0]
+
+
+def confirm(
+    id: int, *, actor: Actor, reason: str, spread: timedelta, leave_out: Collection[JobState] = ()
+) -> tuple[BulkAction, bool]:
+    """The action, and whether this call started it. It drops jobs recorded in ``leave_out``."""
     name, reason = actor_name(actor), checked_reason(reason)
     with db.writing():
         bulk = _found(Bulk.objects.select_for_update().filter(id=id).first())
-        if bulk.status == BulkStatus.PREPARED:
+        if is_first := bulk.status == BulkStatus.PREPARED:
+            preparing.leave_out(bulk, leave_out)
             bulk.spread = checked_spread(Action(bulk.action), spread)
             bulk.actor, bulk.reason = name, reason
             bulk.status = (BulkStatus.RUNNING if bulk.total else BulkStatus.DONE).value
@@ -59,7 +73,7 @@ def confirm_action(
                     bulk_id=bulk.id,
                     detail=_spread_detail(spread),
                 )
-    return _snapshot(bulk)
+    return _snapshot(bulk), is_first
 
 
 def advance_action(id: int, seconds: float) -> BulkAction:
@@ -125,8 +139,8 @@ def step(id: int, *, wait: bool) -> BulkAction:
 def _move_batch(bulk: Bulk, *, wait: bool) -> bool:
     started = db.now()
     recorded = BulkJob.objects.filter(bulk=bulk)
-    rows = recorded.order_by("job_id").values_list("job_id", "state", "attempts")[: batch.SIZE]
-    chosen = {id: batch.Seen(state, attempts) for id, state, attempts in rows}
+    rows = recorded.order_by("job_id").values_list("job_id", *Seen._fields)[: batch.SIZE]
+    chosen = {id: Seen(*seen) for id, *seen in rows}
     # Counted from each batch's own time, so that a restart does not release a burst.
     places = enumerate(chosen, bulk.moved + bulk.skipped)
     delays = {id: bulk.spread * (place / bulk.total) for place, id in places if bulk.spread}
@@ -135,10 +149,14 @@ def _move_batch(bulk: Bulk, *, wait: bool) -> bool:
         return False
     recorded.filter(job_id__in=result.settled).delete()
     audit.extend_entry(
-        Audit.objects.get(bulk_id=bulk.id), result.moved, skipped=len(result.skipped)
+        Audit.objects.get(bulk_id=bulk.id),
+        result.moved,
+        skipped=len(result.skipped),
+        asked_to_stop=result.asked_to_stop,
     )
     bulk.moved += len(result.moved)
     bulk.skipped += len(result.skipped)
+    bulk.asked_to_stop = (bulk.asked_to_stop or 0) + result.asked_to_stop
     bulk.problems = dict(Counter(bulk.problems) + result.problems)
     if bulk.moved + bulk.skipped == bulk.total:
         bulk.status = BulkStatus.DONE.value
@@ -172,4 +190,6 @@ def _snapshot(bulk: Bulk) -> BulkAction:
         reason=bulk.reason,
         created_at=bulk.created_at,
         left_out=bulk.left_out,
+        spread=bulk.spread,
+        asked_to_stop=bulk.asked_to_stop or 0,
     )

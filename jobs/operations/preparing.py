@@ -1,27 +1,28 @@
 """Recording the jobs that a bulk action may move, and discarding what nobody confirmed."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from datetime import timedelta
 
 from django.db.models import Max, Q
+from django.db.models.functions import Coalesce
 
 from jobs import db
-from jobs.lifecycle import Action
+from jobs.lifecycle import Action, Seen
 from jobs.models import Bulk, BulkJob, Job
 from jobs.models.operations import dump_query
 from jobs.monitor.selection.querysets import matching
 from jobs.operations import batch
-from jobs.operations.rules import movable
-from jobs.operations.values import ActionResult, BulkStatus
-from jobs.query import JobQuery
+from jobs.operations.rules import NOT_INCLUDED, movable
+from jobs.operations.values import ActionRefused, ActionResult, BulkStatus
+from jobs.query import JobQuery, JobState
 from jobs.store import actions
 
 CHUNK = 50_000
 KEEP_UNCONFIRMED = timedelta(hours=1)
 
 
-def prepare(action: Action, target: JobQuery | Mapping[int, batch.Seen], actor: str) -> Bulk:
+def prepare(action: Action, target: JobQuery | Mapping[int, Seen], actor: str) -> Bulk:
     query = target if isinstance(target, JobQuery) else None
     with db.writing():
         bulk = Bulk.objects.create(
@@ -44,14 +45,17 @@ def _record_matches(bulk: Bulk, query: JobQuery) -> None:
     # Without an upper bound, a fast enqueuer could keep this loop going.
     newest = Job.objects.aggregate(id=Max("id"))["id"] or 0
     jobs = matching(query).filter(movable(Action(bulk.action), bulk.created_at), id__lte=newest)
+    rows = jobs.order_by("id").values(
+        "id", "state", "attempts", time=Coalesce("finished_at", "due_at")
+    )
     last = 0
     while True:
-        chunk = jobs.filter(id__gt=last).order_by("id").values("id", "state", "attempts")[:CHUNK]
+        chunk = rows.filter(id__gt=last)[:CHUNK]
         select, parameters = chunk.query.get_compiler(db.alias()).as_sql()
         with db.writing_batch(), db.connection().cursor() as cursor:
             cursor.execute(
-                "INSERT INTO backwave_bulkjob (bulk_id, job_id, state, attempts)"
-                f" SELECT %s, id, state, attempts FROM ({select}) AS chunk",
+                "INSERT INTO backwave_bulkjob (bulk_id, job_id, state, attempts, time)"
+                f" SELECT %s, id, state, attempts, chunk.time FROM ({select}) AS chunk",
                 [bulk.id, *parameters],
             )
             recorded = cursor.rowcount
@@ -61,19 +65,30 @@ def _record_matches(bulk: Bulk, query: JobQuery) -> None:
         last = BulkJob.objects.filter(bulk=bulk).aggregate(id=Max("job_id"))["id"]
 
 
-def _record_ids(bulk: Bulk, chosen: Mapping[int, batch.Seen]) -> None:
+def _record_ids(bulk: Bulk, chosen: Mapping[int, Seen]) -> None:
     left_out = Counter[str]()
     for jobs in _movable_batches(Action(bulk.action), chosen, left_out):
         with db.writing_batch():
             BulkJob.objects.bulk_create(
-                BulkJob(bulk=bulk, job_id=job.id, state=job.state, attempts=job.attempts)
-                for job in jobs
+                BulkJob(bulk=bulk, job_id=job.id, **Seen.of(job)._asdict()) for job in jobs
             )
         bulk.total += len(jobs)
     bulk.left_out = dict(left_out)
 
 
-def preview(action: Action, target: JobQuery | Mapping[int, batch.Seen]) -> ActionResult:
+def leave_out(bulk: Bulk, states: Collection[JobState]) -> None:
+    """Drop the jobs recorded in these states. The caller has locked, and saves, ``bulk``."""
+    had_jobs = bool(bulk.total)
+    for state in states:
+        dropped, _ = BulkJob.objects.filter(bulk=bulk, state=state.value).delete()
+        if dropped:
+            bulk.total -= dropped
+            bulk.left_out[NOT_INCLUDED.format(state=state)] = dropped
+    if had_jobs and not bulk.total:
+        raise ActionRefused("No job is included. Tick the ones that should run again.")
+
+
+def preview(action: Action, target: JobQuery | Mapping[int, Seen]) -> ActionResult:
     """What ``prepare`` would record and leave out, without writing anything."""
     if isinstance(target, JobQuery):
         return ActionResult(matching(target).filter(movable(action, db.now())).count())
@@ -83,7 +98,7 @@ def preview(action: Action, target: JobQuery | Mapping[int, batch.Seen]) -> Acti
 
 
 def _movable_batches(
-    action: Action, chosen: Mapping[int, batch.Seen], left_out: Counter[str]
+    action: Action, chosen: Mapping[int, Seen], left_out: Counter[str]
 ) -> Iterator[list[actions.JobStatus]]:
     """Batches of the jobs that can move. The reasons of the rest are counted in ``left_out``."""
     ids, now = list(chosen), db.now()

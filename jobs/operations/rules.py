@@ -11,6 +11,7 @@ from jobs.query import JobState
 
 GONE = "The job does not exist."
 CHANGED = "The job has changed since it was chosen."
+NOT_INCLUDED = "The job's state was {state}, and such jobs were not included."
 
 
 def refusal(action: Action, job: JobSnapshot) -> str | None:

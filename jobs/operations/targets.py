@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
 
-from jobs.lifecycle import Action
+from jobs.lifecycle import Action, Seen
 from jobs.monitor.listing import checked_id
-from jobs.operations.batch import Seen
 from jobs.operations.values import ActionRefused
 from jobs.query import JobQuery
 

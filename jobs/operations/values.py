@@ -1,7 +1,7 @@
 """What actions take and return. Nothing here needs Django's models."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Protocol
 
@@ -57,7 +57,10 @@ class BulkAction:
     reason: str
     created_at: datetime
     left_out: dict[str, int]
-    """Why some of the given ids were never recorded. They are not part of ``total``."""
+    """Why some chosen jobs were dropped before the action began. They are not in ``total``."""
+    spread: timedelta = timedelta(0)
+    asked_to_stop: int = 0
+    """Of the moved jobs, those that a cancel found running. They may still succeed."""
 
 
 def actor_name(actor: Actor) -> str:

@@ -20,6 +20,7 @@ class JobStatus(NamedTuple):
     state: str
     attempts: int
     due_at: datetime
+    finished_at: datetime | None
     cancel_requested: bool
     engine: str
 

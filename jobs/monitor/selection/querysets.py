@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 
 from jobs.db import reading
 from jobs.fields import Filter
-from jobs.models import Job, Tag
+from jobs.models import AuditedJob, Job, Tag
 from jobs.query import MAX_JOB_ID, JobPhase, JobQuery, JobState
 from jobs.tags import JobTagPredicate, checked_key
 
@@ -55,8 +55,14 @@ def in_phase(phase: JobPhase) -> Q:
     return scheduled & (due if phase is JobPhase.DUE else ~due)
 
 
+def moved_by(action_id: int) -> Q:
+    # An entry for a view of sensitive data also links a job, but only view_audit may reveal that.
+    links = AuditedJob.objects.filter(audit_id=action_id, audit__moved__gt=0)
+    return Q(id__in=links.values("job_id"))
+
+
 # The condition for each filter whose field is no column.
-_DERIVED_CONDITIONS: dict[str, Callable[[Any], Q]] = {"phase": in_phase}
+_DERIVED_CONDITIONS: dict[str, Callable[[Any], Q]] = {"phase": in_phase, "action_id": moved_by}
 
 
 def tags_matching(predicate: JobTagPredicate) -> QuerySet[Tag]:
