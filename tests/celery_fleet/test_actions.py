@@ -52,7 +52,7 @@ def page_of(operator, job):
 
 def button(page, action):
     """Where the job page's button posts to, if it has one."""
-    found = re.search(f'id="offer-{action}"[^>]* formaction="([^"]+)"', page)
+    found = re.search(f'id="button-{action}"[^>]* formaction="([^"]+)"', page)
     return found and found[1]
 
 
