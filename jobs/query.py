@@ -18,6 +18,8 @@ from jobs.states import Outcome as Outcome
 from jobs.tags import JobTagPredicate, checked_text
 
 MAX_TAG_PREDICATES = 20
+"""In ``tag_predicates`` and ``excluded_tags`` together."""
+PREDICATE_FIELDS = ("tag_predicates", "excluded_tags")
 
 Counts = dict[str, int]
 """Jobs per value."""
@@ -40,19 +42,22 @@ class JobQuery:
     finished_until: datetime | None = None
     tag_predicates: Sequence[JobTagPredicate] = ()
     action_id: int | None = None
+    excluded_tags: Sequence[JobTagPredicate] = ()
+    """Predicates that a job must not meet."""
 
     def __post_init__(self) -> None:
         for name, each in FILTERS.items():
             if (given := getattr(self, name)) is not None:
                 object.__setattr__(self, name, _checked(given, name, each.field))
-        predicates = tuple(dict.fromkeys(self.tag_predicates))
-        if not all(isinstance(predicate, JobTagPredicate) for predicate in predicates):
-            raise TypeError("tag_predicates takes a list of JobTagPredicate.")
-        if len(predicates) > MAX_TAG_PREDICATES:
+        for name in PREDICATE_FIELDS:
+            predicates = tuple(dict.fromkeys(getattr(self, name)))
+            if not all(isinstance(predicate, JobTagPredicate) for predicate in predicates):
+                raise TypeError(f"{name} takes a list of JobTagPredicate.")
+            object.__setattr__(self, name, predicates)
+        if (count := len(self.predicates)) > MAX_TAG_PREDICATES:
             raise ValueError(
-                f"A query takes at most {MAX_TAG_PREDICATES} tag predicates, not {len(predicates)}."
+                f"A query takes at most {MAX_TAG_PREDICATES} tag predicates, not {count}."
             )
-        object.__setattr__(self, "tag_predicates", predicates)
 
     @property
     def is_empty(self) -> bool:
@@ -63,6 +68,11 @@ class JobQuery:
         """Each filter on a field that is set, with its value. Tag predicates are not among them."""
         given = ((each, getattr(self, name)) for name, each in FILTERS.items())
         return {each: value for each, value in given if value is not None}
+
+    @property
+    def predicates(self) -> tuple[JobTagPredicate, ...]:
+        """Every tag predicate, whether it is required or excluded."""
+        return (*self.tag_predicates, *self.excluded_tags)
 
     def with_predicate(self, predicate: JobTagPredicate) -> "JobQuery":
         return replace(self, tag_predicates=[*self.tag_predicates, predicate])

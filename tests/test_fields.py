@@ -33,7 +33,9 @@ def test_the_columns_are_those_of_the_model():
 
 
 def test_the_filters_are_those_of_a_query():
-    assert {*FILTERS, "tag_predicates"} == {field.name for field in fields(JobQuery)}
+    assert {*FILTERS, "tag_predicates", "excluded_tags"} == {
+        field.name for field in fields(JobQuery)
+    }
 
 
 def test_each_field_is_used_only_as_its_kind_allows():

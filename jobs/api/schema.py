@@ -50,11 +50,14 @@ FILTERS = (
     *(_filter_parameter(name, each.field) for name, each in fields.FILTERS.items()),
     _repeatable("label", MAX_VALUE_LENGTH, "Jobs with each of these labels."),
     _repeatable("has", MAX_KEY_LENGTH, "Jobs with each of these keys."),
+    _repeatable("not.label", MAX_VALUE_LENGTH, "Jobs with none of these labels."),
+    _repeatable("not.has", MAX_KEY_LENGTH, "Jobs with none of these keys."),
     # OpenAPI has no parameter with a variable name, but an exploded object comes out the same.
     OpenApiParameter(
         "tags",
         {"type": "object", "additionalProperties": _text(MAX_VALUE_LENGTH)},
-        description='Keyed tags. {"tag.tenant": "42"} is sent as tag.tenant=42.',
+        description='Keyed tags. {"tag.tenant": "42"} is sent as tag.tenant=42, and '
+        '{"not.tag.tenant": "42"} excludes that tag.',
         style="form",
         explode=True,
     ),

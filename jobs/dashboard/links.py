@@ -9,7 +9,14 @@ from urllib.parse import quote
 from django.urls import reverse
 
 from jobs.fields import FILTERS
-from jobs.filters.filterset import JobFilterSet, Pair, is_tag_parameter, parameter
+from jobs.filters.filterset import (
+    JobFilterSet,
+    Pair,
+    is_tag_parameter,
+    opposite,
+    parameter,
+    tag_parameters,
+)
 from jobs.filters.times import format_time
 from jobs.query import JobQuery
 from jobs.tags import JobTag, JobTagPredicate
@@ -45,13 +52,13 @@ class Link:
     @classmethod
     def of_filter(cls, name: str, filters: JobFilterSet) -> "Link":
         scalars = [(key, str(filters.data[key])) for key in FILTERS if key in filters.data]
-        link = cls(route(name), (*scalars, *map(parameter, filters.query.tag_predicates)))
+        link = cls(route(name), (*scalars, *tag_parameters(filters.query)))
         given = filters.query.filters
         return link.set(**{each.name: given[each] for each in given if each.field.choices})
 
     @classmethod
     def of_query(cls, name: str, query: JobQuery) -> "Link":
-        link = cls(route(name), tuple(map(parameter, query.tag_predicates)))
+        link = cls(route(name), tuple(tag_parameters(query)))
         return link.set(**{key: getattr(query, key) for key in FILTERS})
 
     def at(self, name: str, *args: object) -> "Link":
@@ -77,18 +84,21 @@ class Link:
         return self.set(**{f"{field}_since": since, f"{field}_until": until})
 
     def add(self, predicate: JobTagPredicate | JobTag) -> "Link":
-        pair = parameter(predicate)
-        return self if pair in self.pairs else Link(self.path, (*self.pairs, pair))
+        return self.including(parameter(predicate))
+
+    def including(self, pair: Pair) -> "Link":
+        """With this filter parameter, in place of the one that would contradict it."""
+        if pair in self.pairs:
+            return self
+        if pair[0] in FILTERS:
+            return self.set(**{pair[0]: pair[1]})
+        return Link(self.path, (*self.remove(opposite(pair)).pairs, pair))
 
     def remove(self, pair: Pair) -> "Link":
         return Link(self.path, tuple(other for other in self.pairs if other != pair))
 
     def toggle(self, pair: Pair) -> "Link":
-        if pair in self.pairs:
-            return self.remove(pair)
-        if pair[0] in FILTERS:
-            return self.set(**{pair[0]: pair[1]})
-        return Link(self.path, (*self.pairs, pair))
+        return self.remove(pair) if pair in self.pairs else self.including(pair)
 
     @property
     def query_string(self) -> str:

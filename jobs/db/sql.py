@@ -36,6 +36,16 @@ def among_texts(column: str, texts: Collection[str]) -> tuple[str, str]:
     return f"{column} IN (SELECT value FROM {text_table()})", json.dumps([*texts])
 
 
+def is_not_ascii(column: str) -> str:
+    size = f"octet_length({column})" if db.is_postgres() else f"length(CAST({column} AS blob))"
+    return f"{size} > length({column})"
+
+
+def contains_ascii(column: str) -> str:
+    """A condition that the column, in any case, holds one parameter: lower-case ASCII text."""
+    return f"{'strpos' if db.is_postgres() else 'instr'}(lower({column}), %s) > 0"
+
+
 def equal_newest_first(column: str, id: str, last: int) -> str:
     """A condition and ORDER BY that read the index on ``(column, id)`` backwards from ``last``.
 

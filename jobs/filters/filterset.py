@@ -1,6 +1,7 @@
 """The query string of every page and of the API, read into a ``JobQuery``."""
 
 import difflib
+import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from enum import StrEnum
@@ -20,6 +21,10 @@ from jobs.query import MAX_JOB_ID, MAX_TAG_PREDICATES, JobQuery
 from jobs.tags import JobTag, JobTagPredicate, checked_text
 
 TAG_PREFIX = "tag."
+NOT = "not."
+"""Before a tag parameter, it makes an exclusion."""
+TAG_PARAMETERS = ("label", "has", f"{NOT}label", f"{NOT}has")
+"""Those with a fixed name. A keyed tag's parameter is named after its key."""
 
 Pair = tuple[str, str]
 """A parameter's name and value."""
@@ -32,6 +37,8 @@ _ALIASES = {
     "since": "enqueued_since",
     "until": "enqueued_until",
 }
+# Ways in which people try to exclude: not.tenant, -label, exclude_tag.tenant, and label!=x.
+_NEGATED = re.compile(r"(?:(?:not|exclude)[._: -]|[-!])(.+)|(.+)!", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +72,10 @@ class _RepeatableField(forms.Field):
 
 class _Filter(django_filters.Filter):  # type: ignore[misc]
     field_class = _RepeatableField
+
+
+def _tag_filter(name: str) -> _Filter:
+    return _Filter(name, label=name, parse=lambda value: predicate((name, value)), many=True)
 
 
 def _parse_value(field: Field, text: str) -> object:
@@ -108,8 +119,7 @@ class JobFilterSet(django_filters.FilterSet):  # type: ignore[misc]
                 name: _Filter(name, parse=partial(_parse_value, each.field))
                 for name, each in FILTERS.items()
             },
-            "label": _Filter("label", parse=JobTagPredicate.has_label, many=True),
-            "has": _Filter("has", parse=JobTagPredicate.has_key, many=True),
+            **{name: _tag_filter(name) for name in TAG_PARAMETERS},
             "before": _Filter("before", parse=job_id),
         }
 
@@ -117,16 +127,16 @@ class JobFilterSet(django_filters.FilterSet):  # type: ignore[misc]
         super().__init__(data, queryset=Job.objects.none())
         self.is_bound, self.data, self.also = True, data, also
         for name in data:
-            if name.startswith(TAG_PREFIX):
-                parse = partial(JobTagPredicate.has_key_value, name.removeprefix(TAG_PREFIX))
-                self.filters[name] = _Filter(name, label=name, parse=parse, many=True)
+            if is_tag_parameter(name):
+                self.filters[name] = _tag_filter(name)
 
     @cached_property
     def problems(self) -> list[Problem]:
         found = [Problem(name, errors[0]) for name, errors in self.errors.items()]
         unknown = [name for name in self.data if name not in self.filters and name not in self.also]
         found += [Problem(name[:120], self._advice(name)) for name in unknown]
-        if not found and len(set(self._predicates)) > MAX_TAG_PREDICATES:
+        tags = (self.form.cleaned_data[name] for name in self.data if is_tag_parameter(name))
+        if not found and sum(map(len, tags)) > MAX_TAG_PREDICATES:
             found.append(Problem("tags", f"A filter takes at most {MAX_TAG_PREDICATES} of them."))
         return found
 
@@ -139,7 +149,9 @@ class JobFilterSet(django_filters.FilterSet):  # type: ignore[misc]
             raise ValueError("; ".join(map(str, self.problems)))
         cleaned = self.form.cleaned_data
         return JobQuery(
-            **{name: cleaned[name] for name in FILTERS}, tag_predicates=self._predicates
+            **{name: cleaned[name] for name in FILTERS},
+            tag_predicates=self._predicates(excluded=False),
+            excluded_tags=self._predicates(excluded=True),
         )
 
     @property
@@ -148,13 +160,14 @@ class JobFilterSet(django_filters.FilterSet):  # type: ignore[misc]
         before: int | None = self.form.cleaned_data["before"]
         return before
 
-    @property
-    def _predicates(self) -> list[JobTagPredicate]:
-        names = filter(is_tag_parameter, self.data)
-        return [predicate for name in names for predicate in self.form.cleaned_data[name]]
+    def _predicates(self, *, excluded: bool) -> list[JobTagPredicate]:
+        names = (n for n in self.data if is_tag_parameter(n) and n.startswith(NOT) == excluded)
+        return [each for name in names for each in self.form.cleaned_data[name]]
 
     def _advice(self, name: str) -> str:
-        value = self.data[name][:60]
+        value = str(self.data[name])[:60]
+        if negated := _NEGATED.fullmatch(name[:120]):
+            return _exclusion_advice(negated[1] or negated[2], value)
         known = [*self.base_filters, *self.also]
         near = _ALIASES.get(name) or "".join(difflib.get_close_matches(name.lower(), known, 1, 0.8))
         if near:
@@ -170,14 +183,44 @@ class JobFilterSet(django_filters.FilterSet):  # type: ignore[misc]
         return f"There is no such parameter. To filter by a tag, write {meant}."
 
 
+def _exclusion_advice(name: str, value: str) -> str:
+    if name in FILTERS or name in _ALIASES:
+        return f"Only tags can be excluded, not {name}."
+    if not is_tag_parameter(name):
+        name, value = (TAG_PREFIX + name, value) if value else ("label", name)
+    meant = f"{NOT}{name.removeprefix(NOT)}={value}"
+    return f"There is no such parameter. To exclude a tag, write {meant}."
+
+
 def is_tag_parameter(name: str) -> bool:
-    return name in ("label", "has") or name.startswith(TAG_PREFIX)
+    return name in TAG_PARAMETERS or name.startswith((TAG_PREFIX, NOT + TAG_PREFIX))
 
 
-def parameter(predicate: JobTagPredicate | JobTag) -> Pair:
+def predicate(pair: Pair) -> JobTagPredicate:
+    """The predicate that a tag parameter requires or excludes."""
+    name, value = pair[0].removeprefix(NOT), pair[1]
+    if name == "label":
+        return JobTagPredicate.has_label(value)
+    if name == "has":
+        return JobTagPredicate.has_key(value)
+    return JobTagPredicate.has_key_value(name.removeprefix(TAG_PREFIX), value)
+
+
+def opposite(pair: Pair) -> Pair:
+    """The exclusion of a tag parameter, or the inclusion of an excluded one."""
+    name, value = pair
+    return name.removeprefix(NOT) if name.startswith(NOT) else NOT + name, value
+
+
+def tag_parameters(query: JobQuery) -> list[Pair]:
+    excluded = map(opposite, map(parameter, query.excluded_tags))
+    return [*map(parameter, query.tag_predicates), *excluded]
+
+
+def parameter(tag: JobTagPredicate | JobTag) -> Pair:
     """The name and value that stand for a predicate in a query string."""
-    if predicate.key is None:
-        return "label", predicate.value or ""
-    if predicate.value is None:
-        return "has", predicate.key
-    return TAG_PREFIX + predicate.key, predicate.value
+    if tag.key is None:
+        return "label", tag.value or ""
+    if tag.value is None:
+        return "has", tag.key
+    return TAG_PREFIX + tag.key, tag.value

@@ -1,20 +1,23 @@
-"""Suggestions for a filter that matches no job: similar values that do. Matching stays exact."""
+"""Suggestions for a parameter that matches no job: similar ones that do. Matching stays exact."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 
 from jobs import monitor
 from jobs.encoding import class_name
 from jobs.fields import FACETS, Kind
-from jobs.filters.filterset import Pair, parameter
+from jobs.filters.filterset import NOT, TAG_PREFIX, Pair, opposite, parameter
 from jobs.filters.text import trimmed
 from jobs.query import JobQuery
-from jobs.tags import JobTagPredicate
+from jobs.tags import MAX_KEY_LENGTH, JobTagPredicate
 
 SHOWN = 5
-TRIED_KEYS = 10
+TRIED_KEYS = 20
 
 _TEXT_FACETS = [name for name, field in FACETS.items() if field.kind is Kind.TEXT]
+# What can stand between a key and a value that were typed into one input.
+_SEPARATOR = re.compile(r"!=|==|[=:|\s]")
 
 
 def near_misses(query: JobQuery) -> Iterator[tuple[Pair, Pair]]:
@@ -24,8 +27,20 @@ def near_misses(query: JobQuery) -> Iterator[tuple[Pair, Pair]]:
             for name in islice(_names_like(field, given), SHOWN):
                 yield (field, given), (field, name)
     for predicate in query.tag_predicates:
-        for other in islice(_predicates_like(predicate), SHOWN):
-            yield parameter(predicate), parameter(other)
+        for other in _parameters_like(predicate):
+            yield parameter(predicate), other
+
+
+def unmatched_exclusions(query: JobQuery) -> Iterator[tuple[Pair, list[Pair]]]:
+    """Each exclusion that no job meets, with similar ones that some job does.
+
+    A typo in an exclusion widens the filter, so no empty list would give it away.
+    """
+    for predicate in query.excluded_tags:
+        if not _matches(predicate):
+            similar = _parameters_like(predicate)
+            excluding = [each if each[0].startswith(NOT) else opposite(each) for each in similar]
+            yield opposite(parameter(predicate)), excluding
 
 
 def has_empty_period(query: JobQuery) -> bool:
@@ -47,20 +62,52 @@ def _names_like(field: str, given: str) -> Iterator[str]:
             yield facet.value
 
 
-def _predicates_like(given: JobTagPredicate) -> Iterator[JobTagPredicate]:
-    yield from monitor.find_case_variants(given)
-    if _matches(given):
-        return
+def _parameters_like(given: JobTagPredicate) -> list[Pair]:
+    found = [parameter(other) for other in monitor.find_case_variants(given)]
     key, value = (trimmed(text or "") or None for text in (given.key, given.value))
-    if not (key or value):
+    if (key or value) and not _matches(given):
+        for guess, excluded in _guesses(key, value):
+            stored = [guess] if _matches(guess) else monitor.find_case_variants(guess)
+            found += map(opposite, map(parameter, stored)) if excluded else map(parameter, stored)
+        found = found or _values_holding(key if value else None, value or key or "")
+    return list(dict.fromkeys(found))[:SHOWN]
+
+
+def _guesses(key: str | None, value: str | None) -> Iterator[tuple[JobTagPredicate, bool]]:
+    """Other readings of the same text, each with whether it would be an exclusion."""
+    yield JobTagPredicate(key, value), False
+    if key and value:
+        # A query string reads tag.tenant!=42 as the key "tenant!".
+        if key.endswith("!") and (stem := trimmed(key[:-1])):
+            yield JobTagPredicate(stem, value), True
+        if len(value) <= MAX_KEY_LENGTH:
+            yield JobTagPredicate(value, key), False
         return
-    guesses = [JobTagPredicate(key, value)]
-    if key and not value:
-        guesses.append(JobTagPredicate.has_label(key))
-    elif value and not key:
-        keys = [facet.value for facet in monitor.suggest_keys("", limit=TRIED_KEYS)]
-        guesses += [JobTagPredicate(k, None if k == value else value) for k in keys]
-    yield from filter(_matches, guesses)
+    text = key or value or ""
+    yield JobTagPredicate(None, text), False
+    for separator in islice(_SEPARATOR.finditer(text, 0, MAX_KEY_LENGTH), SHOWN):
+        left = trimmed(text[: separator.start()]).removeprefix(TAG_PREFIX)
+        if left and (right := trimmed(text[separator.end() :])):
+            yield JobTagPredicate(left, right), separator[0] == "!="
+    for other in _common_keys():
+        is_key = other.casefold() == text.casefold()
+        yield JobTagPredicate(other, None if is_key else text), False
+
+
+def _values_holding(key: str | None, text: str) -> list[Pair]:
+    """Tags whose value holds the text, as ``A-20950`` holds ``20950``: of one key, or of any."""
+    found: list[Pair] = []
+    for each in [key] if key else [None, *_common_keys()]:
+        page = monitor.get_breakdown_page(
+            "tag" if each else "label", key=each, search=text, limit=SHOWN
+        )
+        found += [parameter(JobTagPredicate(each, row.value)) for row in page.rows]
+    # The shortest values are the closest to what was typed.
+    return sorted(found, key=lambda pair: len(pair[1]))
+
+
+def _common_keys() -> list[str]:
+    return [facet.value for facet in monitor.suggest_keys("", limit=TRIED_KEYS)]
 
 
 def _matches(predicate: JobTagPredicate) -> bool:

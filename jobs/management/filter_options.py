@@ -1,6 +1,7 @@
 """The job filters as command-line options, parsed by the same FilterSet as the dashboard's."""
 
 from argparse import ArgumentParser
+from functools import partial
 from typing import Any
 
 from django.core.exceptions import TooManyFieldsSent
@@ -8,7 +9,7 @@ from django.core.management.base import CommandError
 from django.http import QueryDict
 
 from jobs.fields import FILTERS, TIME_FILTERS
-from jobs.filters.filterset import TAG_PREFIX, JobFilterSet
+from jobs.filters.filterset import NOT, TAG_PARAMETERS, TAG_PREFIX, JobFilterSet
 from jobs.management.terminal import format_cell, printable, quote_if_needed, tag_text
 from jobs.query import JobQuery
 
@@ -25,11 +26,11 @@ def add_filter_options(parser: ArgumentParser) -> None:
             metavar="TIME" if name in TIME_FILTERS else None,
             help=_TIME_HELP if name in TIME_FILTERS else each.field.help_text,
         )
-    group.add_argument("--label", action="append", metavar="VALUE", help="Has this label.")
-    group.add_argument("--has", action="append", metavar="KEY", help="Has any value of this key.")
-    group.add_argument(
-        "--tag", action="append", nargs=2, metavar=("KEY", "VALUE"), help="Has this keyed tag."
-    )
+    for prefix, verb in (("--", "Has"), ("--not-", "Does not have")):
+        add = partial(group.add_argument, action="append")
+        add(f"{prefix}label", metavar="VALUE", help=f"{verb} this label.")
+        add(f"{prefix}has", metavar="KEY", help=f"{verb} any value of this key.")
+        add(f"{prefix}tag", nargs=2, metavar=("KEY", "VALUE"), help=f"{verb} this keyed tag.")
     group.add_argument(
         "--filter",
         action="append",
@@ -43,11 +44,12 @@ def read_filters(options: dict[str, Any]) -> JobFilterSet:
     for text in _as_list(options["filter"]):
         for name, values in _query_string(text).lists():
             data.setlist(name, data.getlist(name) + values)
-    for name in (*FILTERS, "label", "has", "before"):
-        for value in _as_list(options.get(name)):
+    for name in (*FILTERS, *TAG_PARAMETERS, "before"):
+        for value in _as_list(options.get(name.replace(".", "_"))):
             data.appendlist(name, value)
-    for key, value in options["tag"] or ():
-        data.appendlist(TAG_PREFIX + key, value)
+    for option, prefix in (("tag", TAG_PREFIX), ("not_tag", NOT + TAG_PREFIX)):
+        for key, value in options[option] or ():
+            data.appendlist(prefix + key, value)
     filters = JobFilterSet(data)
     if filters.problems:
         raise CommandError("\n".join(printable(str(problem)) for problem in filters.problems))
@@ -60,15 +62,18 @@ def describe_query(query: JobQuery) -> str:
         + (quote_if_needed(value) if isinstance(value, str) else format_cell(value))
         for each, value in query.filters.items()
     ]
-    parts += [f"{'tag' if p.key else 'label'} {tag_text(p)}" for p in query.tag_predicates]
+    for prefix, predicates in (("", query.tag_predicates), ("not ", query.excluded_tags)):
+        parts += [f"{prefix}{'tag' if p.key else 'label'} {tag_text(p)}" for p in predicates]
     return ", ".join(parts) or "no filter"
 
 
 def as_option(parameter: tuple[str, str]) -> str:
     name, value = parameter
+    dashes, name = "--not-" if name.startswith(NOT) else "--", name.removeprefix(NOT)
     if name.startswith(TAG_PREFIX):
-        return f"--tag {quote_if_needed(name.removeprefix(TAG_PREFIX))} {quote_if_needed(value)}"
-    return f"--{name.replace('_', '-')} {quote_if_needed(value)}"
+        key = name.removeprefix(TAG_PREFIX)
+        return f"{dashes}tag {quote_if_needed(key)} {quote_if_needed(value)}"
+    return f"{dashes}{name.replace('_', '-')} {quote_if_needed(value)}"
 
 
 def _as_list(value: object) -> list[str]:

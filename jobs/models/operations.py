@@ -8,7 +8,7 @@ from django.db.models import Q
 
 from jobs.fields import TIME_FILTERS
 from jobs.models.base import ExactTextField, Model
-from jobs.query import MAX_QUEUE_LENGTH, JobQuery
+from jobs.query import MAX_QUEUE_LENGTH, PREDICATE_FIELDS, JobQuery
 from jobs.tags import JobTagPredicate
 
 
@@ -104,8 +104,9 @@ def dump_query(query: JobQuery | None) -> dict[str, Any] | None:
         each.name: value.isoformat() if each.name in TIME_FILTERS else value
         for each, value in query.filters.items()
     }
-    if query.tag_predicates:
-        stored["tag_predicates"] = [[each.key, each.value] for each in query.tag_predicates]
+    for name in PREDICATE_FIELDS:
+        if predicates := getattr(query, name):
+            stored[name] = [[each.key, each.value] for each in predicates]
     return stored
 
 
@@ -114,5 +115,6 @@ def load_query(stored: dict[str, Any] | None) -> JobQuery | None:
         return None
     given = dict(stored)
     given |= {name: datetime.fromisoformat(stored[name]) for name in TIME_FILTERS if name in stored}
-    given["tag_predicates"] = [JobTagPredicate(*pair) for pair in stored.get("tag_predicates", ())]
+    for name in PREDICATE_FIELDS:
+        given[name] = [JobTagPredicate(*pair) for pair in stored.get(name, ())]
     return JobQuery(**given)

@@ -69,11 +69,13 @@ def _field_group(field: Field, counts: Counts, top: int) -> FacetGroup:
 
 
 def _key_group(jobs: Selection, key: str, key_jobs: int, top: int) -> FacetGroup:
-    if key not in jobs.identifiers or key_jobs <= ALWAYS_LISTED:
-        values, distinct = jobs.top_values(key, top)
-        if not _is_identifier(distinct, key_jobs):
-            return FacetGroup("tag", key, values, distinct - len(values), key_jobs)
-    return FacetGroup("tag", key, [], 0, key_jobs, identifier=True)
+    if key in jobs.identifiers and key_jobs > ALWAYS_LISTED and not jobs.is_quick_to_rank(key):
+        return FacetGroup("tag", key, [], 0, key_jobs, identifier=True)
+    values, distinct = jobs.top_values(key, top)
+    identifier = _is_identifier(distinct, key_jobs)
+    if identifier and not jobs.is_quick_to_rank(key):
+        return FacetGroup("tag", key, [], 0, key_jobs, identifier)
+    return FacetGroup("tag", key, values, distinct - len(values), key_jobs, identifier)
 
 
 def _is_identifier(values: int, jobs: int) -> bool:

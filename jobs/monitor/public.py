@@ -4,13 +4,14 @@ from asgiref.sync import sync_to_async
 
 from jobs.db.reading import now, snapshot
 from jobs.monitor.audit import AuditEntry, list_audit
+from jobs.monitor.breakdown import get_breakdown, get_breakdown_page
 from jobs.monitor.external_ids import find_job_id, list_external_ids
 from jobs.monitor.facets import count_jobs, get_field_facet, get_sidebar, get_tag_facet
 from jobs.monitor.listing import aiter_jobs, get_job, get_jobs, iter_jobs, list_attempts, list_jobs
 from jobs.monitor.queues import has_live_worker, list_queues, list_workers
 from jobs.monitor.search.suggestions import find_case_variants, suggest_keys, suggest_values
 from jobs.monitor.sensitive import get_sensitive_data
-from jobs.monitor.trends import get_breakdown, get_histogram, get_time_span
+from jobs.monitor.trends import get_histogram, get_time_span
 from jobs.monitor.triage.groups import get_failure_groups
 from jobs.monitor.triage.suspects import get_suspects
 
@@ -18,6 +19,7 @@ acount_jobs = sync_to_async(count_jobs)
 afind_case_variants = sync_to_async(find_case_variants)
 afind_job_id = sync_to_async(find_job_id)
 aget_breakdown = sync_to_async(get_breakdown)
+aget_breakdown_page = sync_to_async(get_breakdown_page)
 aget_failure_groups = sync_to_async(get_failure_groups)
 aget_field_facet = sync_to_async(get_field_facet)
 aget_histogram = sync_to_async(get_histogram)
@@ -44,6 +46,7 @@ __all__ = [
     "afind_case_variants",
     "afind_job_id",
     "aget_breakdown",
+    "aget_breakdown_page",
     "aget_failure_groups",
     "aget_field_facet",
     "aget_histogram",
@@ -68,6 +71,7 @@ __all__ = [
     "find_case_variants",
     "find_job_id",
     "get_breakdown",
+    "get_breakdown_page",
     "get_failure_groups",
     "get_field_facet",
     "get_histogram",

@@ -9,6 +9,7 @@ from jobs.tags import JobTags
 
 Dimension = str
 """The name of a faceted field, or ``label`` or ``tag``."""
+BreakdownOrder = Literal["jobs", "dead_letters", "failure_rate"]
 TimeField = Literal["enqueued", "finished"]
 
 
@@ -80,7 +81,7 @@ class FacetGroup:
     jobs: int | None = None
     """For a key: how many jobs have it."""
     identifier: bool = False
-    """True for a key with nearly one value per job, whose values are searched, not listed."""
+    """True for a key with nearly one value per job, whose values may be left out."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +114,13 @@ class BreakdownRow:
         """Dead letters among the jobs that ran to an end."""
         ended = self.succeeded + self.dead_lettered
         return self.dead_lettered / ended if ended else None
+
+
+@dataclass(frozen=True, slots=True)
+class BreakdownPage:
+    rows: list[BreakdownRow]
+    total: int
+    """How many values there are, on all pages."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -137,7 +137,7 @@ class _Eraser:
         for _, reason, stored in chain.from_iterable(map(_rows, MODELS_WITH_REASONS)):
             reasons.add(reason)
             query = load_query(stored)
-            predicates = query.tag_predicates if query else ()
+            predicates = query.predicates if query else ()
             filtered |= {str(each.value) for each in predicates if target.covers(each)}
         written = "\0".join(reasons).casefold()
         key = [target.key] if target.key and target.hides_key else []
@@ -162,9 +162,13 @@ class _Eraser:
             if (clean := self.text(reason)) != reason:
                 columns["reason"] = clean
             if query := load_query(stored):
-                predicates = [self._predicate(each) for each in query.tag_predicates]
-                if predicates != list(query.tag_predicates):
-                    columns["query"] = dump_query(replace(query, tag_predicates=predicates))
+                erased = replace(
+                    query,
+                    tag_predicates=[*map(self._predicate, query.tag_predicates)],
+                    excluded_tags=[*map(self._predicate, query.excluded_tags)],
+                )
+                if erased != query:
+                    columns["query"] = dump_query(erased)
             if columns:
                 yield id, columns
 

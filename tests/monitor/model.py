@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from jobs import JobPhase, JobQuery, JobState, JobTag, JobTagPredicate, TagFacet, monitor
 from jobs.models import Job, Tag
-from jobs.monitor.snapshots import BreakdownRow, FacetGroup, Sidebar
+from jobs.monitor.snapshots import BreakdownPage, BreakdownRow, FacetGroup, Sidebar
 
 NOON = datetime(2020, 3, 4, 12, tzinfo=UTC)
 KEYS = ["tenant", "Tenant", "order"]
@@ -41,10 +41,13 @@ _conditions = columns | {
     "finished_until": times,
 }
 queries = st.builds(
-    lambda given, tag_predicates: JobQuery(**given, tag_predicates=tag_predicates),
+    lambda given, required, excluded: JobQuery(
+        **given, tag_predicates=required, excluded_tags=excluded
+    ),
     st.lists(st.sampled_from(sorted(_conditions)), max_size=2, unique=True).flatmap(
         lambda names: st.fixed_dictionaries({name: _conditions[name] for name in names})
     ),
+    st.lists(predicates, max_size=2),
     st.lists(predicates, max_size=2),
 )
 edge_lists = st.lists(times, min_size=2, max_size=4).map(sorted)
@@ -68,6 +71,8 @@ def matches(job, query):
             time, bound = job[f"{field}_at"], getattr(query, f"{field}_{end}")
             if bound and not (time and holds(time, bound)):
                 return False
+    if any(predicate.matches(tag) for predicate in query.excluded_tags for tag in job["tags"]):
+        return False
     return all(getattr(query, name) in (None, job[name]) for name in DIMENSIONS) and all(
         any(map(predicate.matches, job["tags"])) for predicate in query.tag_predicates
     )
@@ -102,17 +107,29 @@ def sidebar(jobs, top):
     return Sidebar(len(jobs), [group for group in groups if group.values])
 
 
-def breakdown(jobs, key, limit):
+def breakdown(jobs, dimension, key, order, search=""):
+    def values(job):
+        if dimension == "key":
+            return {tag.key for tag in job["tags"]}
+        if dimension in ("tag", "label"):
+            return {tag.value for tag in job["tags"] if tag.key == key}
+        return {job[dimension]}
+
     def having(value, state):
-        return sum(JobTag(key, value) in job["tags"] and job["state"] == state for job in jobs)
+        return sum(value in values(job) and job["state"] == state for job in jobs)
 
     rows = [
         BreakdownRow(
             f.value, f.count, having(f.value, "succeeded"), having(f.value, "dead_lettered")
         )
-        for f in tag_facet(jobs, key)
+        for f in facet(value for job in jobs for value in values(job))
+        if search.casefold() in f.value.casefold()
     ]
-    return sorted(rows, key=lambda row: -row.dead_lettered)[:limit]
+    if order != "jobs":
+        rows.sort(key=lambda row: -row.dead_lettered)
+    if order == "failure_rate":
+        rows.sort(key=lambda r: -r.failure_rate if r.succeeded + r.dead_lettered >= 2 else 0)
+    return rows
 
 
 def check_monitor(stored, query, edges):
@@ -129,7 +146,29 @@ def check_monitor(stored, query, edges):
     assert monitor.get_sidebar(query, top=2) == sidebar(jobs, top=2)
     assert monitor.get_tag_facet("tenant", query) == tag_facet(jobs, "tenant")
     assert monitor.get_tag_facet("", query, limit=3) == tag_facet(jobs, "")[:3]
-    assert monitor.get_breakdown("tenant", query, limit=2) == breakdown(jobs, "tenant", 2)
+    assert (
+        monitor.get_breakdown("tenant", query, limit=2)
+        == breakdown(jobs, "tag", "tenant", "dead_letters")[:2]
+    )
+    for dimension, key, order, search, offset in [
+        ("tag", "tenant", "failure_rate", "", 0),
+        ("tag", "order", "failure_rate", "", 1),
+        ("tag", "order", "jobs", "CAFÉ", 0),
+        ("label", None, "dead_letters", "A", 1),
+        ("key", None, "failure_rate", "ten", 0),
+        ("queue", None, "jobs", "", 1),
+    ]:
+        rows = breakdown(jobs, dimension, key, order, search)
+        assert monitor.get_breakdown_page(
+            dimension,
+            query,
+            key=key,
+            order=order,
+            search=search,
+            min_jobs=2,
+            limit=2,
+            offset=offset,
+        ) == BreakdownPage(rows[offset : offset + 2], len(rows))
     assert monitor.suggest_keys("", query) == key_facet(jobs)
     for field in ("enqueued", "finished"):
         timed = [(job[f"{field}_at"], job["state"]) for job in jobs if job[f"{field}_at"]]

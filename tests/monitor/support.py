@@ -42,6 +42,8 @@ def shrink_index(patch):
         "monitor.selection.bitmaps.FEW_JOBS": 2,
         "monitor.selection.bitmaps.SCAN_PAGE": 2,
         "index.maintenance.SQLITE_PAUSE": 0,
+        "monitor.selection.protocol.QUICK_TO_RANK": 10,
+        "monitor.breakdown.FEW_VALUES": 1,
         "monitor.selection.newest.WINDOW": 2,
         "monitor.selection.plain.MANY_VALUES": 4,
         "monitor.selection.plain.RARE": 3,

@@ -131,6 +131,18 @@ def test_an_identifier_is_listed_only_for_few_jobs(monkeypatch):
     assert monitor.get_sidebar(DEAD).groups[-1].values == [TagFacet("A-0", 1)]
 
 
+def test_an_identifier_that_is_quick_to_rank_shows_its_largest_values(monkeypatch):
+    monkeypatch.setattr(facets, "ALWAYS_LISTED", 5)
+    for customer in [*"abcdefg", "zed", "zed"]:
+        make_job(tags={"customer": customer})
+    fold()
+    largest = [TagFacet("zed", 2), TagFacet("a", 1)]
+    group = FacetGroup("tag", "customer", largest, 6, 9, identifier=True)
+    assert monitor.get_sidebar(top=2).groups[-1] == group
+    assert monitor.suggest_values("customer", "", limit=2) == largest
+    assert monitor.suggest_values("customer", "ED") == largest[:1]
+
+
 def test_many_values_over_a_sparse_scope(monkeypatch):
     """Enough of both for the counting that goes through the scope's complement."""
     monkeypatch.undo()

@@ -53,6 +53,7 @@ def answers(query):
             monitor.get_sidebar(query, top=100),
             [job.id for job in monitor.list_jobs(query)],
             monitor.get_time_span("finished", query),
+            monitor.get_breakdown_page("tag", query, key="order", order="failure_rate", min_jobs=1),
         )
 
 

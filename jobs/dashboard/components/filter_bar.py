@@ -9,8 +9,8 @@ from django.utils import timezone
 from jobs.dashboard import formatting
 from jobs.dashboard.links import Link
 from jobs.fields import FILTERS, TIME_FILTERS
-from jobs.filters.filterset import TAG_PREFIX, Pair
-from jobs.filters.times import is_relative, parse_time
+from jobs.filters.filterset import NOT, TAG_PREFIX, Pair, opposite
+from jobs.filters.times import parse_time, relative_part
 from jobs.monitor.snapshots import TimeField
 from jobs.query import FINISHED_STATES
 
@@ -22,7 +22,12 @@ class Chip:
     kind: str
     key: str | None
     value: str
-    remove_link: Link
+    link: Link
+    """Where it leads: for an active filter, to the page without it."""
+
+    @property
+    def excluded(self) -> bool:
+        return "excluded" in self.kind
 
 
 def chips(link: Link) -> list[Chip]:
@@ -32,6 +37,9 @@ def chips(link: Link) -> list[Chip]:
 def describe_parameter(pair: Pair) -> tuple[str, str | None, str]:
     """The CSS classes, key and value with which a chip shows one filter parameter."""
     name, value = pair
+    if name.startswith(NOT):
+        kind, key, value = describe_parameter(opposite(pair))
+        return f"{kind} excluded", key, value
     if name in ("state", "phase"):
         return "state", None, value
     if name == "label":
@@ -40,8 +48,8 @@ def describe_parameter(pair: Pair) -> tuple[str, str | None, str]:
         return "keyed any", value, "any"
     if name.startswith(TAG_PREFIX):
         return "keyed", name.removeprefix(TAG_PREFIX), value
-    if name in TIME_FILTERS and is_relative(value):
-        value = f"{value[1:]} ago"
+    if name in TIME_FILTERS and (length := relative_part(value)):
+        value = f"{length} ago"
     elif name in TIME_FILTERS:
         value = formatting.exact_time(parse_time(value, timezone.now()))
     return "field", formatting.display_name(name), value

@@ -57,8 +57,7 @@ def overview(request: HttpRequest) -> HttpResponse:
         "section": "overview",
         "live": True,
         "chips": [
-            replace(c, remove_link=here.remove(p))
-            for c, p in zip(chips(jobs), jobs.pairs, strict=True)
+            replace(c, link=here.remove(p)) for c, p in zip(chips(jobs), jobs.pairs, strict=True)
         ],
         "periods": [(text, here.set(period=n), n == period) for n, (text, _) in PERIODS.items()],
         "triage_link": jobs.at("dead-letters").set(state=None, phase=None),

@@ -6,7 +6,7 @@ from django.core.management.base import CommandError
 from tqdm import tqdm
 
 from jobs import monitor, operations
-from jobs.filters.near_misses import near_misses
+from jobs.filters.near_misses import near_misses, unmatched_exclusions
 from jobs.lifecycle import Action
 from jobs.management import job_output
 from jobs.management.filter_options import as_option, describe_query, read_filters
@@ -55,6 +55,9 @@ class Command(OperatorCommand):
         elif not jobs:
             for _, other in near_misses(filters.query):
                 self.write_hint(options, f"Did you mean {as_option(other)}?")
+        for given, others in unmatched_exclusions(filters.query):
+            meant = "".join(f" Did you mean {as_option(other)}?" for other in others)
+            self.write_hint(options, f"{as_option(given)} excludes nothing: no job has it.{meant}")
 
     def facet(self, options: Options) -> None:
         query, limit = read_filters(options).query, options["limit"]

@@ -36,20 +36,28 @@ def suggest_values(
 ) -> list[TagFacet]:
     """Values of ``key`` (labels for ``""``) that hold ``text`` in any letter case.
 
-    An equal one comes first, then those that start with it. An identifier has too many values to
-    look through, so it offers only the first that start with the text.
+    An equal one comes first, then those that start with it, each largest first. An identifier on
+    very many jobs offers only the first values that start with the text.
     """
     key, query, limit = checked_facet_key(key), checked_query(query), checked_limit(limit)
     if not _can_match(text):
         return []
     with reading.snapshot():
         jobs = select(query)
-        found = (
-            _values_with_prefix(jobs, key, text, limit)
-            if jobs.is_identifier(key)
-            else jobs.by_value(key)
-        )
+        if not jobs.is_identifier(key):
+            found = jobs.by_value(key)
+        else:
+            found = _values_with_prefix(jobs, key, text, limit)
+            if jobs.is_quick_to_rank(key):
+                found |= {each.value: each.count for each in jobs.top_values(key, limit, text)[0]}
     return _best_matches(found, text, limit)
+
+
+def is_searched_by_prefix(key: str) -> bool:
+    """Whether ``suggest_values`` offers only the first values that start with the text."""
+    with reading.snapshot():
+        jobs = select(JobQuery())
+        return jobs.is_identifier(key) and not jobs.is_quick_to_rank(key)
 
 
 def find_case_variants(predicate: JobTagPredicate) -> list[JobTagPredicate]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
 from functools import reduce
-from operator import and_
+from operator import and_, sub
 from typing import Any
 
 from django.db.models import Q
@@ -16,9 +16,10 @@ from jobs.index.intersections import Intersector, count_each
 from jobs.index.reader import IndexReader
 from jobs.index.terms import Group
 from jobs.models import Job, Tag
+from jobs.monitor.selection import protocol
 from jobs.monitor.selection.bitmap_groups import BitmapFailureCounts, BitmapTypeCounts
 from jobs.monitor.selection.plain import SqlSelection
-from jobs.monitor.selection.protocol import FailureCounts, TypeCounts, ranked
+from jobs.monitor.selection.protocol import FailureCounts, TypeCounts, holding, ranked
 from jobs.monitor.selection.querysets import condition, with_prefix
 from jobs.monitor.snapshots import TagFacet, TimeField
 from jobs.query import Counts, JobPhase, JobQuery, Span
@@ -43,7 +44,8 @@ class BitmapSelection:
 
     @cached_property
     def ids(self) -> BitMap64:
-        return reduce(and_, sorted(self._conditions(), key=len) or [self.reader.all_jobs])
+        ids = reduce(and_, sorted(self._conditions(), key=len) or [self.reader.all_jobs])
+        return reduce(sub, map(self._meeting, self.query.excluded_tags), ids)
 
     @cached_property
     def intersector(self) -> Intersector:
@@ -51,6 +53,11 @@ class BitmapSelection:
 
     def is_identifier(self, key: str) -> bool:
         return key in self.identifiers
+
+    def is_quick_to_rank(self, key: str) -> bool:
+        if not key:
+            return self._sql.is_quick_to_rank(key)
+        return len(self.reader.having("key", key)) <= protocol.QUICK_TO_RANK
 
     def count(self) -> int:
         return len(self.ids)
@@ -81,10 +88,10 @@ class BitmapSelection:
             self.ids, {value: self.reader.having("tag", value, key) for value in among}
         )
 
-    def top_values(self, key: str, limit: int | None) -> tuple[list[TagFacet], int]:
+    def top_values(self, key: str, limit: int | None, text: str = "") -> tuple[list[TagFacet], int]:
         if key in self.identifiers and not self._is_on_few_jobs(key):
-            return self._sql.top_values(key, limit)
-        counts = self.by_value(key)
+            return self._sql.top_values(key, limit, text)
+        counts = holding(self.by_value(key), text)
         return ranked(counts, limit), len(counts)
 
     def first_values(self, key: str, prefix: str, limit: int) -> Counts:

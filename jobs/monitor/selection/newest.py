@@ -28,7 +28,7 @@ def newest_from_tables(query: JobQuery, limit: int, before: int | None) -> list[
         rows = f"SELECT job_id FROM backwave_tag WHERE key {'= %(key)s' if key else 'IS NULL'}"
         order = sql.equal_newest_first("value", "job_id", last)
         return _ids(f"{rows} AND {order}", limit, key=key, value=value)
-    if len(given := query.filters) == 1 and not query.tag_predicates:
+    if len(given := query.filters) == 1 and not query.predicates:
         ((each, wanted),) = given.items()
         if each.lookup == "exact" and each.field.name in _ORDERED_COLUMNS:
             order = sql.equal_newest_first(each.field.name, "id", last)

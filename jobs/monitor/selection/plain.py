@@ -7,7 +7,6 @@ from itertools import pairwise
 from typing import Any
 
 from django.db.models import (
-    BooleanField,
     Count,
     Exists,
     Func,
@@ -17,19 +16,21 @@ from django.db.models import (
     OuterRef,
     QuerySet,
 )
-from django.db.models.expressions import RawSQL
 
-from jobs.db import sql
 from jobs.index.terms import MANY_VALUES
 from jobs.models import Job, Tag
+from jobs.monitor.selection import protocol
 from jobs.monitor.selection.plain_groups import SqlFailureCounts, SqlTypeCounts
 from jobs.monitor.selection.protocol import FailureCounts, TypeCounts
 from jobs.monitor.selection.querysets import (
+    containing,
     in_phase,
+    job_meets,
     matching,
     tags_matching,
     tags_within,
     with_prefix,
+    with_values,
 )
 from jobs.monitor.snapshots import TagFacet, TimeField
 from jobs.query import Counts, JobPhase, JobQuery, JobState, Span
@@ -59,6 +60,10 @@ class SqlSelection:
         values = Tag.objects.filter(key=key or None).order_by("value").values_list("value")
         return len(set(values[: 2 * MANY_VALUES])) > MANY_VALUES
 
+    def is_quick_to_rank(self, key: str) -> bool:
+        jobs = Tag.objects.filter(key=key or None).values("job_id").distinct()
+        return jobs[: protocol.QUICK_TO_RANK + 1].count() <= protocol.QUICK_TO_RANK
+
     def count(self) -> int:
         return matching(self.query).count()
 
@@ -76,7 +81,7 @@ class SqlSelection:
             rows = rows.filter(Exists(jobs.filter(id=OuterRef(column))))
         for other in predicates:
             if other != driver:
-                rows = rows.filter(Exists(_of_job(other, OuterRef(column))))
+                rows = rows.filter(job_meets(other, column))
         if before is not None:
             rows = rows.filter(**{f"{column}__lt": before})
         ids = rows.order_by(f"-{column}").values_list(column, flat=True)
@@ -99,12 +104,12 @@ class SqlSelection:
     def by_value(self, key: str, among: Collection[str] | None = None) -> Counts:
         tags = self._tags(key)
         if among is not None:
-            condition, parameter = sql.among_texts("value", among)
-            tags = tags.filter(RawSQL(condition, [parameter], BooleanField()))
+            tags = tags.filter(with_values(among))
         return dict(tags.values_list("value").annotate(jobs=Count("*")))
 
-    def top_values(self, key: str, limit: int | None) -> tuple[list[TagFacet], int]:
-        rows = self._tags(key).values_list("value").annotate(jobs=Count("*"))
+    def top_values(self, key: str, limit: int | None, text: str = "") -> tuple[list[TagFacet], int]:
+        tags = self._tags(key).filter(containing(key, text)) if text else self._tags(key)
+        rows = tags.values_list("value").annotate(jobs=Count("*"))
         counted = rows.annotate(distinct=_GroupCount()).order_by("-jobs", "value")
         found = list(counted if limit is None else counted[: max(limit, 1)])
         return [TagFacet(*row[:2]) for row in found[:limit]], found[0][2] if found else 0
@@ -138,10 +143,6 @@ class SqlSelection:
 
     def _tags(self, key: str) -> QuerySet[Tag]:
         return tags_within(self.query).filter(key=key or None)
-
-
-def _of_job(predicate: JobTagPredicate, job_id: OuterRef) -> QuerySet[Tag]:
-    return tags_matching(predicate).filter(job_id=job_id)
 
 
 def _driving_predicate(predicates: Sequence[JobTagPredicate]) -> JobTagPredicate | None:

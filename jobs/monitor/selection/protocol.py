@@ -19,6 +19,9 @@ Ranking = list[tuple[int, str]]
 ValueTest = Callable[[str, int], bool]
 """Given a value and its count, whether to keep it."""
 
+# A key on at most this many stored jobs can be grouped in SQL for each keystroke or refresh.
+QUICK_TO_RANK = 20_000
+
 
 class Selection(Protocol):
     query: JobQuery
@@ -27,6 +30,9 @@ class Selection(Protocol):
 
     def is_identifier(self, key: str) -> bool:
         """Whether the key has too many values to list."""
+
+    def is_quick_to_rank(self, key: str) -> bool:
+        """Whether ``top_values`` is cheap even if the key is an identifier."""
 
     def count(self) -> int: ...
 
@@ -42,8 +48,8 @@ class Selection(Protocol):
     def by_value(self, key: str, among: Collection[str] | None = None) -> Counts:
         """Jobs per value of a key: of every value, or only of those ``among`` these."""
 
-    def top_values(self, key: str, limit: int | None) -> tuple[list[TagFacet], int]:
-        """The most common values of a key, and how many values it has."""
+    def top_values(self, key: str, limit: int | None, text: str = "") -> tuple[list[TagFacet], int]:
+        """The most common values of a key that hold ``text`` in any case, and how many do."""
 
     def first_values(self, key: str, prefix: str, limit: int) -> Counts:
         """The first values, by code point, that start with ``prefix``."""
@@ -83,6 +89,12 @@ class TypeCounts(Protocol):
 
     def tagged(self, wire_name: str, tag: JobTag) -> int:
         """How many jobs of the type have the tag."""
+
+
+def holding(counts: Counts, text: str) -> Counts:
+    """The counts of the values that hold ``text`` in any letter case."""
+    folded = text.casefold()
+    return {v: count for v, count in counts.items() if folded in v.casefold()} if text else counts
 
 
 def ranked(counts: Counts, limit: int | None = None) -> list[TagFacet]:

@@ -1,12 +1,14 @@
 """A ``JobQuery`` as plain SQL: the reference that every faster path must equal."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import BooleanField, CharField, Exists, OuterRef, Q, QuerySet, Value
+from django.db.models.expressions import RawSQL
+from django.db.models.functions import Coalesce
 
-from jobs.db import reading
+from jobs.db import reading, sql
 from jobs.fields import Filter
 from jobs.models import AuditedJob, Job, Tag
 from jobs.query import MAX_JOB_ID, JobPhase, JobQuery, JobState
@@ -37,6 +39,8 @@ def matching(query: JobQuery) -> QuerySet[Job]:
     jobs = Job.objects.filter(*(condition(each, value) for each, value in query.filters.items()))
     for predicate in query.tag_predicates:
         jobs = jobs.filter(id__in=tags_matching(predicate).values("job_id"))
+    for predicate in query.excluded_tags:
+        jobs = jobs.filter(~job_meets(predicate, "id"))
     return jobs
 
 
@@ -68,6 +72,39 @@ _DERIVED_CONDITIONS: dict[str, Callable[[Any], Q]] = {"phase": in_phase, "action
 def tags_matching(predicate: JobTagPredicate) -> QuerySet[Tag]:
     tags = Tag.objects.filter(key=predicate.key)
     return tags if predicate.value is None else tags.filter(value=predicate.value)
+
+
+def job_meets(predicate: JobTagPredicate, id_column: str) -> Exists:
+    """A condition on the job whose id is in that column of the outer query."""
+    tags = tags_matching(predicate)
+    if predicate.value is None:
+        # Without the coalesce, SQLite would read the key's whole index once for each job.
+        tags = Tag.objects.alias(name=Coalesce("key", Value(""), output_field=CharField())).filter(
+            name=predicate.key
+        )
+    return Exists(tags.filter(job_id=OuterRef(id_column)))
+
+
+def with_values(values: Collection[str]) -> Q:
+    """The tag rows that have one of any number of values."""
+    among, parameter = sql.among_texts("value", values)
+    return Q(RawSQL(among, [parameter], BooleanField()))
+
+
+def containing(key: str, text: str) -> Q:
+    """The tag rows of ``key`` whose value holds ``text`` in any letter case.
+
+    Both databases fold only ASCII in this column, so the other values are tested here.
+    """
+    folded = text.casefold()
+    tags = Tag.objects.filter(
+        RawSQL(sql.is_not_ascii("value"), [], BooleanField()), key=key or None
+    )
+    others = tags.values_list("value", flat=True).distinct()
+    found = with_values([value for value in others if folded in value.casefold()])
+    if not folded.isascii():
+        return found
+    return found | Q(RawSQL(sql.contains_ascii("value"), [folded], BooleanField()))
 
 
 def with_prefix(tags: QuerySet[Tag], prefix: str) -> QuerySet[Tag]:

@@ -51,9 +51,11 @@ def get_failure_groups(
     limit: int = 20,
     top_tags: int = 3,
     newest: bool = False,
+    offset: int = 0,
 ) -> FailureGroups:
     """The largest groups of the query's dead letters, or with ``newest`` those that grew last."""
     limit, top_tags = checked_limit(limit), checked_limit(top_tags, "top_tags")
+    offset = checked_limit(offset, "offset")
     for edge in edges:
         check_aware(edge, "An edge")
     if any(a > b for a, b in pairwise(edge.astimezone(UTC) for edge in edges)):
@@ -66,9 +68,9 @@ def get_failure_groups(
         dead = jobs.by_failure()
         sizes = dead.sizes()
         order = sorted(sizes, key=lambda group: (-sizes[group], group))
-        spans = dead.spans(order if newest else order[:limit])
+        spans = dead.spans(order if newest else order[offset : offset + limit])
         order = sorted(spans, key=lambda g: spans[g][1], reverse=True) if newest else list(spans)
-        shown = order[:limit]
+        shown = order[offset : offset + limit] if newest else order
         keys = common_keys(jobs) if shown and top_tags else []
         groups = [
             FailureGroup(

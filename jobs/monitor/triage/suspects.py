@@ -96,7 +96,12 @@ def _comparable(
         for each, value in dead.filters.items()
         if each.field.is_column and not each.field.changes_with_state
     }
-    ever = JobQuery(**kept, state=JobState.SUCCEEDED, tag_predicates=dead.tag_predicates)
+    ever = JobQuery(
+        **kept,
+        state=JobState.SUCCEEDED,
+        tag_predicates=dead.tag_predicates,
+        excluded_tags=dead.excluded_tags,
+    )
     if span:
         # The index answers for whole seconds without asking the table.
         since, until = span[0].replace(microsecond=0), span[1].replace(microsecond=0) + SECOND
@@ -126,7 +131,7 @@ def _key_is_on(
     """Whether any job of the query has the tag's key."""
     if tag.key is None:
         return False
-    if len(query.tag_predicates) == MAX_TAG_PREDICATES:
+    if len(query.predicates) == MAX_TAG_PREDICATES:
         # There is no room for one more predicate, so the tag is not marked.
         return True
     keyed = query.with_predicate(JobTagPredicate.has_key(tag.key))
