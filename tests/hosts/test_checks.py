@@ -69,6 +69,7 @@ def test_a_subclass_of_a_middleware_will_do(settings):
     assert found() == {}
 
 
+@pytest.mark.sqlite
 def test_an_unfit_database_is_named(monkeypatch):
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
     assert "3.35" in found()["backwave.E003"]
