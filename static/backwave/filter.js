@@ -16,9 +16,11 @@
   on("htmx:confirm", (event) => {
     if (event.target.matches(".tag-search input") && event.target !== activeInput) event.preventDefault();
   });
-  // Do not replace a list of suggestions while it has focus.
+  // Live refresh patches a list of suggestions. The answer to a search replaces it.
+  const isSearch = ({ target, detail }) => detail.requestConfig?.elt !== target;
+
   on("htmx:beforeSwap", (event) => {
-    if (event.target.matches(":is(#suggestions, .search-results):focus-within")) event.preventDefault();
+    if (isSearch(event) && event.target.matches(":is(#suggestions, .search-results):focus-within")) event.preventDefault();
   });
 
   function closeSuggestions() {
@@ -27,6 +29,7 @@
     activeInput = null;
     for (const input of findAll(".tag-search input")) htmx.trigger(input, "htmx:abort");
     list.replaceChildren();
+    list.removeAttribute("data-stale");
   }
 
   function chooseKey(key) {
@@ -53,8 +56,8 @@
   );
 
   // A search at the window's lower edge would otherwise show its results out of sight.
-  on("htmx:afterSwap", ({ target }) => {
-    if (target.matches(".search-results")) target.scrollIntoView({ block: "nearest" });
+  on("htmx:afterSwap", (event) => {
+    if (isSearch(event) && event.target.matches(".search-results")) event.target.scrollIntoView({ block: "nearest" });
   });
 
   on("keydown", (event) => {

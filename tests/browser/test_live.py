@@ -2,10 +2,14 @@ import re
 
 import pytest
 from django.contrib.sessions.models import Session
+from django.utils import timezone
 from playwright.sync_api import expect
 
+from jobs import monitor, operations
 from jobs.dashboard.views import job_list
+from jobs.models import Job, Worker
 from tests.browser.conftest import sign_in
+from tests.dashboard.test_console import make_worker
 from tests.support.rows import make_job
 
 pytestmark = pytest.mark.slow
@@ -59,6 +63,101 @@ def test_refreshed_counts_keep_the_filter_and_a_focused_row_keeps_focus(open_pag
     wait_for_a_refresh(page, state="succeeded", queue="mail")
     expect(states).to_have_text(["succeeded 1", "dead-lettered 2"])
     expect(page.locator(f"#job-{mail[1]} .name")).to_be_focused()
+
+
+def point_at(page, locator):
+    """Rest the pointer on an element. Returns a function that gives the link now under it."""
+    box = locator.bounding_box()
+    place = [box["x"] + box["width"] / 2, box["y"] + box["height"] / 2]
+    page.mouse.move(*place)
+    script = "at => document.elementFromPoint(...at).closest('a').getAttribute('href')"
+    return lambda: page.evaluate(script, place)
+
+
+def tenant_value(page, value):
+    return page.locator(f"#sidebar .facet > .values a[href$='?tag.tenant={value}']")
+
+
+def test_a_focused_value_keeps_its_target_as_counts_reorder_and_it_drops_out(open_page):
+    for tenant in "aab":
+        make_job(tags={"tenant": tenant})
+    page = open_page("/ops/jobs/")
+    tenant_value(page, "a").focus()
+    for _ in range(2):
+        make_job(tags={"tenant": "b"})
+    expect(tenant_value(page, "b")).to_have_text("b 3")
+    expect(tenant_value(page, "a")).to_be_focused()
+    assert tenant_value(page, "b").bounding_box()["y"] < tenant_value(page, "a").bounding_box()["y"]
+    for tenant in "cdefg" * 3:
+        make_job(tags={"tenant": tenant})
+    expect(tenant_value(page, "a").locator(".number")).to_be_hidden()
+    page.keyboard.press("Enter")
+    expect(page).to_have_url(re.compile(r"tag\.tenant=a$"))
+
+
+def test_the_value_under_the_pointer_stays_there_with_a_fresh_count(open_page):
+    for tenant in "aab":
+        make_job(tags={"tenant": tenant})
+    page = open_page("/ops/jobs/")
+    under_pointer = point_at(page, tenant_value(page, "b"))
+    for _ in range(3):
+        make_job("dead_lettered", labels=["new"], tags={"tenant": "b"})
+    expect(tenant_value(page, "b")).to_have_text("b 4")
+    expect(page.locator(".row")).to_have_count(6)
+    assert under_pointer() == "/ops/jobs/?tag.tenant=b"
+
+
+def test_new_rows_and_banners_wait_while_the_pointer_is_on_a_row(open_page):
+    make_worker([])
+    old = make_job()
+    page = open_page("/ops/jobs/")
+    expect(page.locator("#histogram .chart")).to_be_attached()
+    under_pointer = point_at(page, page.locator(f"#job-{old} .name"))
+    Worker.objects.all().delete()
+    new = make_job()
+    Job.objects.filter(id=old).update(state="cancelled", finished_at=timezone.now())
+    expect(page.locator(f"#job-{old} .state")).to_have_text("cancelled")
+    expect(page.locator("#total")).to_have_text("2 jobs")
+    expect(page.get_by_text("Changes are waiting")).to_be_visible()
+    assert under_pointer() == f"/ops/jobs/{old}/"
+    page.mouse.move(1, 1)
+    expect(page.locator(f"#job-{new}")).to_be_visible()
+    expect(page.get_by_text("No worker is running")).to_be_visible()
+    expect(page.get_by_text("Changes are waiting")).to_be_hidden()
+
+
+def test_a_focused_pause_button_does_not_become_resume(open_page):
+    make_job(queue="mail")
+    page = open_page("/ops/queues/")
+    page.get_by_role("button", name="Pause mail").focus()
+    operations.pause_queue("mail", actor="bob")
+    expect(page.locator("#queues .paused")).to_be_visible()
+    expect(page.get_by_role("button", name="Resume mail")).to_have_count(0)
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+    assert monitor.list_queues()[0].paused_at
+
+
+def test_an_open_search_gets_fresh_counts_and_says_when_it_cannot(open_page):
+    for tenant in range(8):
+        make_job(tags={"tenant": f"t{tenant}"})
+    page = open_page("/ops/jobs/")
+    search = page.locator(".facet", has_text="tenant").locator(".search")
+    search.locator("summary").click()
+    search.get_by_role("searchbox").fill("t7")
+    found = search.locator(".search-results a[href$='?tag.tenant=t7']")
+    expect(search.locator(".search-results li")).to_have_count(1)
+    found.focus()
+    make_job(tags={"tenant": "t7"})
+    expect(found).to_have_text("t7 2")
+    expect(found).to_be_focused()
+    page.route("**/suggestions/*", lambda route: route.abort())
+    expect(found.locator(".number")).to_be_hidden()
+    page.get_by_label("Tag key").focus()
+    expect(page.locator("#suggestions[data-stale]")).to_be_visible()
+    page.unroute("**/suggestions/*")
+    expect(found.locator(".number")).to_be_visible()
+    expect(page.locator("#suggestions:not([data-stale])")).to_contain_text("tenant")
 
 
 def test_a_failed_refresh_marks_the_page_stale_until_one_works(open_page):
