@@ -139,7 +139,16 @@ FIELDS = (
         title="error",
         description="The class of the latest failure.",
     ),
-    Field("engine", Kind.CHOICE, choices=Engine),
+    Field(
+        "engine",
+        Kind.CHOICE,
+        choices=Engine,
+        filtered=True,
+        faceted=True,
+        indexed=True,
+        hide_single_value=True,
+        description="What runs the job.",
+    ),
     Field(
         "action_id",
         Kind.INTEGER,

@@ -41,6 +41,7 @@ class JobQuery:
     finished_since: datetime | None = None
     finished_until: datetime | None = None
     tag_predicates: Sequence[JobTagPredicate] = ()
+    engine: Engine | None = None
     action_id: int | None = None
     excluded_tags: Sequence[JobTagPredicate] = ()
     """Predicates that a job must not meet."""

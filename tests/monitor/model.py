@@ -15,7 +15,7 @@ NOON = datetime(2020, 3, 4, 12, tzinfo=UTC)
 KEYS = ["tenant", "Tenant", "order"]
 VALUES = ["42", "7", "tenant", "Café", "café", "a,b", "50%_", "請求"]
 QUEUES = ["default", "mail"]
-DIMENSIONS = ["state", "phase", "queue", "wire_name", "error_type"]
+DIMENSIONS = ["state", "phase", "queue", "wire_name", "error_type", "engine"]
 
 times = st.one_of(
     st.builds(
@@ -32,6 +32,7 @@ columns = {
     "queue": st.sampled_from(QUEUES),
     "wire_name": st.sampled_from(["report", "monitor-scripted"]),
     "error_type": st.sampled_from([None, "ValueError", "KeyError"]),
+    "engine": st.sampled_from(["backwave", "celery"]),
 }
 _conditions = columns | {
     "phase": st.sampled_from(JobPhase),
@@ -91,9 +92,9 @@ def key_facet(jobs):
     return facet(key for job in jobs for key in {tag.key for tag in job["tags"]})
 
 
-def sidebar(jobs, top):
+def sidebar(jobs, query, top):
     def group(dimension, key, values, having=None):
-        cut = len(values) if dimension in ("state", "phase") else top
+        cut = len(values) if dimension in ("state", "phase", "engine") else top
         return FacetGroup(dimension, key, values[:cut], len(values[cut:]), having)
 
     groups = [
@@ -104,6 +105,8 @@ def sidebar(jobs, top):
             for key in key_facet(jobs)
         ),
     ]
+    if not query.engine and len({job["engine"] for job in jobs}) < 2:
+        groups = [group for group in groups if group.dimension != "engine"]
     return Sidebar(len(jobs), [group for group in groups if group.values])
 
 
@@ -143,7 +146,7 @@ def check_monitor(stored, query, edges):
         page = monitor.list_jobs(query, limit=2, before=before)
         assert [job.id for job in page] == [id for id in ids if id < before][:2]
     assert monitor.count_jobs(query) == len(jobs)
-    assert monitor.get_sidebar(query, top=2) == sidebar(jobs, top=2)
+    assert monitor.get_sidebar(query, top=2) == sidebar(jobs, query, top=2)
     assert monitor.get_tag_facet("tenant", query) == tag_facet(jobs, "tenant")
     assert monitor.get_tag_facet("", query, limit=3) == tag_facet(jobs, "")[:3]
     assert (
