@@ -29,7 +29,7 @@ OTHER_PAGES = {
 
 def run(bench):
     is_huge = bench.jobs > REFERENCE
-    smaller = REFERENCE if is_huge else max(bench.jobs // 100, 1000)
+    smaller = REFERENCE if is_huge else max(bench.jobs // 100, min(bench.jobs // 2, 1000))
     with open_site(bench, bench.jobs) as large:
         first = large.get("jobs/facets/")
         bench.report("A process's first sidebar request", {"loading the index": first}, "ms")
