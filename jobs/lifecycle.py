@@ -164,6 +164,9 @@ MOVES_BY_ID = MOVES_BY_QUERY | {
 }
 """Work that succeeded is repeated only for someone who names the job."""
 
+NEEDS_CONSENT = (JobState.SUCCEEDED, JobState.CANCELLED)
+"""The dashboard requeues such jobs in bulk only if the operator includes them on purpose."""
+
 _WRONG_STATE = {
     Action.REQUEUE: "The job has not finished.",
     Action.CANCEL: "The job has already succeeded or been cancelled.",

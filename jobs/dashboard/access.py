@@ -44,6 +44,11 @@ def action(view: ViewFunction) -> ViewFunction:
     return _protect(require_POST(csrf_protect(view)))
 
 
+def action_from(form_url: Callable[..., str]) -> Callable[[ViewFunction], ViewFunction]:
+    """Like ``action``. After signing in again, the user returns to ``form_url(request, ...)``."""
+    return lambda view: _protect(require_POST(csrf_protect(view)), form_url)
+
+
 def has_permission(request: HttpRequest, permission: str) -> bool:
     return bool(request.user.has_perm(f"backwave.{permission}"))
 
@@ -75,7 +80,7 @@ def next_url(request: HttpRequest, otherwise: str = "") -> str:
     return target if is_ours and target.isprintable() else otherwise or route("jobs")
 
 
-def _protect(view: ViewFunction) -> ViewFunction:
+def _protect(view: ViewFunction, form_url: Callable[..., str] | None = None) -> ViewFunction:
     @wraps(view)
     def protected(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
         response: HttpResponseBase
@@ -84,7 +89,7 @@ def _protect(view: ViewFunction) -> ViewFunction:
                 require_permission(request, "view_job")
                 response = view(request, **kwargs)
             else:
-                response = _to_sign_in(request)
+                response = _to_sign_in(request, form_url(request, **kwargs) if form_url else None)
         except ErrorPage as error:
             response = render_error(request, error.title, error.reasons, error.status)
         except ActionRefused as refusal:
@@ -101,12 +106,12 @@ def _protect(view: ViewFunction) -> ViewFunction:
     return login_not_required(protected)
 
 
-def _to_sign_in(request: HttpRequest) -> HttpResponse:
+def _to_sign_in(request: HttpRequest, form_url: str | None) -> HttpResponse:
     htmx = HtmxDetails(request)
     if not htmx:
         reading = request.method in ("GET", "HEAD")
         shown = request.get_full_path() if reading else next_url(request)
-        return redirect_to_login(shown, _sign_in_url())
+        return redirect_to_login(form_url or shown, _sign_in_url())
     target = redirect_to_login(htmx.current_url_abs_path or route("overview"), _sign_in_url())
     return HttpResponse(status=401, headers={"HX-Redirect": target.url})
 

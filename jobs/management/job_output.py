@@ -34,7 +34,7 @@ def job_text(
         parts.append(table(header, map(_attempt_row, history)))
     if log:
         rows = (
-            [e.at, e.actor, e.action, e.query and describe_query(e.query), e.reason or None]
+            [e.at, e.actor, _action(e), e.query and describe_query(e.query), e.reason or None]
             for e in log
         )
         parts.append(table(["WHEN", "ACTOR", "ACTION", "FILTER", "REASON"], rows))
@@ -43,6 +43,11 @@ def job_text(
         "The dashboard shows them with the permission backwave.view_sensitive_data."
     )
     return "\n\n".join(parts)
+
+
+def _action(entry: AuditEntry) -> str:
+    asked = entry.asked_to_stop
+    return f"{entry.action} (asked {asked:,} to stop)" if asked else entry.action
 
 
 def _attempt_row(attempt: AttemptSnapshot) -> list[object]:

@@ -1,33 +1,10 @@
-// Row selection, menus and keyboard shortcuts. Every page works without this file.
+// Menus and keyboard shortcuts. Every page works without this file.
 (() => {
   "use strict";
 
   const find = (selector, root = document) => root.querySelector(selector);
   const findAll = (selector, root = document) => [...root.querySelectorAll(selector)];
   const on = (type, listener) => document.addEventListener(type, listener);
-
-  // Selecting rows.
-
-  let lastClickedBox = null;
-
-  function updateSelectionCount() {
-    const boxes = findAll(".row input[type=checkbox]");
-    const selected = boxes.filter((box) => box.checked).length;
-    const selectAll = find("#select-all");
-    if (!selectAll) return;
-    selectAll.checked = selected > 0 && selected === boxes.length;
-    selectAll.indeterminate = selected > 0 && selected < boxes.length;
-    find("#selected-count").textContent = `${selected} ticked`;
-  }
-
-  function selectRows(box, extend) {
-    const boxes = findAll(".row input[type=checkbox]");
-    const ends = [boxes.indexOf(lastClickedBox), boxes.indexOf(box)].sort((a, b) => a - b);
-    const range = extend && ends[0] >= 0 ? boxes.slice(ends[0], ends[1] + 1) : [];
-    for (const other of box.id === "select-all" ? boxes : range) other.checked = box.checked;
-    lastClickedBox = box;
-    updateSelectionCount();
-  }
 
   function moveFocus(items, current, by) {
     const at = items.indexOf(current);
@@ -36,7 +13,6 @@
 
   on("click", (event) => {
     const { target } = event;
-    if (target.matches("#select-all, .row input[type=checkbox]")) selectRows(target, event.shiftKey);
     for (const menu of findAll(".menu[open]")) menu.open = menu.contains(target);
   });
 
@@ -68,6 +44,4 @@
       SHORTCUTS[key]();
     }
   });
-
-  for (const type of ["DOMContentLoaded", "htmx:afterSwap"]) on(type, updateSelectionCount);
 })();

@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from jobs import JobQuery, JobState, monitor, operations
-from jobs.dashboard.views import actions
+from jobs.dashboard.views import bulk_action
 from jobs.models import Job
 from jobs.operations import batch
 from jobs.testing import drain
@@ -165,7 +165,7 @@ def test_a_corrupt_payload_does_not_hold_back_the_others(operator):
 
 def test_a_long_action_shows_progress_and_survives_a_closed_tab(operator, viewer, monkeypatch):
     monkeypatch.setattr(batch, "SIZE", 2)
-    monkeypatch.setattr(actions, "WORK_SECONDS", 0)
+    monkeypatch.setattr(bulk_action, "WORK_SECONDS", 0)
     for _ in range(7):
         dead()
     progress = operator.get("/ops/dead-letters/").press("Requeue all 7").press("Requeue 7 jobs")
@@ -173,7 +173,7 @@ def test_a_long_action_shows_progress_and_survives_a_closed_tab(operator, viewer
     assert progress.press("Continue").find("progress")["value"] == "4"
     assert "Requeue of 7 jobs is under way: 4 moved" in viewer.get("/ops/").text("#banners")
     operations.advance_pending(60)
-    assert "7 moved , 0 skipped" in viewer.get(progress.url).text("#bulk")
+    assert "Requeued 7 jobs." in viewer.get(progress.url).text("#bulk")
 
 
 def test_cancelling_a_running_job_asks_it_to_stop(operator):

@@ -1,20 +1,24 @@
 """The bulk action buttons that a list shows, given its filter and the user's permissions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from django.http import HttpRequest
 
 from jobs.dashboard.access import has_permission
 from jobs.dashboard.links import Link, route
-from jobs.lifecycle import MOVES_BY_QUERY, Action
-from jobs.monitor.snapshots import JobSnapshot
+from jobs.lifecycle import MOVES_BY_QUERY, NEEDS_CONSENT, Action
 from jobs.query import JobPhase, JobQuery, JobState
 
 PERMISSIONS = {
     Action.REQUEUE: "requeue_job",
     Action.RUN_NOW: "requeue_job",
     Action.CANCEL: "cancel_job",
+}
+PAST_TENSE = {
+    Action.REQUEUE: "Requeued",
+    Action.CANCEL: "Cancelled",
+    Action.RUN_NOW: "Brought forward",
 }
 
 
@@ -50,7 +54,9 @@ def buttons_for_matching(
         elif counts is None:
             text = f"{verb(action)} all matching"
         else:
-            movable = sum(counts.get(name, 0) for name in states)
+            # The number that the confirmation starts with, unless every job there needs consent.
+            included = sum(counts.get(name, 0) for name in states if name not in NEEDS_CONSENT)
+            movable = included or sum(counts.get(name, 0) for name in states)
             whole = movable == sum(counts.get(name, 0) for name in JobState)
             text = f"{verb(action)} {'all ' * whole}{movable:,}" if movable else ""
         if text:
@@ -58,9 +64,9 @@ def buttons_for_matching(
     return buttons
 
 
-def buttons_for_selected(request: HttpRequest, jobs: Sequence[JobSnapshot]) -> list[ActionButton]:
+def buttons_for_selected(request: HttpRequest) -> list[ActionButton]:
     return [
         ActionButton(action, verb(action), Link(route("prepare-ticked", action)))
         for action in MOVES_BY_QUERY
-        if jobs and has_permission(request, PERMISSIONS[action])
+        if has_permission(request, PERMISSIONS[action])
     ]

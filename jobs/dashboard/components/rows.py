@@ -13,6 +13,7 @@ from jobs.dashboard.components import markup
 from jobs.dashboard.components.markup import escaped
 from jobs.dashboard.components.pills import FilterPills
 from jobs.dashboard.links import Link
+from jobs.dashboard.ticks import format_seen
 from jobs.encoding import class_name
 from jobs.monitor.snapshots import JobSnapshot
 from jobs.query import JobPhase, JobState
@@ -42,7 +43,8 @@ def job_rows(
     def row(job: JobSnapshot) -> dict[str, Any]:
         url, moment = f"{path}{job.id}/", job.finished_at or job.due_at
         requeueable = may_requeue and job.state in (JobState.DEAD_LETTERED, JobState.CANCELLED)
-        requeue_url = f"{url}requeue/?attempt={job.attempts}"
+        seen = format_seen(job) if selectable or requeueable else ""
+        requeue_url = f"{url}requeue/?seen={seen}"
         shown, overflow = pills.render_for_row(job.tags)
         return {
             "job": job,
@@ -50,7 +52,7 @@ def job_rows(
             "url": SafeString(url),
             "wire_name": text(job.wire_name),
             "queue": text(job.queue),
-            "checkbox_value": SafeString(f"{job.id}:{job.attempts}") if selectable else None,
+            "checkbox_value": SafeString(f"{job.id}:{seen}") if selectable else None,
             "badge": markup.badge(status_of(job, now)),
             "queue_url": filter_url("queue", job.queue),
             "attempts": SafeString(_attempts(job)),

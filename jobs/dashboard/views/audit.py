@@ -9,13 +9,14 @@ from jobs import monitor
 from jobs.dashboard.access import bad_filter, page, require_permission
 from jobs.dashboard.components.filter_bar import Chip, chips
 from jobs.dashboard.layout import panel, render
-from jobs.dashboard.links import Link
+from jobs.dashboard.links import Link, route
 from jobs.filters.filterset import job_id
+from jobs.lifecycle import Action
 from jobs.monitor.audit import AuditEntry
 
 PAGE_SIZE = 50
 SHOWN_JOBS = 5
-PARAMETERS = ("actor", "action", "job", "before")
+PARAMETERS = ("actor", "exact_actor", "action", "job", "before")
 
 ACTION_LABELS = {
     "requeue": "requeued",
@@ -32,10 +33,14 @@ ACTION_LABELS = {
 class AuditRow:
     entry: AuditEntry
     action_label: str
+    job_label: str
+    """What it did, in words for the page of one of its jobs."""
     chips: list[Chip]
     job_ids: list[int]
     actor_link: Link
     action_link: Link
+    jobs_link: Link
+    result_link: str | None
 
 
 def audit_rows(entries: Iterable[AuditEntry], link: Link | None = None) -> list[AuditRow]:
@@ -43,14 +48,28 @@ def audit_rows(entries: Iterable[AuditEntry], link: Link | None = None) -> list[
     return [
         AuditRow(
             entry=entry,
-            action_label=ACTION_LABELS.get(entry.action, entry.action),
+            action_label=_label(entry, ""),
+            job_label=_label(entry, " it"),
             chips=chips(Link.of_query("jobs", entry.query)) if entry.query else [],
             job_ids=entry.job_ids[:SHOWN_JOBS],
-            actor_link=link.set(actor=entry.actor),
+            actor_link=link.set(actor=None, exact_actor=entry.actor),
             action_link=link.set(action=entry.action),
+            jobs_link=Link.to("jobs").set(action_id=entry.id),
+            result_link=route("bulk", entry.bulk_id) if entry.bulk_id else None,
         )
         for entry in entries
     ]
+
+
+def _label(entry: AuditEntry, pronoun: str) -> str:
+    label = ACTION_LABELS.get(entry.action, entry.action)
+    if entry.asked_to_stop:
+        asked = f"asked{pronoun} to stop"
+        return asked if entry.asked_to_stop == entry.moved else f"{label}{pronoun} or {asked}"
+    if entry.action not in list(Action):
+        return label
+    verb, space, particle = label.partition(" ")
+    return f"{verb}{pronoun}{space}{particle}"
 
 
 @page
@@ -61,7 +80,7 @@ def audit_log(request: HttpRequest) -> HttpResponse:
     given = {name: text for name, text in given.items() if text or name not in PARAMETERS}
     if unknown := given.keys() - PARAMETERS:
         raise bad_filter([f"The log takes {', '.join(PARAMETERS)}; not {', '.join(unknown)}."])
-    actor, action = given.get("actor"), given.get("action")
+    actor, exact, action = (given.get(name) for name in ("actor", "exact_actor", "action"))
     if action not in (None, *ACTION_LABELS):
         raise bad_filter([f"action is one of {', '.join(ACTION_LABELS)}."])
     try:
@@ -71,12 +90,17 @@ def audit_log(request: HttpRequest) -> HttpResponse:
         )
         found = panel(
             lambda: monitor.list_audit(
-                job_id=job, actor=actor, action=action, before=before, limit=PAGE_SIZE + 1
+                job_id=job,
+                actor=exact,
+                actor_contains=actor,
+                action=action,
+                before=before,
+                limit=PAGE_SIZE + 1,
             )
         )
     except ValueError as error:
         raise bad_filter([error]) from None
-    link = Link.to("audit").set(actor=actor, action=action, job=job)
+    link = Link.to("audit").set(actor=actor, exact_actor=exact, action=action, job=job)
     context = {
         "section": "audit",
         "live": True,

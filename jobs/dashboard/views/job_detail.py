@@ -15,9 +15,11 @@ from jobs.dashboard.components.pills import FilterPills
 from jobs.dashboard.components.rows import status_of
 from jobs.dashboard.layout import panel, render
 from jobs.dashboard.links import Link, route
+from jobs.dashboard.ticks import format_seen
 from jobs.dashboard.views import audit
 from jobs.lifecycle import state_refusal
 from jobs.monitor.snapshots import AttemptError, AttemptSnapshot, JobSnapshot, SensitiveData
+from jobs.operations.values import MAX_REASON_LENGTH
 from jobs.query import FINISHED_STATES, Engine
 
 SHOWN_ATTEMPTS = 100
@@ -77,6 +79,8 @@ def _load(request: HttpRequest, id: int) -> dict[str, Any]:
             "unreadable": sensitive.unreadable,
         },
         "buttons": buttons,
+        "seen": format_seen(job),
+        "max_reason": MAX_REASON_LENGTH,
         "unavailable": unavailable,
         "entries": audit.audit_rows(monitor.list_audit(job_id=id, limit=10))
         if has_permission(request, "view_audit")
@@ -95,7 +99,7 @@ def _action_buttons(
         if reason := operations.refusal(action, job):
             unavailable.append((verb(action), reason))
         else:
-            link = Link(route("job-action", job.id, action)).set(attempt=job.attempts)
+            link = Link(route("job-action", job.id, action)).set(seen=format_seen(job))
             buttons.append(ActionButton(action, verb(action), link))
     return buttons, unavailable
 

@@ -5,6 +5,7 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 
 from jobs import monitor
+from jobs.dashboard import ticks
 from jobs.dashboard.access import has_permission, page, read_filter
 from jobs.dashboard.components.bulk_buttons import buttons_for_matching, buttons_for_selected
 from jobs.dashboard.components.filter_bar import filter_bar
@@ -26,21 +27,29 @@ def job_list(request: HttpRequest) -> HttpResponse:
     )
     found = loaded["jobs"]
     jobs = (found or [])[:PAGE_SIZE]
-    selected_buttons = buttons_for_selected(request, jobs)
+    selected_buttons = buttons_for_selected(request)
+    rows = job_rows(
+        jobs,
+        link,
+        selectable=bool(selected_buttons),
+        may_requeue=has_permission(request, "requeue_job"),
+    )
+    remembered = ticks.remembered(request, link, jobs)
+    for job, row in zip(jobs, rows, strict=True):
+        row["tick"] = remembered.on_page.get(job.id)
+    older = jobs[-1].id if found and len(found) > PAGE_SIZE else None
+    keep = link.at("keep-ticks")
     context: dict[str, Any] = {
         "section": "jobs",
         "live": True,
         "link": link,
         "bar": filter_bar(link, "jobs"),
         "timed_out": found is None,
-        "rows": job_rows(
-            jobs,
-            link,
-            selectable=bool(selected_buttons),
-            may_requeue=has_permission(request, "requeue_job"),
-        ),
+        "rows": rows,
         "paged": before is not None,
-        "older": link.set(before=jobs[-1].id) if found and len(found) > PAGE_SIZE else None,
+        "older": older and link.set(before=older),
+        "remembered": remembered,
+        "keep_ticks": selected_buttons and {"newest": keep, "older": keep.set(before=older)},
         "facets_link": link.at("facets"),
         "histogram_link": link.at("histogram"),
         "export_link": link.at("export"),

@@ -13,6 +13,7 @@ from jobs.management.filter_options import as_option, describe_query, read_filte
 from jobs.management.job_parsers import add_subcommands
 from jobs.management.operator_command import OperatorCommand, Options, actor
 from jobs.management.terminal import counted, printable, quote_if_needed, table
+from jobs.monitor.audit import get_bulk_entry
 from jobs.operations import preparing
 from jobs.operations.actions import result_of
 from jobs.operations.targets import checked_spread, checked_target
@@ -99,7 +100,10 @@ class Command(OperatorCommand):
         finally:
             while bulk.status is BulkStatus.PREPARED and preparing.discard(bulk.id):
                 pass
-        self.report(options, done, scope, result_of(self.finish(bulk)))
+        bulk = self.finish(bulk)
+        self.report(options, done, scope, result_of(bulk), bulk.asked_to_stop)
+        if bulk.moved and (entry := get_bulk_entry(bulk.id)):
+            self.write_hint(options, f"To list these jobs: list --action-id {entry.id}")
 
     def target(self, options: Options) -> JobQuery | list[int]:
         query = read_filters(options).query
@@ -121,8 +125,12 @@ class Command(OperatorCommand):
             raise CommandError(message, returncode=130) from None
         return bulk
 
-    def report(self, options: Options, verb: str, scope: str, result: ActionResult) -> None:
-        lines = [f"{verb} {counted(result.moved, 'job')} {scope}."]
+    def report(
+        self, options: Options, verb: str, scope: str, result: ActionResult, asked: int = 0
+    ) -> None:
+        lines = [f"{verb} {counted(result.moved - asked, 'job')} {scope}."]
+        if asked:
+            lines.append(f"Asked {asked:,} to stop.")
         lines += [f"Skipped {n:,}: {printable(why)}" for why, n in result.problems.items()]
         self.write_result(
             options, asdict(result) | {"dry_run": options["dry_run"]}, "\n".join(lines)

@@ -1,0 +1,80 @@
+"""A tick names a job as a page showed it: ``id:attempts:state:time``, the time in microseconds.
+
+``selection.js`` keeps ticks from page to page. Without JavaScript, the session does.
+"""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from django.http import HttpRequest
+
+from jobs.dashboard.links import Link
+from jobs.filters.filterset import job_id
+from jobs.lifecycle import Seen
+from jobs.monitor.snapshots import JobSnapshot
+from jobs.operations.values import ActionRefused
+from jobs.query import JobState
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_SESSION_KEY = "backwave_ticks"
+
+
+def format_seen(job: JobSnapshot) -> str:
+    """A tick without its id."""
+    state, attempts, time = Seen.of(job)
+    return f"{attempts}:{state}:{time and (time - _EPOCH) // timedelta.resolution}"
+
+
+def parse_seen(text: str) -> Seen:
+    """Pages of 0.1.0 send the attempt number alone."""
+    try:
+        if ":" not in text:
+            return Seen(attempts=job_id(text))
+        attempts, state, time = text.split(":")
+        return Seen(JobState(state), job_id(attempts), _EPOCH + int(time) * timedelta.resolution)
+    except (ValueError, OverflowError):
+        raise _unreadable(text) from None
+
+
+def read_ticks(request: HttpRequest) -> dict[int, Seen]:
+    return {id: parse_seen(tick.partition(":")[2]) for id, tick in _posted(request).items()}
+
+
+def remember(request: HttpRequest) -> None:
+    """Keep the posted ticks for the list that they came from. The script removes that field."""
+    if "list" in request.POST:
+        request.session[_SESSION_KEY] = [request.POST["list"], list(_posted(request).values())]
+
+
+def forget(request: HttpRequest) -> None:
+    request.session.pop(_SESSION_KEY, None)
+
+
+@dataclass(frozen=True, slots=True)
+class Remembered:
+    on_page: dict[int, str]
+    elsewhere: list[str]
+
+
+def remembered(request: HttpRequest, link: Link, jobs: list[JobSnapshot]) -> Remembered:
+    """The session's ticks, if they belong to this list."""
+    listed, kept = request.session.get(_SESSION_KEY, (None, []))
+    ticks = {_id_of(tick): tick for tick in kept} if listed == str(link) else {}
+    on_page = {job.id: ticks.pop(job.id) for job in jobs if job.id in ticks}
+    return Remembered(on_page, list(ticks.values()))
+
+
+def _posted(request: HttpRequest) -> dict[int, str]:
+    # One field may hold many, because Django refuses a form of more than 1,000 fields.
+    return {_id_of(tick): tick for value in request.POST.getlist("job") for tick in value.split()}
+
+
+def _id_of(tick: str) -> int:
+    try:
+        return job_id(tick.partition(":")[0])
+    except ValueError:
+        raise _unreadable(tick) from None
+
+
+def _unreadable(text: str) -> ActionRefused:
+    return ActionRefused(f"“{text[:60]}” does not name a job as a page showed it. Reload the page.")
