@@ -5,7 +5,14 @@ from jobs.client.ambient import tagged
 from jobs.client.context import JobContext, current_job
 from jobs.client.enqueue import PreparedJob, aenqueue_many, enqueue_many
 from jobs.client.job_type import JobType, job
-from jobs.errors import InvalidPayload, InvalidTag, Permanent, QueryTimeout, UndecryptableData
+from jobs.errors import (
+    Cancelled,
+    InvalidPayload,
+    InvalidTag,
+    Permanent,
+    QueryTimeout,
+    UndecryptableData,
+)
 from jobs.monitor.snapshots import AttemptSnapshot, JobSnapshot, SensitiveData, TagFacet
 from jobs.query import JobPhase, JobQuery, JobState, Outcome
 from jobs.signals import job_dead_lettered
@@ -13,6 +20,7 @@ from jobs.tags import JobTag, JobTagPredicate, JobTags
 
 __all__ = [
     "AttemptSnapshot",
+    "Cancelled",
     "InvalidPayload",
     "InvalidTag",
     "JobContext",

@@ -2,7 +2,6 @@
 
 import json
 import math
-import traceback
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ from jobs.conf import config
 from jobs.crypto import seal, unseal
 from jobs.errors import InvalidPayload, UndecryptableData
 from jobs.query import MAX_ERROR_TYPE_LENGTH
+from jobs.tracebacks import describe_exception
 
 TRUNCATION_MARK = "\n[cut]\n"
 
@@ -41,9 +41,7 @@ def encode_error(message: str, trace: str = "") -> str:
 
 
 def encode_exception(error: BaseException) -> str:
-    report = traceback.TracebackException.from_exception(error)
-    # str(report) is the exception's message, or a placeholder if its __str__ raises.
-    return encode_error(str(report), "".join(report.format()))
+    return encode_error(*describe_exception(error))
 
 
 def decode(stored: str) -> Any:
@@ -57,8 +55,9 @@ def decode(stored: str) -> Any:
 def error_type_of(error: BaseException | type[BaseException]) -> str:
     """The dotted class name; built-ins are bare."""
     cls = error if isinstance(error, type) else type(error)
-    module = {"builtins": "", "jobs.errors": "jobs."}.get(cls.__module__, f"{cls.__module__}.")
-    return f"{module}{cls.__qualname__}"[-MAX_ERROR_TYPE_LENGTH:]
+    module = str(cls.__module__)
+    prefix = {"builtins": "", "jobs.errors": "jobs."}.get(module, f"{module}.")
+    return _escaped(f"{prefix}{cls.__qualname__}").decode()[-MAX_ERROR_TYPE_LENGTH:]
 
 
 def class_name(error_type: str | None) -> str:
@@ -117,9 +116,13 @@ def _check_json(root: object, what: str, limit: int, setting: str) -> None:
             )
 
 
+def _escaped(text: str) -> bytes:
+    return text.replace("\0", "\\x00").encode(errors="backslashreplace")
+
+
 def _storable_error_text(text: str) -> str:
     """Escape NUL and lone surrogates, and cut the middle: a traceback's two ends matter most."""
-    data = text.replace("\0", "\\x00").encode(errors="backslashreplace")
+    data = _escaped(text)
     limit = config().max_error_bytes
     if len(data) > limit:
         half = max(limit - len(TRUNCATION_MARK), 0) // 2

@@ -22,3 +22,7 @@ class Permanent(Exception):
 
 class QueryTimeout(Exception):
     """A read ran past its time limit."""
+
+
+class Cancelled(BaseException):
+    """Raised in a handler to end its job as cancelled. ``except Exception`` does not catch it."""

@@ -31,6 +31,8 @@ class JobRow:
     retrying: bool
     lease_expires_at: datetime | None
     cancel_requested: bool
+    isolate: bool | None = None
+    worker_losses: int | None = None
     run_alone: bool = False
     grace_until: datetime | None = None
 
@@ -78,8 +80,12 @@ class Transition(NamedTuple):
     error_type: str | None = None
     grace: float | None = None
     """Seconds of deploy grace, which starts now unless it has begun. ``None`` ends it."""
+    isolate: bool = False
+    """Whether every later attempt gets an executor to itself."""
     run_alone: bool = False
     """Whether the next attempt must be its worker's only job."""
+    lost_with_worker: bool = False
+    """Another worker reports this, so it counts only if the lease is still expired."""
 
 
 SUCCEEDED = Transition(Outcome.SUCCEEDED, JobState.SUCCEEDED)
@@ -92,11 +98,12 @@ def can_retry(budget: int) -> bool:
 
 
 def failed(
-    error_type: str | None, *, retry_in: float | None, outcome: Outcome = Outcome.FAILED
+    error_type: str | None, *, retry_in: float | None, timed_out: bool = False
 ) -> Transition:
     """A failure that spends budget. Without ``retry_in``, the job becomes a dead letter."""
+    outcome = Outcome.TIMED_OUT if timed_out else Outcome.FAILED
     state = JobState.DEAD_LETTERED if retry_in is None else JobState.SCHEDULED
-    return Transition(outcome, state, cost=1, delay=retry_in, error_type=error_type)
+    return Transition(outcome, state, 1, retry_in, error_type, isolate=timed_out)
 
 
 def postponed(error_type: str, *, retry_in: float, grace: float) -> Transition:
@@ -109,10 +116,19 @@ def released(*, run_alone: bool = False) -> Transition:
     return Transition(Outcome.RELEASED, JobState.SCHEDULED, run_alone=run_alone)
 
 
-def lost(budget: int, *, was_alone: bool) -> Transition:
-    """The job's worker died. Only a job that ran alone is blamed for it."""
+def lost_with_executor(budget: int, *, was_alone: bool, run_alone: bool = False) -> Transition:
+    """The job's executor died. Only a job that had it to itself is blamed."""
     state = JobState.DEAD_LETTERED if was_alone and not can_retry(budget) else JobState.SCHEDULED
-    return Transition(Outcome.LOST, state, int(was_alone), error_type=WORKER_LOST, run_alone=True)
+    cost = int(was_alone)
+    return Transition(
+        Outcome.LOST, state, cost, error_type=WORKER_LOST, isolate=True, run_alone=run_alone
+    )
+
+
+def lost_with_worker(budget: int, *, was_alone: bool, earlier_losses: int = 0) -> Transition:
+    """The job's whole worker died. From the second time on it runs alone, so a loss is its own."""
+    lost = lost_with_executor(budget, was_alone=was_alone, run_alone=earlier_losses > 0)
+    return lost._replace(lost_with_worker=True)
 
 
 def after_attempt(row: JobRow, transition: Transition, now: datetime) -> tuple[JobRow, Outcome]:
@@ -121,6 +137,7 @@ def after_attempt(row: JobRow, transition: Transition, now: datetime) -> tuple[J
     if state != JobState.SUCCEEDED and (row.cancel_requested or row.state == JobState.CANCELLED):
         state = JobState.CANCELLED
         outcome = Outcome.CANCELLED if outcome == Outcome.FAILED else outcome
+    ended_well = transition.outcome in (Outcome.SUCCEEDED, Outcome.CANCELLED)
     scheduled = state == JobState.SCHEDULED
     due_at, grace_until = row.due_at, None
     if scheduled and transition.delay is not None:
@@ -130,13 +147,15 @@ def after_attempt(row: JobRow, transition: Transition, now: datetime) -> tuple[J
     changed = replace(
         row,
         state=state.value,
-        error_type=None if state == JobState.SUCCEEDED else transition.error_type or row.error_type,
+        error_type=None if ended_well else transition.error_type or row.error_type,
         due_at=due_at,
         finished_at=None if scheduled else now,
         budget=row.budget - transition.cost,
         retrying=scheduled and outcome != Outcome.RELEASED,
         lease_expires_at=None,
         cancel_requested=False,
+        isolate=transition.isolate or row.isolate,
+        worker_losses=(row.worker_losses or 0) + transition.lost_with_worker or None,
         run_alone=transition.run_alone,
         grace_until=grace_until,
     )
@@ -228,6 +247,8 @@ def requeue_changes(due_at: object, max_attempts: object) -> dict[str, Any]:
         "retrying": False,
         "lease_expires_at": None,
         "cancel_requested": False,
+        "isolate": None,
+        "worker_losses": None,
         "run_alone": False,
         "grace_until": None,
     }

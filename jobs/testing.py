@@ -10,17 +10,20 @@ from django.db import Error
 from jobs import db
 from jobs.client.context import JobContext
 from jobs.client.job_type import checked_queue
-from jobs.errors import InvalidTag
+from jobs.errors import Cancelled, InvalidTag
 from jobs.store.claim import ClaimRequest, claim_jobs
 from jobs.tags import JobTag
-from jobs.worker.recording import announce_dead_letters, record
-from jobs.worker.run import Run
+from jobs.worker.attempt import RunningAttempt
+from jobs.worker.executor_handle import Assignment
+from jobs.worker.results import announce_dead_letters, write_results
+from jobs.worker.timeouts import StallMeter
 from jobs.worker.wrappers import load_wrappers
 
 __all__ = ["adrain", "drain"]
 
 # Nothing renews it, and a test may sit in a debugger.
 _LEASE = 24 * 3600
+_JOB_ERRORS = (Exception, SystemExit, asyncio.CancelledError, Cancelled, BaseExceptionGroup)
 
 
 class _StrictContext(JobContext):
@@ -46,17 +49,21 @@ def drain(queues: Iterable[str] = ()) -> int:
     attempts = 0
     while claims := claim_jobs(ClaimRequest("drain", names, 1, _LEASE)).claims:
         (claim,) = claims
-        context = _StrictContext(claim.job_id, claim.attempt, strict=True)
-        run = Run(claim, context)
+        context = _StrictContext(
+            *claim.key, strict=True, wire_name=claim.wire_name, queue=claim.queue
+        )
+        attempt = RunningAttempt(claim, context, StallMeter())
         with _kept_usable():
-            result = run.execute()
-        announce_dead_letters(record([result]))
+            _, transition, error, output = attempt.run()
+        done = Assignment(claim, set(context.runtime_tags), context.warnings)
+        dead_letters, _ = write_results([done.result(transition, error, output)])
+        announce_dead_letters(dead_letters)
         attempts += 1
         if context.rejection:
             raise context.rejection
         # Ctrl-C and a test runner's own exceptions are not the job's.
-        if run.error and not isinstance(run.error, Exception | SystemExit | asyncio.CancelledError):
-            raise run.error
+        if attempt.error is not None and not isinstance(attempt.error, _JOB_ERRORS):
+            raise attempt.error
     return attempts
 
 

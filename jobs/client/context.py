@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 from jobs import monitor
-from jobs.errors import InvalidTag
+from jobs.errors import Cancelled, InvalidTag
 from jobs.tags import JobTag, JobTags
 
 logger = logging.getLogger("jobs.context")
@@ -19,15 +19,43 @@ _current: ContextVar["JobContext | None"] = ContextVar("backwave_job", default=N
 class JobContext:
     """One attempt of one job. Tags added here are written with the attempt's outcome."""
 
-    def __init__(self, job_id: int, attempt: int, *, strict: bool = False) -> None:
+    def __init__(
+        self,
+        job_id: int,
+        attempt: int,
+        *,
+        strict: bool = False,
+        wire_name: str = "",
+        queue: str = "",
+    ) -> None:
         self.job_id = job_id
         self.attempt = attempt
-        self.cancelled = False
-        """True once the job was asked to stop. A long handler should look at it now and then."""
+        self.wire_name = wire_name
+        self.queue = queue
         self.warnings: list[str] = []
         self._strict = strict
         self._added: set[JobTag] = set()
         self._stored: JobTags | None = None
+        self._is_interrupted = self._is_cancelled_by_operator = False
+        self._has_seen_cancel = False
+
+    @property
+    def cancelled(self) -> bool:
+        """True once the handler should stop: after a cancel, a timeout or the loss of its lease.
+
+        A handler that sees an operator's cancel here, and returns ``None``, ends as cancelled.
+        """
+        if self._is_cancelled_by_operator:
+            self._has_seen_cancel = True
+        return self._is_cancelled_by_operator or self._is_interrupted
+
+    @cancelled.setter
+    def cancelled(self, by_operator: bool) -> None:
+        self._is_cancelled_by_operator = by_operator
+
+    def raise_if_cancelled(self) -> None:
+        if self.cancelled:
+            raise Cancelled
 
     def add_label(self, value: str) -> None:
         self._add(lambda: JobTag.label(value))
@@ -51,16 +79,33 @@ class JobContext:
         snapshot = monitor.get_job(self.job_id)
         return snapshot.tags if snapshot else JobTags.EMPTY
 
+    def _interrupt(self, *, by_operator: bool = False) -> None:
+        self._is_cancelled_by_operator |= by_operator
+        self._is_interrupted = True
+
     def _add(self, build: Callable[[], JobTag]) -> None:
         try:
-            self._added.add(build())
+            tag = build()
         except (InvalidTag, TypeError) as error:
             if self._strict:
                 raise
-            warning = f"A runtime tag was rejected. {error}"
-            if warning not in self.warnings and len(self.warnings) < MAX_WARNINGS:
-                self.warnings.append(warning)
-                logger.warning("Job %s, attempt %s: %s", self.job_id, self.attempt, warning)
+            self._warn(f"A runtime tag was rejected. {error}")
+            return
+        if tag not in self._added:
+            self._added.add(tag)
+            self._on_new_tag(tag)
+
+    def _warn(self, text: str) -> None:
+        if text not in self.warnings and len(self.warnings) < MAX_WARNINGS:
+            self.warnings.append(text)
+            self._on_new_warning(text)
+            logger.warning("Job %s, attempt %s: %s", self.job_id, self.attempt, text)
+
+    def _on_new_tag(self, tag: JobTag) -> None:
+        """For a subclass that passes tags on as they are added."""
+
+    def _on_new_warning(self, text: str) -> None:
+        """The same for warnings."""
 
 
 def current_job() -> JobContext | None:

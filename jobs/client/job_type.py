@@ -130,6 +130,7 @@ def job(
     backoff: Backoff | None = ...,
     timeout: timedelta | float | None = ...,
     takes_context: Literal[False] = ...,
+    isolated: bool = ...,
 ) -> _PlainDecorator: ...
 
 
@@ -143,6 +144,7 @@ def job(
     backoff: Backoff | None = ...,
     timeout: timedelta | float | None = ...,
     takes_context: Literal[True],
+    isolated: bool = ...,
 ) -> _ContextDecorator: ...
 
 
@@ -155,6 +157,7 @@ def job(
     backoff: Backoff | None = None,
     timeout: timedelta | float | None = None,
     takes_context: bool = False,
+    isolated: bool = False,
 ) -> Callable[[Callable[..., Any]], JobType[..., Any]]:
     """Declare a job type. ``wire_name`` is its stored identity, so the code is free to move."""
     if callable(wire_name):
@@ -165,6 +168,8 @@ def job(
     time_limit = _checked_timeout(timeout)
     if type(max_attempts) is not int or not 1 <= max_attempts <= MAX_ATTEMPTS:
         raise ValueError(f"max_attempts must be a whole number from 1 to {MAX_ATTEMPTS:,}.")
+    if not isinstance(isolated, bool):
+        raise TypeError("isolated must be True or False.")
     if backoff is not None and not callable(backoff):
         raise TypeError("backoff must be a function from the number of failures to a timedelta.")
 
@@ -178,7 +183,13 @@ def job(
                     "so its handler needs a first, positional parameter for it."
                 ) from None
         handler = registry.Handler(
-            wire_name, function, takes_context, backoff or exponential_backoff, time_limit, queue
+            wire_name,
+            function,
+            takes_context,
+            backoff or exponential_backoff,
+            time_limit,
+            queue,
+            isolated,
         )
         registry.register(handler)
         return JobType(handler, queue=queue, tags=tags, max_attempts=max_attempts)

@@ -1,6 +1,9 @@
 """The job types that this process knows, by wire name."""
 
-from collections.abc import Callable
+import inspect
+import sys
+import traceback
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -19,10 +22,35 @@ class Handler:
     timeout: timedelta | None
     queue: str | None = None
     """Where its jobs go unless they say otherwise."""
+    isolated: bool = False
+    target: Callable[..., Any] | None = None
+    """The user's function, if ``function`` is an adapter that passes the arguments on to it."""
+    target_takes_context: bool = False
 
     @property
     def dotted_path(self) -> str:
         return f"{self.function.__module__}.{self.function.__qualname__}"
+
+    def find_mismatch(
+        self, error: BaseException, args: Sequence[object], kwargs: Mapping[str, object]
+    ) -> str | None:
+        """How the arguments fail to fit the signature, if that is what ``error`` is about.
+
+        A decorator may add arguments of its own, so the signature alone does not tell. A function
+        whose frame is in the traceback has accepted them.
+        """
+        function = self.target or self.function
+        takes_context = self.target_takes_context if self.target else self.takes_context
+        code = getattr(inspect.unwrap(function), "__code__", None)
+        if type(error) is not TypeError:
+            return None
+        if any(frame.f_code is code for frame, _ in traceback.walk_tb(error.__traceback__)):
+            return None
+        try:
+            inspect.signature(function).bind(*[None] * takes_context, *args, **kwargs)
+        except TypeError as mismatch:
+            return str(mismatch)
+        return None
 
 
 _handlers: dict[str, Handler] = {}
@@ -44,6 +72,16 @@ def register(handler: Handler) -> None:
 def find(wire_name: str) -> Handler | None:
     found = (finder(wire_name) for finder in finders)
     return _handlers.get(wire_name) or next(filter(None, found), None)
+
+
+def isolated_wire_names() -> list[str]:
+    return [name for name, handler in _handlers.items() if handler.isolated]
+
+
+def declaring_modules() -> list[str]:
+    """What another process must import to know the same job types."""
+    modules = {getattr(handler.function, "__module__", "") for handler in _handlers.values()}
+    return sorted(modules & sys.modules.keys() - {"__main__"})
 
 
 def declared_queues() -> set[str]:

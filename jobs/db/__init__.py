@@ -10,6 +10,8 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 
 from jobs.conf import config
 
+READ_COMMITTED = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED"
+
 
 def alias() -> str:
     return config().database
@@ -39,8 +41,15 @@ def writing() -> Iterator[None]:
 
     SQLite fails a transaction at once, without waiting, if it starts as a reader and finds that
     another has written since. So this takes the write lock first, whatever the host's options.
+
+    On PostgreSQL it is READ COMMITTED, whatever the default. Our writes lock a row and then read
+    its latest version, which the stricter levels refuse. A caller's transaction keeps its level.
     """
+    outermost = connection().get_autocommit()
     with atomic(sqlite_mode="IMMEDIATE"):
+        if outermost and is_postgres():
+            with connection().cursor() as cursor:
+                cursor.execute(READ_COMMITTED)
         yield
 
 

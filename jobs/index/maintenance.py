@@ -188,8 +188,6 @@ def _index_lock(*, wait: bool = True) -> Iterator[bool]:
             yield True
             return
         if outermost:
-            # A snapshot from before the lock would miss the previous fold.
-            sql.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
             sql.execute("SET LOCAL jit = off")
             # A frozen process must not keep the lock.
             sql.execute("SET LOCAL idle_in_transaction_session_timeout = '60s'")

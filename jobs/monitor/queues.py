@@ -3,13 +3,14 @@
 import json
 from collections import defaultdict
 from collections.abc import Collection
+from dataclasses import fields
 from datetime import datetime, timedelta
 
 from jobs import db
 from jobs.db import reading, sql
 from jobs.models import Attempt, Job, Queue, Worker
 from jobs.monitor.facets import get_field_facet
-from jobs.monitor.snapshots import QueueSnapshot, WorkerSnapshot
+from jobs.monitor.snapshots import ExecutorSnapshot, QueueSnapshot, WorkerSnapshot
 from jobs.query import Engine, JobPhase, JobQuery, JobState
 
 THROUGHPUT_WINDOW = timedelta(minutes=5)
@@ -29,12 +30,20 @@ def list_workers() -> list[WorkerSnapshot]:
         attempts = Attempt.objects.filter(job_id__in=jobs, outcome=None)
         for name, job_id in attempts.order_by("job_id").values_list("worker", "job_id"):
             running[name].append(job_id)
-        return [
-            WorkerSnapshot(
-                w.name, w.queues, w.concurrency, w.started_at, w.seen_at, running[w.name]
-            )
-            for w in Worker.objects.filter(expires_at__gt=snapshot.now).order_by("name")
-        ]
+        live = Worker.objects.filter(expires_at__gt=snapshot.now).order_by("name")
+        return [_worker_snapshot(worker, running[worker.name]) for worker in live]
+
+
+def _worker_snapshot(row: Worker, running: list[int]) -> WorkerSnapshot:
+    status = row.status or {}
+    # A later version's worker may report more about its executors.
+    names = [field.name for field in fields(ExecutorSnapshot)]
+    return WorkerSnapshot(
+        *(row.name, row.queues, row.concurrency, row.started_at, row.seen_at, running),
+        executors=[ExecutorSnapshot(*map(each.get, names)) for each in status.get("executors", ())],
+        memory=status.get("memory"),
+        stopping=status.get("stopping", False),
+    )
 
 
 def list_queues() -> list[QueueSnapshot]:

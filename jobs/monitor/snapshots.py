@@ -142,6 +142,21 @@ class QueueSnapshot:
 
 
 @dataclass(frozen=True, slots=True)
+class ExecutorSnapshot:
+    """A process that runs a worker's handlers, as of the worker's last heartbeat."""
+
+    pid: int
+    isolated: bool
+    jobs: int
+    memory: int
+    """Resident bytes."""
+    draining: bool
+    """It takes no new jobs, and ends when its running ones have."""
+    answering: bool
+    """False while a handler holds the GIL, or the process is stopped."""
+
+
+@dataclass(frozen=True, slots=True)
 class WorkerSnapshot:
     name: str
     queues: list[str]
@@ -151,3 +166,7 @@ class WorkerSnapshot:
     started_at: datetime
     seen_at: datetime
     running: list[int]
+    executors: list[ExecutorSnapshot] = field(default_factory=list)
+    memory: int | None = None
+    """The dispatcher's resident bytes. ``None`` for a worker of 0.1.0."""
+    stopping: bool = False

@@ -2,13 +2,16 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import timedelta
-from itertools import takewhile
+from operator import itemgetter
+from typing import NamedTuple
 
 from jobs import db
 from jobs.store import postgres, sqlite
-from jobs.store.sql import Rows, SQLiteCursor, Statement, fetch_postgres
+from jobs.store.sql import Rows, SQLiteCursor, Statement, fetch, fetch_postgres
+
+PAUSED_BACKLOG = 200
 
 
 @dataclass(frozen=True)
@@ -20,31 +23,50 @@ class ClaimRequest:
     """In priority order. Empty for every queue."""
     limit: int
     lease: float
+    isolated_limit: int = 1000
+    """How many of them may be isolated. With zero, such jobs are skipped."""
+    isolated_types: Sequence[str] = ()
+    """The wire names whose jobs are always isolated."""
     idle: bool = True
     """A job that must run alone is claimed by itself, and only by an idle worker."""
     skip_alone: bool = False
     """Whether to leave such a job out. Otherwise it holds back the jobs behind it."""
+    paused_backlog: bool = False
+    """What ``has_paused_backlog`` last said. It only chooses the quicker statement."""
+
+    @property
+    def goes_by_queue(self) -> bool:
+        return bool(self.queues) or self.paused_backlog
 
 
-@dataclass(frozen=True, slots=True)
-class Claim:
+class Claim(NamedTuple):
     """An attempt that has begun."""
 
     job_id: int
     attempt: int
     wire_name: str
+    queue: str
     max_attempts: int
     budget: int
+    isolated: bool
     alone: bool
     grace_is_over: bool
-    payload: str = field(repr=False)
+    payload: str
+
+    @property
+    def key(self) -> tuple[int, int]:
+        return self.job_id, self.attempt
+
+    def __repr__(self) -> str:
+        """Without the payload, since error trackers record the locals of a handler's callers."""
+        return f"<Claim of job {self.job_id}, attempt {self.attempt}>"
 
 
 @dataclass(frozen=True, slots=True)
 class ClaimResult:
     claims: list[Claim]
-    blocked: bool
-    """The next job in line must run alone, so nothing behind it was claimed."""
+    cut_short: bool
+    """The claim stopped at a job that must run alone, or at one isolated job too many."""
 
 
 def claim_jobs(request: ClaimRequest) -> ClaimResult:
@@ -54,37 +76,61 @@ def claim_jobs(request: ClaimRequest) -> ClaimResult:
     return _claim_on_sqlite(request)
 
 
+def has_paused_backlog() -> bool:
+    """Whether a paused queue holds so many jobs that a claim should not skip them one by one."""
+    return bool(fetch(postgres.HAS_PAUSED_BACKLOG, sqlite.HAS_PAUSED_BACKLOG, size=PAUSED_BACKLOG))
+
+
 def postgres_statement(request: ClaimRequest) -> Statement:
-    return Statement(postgres.CLAIM_JOBS, vars(request) | {"queues": list(request.queues)})
+    text = postgres.CLAIM_JOBS_BY_QUEUE if request.goes_by_queue else postgres.CLAIM_OLDEST_JOBS
+    lists = {"queues": list(request.queues), "isolated_types": list(request.isolated_types)}
+    return Statement(text, vars(request) | lists)
 
 
 def from_postgres(rows: Rows) -> ClaimResult:
-    return ClaimResult([Claim(*row[1:]) for row in rows if row[1] is not None], blocked=rows[0][0])
+    claims = [Claim(*row[1:]) for row in sorted(rows, key=itemgetter(0)) if row[1] is not None]
+    return ClaimResult(claims, cut_short=len(claims) < len(rows))
 
 
 def _claim_on_sqlite(request: ClaimRequest) -> ClaimResult:
     cursor = SQLiteCursor()
     # Look first, so that an idle worker never takes the write lock.
     if not db.connection().in_atomic_block and not _due(cursor, replace(request, limit=1)):
-        return ClaimResult([], blocked=False)
+        return ClaimResult([], cut_short=False)
     with db.writing():
         due = _due(cursor, request)
-        claims = list(takewhile(lambda claim: not claim.alone, due))
+        claims, isolated = [], 0
+        for claim in due:
+            isolated += claim.isolated
+            if claim.alone or isolated > request.isolated_limit:
+                break
+            claims.append(claim)
+        cut_short = len(claims) < len(due)
         if request.idle and not claims:
             claims = due[:1]
         ids, now = json.dumps([claim.job_id for claim in claims]), db.now()
         expiry = now + timedelta(seconds=request.lease)
         cursor.fetch(sqlite.START_JOBS, ids=ids, lease_expires_at=expiry)
         cursor.fetch(sqlite.START_ATTEMPTS, ids=ids, worker=request.worker, now=now)
-    return ClaimResult(claims, blocked=len(claims) < len(due))
+    return ClaimResult(claims, cut_short)
 
 
 def _due(cursor: SQLiteCursor, request: ClaimRequest) -> list[Claim]:
-    shared = {"now": db.now(), "skip_alone": request.skip_alone}
-    queues = request.queues or [name for (name,) in cursor.fetch(sqlite.LIST_DUE_QUEUES, **shared)]
+    now = db.now()
+    shared = {
+        "now": now,
+        "skip_alone": request.skip_alone,
+        "isolated_limit": request.isolated_limit,
+        "isolated_types": json.dumps([*request.isolated_types]),
+    }
+    if not request.goes_by_queue:
+        rows = cursor.fetch(sqlite.LIST_OLDEST_DUE_JOBS, limit=request.limit, **shared)
+        return [Claim(*row) for row in rows]
+    queues = request.queues or [name for (name,) in cursor.fetch(sqlite.LIST_DUE_QUEUES, now=now)]
+    paused = {name for (name,) in cursor.fetch(sqlite.LIST_PAUSED_QUEUES)}
     due: list[Claim] = []
     for queue in queues:
-        if room := request.limit - len(due):
+        if queue not in paused and (room := request.limit - len(due)):
             rows = cursor.fetch(sqlite.LIST_DUE_JOBS_IN_QUEUE, queue=queue, limit=room, **shared)
             due += [Claim(*row) for row in rows]
     return due

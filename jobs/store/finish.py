@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 
 from jobs import db, lifecycle
 from jobs.lifecycle import JobRow, Transition
@@ -46,7 +47,7 @@ def finish_attempts(results: Sequence[AttemptResult]) -> NewStates:
     """Write the results in one transaction.
 
     A result counts only while its job is running under the same attempt, so a stale owner writes
-    nothing, and writing one twice is harmless.
+    nothing, and writing one twice is harmless. A job whose row is locked is left out.
     """
     if not results:
         return {}
@@ -57,8 +58,7 @@ def finish_attempts(results: Sequence[AttemptResult]) -> NewStates:
 
 
 def postgres_statement(results: Sequence[AttemptResult]) -> Statement:
-    # Rows are locked in the order of their ids, so that two writers cannot deadlock.
-    rows = [_postgres_row(result) for result in sorted(results, key=lambda result: result.job_id)]
+    rows = list(map(_postgres_row, results))
     return Statement(postgres.FINISH_ATTEMPTS, {"results": json.dumps(rows, separators=(",", ":"))})
 
 
@@ -66,28 +66,41 @@ def from_postgres(rows: Rows) -> NewStates:
     return {(id, attempt): JobState(state) for id, attempt, state in rows}
 
 
-def find_written(results: Sequence[AttemptResult]) -> NewStates:
-    """Like ``finish_attempts``, for results that were written by a call whose reply was lost."""
-    keys = {result.key for result in results if result.transition.outcome is not Outcome.LOST}
-    rows = (
-        Attempt.objects.filter(job__in=[id for id, _ in keys], outcome__isnull=False)
-        .exclude(outcome=Outcome.LOST.value)
-        .values_list("job", "number", "job__state")
+def find_unwritten(results: Sequence[AttemptResult]) -> tuple[NewStates, set[AttemptKey]]:
+    """Of results that a write left out: those written before, and those whose row was locked.
+
+    The first are from a call whose reply was lost. The rest of the results are a stale owner's.
+    """
+    errors = {result.key: result.error for result in results}
+    rows = Attempt.objects.filter(job__in=[id for id, _ in errors]).values_list(
+        "job", "number", "outcome", "_error", "job__state", "job__attempts"
     )
-    return {(id, number): JobState(state) for id, number, state in rows if (id, number) in keys}
+    written, locked = {}, set()
+    for id, number, outcome, error, state, latest in rows:
+        if (key := (id, number)) not in errors:
+            continue
+        if outcome is None and state == JobState.RUNNING and latest == number:
+            locked.add(key)
+        # Another worker's recovery also writes "lost", with an error of its own.
+        elif outcome and (outcome != Outcome.LOST or error == errors[key]):
+            written[key] = JobState(state)
+    return written, locked
 
 
 def _postgres_row(result: AttemptResult) -> Row:
-    row = result.transition._asdict() | {
-        "job_id": result.job_id,
-        "attempt": result.attempt,
-        "error": result.error,
-        "output": result.output,
-        "warnings": result.warnings or None,
-        "tag_keys": [tag.key for tag in result.tags],
-        "tag_values": [tag.value for tag in result.tags],
-    }
-    return {name: value for name, value in row.items() if value is not None}
+    row = {"job_id": result.job_id, "attempt": result.attempt, **_json_fields(result.transition)}
+    for name in ("error", "output", "warnings"):
+        if text := getattr(result, name):
+            row[name] = text
+    if result.tags:
+        row["tag_keys"] = [tag.key for tag in result.tags]
+        row["tag_values"] = [tag.value for tag in result.tags]
+    return row
+
+
+@lru_cache
+def _json_fields(transition: Transition) -> Row:
+    return {k: v for k, v in transition._asdict().items() if v is not None and v is not False}
 
 
 def _finish_on_sqlite(results: Sequence[AttemptResult]) -> NewStates:
@@ -127,4 +140,4 @@ def _is_owned(row: JobRow, result: AttemptResult, now: datetime) -> bool:
     if row.state != JobState.RUNNING or row.attempts != result.attempt:
         return False
     expired = row.lease_expires_at is not None and row.lease_expires_at < now
-    return expired or result.transition.outcome is not Outcome.LOST
+    return expired or not result.transition.lost_with_worker

@@ -41,16 +41,23 @@ def insert_jobs(jobs: Sequence[PreparedJob]) -> list[int]:
 
 
 def _insert_on_postgres(jobs: Sequence[PreparedJob]) -> list[int]:
-    notify = {"notify": config().notify}
-    with db.connection().cursor() as cursor:
-        if len(jobs) == 1:
-            statement, parameters = _single_job_statement(jobs[0])
-            cursor.execute(statement, notify | dict(parameters))
-            return [cursor.fetchone()[0]]
-        columns = json.dumps(_columns(jobs), separators=(",", ":"))
-        cursor.execute(postgres.INSERT_JOBS, notify | {"columns": columns})
-        ids: list[int] = cursor.fetchone()[0]
-    return ids
+    if len(jobs) == 1:
+        text, parameters = _single_job_statement(jobs[0])
+    else:
+        text = postgres.INSERT_JOBS
+        parameters = {"columns": json.dumps(_columns(jobs), separators=(",", ":"))}
+    connection = db.connection()
+    # Under a SERIALIZABLE default, two enqueues could fail over their foreign keys' checks.
+    pin = connection.get_autocommit() and not connection.features.uses_server_side_binding  # type: ignore[attr-defined]
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"{db.READ_COMMITTED};{text}" if pin else text,
+            {"notify": config().notify, **parameters},
+        )
+        if pin:
+            cursor.nextset()
+        ids: int | list[int] = cursor.fetchone()[0]
+    return [ids] if isinstance(ids, int) else ids
 
 
 def _single_job_statement(job: PreparedJob) -> Statement:

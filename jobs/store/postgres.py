@@ -54,9 +54,48 @@ NOTIFY_WORKERS = "NOTIFY backwave_jobs"
 
 # Running
 
-# With no queues given, it skips through the index from one queue's name to the next, and serves
-# the longest wait first. The first column says whether a job that must run alone cut the claim.
-CLAIM_JOBS = """
+# Both claims lock the first due jobs, and take them up to the first one that does not fit: an
+# isolated job past "isolated_limit", or a job that must run alone. A row with no id marks that cut.
+
+# For every queue, in the order of due time. It skips the jobs of paused queues one by one.
+CLAIM_OLDEST_JOBS = """
+WITH locked AS MATERIALIZED (
+    SELECT id, run_alone, isolated
+    FROM backwave_job due, LATERAL (
+        SELECT isolate IS TRUE OR run_alone OR wire_name = ANY (%(isolated_types)s::text[])
+    ) kind(isolated)
+    WHERE state = 'scheduled' AND engine = 'backwave' AND attempts >= 0
+        AND due_at <= statement_timestamp()
+        AND queue NOT IN (SELECT name FROM backwave_queue WHERE paused_at IS NOT NULL)
+        AND NOT (isolated AND %(isolated_limit)s = 0 OR run_alone AND %(skip_alone)s)
+    ORDER BY due_at, id LIMIT %(limit)s FOR NO KEY UPDATE OF due SKIP LOCKED
+), ranked AS MATERIALIZED (
+    SELECT id, isolated, row_number() OVER earlier AS position,
+        count(*) FILTER (WHERE isolated) OVER earlier <= %(isolated_limit)s
+            AND NOT bool_or(run_alone) OVER earlier AS fits
+    FROM locked WINDOW earlier AS (ROWS UNBOUNDED PRECEDING)
+), job AS (
+    UPDATE backwave_job job
+    SET state = 'running', attempts = attempts + 1, retrying = false,
+        lease_expires_at = clock_timestamp() + make_interval(secs => %(lease)s)
+    FROM ranked WHERE job.id = ANY (ARRAY[ranked.id]) AND (fits OR position = 1 AND %(idle)s)
+    RETURNING position, job.id, attempts, wire_name, queue, max_attempts, budget, isolated,
+        run_alone, grace_until, payload, due_at
+), attempt AS (
+    INSERT INTO backwave_attempt (job_id, number, worker, due_at, started_at)
+    SELECT id, attempts, %(worker)s, due_at, statement_timestamp() FROM job
+)
+SELECT position, id, attempts, wire_name, queue, max_attempts, budget, isolated, run_alone,
+    (grace_until <= statement_timestamp()) IS TRUE, payload
+FROM job
+UNION ALL
+SELECT min(position), NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+FROM ranked WHERE NOT fits HAVING count(*) > 0
+"""
+
+# For "queues", in their order. With none given, it skips through the index from one queue's name
+# to the next, and serves the queue with the longest wait first.
+CLAIM_JOBS_BY_QUEUE = """
 WITH RECURSIVE found(name) AS (
     SELECT (
         SELECT queue FROM backwave_job WHERE state = 'scheduled' AND engine = 'backwave'
@@ -74,52 +113,63 @@ WITH RECURSIVE found(name) AS (
             SELECT name FROM found, LATERAL (
                 SELECT due_at, id FROM backwave_job
                 WHERE state = 'scheduled' AND engine = 'backwave' AND queue = name
-                    AND due_at <= statement_timestamp() AND NOT (run_alone AND %(skip_alone)s)
+                    AND due_at <= statement_timestamp()
                 ORDER BY due_at, id LIMIT 1) head
             WHERE cardinality(%(queues)s::text[]) = 0 ORDER BY head.due_at, head.id)) queues
     WHERE name NOT IN (SELECT name FROM backwave_queue WHERE paused_at IS NOT NULL)
-), due AS MATERIALIZED (
+), locked AS MATERIALIZED (
     -- The outer limit ends the loop over the queues, so a later queue's rows are not even locked.
-    SELECT row_number() OVER () AS position, id, run_alone
-    FROM (
-        SELECT head.* FROM served, LATERAL (
-            SELECT id, run_alone FROM backwave_job
-            WHERE state = 'scheduled' AND engine = 'backwave' AND queue = name
-                AND due_at <= statement_timestamp() AND NOT (run_alone AND %(skip_alone)s)
-            ORDER BY due_at, id LIMIT %(limit)s FOR NO KEY UPDATE SKIP LOCKED) head
-        LIMIT %(limit)s) locked
-), taken AS (
-    SELECT ARRAY(
-        SELECT id FROM due
-        WHERE position < coalesce((SELECT min(position) FROM due WHERE run_alone), position + 1)
-            OR (position = 1 AND %(idle)s)
-    ) AS ids
+    SELECT head.* FROM served, LATERAL (
+        SELECT id, run_alone, isolated
+        FROM backwave_job due, LATERAL (
+            SELECT isolate IS TRUE OR run_alone OR wire_name = ANY (%(isolated_types)s::text[])
+        ) kind(isolated)
+        WHERE state = 'scheduled' AND engine = 'backwave' AND queue = name
+            AND due_at <= statement_timestamp()
+            AND NOT (isolated AND %(isolated_limit)s = 0 OR run_alone AND %(skip_alone)s)
+        ORDER BY due_at, id LIMIT %(limit)s FOR NO KEY UPDATE OF due SKIP LOCKED) head
+    LIMIT %(limit)s
+), ranked AS MATERIALIZED (
+    SELECT id, isolated, row_number() OVER earlier AS position,
+        count(*) FILTER (WHERE isolated) OVER earlier <= %(isolated_limit)s
+            AND NOT bool_or(run_alone) OVER earlier AS fits
+    FROM locked WINDOW earlier AS (ROWS UNBOUNDED PRECEDING)
 ), job AS (
-    UPDATE backwave_job
+    UPDATE backwave_job job
     SET state = 'running', attempts = attempts + 1, retrying = false,
-        lease_expires_at = statement_timestamp() + make_interval(secs => %(lease)s)
-    WHERE id = ANY ((SELECT ids FROM taken)::bigint[])
-    RETURNING id, attempts, wire_name, max_attempts, budget, run_alone, grace_until, payload, due_at
+        lease_expires_at = clock_timestamp() + make_interval(secs => %(lease)s)
+    FROM ranked WHERE job.id = ANY (ARRAY[ranked.id]) AND (fits OR position = 1 AND %(idle)s)
+    RETURNING position, job.id, attempts, wire_name, queue, max_attempts, budget, isolated,
+        run_alone, grace_until, payload, due_at
 ), attempt AS (
     INSERT INTO backwave_attempt (job_id, number, worker, due_at, started_at)
     SELECT id, attempts, %(worker)s, due_at, statement_timestamp() FROM job
 )
-SELECT cardinality(ids) < (SELECT count(*) FROM due),
-    id, attempts, wire_name, max_attempts, budget, run_alone,
+SELECT position, id, attempts, wire_name, queue, max_attempts, budget, isolated, run_alone,
     (grace_until <= statement_timestamp()) IS TRUE, payload
-FROM taken LEFT JOIN job ON true ORDER BY array_position(ids, id)
+FROM job
+UNION ALL
+SELECT min(position), NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+FROM ranked WHERE NOT fits HAVING count(*) > 0
 """
 
-# This is lifecycle.after_attempt, for a JSON list of results. The condition on "job.state" and
-# "job.attempts" is the stale-owner guard. Joins say "= ANY" because with a plain "=", a planner
+HAS_PAUSED_BACKLOG = """
+SELECT 1 FROM backwave_queue WHERE paused_at IS NOT NULL AND EXISTS (
+    SELECT FROM backwave_job WHERE state = 'scheduled' AND engine = 'backwave' AND queue = name
+    ORDER BY due_at, id OFFSET %(size)s) LIMIT 1
+"""
+
+# This is lifecycle.after_attempt, for a JSON list of results that leave out what is null or false.
+# The condition on "job.state" and "job.attempts" is the stale-owner guard. A locked job is skipped,
+# so that it holds up no other. Joins say "= ANY" because with a plain "=", a planner
 # that takes a table for small would read all of it.
 FINISH_ATTEMPTS = """
 WITH owned AS MATERIALIZED (
     SELECT given.*, decided.*
     FROM json_to_recordset(%(results)s::json) AS given(
         job_id bigint, attempt int, outcome text, state text, cost int, delay float8,
-        error_type text, grace float8, run_alone bool, error text, output text, warnings text,
-        tag_keys text[], tag_values text[]
+        error_type text, grace float8, isolate bool, run_alone bool, lost_with_worker bool,
+        error text, output text, warnings text, tag_keys text[], tag_values text[]
     ), LATERAL (
         SELECT
             CASE WHEN job.cancel_requested AND given.state <> 'succeeded' THEN 'cancelled'
@@ -128,21 +178,24 @@ WITH owned AS MATERIALIZED (
                 ELSE given.outcome END AS new_outcome
         FROM backwave_job job
         WHERE job.id = given.job_id AND job.state = 'running' AND job.attempts = given.attempt
-            AND (given.outcome <> 'lost' OR job.lease_expires_at < statement_timestamp())
-        FOR NO KEY UPDATE) decided
+            AND (given.lost_with_worker IS NULL OR job.lease_expires_at < statement_timestamp())
+        FOR NO KEY UPDATE SKIP LOCKED) decided
 ), job AS (
     UPDATE backwave_job job SET
         state = new_state,
-        error_type = CASE WHEN new_state <> 'succeeded'
+        error_type = CASE WHEN outcome NOT IN ('succeeded', 'cancelled')
             THEN coalesce(owned.error_type, job.error_type) END,
         due_at = CASE WHEN new_state = 'scheduled' AND delay IS NOT NULL
             THEN statement_timestamp() + make_interval(secs => delay) ELSE due_at END,
         finished_at = CASE WHEN new_state <> 'scheduled' THEN statement_timestamp() END,
-        budget = budget - cost,
+        budget = budget - coalesce(cost, 0),
         retrying = new_state = 'scheduled' AND new_outcome <> 'released',
         lease_expires_at = NULL,
         cancel_requested = false,
-        run_alone = owned.run_alone,
+        isolate = coalesce(owned.isolate, job.isolate),
+        worker_losses = CASE WHEN lost_with_worker
+            THEN coalesce(worker_losses, 0) + 1 ELSE worker_losses END,
+        run_alone = owned.run_alone IS TRUE,
         grace_until = CASE WHEN new_state = 'scheduled' AND grace IS NOT NULL
             THEN coalesce(grace_until, statement_timestamp() + make_interval(secs => grace)) END,
         output = CASE WHEN new_state = 'succeeded' THEN owned.output ELSE job.output END
@@ -161,7 +214,7 @@ SELECT job_id, attempt, new_state FROM owned
 """
 
 RENEW_LEASES = """
-UPDATE backwave_job SET lease_expires_at = statement_timestamp() + make_interval(secs => %(lease)s)
+UPDATE backwave_job SET lease_expires_at = clock_timestamp() + make_interval(secs => %(lease)s)
 WHERE id IN (
     SELECT id FROM backwave_job job
     WHERE state = 'running' AND %(worker)s = (
@@ -170,18 +223,32 @@ WHERE id IN (
 """
 
 RENEW_WORKER = """
-UPDATE backwave_worker
-SET seen_at = statement_timestamp(),
-    expires_at = statement_timestamp() + make_interval(secs => %(life)s)
-WHERE name = %(worker)s
+INSERT INTO backwave_worker (name, index_format, queues, concurrency, status, started_at, seen_at,
+    expires_at, lease_expires_at)
+VALUES (%(worker)s, %(index_format)s,
+    %(queues)s::jsonb, %(concurrency)s, %(status)s::jsonb, clock_timestamp(),
+    clock_timestamp(), clock_timestamp() + make_interval(secs => %(life)s),
+    clock_timestamp() + make_interval(secs => %(lease)s))
+ON CONFLICT (name) DO UPDATE SET status = excluded.status, seen_at = excluded.seen_at,
+    expires_at = excluded.expires_at, lease_expires_at = excluded.lease_expires_at
 """
+
+LIST_HELD_ATTEMPTS = """
+SELECT id, attempts, cancel_requested FROM backwave_job job
+WHERE state = 'running' AND %(worker)s = (
+    SELECT worker FROM backwave_attempt WHERE job_id = job.id AND number = job.attempts)
+"""
+
+# The table locks that a renewal needs.
+WAIT_FOR_WRITERS = "LOCK backwave_job, backwave_attempt, backwave_worker IN ROW EXCLUSIVE MODE"
 
 # Celery. The migration 0005_celery_functions defines the two functions. Every task waits for this
 # transaction, so BEGIN and COMMIT share the calls' round trips. The number in the first argument
 # is the class of our advisory locks, which keeps them apart from the host's.
 
 BEGIN_AND_READ_CELERY_TASKS = """
-BEGIN; SELECT backwave_celery_read(1113015141, %(lock_keys)s, %(task_ids)s)
+BEGIN ISOLATION LEVEL READ COMMITTED;
+SELECT backwave_celery_read(1113015141, %(lock_keys)s, %(task_ids)s)
 """
 
 LOCK_CELERY_TASK_ID = "SELECT pg_advisory_xact_lock(1113015141, %(lock_key)s)"

@@ -1,18 +1,20 @@
 """Attempts whose worker stopped renewing their leases."""
 
 from collections import defaultdict
+from typing import Any
 
 from django.db.models import OuterRef, Subquery
 
 from jobs import db, lifecycle
+from jobs.db import sql
 from jobs.encoding import encode_error
-from jobs.models import Attempt, Job
+from jobs.models import Attempt, Job, Worker
 from jobs.query import Engine, JobState
+from jobs.store import postgres
 from jobs.store.finish import AttemptResult
 
 _WITH_OTHERS = (
-    "The worker died or lost contact while it ran this job and others. "
-    "This costs no budget, and the job runs alone next."
+    "The worker died or lost contact while it ran this job and others. This costs no budget."
 )
 _ALONE = "The worker died or lost contact while it ran only this job."
 
@@ -29,22 +31,32 @@ def find_lost(*, except_worker: str = "") -> list[AttemptResult]:
         return []
     latest = Attempt.objects.filter(job=OuterRef("id"), number=OuterRef("attempts"))
     rows = running.annotate(worker=Subquery(latest.values("worker"))).values_list(
-        "worker", "id", "attempts", "budget", "wire_name", "lease_expires_at"
+        "worker", "lease_expires_at", "id", "attempts", "budget", "worker_losses", "wire_name"
     )
-    held, alive = defaultdict(list), {except_worker}
-    for worker, id, attempt, budget, wire_name, expiry in rows:
-        held[worker].append((id, attempt, budget, wire_name))
+    renewing = Worker.objects.filter(lease_expires_at__gte=now).values_list("name", flat=True)
+    held, alive = defaultdict[str, list[Any]](list), {except_worker, *renewing}
+    for worker, expiry, *job in rows:
+        held[worker].append(job)
         if expiry is None or expiry >= now:
             alive.add(worker)
     return [
-        _lost(id, attempt, budget, wire_name, alone=len(jobs) == 1)
+        AttemptResult(
+            id,
+            attempt,
+            lifecycle.lost_with_worker(
+                budget, was_alone=len(jobs) == 1, earlier_losses=losses or 0
+            ),
+            error=encode_error(_ALONE if len(jobs) == 1 else _WITH_OTHERS),
+            wire_name=wire_name,
+        )
         for worker, jobs in held.items()
         if worker not in alive
-        for id, attempt, budget, wire_name in jobs
+        for id, attempt, budget, losses, wire_name in jobs
     ]
 
 
-def _lost(job_id: int, attempt: int, budget: int, wire_name: str, *, alone: bool) -> AttemptResult:
-    error = encode_error(_ALONE if alone else _WITH_OTHERS)
-    transition = lifecycle.lost(budget, was_alone=alone)
-    return AttemptResult(job_id, attempt, transition, error=error, wire_name=wire_name)
+def wait_for_writers() -> None:
+    """Return once a worker could renew its leases. On SQLite, ``writing()`` alone shows that."""
+    with db.writing():
+        if db.is_postgres():
+            sql.execute(postgres.WAIT_FOR_WRITERS)

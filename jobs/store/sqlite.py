@@ -19,8 +19,9 @@ UPDATE backwave_job SET state = %(state)s, error_type = %(error_type)s,
     enqueued_at = %(enqueued_at)s, due_at = %(due_at)s, finished_at = %(finished_at)s,
     attempts = %(attempts)s, max_attempts = %(max_attempts)s, budget = %(budget)s,
     retrying = %(retrying)s, lease_expires_at = %(lease_expires_at)s,
-    cancel_requested = %(cancel_requested)s, run_alone = %(run_alone)s,
-    grace_until = %(grace_until)s, output = nullif(coalesce(%(output)s, output), '')
+    cancel_requested = %(cancel_requested)s, isolate = %(isolate)s,
+    worker_losses = %(worker_losses)s, run_alone = %(run_alone)s, grace_until = %(grace_until)s,
+    output = nullif(coalesce(%(output)s, output), '')
 WHERE id = %(id)s
 """
 
@@ -46,20 +47,41 @@ WITH RECURSIVE found(name) AS (
 )
 SELECT name FROM found JOIN backwave_job head ON head.id = (
     SELECT id FROM backwave_job
-    WHERE state = 'scheduled' AND engine = 'backwave' AND queue = name
-        AND due_at <= %(now)s AND NOT (run_alone AND %(skip_alone)s)
+    WHERE state = 'scheduled' AND engine = 'backwave' AND queue = name AND due_at <= %(now)s
     ORDER BY due_at, id LIMIT 1)
 ORDER BY head.due_at, head.id
 """
 
 LIST_DUE_JOBS_IN_QUEUE = """
-SELECT id, attempts + 1, wire_name, max_attempts, budget, run_alone,
-    coalesce(grace_until <= %(now)s, 0), payload
-FROM backwave_job
-WHERE state = 'scheduled' AND engine = 'backwave' AND queue = %(queue)s
-    AND due_at <= %(now)s AND NOT (run_alone AND %(skip_alone)s)
-    AND NOT EXISTS (SELECT 1 FROM backwave_queue WHERE name = %(queue)s AND paused_at IS NOT NULL)
+SELECT id, attempts + 1, wire_name, queue, max_attempts, budget,
+    isolate IS TRUE OR run_alone OR wire_name IN (SELECT value FROM json_each(%(isolated_types)s))
+        AS isolated,
+    run_alone, coalesce(grace_until <= %(now)s, 0), payload
+FROM backwave_job INDEXED BY backwave_job_due
+WHERE state = 'scheduled' AND engine = 'backwave' AND queue = %(queue)s AND due_at <= %(now)s
+    AND NOT (isolated AND %(isolated_limit)s = 0 OR run_alone AND %(skip_alone)s)
 ORDER BY due_at, id LIMIT %(limit)s
+"""
+
+# For every queue. It skips the jobs of paused queues one by one.
+LIST_OLDEST_DUE_JOBS = """
+SELECT id, attempts + 1, wire_name, queue, max_attempts, budget,
+    isolate IS TRUE OR run_alone OR wire_name IN (SELECT value FROM json_each(%(isolated_types)s))
+        AS isolated,
+    run_alone, coalesce(grace_until <= %(now)s, 0), payload
+FROM backwave_job INDEXED BY backwave_job_oldest_due
+WHERE state = 'scheduled' AND engine = 'backwave' AND attempts >= 0 AND due_at <= %(now)s
+    AND queue NOT IN (SELECT name FROM backwave_queue WHERE paused_at IS NOT NULL)
+    AND NOT (isolated AND %(isolated_limit)s = 0 OR run_alone AND %(skip_alone)s)
+ORDER BY due_at, id LIMIT %(limit)s
+"""
+
+LIST_PAUSED_QUEUES = "SELECT name FROM backwave_queue WHERE paused_at IS NOT NULL"
+
+HAS_PAUSED_BACKLOG = """
+SELECT 1 FROM backwave_queue WHERE paused_at IS NOT NULL AND (
+    SELECT id FROM backwave_job WHERE state = 'scheduled' AND engine = 'backwave' AND queue = name
+    ORDER BY due_at, id LIMIT 1 OFFSET %(size)s) IS NOT NULL LIMIT 1
 """
 
 START_JOBS = """
@@ -77,7 +99,7 @@ WHERE id IN (SELECT value FROM json_each(%(ids)s))
 
 READ_JOBS = """
 SELECT id, state, error_type, enqueued_at, due_at, finished_at, attempts, max_attempts, budget,
-    retrying, lease_expires_at, cancel_requested, run_alone, grace_until
+    retrying, lease_expires_at, cancel_requested, isolate, worker_losses, run_alone, grace_until
 FROM backwave_job WHERE id IN (SELECT value FROM json_each(%(ids)s))
 """
 
@@ -89,18 +111,26 @@ WHERE job_id = %(job_id)s AND number = %(number)s
 """
 
 RENEW_LEASES = """
-UPDATE backwave_job
-SET lease_expires_at = strftime('%%Y-%%m-%%d %%H:%%M:%%f', 'now', %(lease)s || ' seconds')
+UPDATE backwave_job SET lease_expires_at = %(lease_expires_at)s
 WHERE state = 'running' AND %(worker)s = (
     SELECT worker FROM backwave_attempt
     WHERE job_id = backwave_job.id AND number = backwave_job.attempts)
 """
 
 RENEW_WORKER = """
-UPDATE backwave_worker
-SET seen_at = strftime('%%Y-%%m-%%d %%H:%%M:%%f', 'now'),
-    expires_at = strftime('%%Y-%%m-%%d %%H:%%M:%%f', 'now', %(life)s || ' seconds')
-WHERE name = %(worker)s
+INSERT INTO backwave_worker (name, index_format, queues, concurrency, status, started_at, seen_at,
+    expires_at, lease_expires_at)
+VALUES (%(worker)s, %(index_format)s,
+    %(queues)s, %(concurrency)s, %(status)s, %(now)s, %(now)s, %(expires_at)s,
+    %(lease_expires_at)s)
+ON CONFLICT (name) DO UPDATE SET status = excluded.status, seen_at = excluded.seen_at,
+    expires_at = excluded.expires_at, lease_expires_at = excluded.lease_expires_at
+"""
+
+LIST_HELD_ATTEMPTS = """
+SELECT id, attempts, cancel_requested FROM backwave_job job
+WHERE state = 'running' AND %(worker)s = (
+    SELECT worker FROM backwave_attempt WHERE job_id = job.id AND number = job.attempts)
 """
 
 # Celery

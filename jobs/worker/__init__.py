@@ -1,1 +1,1 @@
-"""Processes, threads, signals and the maintenance loop."""
+"""The worker: a dispatcher process that owns the leases, and executors that run the handlers."""

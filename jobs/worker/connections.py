@@ -1,52 +1,22 @@
-"""Database connections: the worker's own, and those that handlers leave behind."""
+"""Cleaning up database connections, and trying again while the database fails."""
 
 import logging
 import random
+import time
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import Any
+from contextlib import suppress
 
 from django.db import Error, connections
 
-from jobs import db
+from jobs.db.dedicated import error_code, is_lock_timeout
 from jobs.encoding import error_type_of
 
 logger = logging.getLogger("jobs.worker")
 
-MAX_RETRY_DELAY = 2.0
-
-# Without these, a connection to a host that vanished would hang for a quarter of an hour.
-_POSTGRES_DEFAULTS = {
-    "connect_timeout": 10,
-    "keepalives_idle": 10,
-    "keepalives_interval": 5,
-    "keepalives_count": 3,
-    "tcp_user_timeout": 25_000,
-}
-
-
-@contextmanager
-def own_connection() -> Iterator[None]:
-    """Give a thread of the worker a lasting connection, outside the pool that handlers use."""
-    connection = db.connection()
-    options = connection.settings_dict["OPTIONS"]
-    if db.is_postgres():
-        options = _POSTGRES_DEFAULTS | options
-        options = {k: v for k, v in options.items() if k not in ("pool", "server_side_binding")}
-    else:
-        options = {"timeout": 30} | options
-    connection.settings_dict = connection.settings_dict | {"OPTIONS": options, "AUTOCOMMIT": True}
-    try:
-        yield
-    finally:
-        close_connections()
-
-
-def driver_parameters() -> dict[str, Any]:
-    """What the driver needs for another connection like this thread's."""
-    parameters = db.connection().get_connection_params()
-    return {name: value for name, value in parameters.items() if isinstance(value, str | int)}
+MAX_RETRY_DELAY = 1.0
+LOCK_RETRY_DELAY = 0.01
+# Seconds of waiting for a lock before the log hears of it.
+QUIET_LOCK_WAIT = 5.0
 
 
 def close_connections() -> None:
@@ -76,13 +46,18 @@ class Outage:
         self._task = task
         self._failures = 0
         self._cause = ""
+        self._locked_since: float | None = None
 
     def failed(self, error: Exception) -> float:
-        """Drop this thread's connections, and return how many seconds to wait."""
-        close_connections()
+        """Return how many seconds to wait. Unless a lock was the cause, drop the connections."""
+        if locked := is_lock_timeout(error):
+            self._locked_since = self._locked_since or time.monotonic()
+            if time.monotonic() < self._locked_since + QUIET_LOCK_WAIT:
+                return LOCK_RETRY_DELAY
+        else:
+            close_connections()
         # A database's message can quote the row that it refused, payload and all.
-        code = getattr(error.__cause__, "sqlstate", None)
-        code = code or getattr(error.__cause__, "sqlite_errorname", None)
+        code = error_code(error)
         if not isinstance(error, Error):
             origin = traceback.extract_tb(error.__traceback__)[-1]
             code = f"{origin.filename}:{origin.lineno}"
@@ -91,9 +66,11 @@ class Outage:
             logger.warning("Could not %s (%s). Trying again.", self._task, cause)
         self._cause = cause
         self._failures += 1
-        return min(0.05 * 2.0 ** min(self._failures, 10), MAX_RETRY_DELAY) * random.uniform(0.5, 1)
+        backoff = min(0.05 * 2.0 ** min(self._failures, 10), MAX_RETRY_DELAY)
+        return LOCK_RETRY_DELAY if locked else backoff * random.uniform(0.5, 1)
 
     def ended(self) -> None:
+        self._locked_since = None
         if self._failures:
             logger.info("Able to %s again.", self._task)
             self._failures, self._cause = 0, ""

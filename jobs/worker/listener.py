@@ -1,29 +1,28 @@
-"""Hears PostgreSQL say that a job is due. Polling covers whatever it misses."""
+"""Listening for PostgreSQL's notification that a job is due. Polling covers whatever it misses."""
 
 import logging
 import threading
 from collections.abc import Callable
 
 from jobs import db
+from jobs.db.dedicated import dedicated_connection, is_behind_pooler
 from jobs.store.wake import CHANNEL
-from jobs.worker.connections import Outage, own_connection
+from jobs.worker.connections import Outage
 
 logger = logging.getLogger("jobs.worker")
 
 
 def listen(wake: Callable[[], None], done: threading.Event) -> None:
     outage = Outage("listen for new jobs")
-    with own_connection():
+    with dedicated_connection():
         while not done.is_set():
             try:
+                # Behind a pooler, LISTEN would stay on a connection that is handed to others.
+                if is_behind_pooler():
+                    logger.info("The database is behind a pooler, so this worker only polls.")
+                    return
                 connection = db.connection()
                 with connection.cursor() as cursor:
-                    # A pooler makes up the pid that it reports. LISTEN would stay on a connection
-                    # that it hands to others, in whose memory the notifications would pile up.
-                    cursor.execute("SELECT pg_backend_pid()")
-                    if cursor.fetchone()[0] != connection.connection.info.backend_pid:
-                        logger.info("The database is behind a pooler, so this worker only polls.")
-                        return
                     cursor.execute(f"LISTEN {CHANNEL}")
                 outage.ended()
                 wake()

@@ -1,15 +1,16 @@
-"""Making room for a job that must run alone."""
+"""Making room for a job that must be its worker's only one."""
 
 import time
 from collections.abc import Set
 
+from jobs.store.claim import ClaimResult
 from jobs.store.finish import AttemptKey
 
-FIRST_PATIENCE = 5.0
+FIRST_WAIT = 5.0
 
 
 class RunAlonePolicy:
-    """Decides whether a busy worker waits to become idle, or passes such a job over.
+    """Decides whether a busy worker waits to become idle, or skips such a job.
 
     Always waiting would let one long job idle every other slot; never waiting would starve the job.
     So the worker waits a while, then carries on until the jobs that held it up have ended, and
@@ -17,17 +18,24 @@ class RunAlonePolicy:
     """
 
     def __init__(self) -> None:
-        self._patience = FIRST_PATIENCE
+        self._max_wait = FIRST_WAIT
         self._waiting_since: float | None = None
         self._holding_up: Set[AttemptKey] = frozenset()
+        self._alone: AttemptKey | None = None
 
-    def pass_over(self, running: Set[AttemptKey]) -> bool:
+    def is_running_alone(self, running: Set[AttemptKey]) -> bool:
+        return self._alone in running
+
+    def should_skip(self, running: Set[AttemptKey]) -> bool:
         if not running:
-            self._patience, self._waiting_since = FIRST_PATIENCE, None
-        elif self._waiting_since and time.monotonic() - self._waiting_since > self._patience:
+            self._max_wait, self._waiting_since = FIRST_WAIT, None
+        elif self._waiting_since and time.monotonic() - self._waiting_since > self._max_wait:
             self._holding_up = frozenset(running)
-            self._patience, self._waiting_since = self._patience * 2, None
+            self._max_wait, self._waiting_since = self._max_wait * 2, None
         return not self._holding_up.isdisjoint(running)
 
-    def note(self, *, blocked: bool) -> None:
+    def note(self, claimed: ClaimResult) -> None:
+        blocked = claimed.cut_short and not claimed.claims
         self._waiting_since = (self._waiting_since or time.monotonic()) if blocked else None
+        if claimed.claims and claimed.claims[0].alone:
+            self._alone = claimed.claims[0].key

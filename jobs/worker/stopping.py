@@ -16,22 +16,15 @@ def on_stop_signal(stop: Callable[[int], None]) -> Iterator[None]:
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
             for number in SIGNALS:
-                usual = signal.signal(number, lambda *_: stop(next(counter)))
-                stack.callback(signal.signal, number, usual)
-            _mask("SIG_UNBLOCK")
+                previous = signal.signal(number, lambda *_: stop(next(counter)))
+                stack.callback(signal.signal, number, previous)
         yield
 
 
-@contextmanager
-def signals_held() -> Iterator[None]:
-    """A worker that is started inside gets its signals only once it is ready for them."""
-    _mask("SIG_BLOCK")
-    try:
-        yield
-    finally:
-        _mask("SIG_UNBLOCK")
+def ignore_stop_signals() -> None:
+    """For the dispatcher's children: a service manager may signal every process at once.
 
-
-def _mask(how: str) -> None:
-    if hasattr(signal, "pthread_sigmask"):  # Windows has no signal masks.
-        signal.pthread_sigmask(getattr(signal, how), SIGNALS)
+    It sets a handler and not ``SIG_IGN``, which the programs that a job starts would inherit.
+    """
+    for number in SIGNALS:
+        signal.signal(number, lambda *_: None)

@@ -12,36 +12,34 @@ logger = logging.getLogger("jobs.worker")
 
 
 class ThreadPool:
-    """A pool whose threads are daemons, because a handler may never return."""
+    """A pool that only grows, and cleans up Django's connections after each task."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, *, daemon: bool) -> None:
         self._name = name
+        self._daemon = daemon
         self._tasks: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
-        self._threads: list[threading.Thread] = []
+        self._size = 0
 
     def grow_to(self, size: int) -> None:
-        while len(self._threads) < size:
-            name = f"backwave-{self._name}-{len(self._threads) + 1}"
-            thread = threading.Thread(target=self._serve, name=name, daemon=True)
-            thread.start()
-            self._threads.append(thread)
+        while self._size < size:
+            self._size += 1
+            name = f"backwave-{self._name}-{self._size}"
+            threading.Thread(target=self.serve, name=name, daemon=self._daemon).start()
 
     def submit(self, task: Callable[[], None]) -> None:
         self._tasks.put(task)
 
-    def close(self, timeout: float) -> None:
-        """Let the threads end once their tasks are done, and wait that long for each."""
-        for _ in self._threads:
-            self._tasks.put(None)
-        for thread in self._threads:
-            thread.join(timeout)
+    def close(self) -> None:
+        self._tasks.put(None)
 
-    def _serve(self) -> None:
+    def serve(self) -> None:
+        """Run tasks on the calling thread until the pool is closed."""
         while task := self._tasks.get():
             try:
                 task()
-            except Exception as error:
+            except BaseException as error:
                 logger.error("A %s thread raised %s.", self._name, error_type_of(error))
             del task
             recycle_connections()
+        self.close()  # For the next thread.
         close_connections()

@@ -28,7 +28,7 @@ from jobs.store.celery.reports import (
     TaskKey,
     TaskRun,
 )
-from jobs.worker.recording import announce_dead_letters
+from jobs.worker.results import announce_dead_letters
 from tests.celery_fleet.fleet import history, output_of, tag_texts
 
 pytestmark = [pytest.mark.smoke, pytest.mark.django_db(transaction=True)]

@@ -2,9 +2,7 @@
 
 import asyncio
 import contextlib
-import ctypes
 import os
-import signal
 import time
 from datetime import timedelta
 from pathlib import Path
@@ -50,7 +48,7 @@ def permanent(message="Never."):
     raise Permanent(message)
 
 
-def _wait(context, gate, heed=False):
+def wait_at_gate(context, gate, heed=False):
     context.add_tag("attempt", str(context.attempt))
     note(f"{gate} {context.attempt} {os.getpid()}")
     folder = Path(os.environ[NOTES])
@@ -65,12 +63,12 @@ def _wait(context, gate, heed=False):
 @job("w.gated", takes_context=True, max_attempts=2, backoff=at_once)
 def gated(context, gate, heed=False):
     """Runs until the test opens ``gate`` for every attempt, or for this one."""
-    return _wait(context, gate, heed)
+    return wait_at_gate(context, gate, heed)
 
 
 @job("w.stuck", takes_context=True, max_attempts=1, timeout=0.5)
 def stuck(context, gate):
-    _wait(context, gate)
+    wait_at_gate(context, gate)
     context.add_label("late")
     note("late")
 
@@ -88,22 +86,6 @@ async def async_stuck(context):
         await asyncio.sleep(600)
     finally:
         context.add_label("unwound")
-
-
-@job("w.killer", max_attempts=2)
-def killer(gate):
-    _wait(current_job(), gate)
-    os.kill(os.getpid(), signal.SIGKILL)
-
-
-def _hold_interpreter(seconds):
-    note("hogging")
-    # PyDLL keeps the interpreter's lock during the call, as a long regular expression does.
-    ctypes.PyDLL(None).sleep(seconds)
-
-
-hog = job("w.hog")(_hold_interpreter)
-wedged = job("w.wedged", timeout=0.2, max_attempts=1)(_hold_interpreter)
 
 
 @job("w.orm", max_attempts=1)
@@ -149,7 +131,7 @@ def tracker(context):
 
 @receiver(job_dead_lettered)
 def _note_dead_letter(job, **kwargs):
-    if NOTES in os.environ and job.wire_name in ("w.permanent", "w.killer"):
+    if NOTES in os.environ and job.wire_name in ("w.permanent", "x.killer"):
         note(f"dead {job.id} {job.state} {job.error_type}")
 
 

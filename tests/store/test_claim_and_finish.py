@@ -59,10 +59,25 @@ def test_leaves_paused_queues_other_engines_and_later_jobs(queues):
 def test_a_job_that_must_run_alone_is_claimed_alone_and_only_when_idle():
     before, alone, behind, last = (make_job(run_alone=n == 1) for n in range(4))
     assert claim() == [before]
-    assert claim_jobs(ClaimRequest("w", (), 10, 30, idle=False)).blocked
+    assert claim_jobs(ClaimRequest("w", (), 10, 30, idle=False)).cut_short
     assert claim(1, idle=False, skip_alone=True) == [behind]
     assert claim() == [alone]
     assert claim() == [last]
+
+
+@pytest.mark.parametrize("options", [{}, {"queues": ["default"]}, {"paused_backlog": True}])
+def test_isolated_jobs_past_the_limit_wait_and_hold_back_no_other(options):
+    by_type, plain, marked, waiting, behind = (
+        make_job(wire_name="heavy"),
+        make_job(),
+        make_job(isolate=True),
+        make_job(isolate=True),
+        make_job(),
+    )
+    options = {"isolated_types": ["heavy"], "idle": False, **options}
+    assert claim(isolated_limit=2, **options) == [by_type, plain, marked]
+    assert claim(isolated_limit=0, **options) == [behind]
+    assert claim(isolated_limit=1, **options) == [waiting]
 
 
 def test_a_stale_owner_writes_nothing_and_a_repeat_is_harmless():
@@ -117,7 +132,7 @@ def test_a_renewal_beats_a_recovery_that_has_not_written_yet():
     claim(1), claim(1, worker="other")
     expire(mine, theirs)
     lost = find_lost()
-    leases.renew("w", (), 1, 30)
+    leases.renew("w", (), 1, 30, {})
     assert list(finish_attempts(lost)) == [(theirs, 1)]
     assert leases.held_by("w") == {(mine, 1): False}
 

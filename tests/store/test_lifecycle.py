@@ -9,7 +9,7 @@ from itertools import product
 import pytest
 from django.utils import timezone
 
-from jobs import JobState, Outcome, db, lifecycle
+from jobs import JobState, db, lifecycle
 from jobs.fields import STATE_COLUMNS
 from jobs.lifecycle import Action, JobRow
 from jobs.models import Attempt, Job
@@ -28,11 +28,14 @@ TRANSITIONS = [
     lifecycle.CANCELLED,
     lifecycle.failed("KeyError", retry_in=None),
     lifecycle.failed("KeyError", retry_in=1.5),
-    lifecycle.failed("jobs.JobTimeout", retry_in=0, outcome=Outcome.TIMED_OUT),
+    lifecycle.failed("jobs.JobTimeout", retry_in=0, timed_out=True),
     lifecycle.postponed("jobs.UnknownJobType", retry_in=5, grace=900),
     lifecycle.released(),
     lifecycle.released(run_alone=True),
-    *(lifecycle.lost(budget, was_alone=alone) for budget, alone in product((1, 2), (True, False))),
+    lifecycle.lost_with_executor(1, was_alone=True),
+    lifecycle.lost_with_executor(1, was_alone=False),
+    lifecycle.lost_with_worker(2, was_alone=True),
+    lifecycle.lost_with_worker(2, was_alone=False, earlier_losses=1),
 ]
 
 
@@ -59,7 +62,7 @@ def test_every_end_of_an_attempt_writes_the_row_that_lifecycle_gives():
     ):
         columns = {"cancel_requested": cancel, "error_type": error_type, "lease_expires_at": past}
         if seasoned:
-            columns |= {"grace_until": past, "run_alone": True}
+            columns |= {"grace_until": past, "run_alone": True, "isolate": True, "worker_losses": 1}
         id = make_job("running", budget=2, **columns)
         cases[id] = row_of(id), transition
 

@@ -3,7 +3,7 @@
 import pytest
 from django.db import connection
 
-from jobs import enqueue_many
+from jobs import enqueue_many, operations
 from jobs.lifecycle import SUCCEEDED
 from jobs.models import Job
 from jobs.store import claim, finish
@@ -13,6 +13,13 @@ from tests.handlers.worker import echo
 pytestmark = [pytest.mark.postgres, pytest.mark.django_db(transaction=True)]
 
 BATCH = 50
+
+
+@pytest.fixture(autouse=True)
+def fresh_session():
+    """The dispatcher's statements change their session's settings."""
+    yield
+    connection.close()
 
 
 def successes(batch):
@@ -44,4 +51,21 @@ def test_no_step_reads_the_history_or_the_backlog(queues, upkeep):
         most_rows_in_a_step(finish.postgres_statement(successes(claim.claim_jobs(request))))
         == BATCH
     )
+    assert most_rows_in_a_step(claim.postgres_statement(request)) == BATCH
+
+
+@pytest.mark.parametrize("paused", [0, 1])
+def test_a_claim_reads_no_more_with_thousands_of_queues(paused):
+    enqueue_many(echo.using(queue=f"queue-{number}").prepare() for number in range(2000))
+    if paused:
+        operations.pause_queue("queue-0")
+    assert not claim.has_paused_backlog()
+    request = claim.ClaimRequest("w", (), BATCH, 30)
+    assert most_rows_in_a_step(claim.postgres_statement(request)) == BATCH + paused
+
+
+def test_a_claim_does_not_read_a_paused_backlog():
+    enqueue_many([echo.using(queue="paused").prepare()] * 2000 + [echo.prepare()] * 100)
+    operations.pause_queue("paused")
+    request = claim.ClaimRequest("w", (), BATCH, 30, paused_backlog=claim.has_paused_backlog())
     assert most_rows_in_a_step(claim.postgres_statement(request)) == BATCH

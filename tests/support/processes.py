@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 from django.db import connection
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -23,6 +24,13 @@ def environment(settings=None, **variables):
         "BACKWAVE_TEST_SETTINGS": json.dumps(settings or {}),
         **variables,
     }
+
+
+def is_alive(pid):
+    """An orphan stays a zombie where the init process does not reap."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 class Process(subprocess.Popen):

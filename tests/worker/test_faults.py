@@ -6,7 +6,6 @@ from datetime import timedelta
 
 import pytest
 from django.db import DataError, OperationalError
-from django.utils import timezone
 
 from jobs import db, monitor
 from jobs.models import Job
@@ -43,26 +42,6 @@ def test_a_lease_is_renewed_until_its_worker_freezes(start_worker, work, notes):
     notes.open("gate2")
     reaches(id, "succeeded")
     assert (tags(id), monitor.get_sensitive_data(id).output) == ({("attempt", "2")}, 2)
-
-
-@pytest.mark.slow
-def test_a_handler_that_holds_the_interpreter_keeps_its_lease(start_worker, notes):
-    id = handlers.hog.enqueue(600)
-    worker = start_worker("--lease=1")
-    notes.wait("hogging")
-    goal = timezone.now() + timedelta(seconds=2)
-    wait_for(lambda: lease_of(id) > goal, "renewals beside the handler")
-
-    worker.kill()
-    wait_for(lambda: lease_of(id) < timezone.now(), "the renewals to end with the worker")
-
-
-@pytest.mark.slow
-@pytest.mark.postgres
-def test_a_process_that_is_wedged_past_a_timeout_is_replaced(start_worker):
-    id = handlers.wedged.enqueue(600)
-    start_worker("--lease=1", "--processes=1")
-    assert reaches(id, "dead_lettered").error_type == "jobs.WorkerLost"
 
 
 def test_an_outcome_that_could_not_be_written_is_written_later(work, monkeypatch, caplog):
@@ -139,7 +118,7 @@ def test_outcomes_that_do_not_fit_one_statement_are_written_in_several(work, mon
 
 
 def test_a_job_that_must_run_alone_does_not_idle_a_worker_for_long(work, notes, monkeypatch):
-    monkeypatch.setattr(run_alone, "FIRST_PATIENCE", 0.1)
+    monkeypatch.setattr(run_alone, "FIRST_WAIT", 0.1)
     long = handlers.gated.enqueue("long")
     work()
     notes.pid("long")

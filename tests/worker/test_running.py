@@ -14,7 +14,7 @@ from backwave_dash.sample.jobs import tagged_report
 from jobs import JobQuery, JobTagPredicate, JobTags, enqueue_many, monitor, operations
 from jobs.models import Attempt, Job, Worker
 from jobs.testing import drain
-from jobs.worker import maintenance
+from jobs.worker import recovery
 from tests.handlers import worker as handlers
 from tests.support.rows import make_job
 from tests.support.waiting import wait_for
@@ -134,10 +134,9 @@ def test_a_cancelled_job_is_told_and_not_retried_but_a_success_stands(work, note
 
 def test_an_async_handler_is_cancelled_at_its_timeout(work):
     id = handlers.async_stuck.enqueue()
-    worker = work()
+    work()
     reaches(id, "dead_lettered")
     assert (outcomes(id), tags(id)) == (["timed_out"], {(None, "unwound")})
-    assert not worker.dispatcher.abandoned
 
 
 def test_a_transaction_that_a_handler_leaves_open_does_not_reach_the_next_job(work):
@@ -175,7 +174,7 @@ def test_works_with_server_side_binding(work, monkeypatch):
 
 def test_maintenance_goes_on_past_a_broken_step_and_runs_no_job(work, configure, monkeypatch):
     configure(RETENTION={"succeeded": 0})
-    monkeypatch.setattr(maintenance, "find_lost", lambda **_: 1 / 0)
+    monkeypatch.setattr(recovery, "find_lost", lambda **_: 1 / 0)
     pruned = make_job("succeeded")
     kept = {make_job("dead_lettered"), handlers.echo.enqueue()}
 
@@ -193,12 +192,15 @@ def test_maintenance_goes_on_past_a_broken_step_and_runs_no_job(work, configure,
         (["--lease=0.5"], "seconds from 1 to"),
         (["--lease=nan"], "seconds from 1 to"),
         (["--concurrency=0"], "whole number from 1"),
+        (["--max-memory=1GB"], "whole number from 1"),
+        (["--health-file=/no/such/folder/health", "--burst"], "cannot be written"),
+        (["--health-file=manage.py", "--burst"], "not empty"),
         (["--queues= ,"], "names no queue"),
         (["--queues=" + "q" * 101], "the limit is 100"),
         (["--queues=a", "--maintenance-only"], "takes no --queues"),
     ],
 )
-def test_refuses_bad_options(arguments, message):
+def test_refuses_bad_options(db, arguments, message):
     with pytest.raises(CommandError, match=message):
         call_command("backwave_worker", *arguments)
 

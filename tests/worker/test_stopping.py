@@ -1,10 +1,9 @@
-"""Signals, timeouts that end a process, and the supervisor."""
+"""Signals, and what is left when a worker ends."""
 
 import os
 import signal
 from unittest.mock import Mock
 
-import psutil
 import pytest
 from django.db import OperationalError
 
@@ -12,9 +11,10 @@ from jobs import monitor
 from jobs.models import Worker
 from jobs.store import leases
 from jobs.worker import dispatcher
+from tests.handlers import executors
 from tests.handlers import worker as handlers
 from tests.support.waiting import wait_for
-from tests.worker.history import outcomes, reaches, tags
+from tests.worker.history import family, outcomes, reaches, tags, wait_until_gone
 
 
 def test_sigterm_while_idle(start_worker):
@@ -68,69 +68,46 @@ def test_an_idle_worker_stops_without_waiting_for_its_database(work, monkeypatch
 
 
 @pytest.mark.slow
-def test_a_thread_past_its_timeout_is_ended_with_its_process(start_worker, notes):
-    stuck, beside = handlers.stuck.enqueue("stuck"), handlers.gated.enqueue("beside")
-    worker = start_worker()
-    assert reaches(stuck, "dead_lettered").error_type == "jobs.JobTimeout"
-    assert "_wait" in monitor.get_sensitive_data(stuck).errors[0].traceback
-
-    notes.open("stuck")
-    notes.wait("late")
-    after = handlers.echo.enqueue()
-    notes.open("beside")
-    reaches(after, "succeeded")
-
-    assert (outcomes(stuck), tags(stuck)) == (["timed_out"], {("attempt", "1")})
-    assert outcomes(beside) == ["succeeded"]
-    assert monitor.list_attempts(after)[0].worker != monitor.list_attempts(beside)[0].worker
-    worker.terminate()
-    assert worker.wait() == 0
-
-
-@pytest.mark.slow
-def test_a_job_that_kills_its_process_spares_its_bystanders(start_worker, notes):
-    bystanders = [handlers.gated.enqueue(gate) for gate in "ab"]
-    killer = handlers.killer.enqueue("kill")
-    supervisor = start_worker("--processes=1", "--lease=1")
-    notes.pid("a"), notes.pid("b"), notes.pid("kill")
-    for gate in ("a2", "b2", "kill"):
-        notes.open(gate)
-
-    notes.wait(f"dead {killer} dead_lettered jobs.WorkerLost")
-
-    assert (outcomes(killer), tags(killer)) == (["lost"] * 3, set())
-    for id in bystanders:
-        assert (outcomes(id), tags(id)) == (["lost", "succeeded"], {("attempt", "2")})
-        assert monitor.get_job(id).budget == 2
-    supervisor.terminate()
-    assert supervisor.wait() == 0
-
-
-@pytest.mark.slow
-@pytest.mark.postgres
-def test_ctrl_c_reaches_the_whole_group_and_counts_once(start_worker, notes):
+def test_a_signal_to_every_process_counts_once_and_interrupts_no_job(start_worker, notes):
+    """As from Ctrl-C, or from systemd, which signals the whole control group."""
     ids = [handlers.gated.enqueue(gate) for gate in "ab"]
-    supervisor = start_worker("--processes=2", "--concurrency=1", "--grace=600")
-    assert len({notes.pid("a"), notes.pid("b"), supervisor.pid}) == 3
+    worker = start_worker("--processes=2", "--concurrency=1", "--grace=600")
+    assert len({notes.pid("a"), notes.pid("b"), worker.pid}) == 3
 
-    os.killpg(supervisor.pid, signal.SIGINT)
-    wait_for(lambda: supervisor.output.count("Stopping") == 2)
+    for process in family(worker):
+        process.send_signal(signal.SIGTERM)
+    wait_for(lambda: monitor.list_workers()[0].stopping)
     notes.open("a")
     reaches(ids[0], "succeeded")
     assert outcomes(ids[1]) == [None]
-    supervisor.terminate()
+    os.killpg(worker.pid, signal.SIGINT)
 
-    assert supervisor.wait() == 0
+    assert worker.wait() == 0
     assert outcomes(ids[1]) == ["released"]
 
 
 @pytest.mark.slow
-@pytest.mark.postgres
-def test_children_stop_when_their_supervisor_is_killed(start_worker):
-    supervisor = start_worker("--processes=1")
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_no_process_outlives_a_worker_whose_handler_holds_the_gil(start_worker, notes, number):
+    id = executors.hog.enqueue(600, with_subprocess=True)
+    worker = start_worker("--grace=0.2")
+    notes.wait("hogging")
+    processes = family(worker)
+
+    worker.send_signal(number)
+
+    assert worker.wait() == (0 if number == signal.SIGTERM else -number)
+    assert len(processes) == 4
+    wait_until_gone(*(process.pid for process in processes))
+    if number == signal.SIGTERM:
+        assert (outcomes(id), tags(id)) == (["released"], {(None, "hogging")})
+
+
+def test_the_health_file_is_touched_while_the_worker_runs(start_worker, tmp_path):
+    path = tmp_path / "health"
+    worker = start_worker(f"--health-file={path}")
     wait_for(monitor.has_live_worker)
-    (child,) = psutil.Process(supervisor.pid).children()
-    supervisor.kill()
-    wait_for(lambda: "stopped." in supervisor.output)
-    assert f":{child.pid}:" in supervisor.output
-    assert not Worker.objects.exists()
+    os.utime(path, (0, 0))
+    wait_for(lambda: path.stat().st_mtime > 0)
+    worker.terminate()
+    assert (worker.wait(), path.exists()) == (0, False)

@@ -27,6 +27,7 @@ SHOWN_ATTEMPTS = 100
 # Failures that need explaining to a reader who cannot see the message.
 EXPLANATIONS = {
     "UnknownJobType": "No job type has this wire name in the worker's code.",
+    "ArgumentMismatch": "The job's arguments do not fit its handler in the worker's code.",
     "UndecryptableData": "The worker could not decrypt the payload.",
 }
 

@@ -72,7 +72,7 @@ def _receiver(function: Callable[..., None]) -> Callable[..., None]:
 def _load_store(worker: Any, **kwargs: Any) -> None:
     """Import the store before the pool forks, so that no child's first task waits for it."""
     import_module("jobs.store.celery.recording")
-    import_module("jobs.worker.recording")
+    import_module("jobs.worker.results")
 
 
 @_receiver

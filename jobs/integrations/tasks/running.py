@@ -1,6 +1,5 @@
 """Running a task inside a worker."""
 
-import traceback
 from functools import partial
 from typing import Any
 
@@ -13,12 +12,22 @@ from jobs.encoding import encode_output, error_type_of
 from jobs.integrations.tasks.backend import Backend
 from jobs.integrations.tasks.framework import base, signals, task_backends
 from jobs.integrations.tasks.results import Status, as_json, task_error, update
+from jobs.tracebacks import describe_exception, original_exception
+from jobs.worker.forking import call_without_forking_back
 
 
 def handler_of(task: object) -> Handler | None:
     if not isinstance(task, base.Task):
         return None
-    return Handler(task.module_path, partial(_run, task.backend), True, exponential_backoff, None)
+    return Handler(
+        task.module_path,
+        partial(_run, task.backend),
+        takes_context=True,
+        backoff=exponential_backoff,
+        timeout=None,
+        target=task.func,
+        target_takes_context=task.takes_context,
+    )
 
 
 def _backend(alias: str) -> Backend:
@@ -36,13 +45,12 @@ def _run(alias: str, context: JobContext, /, *args: Any, **kwargs: Any) -> Any:
         args = (base.TaskContext(task_result=result), *args)
     failure = output = None
     try:
-        output = as_json(task.call(*args, **kwargs))
+        output = as_json(call_without_forking_back(partial(task.call, *args, **kwargs)))
         # The worker would refuse output past a limit, after the receivers had heard of a success.
         encode_output(output)
     except BaseException as error:
-        failure, output = error, None
-        trace = "".join(traceback.format_exception(error))
-        result.errors.append(task_error(error_type_of(error), trace))
+        failure, output = original_exception(error), None
+        result.errors.append(task_error(error_type_of(failure), describe_exception(failure)[1]))
     status = Status.SUCCESSFUL if failure is None else Status.FAILED
     update(result, status=status, finished_at=timezone.now(), _return_value=output)
     # Outside the except block, or the framework's own receiver would log the error's text.

@@ -1,29 +1,34 @@
 import difflib
 import logging
-import os
-import sys
 from argparse import ArgumentTypeError
 from collections.abc import Callable
-from typing import Any, NoReturn
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management.base import BaseCommand, CommandError, CommandParser
-from django.db import OperationalError
+from django.db import OperationalError, connections
 
 from jobs.client import registry
 from jobs.client.job_type import checked_queue
 from jobs.management.store_command import require_tables
 from jobs.models import Job
 from jobs.worker.connections import close_connections
+from jobs.worker.executor_process import SetUp
+from jobs.worker.launcher import Launcher
+from jobs.worker.log import configure_log
 from jobs.worker.options import Options
+from jobs.worker.pool import ExecutorsCannotStart
 from jobs.worker.process import WorkerProcess
-from jobs.worker.stopping import on_stop_signal, signals_held
-from jobs.worker.supervisor import REPLACE_ME, SUPERVISED, Supervisor, obey_supervisor, own_command
+from jobs.worker.processes import can_fork
+from jobs.worker.stopping import on_stop_signal
 from jobs.worker.wrappers import load_wrappers
 
 logger = logging.getLogger("jobs.worker")
 
 DAY = 24 * 3600
+MEGABYTE = 2**20
 
 
 class Command(BaseCommand):
@@ -44,13 +49,32 @@ class Command(BaseCommand):
             metavar="N",
             type=_number(int, 1, 10_000),
             default=usual.concurrency,
-            help="how many jobs a process runs at once (default: %(default)s)",
+            help="how many jobs each executor runs at once (default: %(default)s)",
         )
         add(
             "--processes",
             type=_number(int, 1, 1000),
             metavar="N",
-            help="run this many processes, and replace those that die",
+            help="how many executor processes share the jobs (default: 1)",
+        )
+        add(
+            "--max-isolated",
+            metavar="N",
+            type=_number(int, 1, 10_000),
+            default=usual.max_isolated,
+            help="how many of the running jobs may be isolated (default: %(default)s)",
+        )
+        add(
+            "--max-memory",
+            metavar="MB",
+            type=_number(int, 1, 10**7),
+            help="replace an executor, between jobs, once its resident memory is above this",
+        )
+        add(
+            "--max-jobs",
+            metavar="N",
+            type=_number(int, 1, 10**9),
+            help="replace an executor after this many jobs",
         )
         for name, least, meaning in (
             ("lease", 1, "until the jobs of a dead worker are recovered"),
@@ -66,6 +90,11 @@ class Command(BaseCommand):
             )
         add("--burst", action="store_true", help="recover leases, run what is due, and exit")
         add("--maintenance-only", action="store_true", help="run the maintenance loop and no jobs")
+        add(
+            "--health-file",
+            metavar="PATH",
+            help="touch this file every second while the worker is healthy, for a liveness probe",
+        )
 
     def handle(self, **given: Any) -> None:
         if given["maintenance_only"] and given["queues"]:
@@ -73,32 +102,58 @@ class Command(BaseCommand):
         options = Options(
             queues=_queues(given["queues"]),
             concurrency=0 if given["maintenance_only"] else given["concurrency"],
+            processes=given["processes"] or 1,
+            max_isolated=given["max_isolated"],
+            max_memory=given["max_memory"] and given["max_memory"] * MEGABYTE,
+            max_jobs=given["max_jobs"],
             lease=given["lease"],
             grace=given["grace"],
             poll=given["poll"],
             burst=given["burst"],
-            supervised=bool(os.environ.pop(SUPERVISED, "")),
+            health_file=given["health_file"] and Path(given["health_file"]).absolute(),
         )
-        _show_log(given["verbosity"])
-        self._check_setup(options)
-        if given["processes"] and not options.supervised:
-            if not self._called_from_command_line:
-                raise CommandError("--processes works only from the command line.")
-            supervisor = Supervisor(given["processes"], burst=options.burst)
-            with on_stop_signal(supervisor.stop):
-                supervisor.run()
-        else:
-            while self._work(options):
-                pass
-
-    def _check_setup(self, options: Options) -> None:
+        configure_log(given["verbosity"])
         try:
             load_wrappers()
-            require_tables()
-            if not options.supervised:
-                _warn_of_unused(options.queues)
         except ImproperlyConfigured as error:
             raise CommandError(error) from None
+        with ExitStack() as stack:
+            if launcher := self._start_launcher(options, given["verbosity"]):
+                stack.callback(launcher.close)
+            self._check_database(options)
+            if options.health_file:
+                _create_health_file(options.health_file)
+                stack.callback(options.health_file.unlink, missing_ok=True)
+            worker = WorkerProcess(options, launcher)
+            stack.enter_context(on_stop_signal(worker.stop))
+            try:
+                worker.run()
+            except ExecutorsCannotStart as error:
+                raise CommandError(error) from None
+
+    def _start_launcher(self, options: Options, verbosity: int) -> Launcher | None:
+        """``None`` to run handlers on threads of the calling program.
+
+        A host's test needs that, to keep its database, settings and mocks. So does a program that
+        cannot be forked, since a spawned copy would lack whatever it has set up.
+        """
+        in_transaction = any(c.in_atomic_block for c in connections.all(initialized_only=True))
+        if not self._called_from_command_line and (options.burst or in_transaction):
+            return None
+        close_connections()
+        modules = registry.declaring_modules()
+        if can_fork():
+            return Launcher(SetUp("fork", modules, verbosity))
+        if self._called_from_command_line:
+            logger.info("This process cannot be forked safely, so executors are spawned.")
+            return Launcher(SetUp("spawn", modules, verbosity))
+        logger.warning("The calling program cannot be forked, so handlers run on its threads.")
+        return None
+
+    def _check_database(self, options: Options) -> None:
+        try:
+            require_tables()
+            _warn_of_unused(options.queues)
         except CommandError as error:
             if options.burst or not isinstance(error.__cause__, OperationalError):
                 raise
@@ -106,33 +161,15 @@ class Command(BaseCommand):
         if self._called_from_command_line:
             close_connections()
 
-    def _work(self, options: Options) -> bool:
-        """Run one worker, and say whether another must take its place in this process."""
-        worker = WorkerProcess(options)
-        if options.supervised:
-            obey_supervisor(worker.stop)
-        with on_stop_signal(worker.stop):
-            worker.run()
-            if not worker.dispatcher.abandoned:
-                return False
-            # A program that called this command is not ours to end or to start again.
-            if not self._called_from_command_line:
-                return not worker.dispatcher.stopping
-            _leave_handlers_behind(worker)
 
-
-def _leave_handlers_behind(worker: WorkerProcess) -> NoReturn:
-    """A thread cannot be stopped, and a normal exit may wait for it."""
-    with signals_held():
-        if not worker.dispatcher.stopping:
-            logger.warning("A handler that timed out is still running. Replacing the process.")
-        logging.shutdown()
-        sys.stdout.flush()
-        if worker.dispatcher.stopping:
-            os._exit(0)
-        if worker.options.supervised:
-            os._exit(REPLACE_ME)
-        os.execv(sys.executable, own_command())
+def _create_health_file(path: Path) -> None:
+    """The worker deletes the file when it stops, so it must not be one that holds anything."""
+    try:
+        if path.is_dir() or (path.exists() and path.stat().st_size):
+            raise CommandError(f"--health-file: {path} is a folder, or a file that is not empty.")
+        path.touch()
+    except OSError as error:
+        raise CommandError(f"--health-file: {path} cannot be written ({error.strerror}).") from None
 
 
 def _queues(given: str | list[str] | None) -> tuple[str, ...]:
@@ -168,15 +205,3 @@ def _number(kind: type[float], least: float, most: float) -> Callable[[str], flo
         raise ArgumentTypeError(f"must be {what} from {least:g} to {most:,}, not {text!r}")
 
     return parse
-
-
-def _show_log(verbosity: int) -> None:
-    """Speak up in a project that has set up no logging, and follow ``--verbosity``."""
-    ours = logging.getLogger("jobs")
-    if not logger.hasHandlers():
-        handler = logging.StreamHandler()
-        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-        ours.addHandler(handler)
-        ours.setLevel(ours.level or logging.INFO)
-    if verbosity != 1:
-        ours.setLevel(logging.DEBUG if verbosity else logging.WARNING)

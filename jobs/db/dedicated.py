@@ -1,0 +1,60 @@
+"""The lasting connections of a worker's own threads, outside any pool that the host has set up."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from django.db import Error
+
+from jobs import db
+
+# Without these, a connection to a host that vanished would hang for a quarter of an hour.
+_POSTGRES_DEFAULTS = {
+    "connect_timeout": 10,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 25_000,
+}
+_SQLITE_LOCK_TIMEOUT = 30
+_LOCK_NOT_AVAILABLE = "55P03"
+
+
+@contextmanager
+def dedicated_connection(*, sqlite_lock_timeout: float | None = None) -> Iterator[None]:
+    """Give this thread such a connection for the block."""
+    connection = db.connection()
+    options = connection.settings_dict["OPTIONS"]
+    if db.is_postgres():
+        options = _POSTGRES_DEFAULTS | options
+        options = {k: v for k, v in options.items() if k not in ("pool", "server_side_binding")}
+    else:
+        options = options | {
+            "timeout": sqlite_lock_timeout or options.get("timeout", _SQLITE_LOCK_TIMEOUT)
+        }
+    connection.settings_dict = connection.settings_dict | {"OPTIONS": options, "AUTOCOMMIT": True}
+    try:
+        yield
+    finally:
+        with suppress(Error):
+            connection.close()
+
+
+def is_behind_pooler() -> bool:
+    """Whether the PostgreSQL session may change between transactions.
+
+    A pooler makes up the process id that it reports when a client connects.
+    """
+    connection = db.connection()
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_backend_pid()")
+        return bool(cursor.fetchone()[0] != connection.connection.info.backend_pid)
+
+
+def error_code(error: BaseException) -> str | None:
+    """The database's own code for an error that Django raised."""
+    cause = error.__cause__
+    return getattr(cause, "sqlstate", None) or getattr(cause, "sqlite_errorname", None)
+
+
+def is_lock_timeout(error: BaseException) -> bool:
+    return error_code(error) in (_LOCK_NOT_AVAILABLE, "SQLITE_BUSY")

@@ -1,0 +1,182 @@
+"""One attempt: calling its handler, and deciding what its end means for the job."""
+
+import asyncio
+import contextvars
+import inspect
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+
+from asgiref.sync import async_to_sync
+
+from jobs import lifecycle
+from jobs.client import registry
+from jobs.client.context import JobContext, running
+from jobs.client.job_type import MAX_DELAY, exponential_backoff
+from jobs.conf import config
+from jobs.encoding import decode, encode_error, encode_exception, encode_output, error_type_of
+from jobs.errors import Cancelled, Permanent, UndecryptableData
+from jobs.store.claim import Claim
+from jobs.tracebacks import describe_exception, original_exception
+from jobs.worker.channel import Finished
+from jobs.worker.forking import call_without_forking_back
+from jobs.worker.timeouts import StallMeter, Timer
+from jobs.worker.wrappers import call_wrapped
+
+UNKNOWN_JOB_TYPE = "jobs.UnknownJobType"
+ARGUMENT_MISMATCH = "jobs.ArgumentMismatch"
+TIMED_OUT = "jobs.JobTimeout"
+
+# Seconds that an async handler gets to unwind after its timeout, before it counts as stuck.
+UNWIND = 2.0
+MAX_GRACE_DELAY = 60.0
+
+
+class RunningAttempt:
+    """Make it on the thread that will ``run`` it. Its timeout counts from then."""
+
+    def __init__(self, claim: Claim, context: JobContext, stalls: StallMeter) -> None:
+        self.claim = claim
+        self.context = context
+        self.handler = registry.find(claim.wire_name)
+        self.timer: Timer | None = None
+        if self.handler and self.handler.timeout:
+            self.timer = Timer(self.handler.timeout.total_seconds(), stalls)
+        self.error: BaseException | None = None
+        self._obeyed_cancel = False
+
+    def run(self) -> Finished:
+        """Run the handler on this thread, with context variables of its own."""
+        return contextvars.Context().run(self._run)
+
+    def time_until_stuck(self) -> float:
+        """Only for an attempt with a timeout."""
+        assert self.handler
+        assert self.timer
+        is_async = inspect.iscoroutinefunction(self.handler.function)
+        return self.timer.left() + (UNWIND if is_async else 0)
+
+    def timed_out(self, stack: str) -> Finished:
+        error = encode_error("The attempt ran past its job type's timeout.", stack)
+        transition = lifecycle.failed(TIMED_OUT, retry_in=self._retry_in(), timed_out=True)
+        return Finished(self.claim.key, transition, error)
+
+    def _run(self) -> Finished:
+        if self.handler is None:
+            message = f"This worker knows no job type with the wire name {self.claim.wire_name!r}."
+            return self._not_runnable(UNKNOWN_JOB_TYPE, message)
+        try:
+            args, kwargs = _arguments(self.claim.payload)
+        except UndecryptableData as error:
+            return self._not_runnable(error_type_of(error), str(error))
+        context = [self.context] if self.handler.takes_context else []
+        call = partial(self._call, partial(self.handler.function, *context, *args, **kwargs))
+        try:
+            with running(self.context):
+                result = call_wrapped(partial(call_without_forking_back, call), self.context)
+        except BaseException as raised:  # sys.exit() in a handler fails its job, not the worker.
+            self.error = original_exception(raised)
+            if self._is_overdue():
+                return self.timed_out(describe_exception(self.error)[1])
+            if mismatch := self.handler.find_mismatch(self.error, args, kwargs):
+                message = f"The job's arguments do not fit its handler in this worker: {mismatch}."
+                return self._not_runnable(ARGUMENT_MISMATCH, message)
+            return self._raised(self.error)
+        return self.timed_out("") if self._is_overdue() else self._returned(result)
+
+    def _call(self, call: partial[Any]) -> object:
+        # Only the handler's own look at the flag counts, and not a wrapper's.
+        self.context._has_seen_cancel = False
+        result = call()
+        if inspect.isawaitable(result):
+            # The handler's sync_to_async() calls come back to this thread and its connections.
+            result, error = async_to_sync(self._await)(result)
+            if error is not None:
+                raise error
+        self._obeyed_cancel = result is None and self.context._has_seen_cancel
+        return result
+
+    async def _await(self, result: Awaitable[object]) -> tuple[object, BaseException | None]:
+        """An exception comes back as a value, because futures lose one that is falsy."""
+        is_running = True
+        try:
+            async with asyncio.timeout(None) as limit:
+                if self.timer:
+                    _expire_in_time(limit, self.timer, lambda: is_running)
+                return await result, None
+        except BaseException as error:
+            return None, error
+        finally:
+            is_running = False
+
+    def _is_overdue(self) -> bool:
+        return self.timer is not None and self.timer.left() <= 0
+
+    def _returned(self, result: object) -> Finished:
+        if self._obeyed_cancel:
+            return Finished(self.claim.key, lifecycle.CANCELLED)
+        try:
+            return Finished(self.claim.key, lifecycle.SUCCEEDED, output=encode_output(result))
+        except Exception as error:
+            # The work is done, and a retry would only do it again with the same end.
+            return self._failed(error, retry_in=None)
+
+    def _raised(self, error: BaseException) -> Finished:
+        if _is_cancellation(error):
+            return Finished(self.claim.key, lifecycle.CANCELLED)
+        permanent = issubclass(type(error), Permanent)
+        return self._failed(error, retry_in=None if permanent else self._retry_in())
+
+    def _failed(self, error: BaseException, *, retry_in: float | None) -> Finished:
+        transition = lifecycle.failed(error_type_of(error), retry_in=retry_in)
+        return Finished(self.claim.key, transition, encode_exception(error))
+
+    def _not_runnable(self, error_type: str, message: str) -> Finished:
+        """During a rolling deploy, another worker may have the code or the key."""
+        grace = config().deploy_grace.total_seconds()
+        if self.claim.grace_is_over or not grace:
+            # The grace stays on the job, so that it does not start again at the next attempt.
+            failure = lifecycle.failed(error_type, retry_in=self._retry_in())._replace(grace=grace)
+        else:
+            usual = exponential_backoff(self.claim.attempt).total_seconds()
+            retry_in = min(usual, MAX_GRACE_DELAY, grace)
+            failure = lifecycle.postponed(error_type, retry_in=retry_in, grace=grace)
+        return Finished(self.claim.key, failure, encode_error(message))
+
+    def _retry_in(self) -> float | None:
+        """Seconds of backoff, or ``None`` if this failure spends the last of the budget."""
+        if not lifecycle.can_retry(self.claim.budget):
+            return None
+        failures = max(self.claim.max_attempts - self.claim.budget + 1, 1)
+        backoff = self.handler.backoff if self.handler else exponential_backoff
+        try:
+            return max(min(backoff(failures), MAX_DELAY).total_seconds(), 0)
+        except BaseException as error:
+            self.context._warn(
+                f"The job type's backoff gave no timedelta ({error_type_of(error)}), "
+                "so the default was used."
+            )
+            return exponential_backoff(failures).total_seconds()
+
+
+def _expire_in_time(limit: asyncio.Timeout, timer: Timer, is_running: Callable[[], bool]) -> None:
+    """A stall may extend the time, so the deadline is not known in advance."""
+    loop = asyncio.get_running_loop()
+    if (left := timer.left()) > 0:
+        loop.call_later(left, _expire_in_time, limit, timer, is_running)
+    elif is_running():
+        limit.reschedule(loop.time())
+
+
+def _arguments(stored: str) -> tuple[list[Any], dict[str, Any]]:
+    match decode(stored):
+        case {"args": list(args), "kwargs": dict(kwargs)}:
+            return args, kwargs
+    raise UndecryptableData("The stored payload holds no arguments.")
+
+
+def _is_cancellation(error: BaseException) -> bool:
+    """A task group wraps what its tasks raise."""
+    if isinstance(error, BaseExceptionGroup):
+        return all(map(_is_cancellation, error.exceptions))
+    return isinstance(error, Cancelled)

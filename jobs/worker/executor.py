@@ -1,0 +1,163 @@
+"""An executor: it runs handlers, backoff functions and signal receivers for the dispatcher.
+
+It never writes a job's row and holds no lease, so nothing that goes wrong here can lose one.
+"""
+
+import selectors
+import sys
+import threading
+import time
+import traceback
+from functools import partial
+
+from jobs import lifecycle
+from jobs.client.context import JobContext
+from jobs.encoding import encode_error, error_type_of
+from jobs.store.claim import Claim
+from jobs.store.finish import AttemptKey
+from jobs.tags import JobTag
+from jobs.worker import channel as messages
+from jobs.worker.attempt import RunningAttempt
+from jobs.worker.channel import Channel, Finished, Message
+from jobs.worker.results import announce_dead_letters
+from jobs.worker.thread_pool import ThreadPool
+from jobs.worker.timeouts import StallMeter
+
+HEARTBEAT_INTERVAL = 0.25
+# How often the control thread wakes while jobs run, to measure stalls and enforce timeouts.
+TICK = 0.02
+
+
+class _ReportingContext(JobContext):
+    """Sends tags and warnings as they are added, so that they survive the executor's death."""
+
+    def __init__(self, claim: Claim, channel: Channel) -> None:
+        super().__init__(claim.job_id, claim.attempt, wire_name=claim.wire_name, queue=claim.queue)
+        self._key = claim.key
+        self._channel = channel
+
+    def _on_new_tag(self, tag: JobTag) -> None:
+        self._channel.send(messages.TagAdded(self._key, tag.key, tag.value))
+
+    def _on_new_warning(self, text: str) -> None:
+        self._channel.send(messages.WarningAdded(self._key, text))
+
+
+class Executor:
+    """``serve`` is the control thread. It reads messages and watches timeouts, and runs no job."""
+
+    def __init__(self, channel: Channel, *, daemon: bool = False) -> None:
+        self.threads = ThreadPool("job", daemon=daemon)
+        self._channel = channel
+        self._announcer = ThreadPool("signal", daemon=daemon)
+        self._stalls = StallMeter()
+        self._contexts: dict[AttemptKey, JobContext] = {}
+        # Attempts with a timeout, and the id of each one's thread.
+        self._timed: dict[AttemptKey, tuple[RunningAttempt, int]] = {}
+        # Jobs whose thread is busy. It includes those that timed out and go on running.
+        self._busy: set[AttemptKey] = set()
+        self._announcing: set[int] = set()
+
+    def serve(self, *, start_threads: bool = True) -> bool:
+        """Work until told to exit, which returns True, or until the dispatcher closes the channel.
+
+        Without ``start_threads``, jobs run on the thread that calls ``threads.serve``.
+        """
+        heartbeat_at = 0.0
+        with selectors.DefaultSelector() as selector:
+            selector.register(self._channel.socket, selectors.EVENT_READ)
+            while self._channel.is_open:
+                if self._timed:
+                    self._enforce_timeouts()
+                if (now := time.monotonic()) >= heartbeat_at:
+                    heartbeat_at = now + HEARTBEAT_INTERVAL
+                    left = {key: each.time_until_stuck() for key, (each, _) in self._timed_now()}
+                    self._channel.send(messages.Heartbeat(left))
+                wait = TICK if self._busy else HEARTBEAT_INTERVAL
+                self._stalls.expect_wake(wait)
+                for message in self._channel.receive() if selector.select(wait) else ():
+                    if isinstance(message, messages.Exit):
+                        return True
+                    self._handle(message)
+                self._stalls.expect_wake(0)
+                if start_threads:
+                    self.threads.grow_to(len(self._busy))
+        for context in list(self._contexts.values()):
+            context._interrupt()
+        return False
+
+    def close(self) -> None:
+        """Let each thread end once its work is done."""
+        self.threads.close()
+        self._announcer.close()
+
+    def _handle(self, message: Message) -> None:
+        match message:
+            case messages.RunAttempt(claim):
+                self._submit(claim, None)
+            case messages.ConcludeTimeout(claim, stack):
+                self._submit(claim, stack)
+            case messages.CancelAttempt(key, by_operator):
+                if context := self._contexts.get(key):
+                    context._interrupt(by_operator=by_operator)
+            case messages.Announce(job_id):
+                self._announcing.add(job_id)
+                self._note_neighbours()
+                self._announcer.grow_to(1)
+                self._announcer.submit(partial(self._announce, job_id))
+
+    def _submit(self, claim: Claim, timeout_stack: str | None) -> None:
+        context = self._contexts[claim.key] = _ReportingContext(claim, self._channel)
+        self._busy.add(claim.key)
+        self._note_neighbours()
+        self.threads.submit(partial(self._run, claim, context, timeout_stack))
+
+    def _run(self, claim: Claim, context: JobContext, timeout_stack: str | None) -> None:
+        try:
+            attempt = RunningAttempt(claim, context, self._stalls)
+            if timeout_stack is not None:
+                finished = attempt.timed_out(timeout_stack)
+            else:
+                if attempt.timer:
+                    self._timed[claim.key] = attempt, threading.get_ident()
+                    attempt.timer.had_neighbours = self._is_shared()
+                    self._channel.send(messages.Heartbeat({claim.key: attempt.time_until_stuck()}))
+                finished = attempt.run()
+        except BaseException as error:
+            # A fault of our own, or no memory left. The job must not stay running.
+            failure = lifecycle.failed(error_type_of(error), retry_in=None)
+            finished = Finished(claim.key, failure, encode_error("The outcome was unreadable."))
+        self._timed.pop(claim.key, None)
+        self._busy.discard(claim.key)
+        # Whoever takes the context out reports the attempt: this thread, or the control thread.
+        if self._contexts.pop(claim.key, None):
+            self._channel.send(finished)
+
+    def _announce(self, job_id: int) -> None:
+        try:
+            announce_dead_letters([job_id])
+        finally:
+            self._announcing.discard(job_id)
+            self._channel.send(messages.Announced())
+
+    def _timed_now(self) -> list[tuple[AttemptKey, tuple[RunningAttempt, int]]]:
+        # copy() is atomic, and the handlers' threads change the dict.
+        return list(self._timed.copy().items())
+
+    def _is_shared(self) -> bool:
+        return len(self._busy) + len(self._announcing) > 1
+
+    def _note_neighbours(self) -> None:
+        if self._timed and self._is_shared():
+            for _, (attempt, _) in self._timed_now():
+                assert attempt.timer
+                attempt.timer.had_neighbours = True
+
+    def _enforce_timeouts(self) -> None:
+        for key, (attempt, thread) in self._timed_now():
+            if attempt.time_until_stuck() <= 0 and self._contexts.pop(key, None) is not None:
+                self._timed.pop(key, None)
+                frame = sys._current_frames().get(thread)
+                stack = "".join(traceback.format_stack(frame)) if frame else ""
+                self._channel.send(messages.TimedOut(key, stack))
+                attempt.context._interrupt()

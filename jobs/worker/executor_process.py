@@ -1,0 +1,68 @@
+"""The life of an executor's process. This module imports before Django is set up."""
+
+import atexit
+import faulthandler
+import multiprocessing
+import os
+import signal
+import socket
+import threading
+from dataclasses import dataclass
+from importlib import import_module
+
+import django
+
+from jobs.worker.forking import reset_forked_children
+from jobs.worker.log import configure_log
+from jobs.worker.processes import StartMethod, kill_with_subprocesses
+
+DUMP_STACKS = getattr(signal, "SIGURG", None)
+"""Makes an executor write out its threads' stacks, even while a handler holds the GIL."""
+
+
+@dataclass(frozen=True, slots=True)
+class SetUp:
+    """What a spawned executor needs to become like the dispatcher. A forked one already is."""
+
+    method: StartMethod
+    modules: list[str]
+    """Those that declared job types."""
+    verbosity: int
+
+
+def main(set_up: SetUp, isolated: bool, connected: socket.socket, stacks: socket.socket) -> None:
+    if set_up.method == "spawn":
+        # A handler's own processes start in the platform's default way, not in ours.
+        multiprocessing.set_start_method(None, force=True)
+        django.setup()
+        for module in set_up.modules:
+            import_module(module)
+        configure_log(set_up.verbosity)
+    from jobs.worker.channel import Channel
+    from jobs.worker.executor import Executor
+
+    channel = Channel(connected)
+    # A child that kept the channel open would hide the executor's death from the dispatcher.
+    reset_forked_children(channel.close)
+    if DUMP_STACKS:
+        faulthandler.register(DUMP_STACKS, stacks, all_threads=True)
+    executor = Executor(channel)
+
+    def serve() -> None:
+        told_to_exit = False
+        try:
+            told_to_exit = executor.serve(start_threads=not isolated)
+        finally:
+            if not told_to_exit:
+                kill_with_subprocesses(os.getpid())
+        executor.close()
+
+    if isolated:
+        # On the main thread, the handler can also set signal handlers and use its event loop.
+        threading.Thread(target=serve, name="backwave-control").start()
+        executor.threads.serve()
+    else:
+        serve()
+    # As at the end of a script: wait for the handlers' threads, and let libraries flush.
+    threading._shutdown()  # type: ignore[attr-defined]
+    atexit._run_exitfuncs()

@@ -1,0 +1,134 @@
+"""The launcher: a process that starts executors, and kills them all if the dispatcher dies.
+
+The dispatcher has threads and connections, so it must not fork. The launcher is forked before it
+has either, and stays that way. This module imports before Django is set up.
+"""
+
+import gc
+import logging
+import multiprocessing
+import socket
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from multiprocessing.connection import Connection
+from multiprocessing.reduction import recv_handle, send_handle
+
+from jobs.worker import executor_process
+from jobs.worker.executor_process import SetUp
+from jobs.worker.processes import ChildProcess, kill_group, kill_with_subprocesses
+
+logger = logging.getLogger("jobs.worker")
+
+# Seconds to wait for a killed process to be gone.
+REAP_TIMEOUT = 1.0
+
+
+class Launcher:
+    """The dispatcher's end. Each call waits for the launcher's reply, which takes milliseconds."""
+
+    def __init__(self, set_up: SetUp) -> None:
+        self._set_up = set_up
+        self._start_launcher()
+
+    def start(self, *, isolated: bool) -> tuple[int, socket.socket, socket.socket]:
+        """A new executor's process id, its channel's socket, and the socket for its stacks."""
+        try:
+            return self._request_executor(isolated)
+        except (EOFError, ConnectionError):
+            logger.warning("The launcher process died. Executors are spawned from now on.")
+            self.close()
+            self._set_up = replace(self._set_up, method="spawn")
+            self._start_launcher()
+            return self._request_executor(isolated)
+
+    def kill(self, pid: int, *, has_exited: bool) -> int | None:
+        """Kill an executor and its subprocesses, and return its exit status."""
+        if has_exited:
+            kill_group(pid)  # It has no children to look for any more.
+        else:
+            kill_with_subprocesses(pid)
+        with suppress(EOFError, OSError):
+            self._requests.send(("reap", pid))
+            status: int | None = self._requests.recv()
+            return status
+        return None
+
+    def close(self) -> None:
+        """The launcher kills the executors that are left, and exits."""
+        self._requests.close()
+        self._process.wait(10 * REAP_TIMEOUT)
+
+    @property
+    def pid(self) -> int | None:
+        return self._process.pid
+
+    def _start_launcher(self) -> None:
+        self._requests, theirs = multiprocessing.Pipe()
+        # Otherwise the garbage collector would write to, and so copy, every shared page.
+        gc.freeze()
+        inherited = self._requests if self._set_up.method == "fork" else None
+        with theirs:
+            serve = partial(_serve, self._set_up, theirs, inherited)
+            self._process = ChildProcess(self._set_up.method, serve)
+
+    def _request_executor(self, isolated: bool) -> tuple[int, socket.socket, socket.socket]:
+        (channel, their_channel), (stacks, their_stacks) = socket.socketpair(), socket.socketpair()
+        try:
+            with their_channel, their_stacks:
+                self._requests.send(("start", isolated))
+                for theirs in (their_channel, their_stacks):
+                    send_handle(self._requests, theirs.fileno(), self._process.pid)
+                if isinstance(reply := self._requests.recv(), OSError):
+                    raise reply
+        except BaseException:
+            channel.close()
+            stacks.close()
+            raise
+        return reply, channel, stacks
+
+
+def _serve(set_up: SetUp, requests: Connection, dispatchers_end: Connection | None) -> None:
+    if dispatchers_end:
+        dispatchers_end.close()
+    executors: dict[int, ChildProcess] = {}
+    with suppress(EOFError, ConnectionError):
+        while True:
+            match requests.recv():
+                case "start", isolated:
+                    try:
+                        executor = _start_executor(set_up, isolated, requests)
+                    except OSError as error:
+                        requests.send(error)
+                    else:
+                        executors[executor.pid] = executor
+                        requests.send(executor.pid)
+                case "reap", pid:
+                    requests.send(
+                        executors.pop(pid).wait(REAP_TIMEOUT) if pid in executors else None
+                    )
+    for pid in executors:
+        kill_with_subprocesses(pid)
+    for executor in executors.values():
+        executor.wait(REAP_TIMEOUT)
+
+
+def _start_executor(set_up: SetUp, isolated: bool, requests: Connection) -> ChildProcess:
+    with (
+        socket.socket(fileno=recv_handle(requests)) as channel,
+        socket.socket(fileno=recv_handle(requests)) as stacks,
+    ):
+        inherited = requests if set_up.method == "fork" else None
+        return ChildProcess(
+            set_up.method, partial(_run_executor, inherited, set_up, isolated, channel, stacks)
+        )
+
+
+def _run_executor(
+    inherited: Connection | None, set_up: SetUp, isolated: bool, *sockets: socket.socket
+) -> None:
+    if inherited:
+        inherited.close()
+    for each in sockets:
+        each.set_inheritable(False)
+    executor_process.main(set_up, isolated, *sockets)

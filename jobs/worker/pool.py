@@ -1,0 +1,303 @@
+"""The dispatcher's executors: handing out work, collecting results, and replacing executors."""
+
+import logging
+import math
+import selectors
+import socket
+import time
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from contextlib import suppress
+
+from jobs import lifecycle
+from jobs.encoding import encode_error
+from jobs.store.claim import Claim
+from jobs.store.finish import AttemptKey, AttemptResult
+from jobs.tags import JobTag
+from jobs.worker import channel as messages
+from jobs.worker import supervision
+from jobs.worker.channel import Message
+from jobs.worker.executor_handle import Assignment, ExecutorHandle
+from jobs.worker.launcher import Launcher
+from jobs.worker.options import Options
+from jobs.worker.processes import describe_exit
+
+logger = logging.getLogger("jobs.worker")
+
+SUPERVISE_INTERVAL = 0.1
+# After this many executors in a row have failed to start, the worker gives up.
+MAX_FAILED_STARTS = 5
+RESTART_DELAY = 1.0
+
+
+class ExecutorsCannotStart(Exception):
+    pass
+
+
+class ExecutorPool:
+    """It never waits for an executor. Only ``wake`` is for other threads and signal handlers."""
+
+    def __init__(self, options: Options, launcher: Launcher | None) -> None:
+        self.executors: list[ExecutorHandle] = []
+        self.running: dict[AttemptKey, Assignment] = {}
+        self.unannounced: deque[int] = deque()
+        """Dead letters that wait for an executor to send their signal. Any thread may add one."""
+        self.was_woken = False
+        self._options = options
+        self._launcher = launcher
+        self._results: list[AttemptResult] = []
+        # Attempts that wait for a shared executor, each with the message that hands it over.
+        self._unassigned: deque[tuple[Assignment, Message]] = deque()
+        self._failed_starts = 0
+        self._start_at = self._supervise_at = 0.0
+        self._selector = selectors.DefaultSelector()
+        self._wake_reader, self._wake_writer = socket.socketpair()
+        self._wake_writer.setblocking(False)
+        self._selector.register(self._wake_reader, selectors.EVENT_READ)
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self.running or self.unannounced) and all(e.is_idle for e in self.executors)
+
+    def room(self) -> tuple[int, int]:
+        """How many more jobs it can start now, and how many of those may be isolated."""
+        if not any(e.heard_at and not e.draining for e in self.executors):
+            return 0, 0
+        isolated = sum(len(e.assignments) for e in self.executors if e.isolated)
+        return self._options.slots - len(self.running), self._options.max_isolated - isolated
+
+    def wake(self) -> None:
+        with suppress(OSError):
+            self._wake_writer.send(b".")
+
+    def start(self, claims: Iterable[Claim]) -> None:
+        for claim in claims:
+            assignment = self.running[claim.key] = Assignment(claim)
+            if not claim.isolated:
+                self._unassigned.append((assignment, messages.RunAttempt(claim)))
+            elif executor := self._start_executor(isolated=True):
+                executor.assignments[claim.key] = assignment
+                self._send(executor, [messages.RunAttempt(claim)])
+            else:
+                self._release(assignment)
+        self._assign()
+
+    def cancel(self, key: AttemptKey, *, by_operator: bool) -> None:
+        """Tell the handler to stop."""
+        for executor in self.executors:
+            assignment = executor.assignments.get(key)
+            if assignment and assignment.cancelled_at == math.inf:
+                assignment.cancelled_at = time.monotonic()
+                assignment.cancelled_by_operator = by_operator
+                self._send(executor, [messages.CancelAttempt(key, by_operator)])
+
+    def release_all(self) -> None:
+        """Kill the executors that still run jobs, and hand those jobs back."""
+        for executor in [executor for executor in self.executors if executor.assignments]:
+            self._remove(executor)
+        self._unassigned.clear()
+        for assignment in list(self.running.values()):
+            self._release(assignment)
+
+    def poll(self, timeout: float, *, keep_full: bool = True) -> list[AttemptResult]:
+        """Wait up to ``timeout`` for anything to happen, and return the results that are in."""
+        if self._results or self.unannounced or self._unassigned:
+            timeout = 0 if self._results else min(timeout, SUPERVISE_INTERVAL)
+        for key, events in self._selector.select(timeout):
+            if key.data is None:
+                self._wake_reader.recv(4096)
+                self.was_woken = True
+            elif events & selectors.EVENT_WRITE:
+                self._send(key.data, [])
+            if key.data and events & selectors.EVENT_READ:
+                self._receive(key.data)
+        if (now := time.monotonic()) >= self._supervise_at:
+            self._supervise_at = now + SUPERVISE_INTERVAL
+            for executor in list(self.executors):
+                self._supervise(executor, now)
+        self._end_drained(now)
+        if keep_full and self._options.concurrency:
+            self._fill(self._options.processes)
+        self._assign()
+        results, self._results = self._results, []
+        return results
+
+    def close(self, timeout: float) -> None:
+        """Give idle executors that long to exit by themselves, and kill the rest."""
+        deadline = time.monotonic() + timeout
+        for executor in list(self.executors):
+            executor.draining = True
+            if not executor.is_idle:
+                self._remove(executor)
+        self.unannounced.clear()
+        self._unassigned.clear()
+        while self.executors and time.monotonic() < deadline:
+            self.poll(0.01, keep_full=False)
+        for executor in list(self.executors):
+            self._remove(executor)
+        for each in (self._selector, self._wake_reader, self._wake_writer):
+            each.close()
+
+    def _assign(self) -> None:
+        """Hand waiting work to the least busy shared executors, with one write to each."""
+        if not (self._unassigned or self.unannounced):
+            return
+        outgoing = defaultdict[ExecutorHandle, list[Message]](list)
+        shared: list[ExecutorHandle] = []
+        while self._unassigned or self.unannounced:
+            if not (shared := shared or self._fill(1)):
+                break
+            executor = min(shared, key=lambda executor: len(executor.assignments))
+            if self._unassigned:
+                assignment, message = self._unassigned.popleft()
+                executor.assignments[assignment.claim.key] = assignment
+                executor.jobs_started += 1
+                if executor.jobs_started == self._options.max_jobs:
+                    executor.draining, shared = True, []
+            else:
+                executor.announcements.append(job_id := self.unannounced.popleft())
+                message = messages.Announce(job_id)
+            outgoing[executor].append(message)
+        for executor, batch in outgoing.items():
+            self._send(executor, batch)
+
+    def _fill(self, size: int) -> list[ExecutorHandle]:
+        """The shared executors that take work, after starting more if they are under ``size``."""
+        shared = [executor for executor in self.executors if not executor.draining]
+        while len(shared) < size and (executor := self._start_executor(isolated=False)):
+            shared.append(executor)
+        return shared
+
+    def _start_executor(self, *, isolated: bool) -> ExecutorHandle | None:
+        if time.monotonic() < self._start_at:
+            return None
+        try:
+            executor = ExecutorHandle(self._launcher, isolated=isolated)
+        except (OSError, EOFError) as error:
+            self._note_failed_start(str(error))
+            return None
+        self.executors.append(executor)
+        self._selector.register(executor.channel.socket, selectors.EVENT_READ, executor)
+        return executor
+
+    def _note_failed_start(self, cause: str) -> None:
+        logger.warning("An executor could not start: %s.", cause)
+        self._failed_starts += 1
+        self._start_at = time.monotonic() + RESTART_DELAY
+        if self._failed_starts >= MAX_FAILED_STARTS and not self.running:
+            raise ExecutorsCannotStart(f"Executors cannot start: {cause}.")
+
+    def _send(self, executor: ExecutorHandle, batch: list[Message]) -> None:
+        if batch:
+            executor.channel.queue(batch)
+        events = selectors.EVENT_READ | (0 if executor.channel.flush() else selectors.EVENT_WRITE)
+        self._selector.modify(executor.channel.socket, events, executor)
+
+    def _receive(self, executor: ExecutorHandle) -> None:
+        received = executor.channel.receive()
+        if not executor.channel.is_open:
+            self._on_exit(executor)
+            return
+        if executor.heard_at is None:
+            self._failed_starts, self.was_woken = 0, True
+        executor.heard_at = time.monotonic()
+        finished = len(self._results)
+        for message in received:
+            self._handle(executor, message)
+        limit = self._options.max_memory
+        if limit and len(self._results) > finished and not executor.draining:
+            executor.draining = executor.memory() > limit
+
+    def _handle(self, executor: ExecutorHandle, message: Message) -> None:
+        assignments = executor.assignments
+        # A stuck handler may go on adding tags after its attempt has ended.
+        match message:
+            case messages.TagAdded(key, tag_key, value) if key in assignments:
+                assignments[key].tags.add(JobTag(tag_key, value))
+            case messages.Finished(key, transition, error, output) if key in assignments:
+                self._finish(assignments.pop(key).result(transition, error, output))
+            case messages.Heartbeat(time_left):
+                for key in time_left.keys() & assignments.keys():
+                    assignments[key].timeout_at = time.monotonic() + time_left[key]
+            case messages.WarningAdded(key, text) if key in assignments:
+                assignments[key].warnings.append(text)
+            case messages.TimedOut(key, stack) if key in assignments:
+                self._time_out(executor, assignments[key], stack)
+            case messages.Announced():
+                executor.announcements.popleft()
+
+    def _time_out(self, executor: ExecutorHandle, assignment: Assignment, stack: str) -> None:
+        del executor.assignments[assignment.claim.key]
+        executor.draining = executor.has_stuck_thread = True
+        assignment.timeout_at = math.inf
+        self._unassigned.append((assignment, messages.ConcludeTimeout(assignment.claim, stack)))
+
+    def _supervise(self, executor: ExecutorHandle, now: float) -> None:
+        if executor.is_silent(now) and not executor.draining:
+            logger.warning("Executor %s does not answer. Another takes new work.", executor.pid)
+            executor.draining = True
+        if assignment := supervision.silently_timed_out(executor, now):
+            self._time_out(executor, assignment, executor.dump_stacks())
+        elif supervision.ignores_cancel(executor, now, self._options):
+            self._remove(executor)
+            for assignment in executor.assignments.values():
+                if assignment.cancelled_by_operator:
+                    self._finish(assignment.result(lifecycle.CANCELLED))
+                else:
+                    self._release(assignment)
+        elif supervision.is_wedged(executor, now, self._options):
+            self._remove(executor)
+            self._lose_jobs(executor, "stopped answering while a job was past its timeout")
+
+    def _end_drained(self, now: float) -> None:
+        for executor in [e for e in self.executors if e.draining and e.is_idle]:
+            if (
+                executor.has_stuck_thread
+                or now > executor.exit_requested_at + self._options.grace + 1
+            ):
+                self._remove(executor)
+            elif executor.exit_requested_at == math.inf:
+                executor.exit_requested_at = now
+                self._send(executor, [messages.Exit()])
+
+    def _on_exit(self, executor: ExecutorHandle) -> None:
+        cause = describe_exit(self._remove(executor))
+        if executor.heard_at is None:
+            for assignment in executor.assignments.values():
+                self._release(assignment)
+            self._note_failed_start(f"it {cause}")
+        elif executor.exit_requested_at == math.inf:
+            self._lose_jobs(executor, cause)
+
+    def _lose_jobs(self, executor: ExecutorHandle, cause: str) -> None:
+        logger.warning("Executor %s %s.", executor.pid, cause)
+        alone = executor.sole_assignment is not None
+        blame = "only this job." if alone else "this job and others. This costs no budget."
+        error = encode_error(f"The executor {cause}. It was running {blame}")
+        for assignment in executor.assignments.values():
+            claim = assignment.claim
+            lost = lifecycle.lost_with_executor(
+                claim.budget, was_alone=alone, run_alone=claim.alone
+            )
+            self._finish(assignment.result(lost, error))
+
+    def _remove(self, executor: ExecutorHandle) -> int | None:
+        """Kill an executor, and return its exit status. Its assignments are left to the caller."""
+        self.executors.remove(executor)
+        self._selector.unregister(executor.channel.socket)
+        status = executor.kill()
+        # What it sent before it died still counts.
+        while received := executor.channel.receive():
+            for message in received:
+                self._handle(executor, message)
+        executor.channel.close()
+        # A receiver may have heard of the first dead letter already.
+        self.unannounced.extend(list(executor.announcements)[1:])
+        return status
+
+    def _release(self, assignment: Assignment) -> None:
+        self._finish(assignment.result(lifecycle.released(run_alone=assignment.claim.alone)))
+
+    def _finish(self, result: AttemptResult) -> None:
+        del self.running[result.key]
+        self._results.append(result)

@@ -1,0 +1,48 @@
+"""Recovering the jobs of dead workers, without taking those of workers that were only held up."""
+
+import time
+from collections.abc import Callable
+
+from django.db import Error
+
+from jobs.store.finish import AttemptKey
+from jobs.store.recover import find_lost, wait_for_writers
+from jobs.store.wake import wake_workers
+from jobs.worker.connections import MAX_RETRY_DELAY
+from jobs.worker.results import write_results
+
+# Seconds for which a lease must stay expired while the job table takes writes. A live owner that
+# was held up tries again sooner than that, even if this worker started too late to see the cause.
+CONFIRM = MAX_RETRY_DELAY + 0.25
+# The same after this worker was held up too: the owner may first have to find its connection dead.
+CONFIRM_AFTER_OUTAGE = 5.0
+# A look at the job table that takes longer than this was held up by a lock.
+SLOW = 0.5
+
+
+class Recovery:
+    def __init__(self, worker: str, on_recovered: Callable[[list[int]], None]) -> None:
+        self._worker = worker
+        self._on_recovered = on_recovered
+        self._recover_at: dict[AttemptKey, float] = {}
+        self._not_before = 0.0
+
+    def step(self) -> bool:
+        """Recover what is confirmed lost, and say whether any attempt awaits confirmation."""
+        began = time.monotonic()
+        try:
+            if lost := find_lost(except_worker=self._worker):
+                wait_for_writers()
+        except Error:
+            self._not_before = time.monotonic() + CONFIRM_AFTER_OUTAGE
+            raise
+        now = time.monotonic()
+        if now - began > SLOW:
+            self._not_before = now + min(now - began + CONFIRM, CONFIRM_AFTER_OUTAGE)
+        self._recover_at = {r.key: self._recover_at.get(r.key, now + CONFIRM) for r in lost}
+        confirmed = [r for r in lost if now >= max(self._recover_at[r.key], self._not_before)]
+        if confirmed:
+            dead_letters, _ = write_results(confirmed)
+            self._on_recovered(dead_letters)
+            wake_workers()
+        return len(confirmed) < len(lost)
