@@ -1,4 +1,7 @@
-"""Our jobs carry 4 tags, add 1 as they run, and are encrypted, unless UNTAGGED or CLEAR is set."""
+"""Our jobs carry 4 tags, add 1 as they run, and are encrypted, unless UNTAGGED or CLEAR is set.
+
+With ISOLATED set, each runs in a process of its own.
+"""
 
 import itertools
 import os
@@ -13,9 +16,12 @@ from jobs import JobTags, enqueue_many, job
 from tests.benchmarks.contenders import meter
 
 TAGGED = not os.environ.get("UNTAGGED")
+LABELS = ["billing", "report"] if TAGGED else []
+# The last release runs this file too, and does not know the argument.
+ISOLATION = {"isolated": True} if os.environ.get("ISOLATED") else {}
 
 
-@job("no-op", queue="bench", labels=["billing", "report"] if TAGGED else [], takes_context=True)
+@job("no-op", queue="bench", labels=LABELS, takes_context=True, **ISOLATION)
 def no_op(context, sent):
     context.add_label("processed")
     meter.ran(sent)
