@@ -5,6 +5,7 @@ from django.urls import include, path
 from jobs.dashboard.views import (
     actions,
     audit,
+    breakdown,
     bulk_action,
     export,
     filter_form,
@@ -23,6 +24,7 @@ urlpatterns = [
     path("", overview.overview, name="overview"),
     path("jobs/", job_list.job_list, name="jobs"),
     path("jobs/facets/", sidebar.facets, name="facets"),
+    path("jobs/breakdown/", breakdown.breakdown, name="breakdown"),
     path("jobs/suggestions/", sidebar.suggestions, name="suggestions"),
     path("jobs/histogram/", histogram.histogram, name="histogram"),
     path("jobs/filter/", filter_form.apply_filter, name="filter"),

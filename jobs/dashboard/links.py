@@ -1,5 +1,6 @@
 """Builds URLs that keep, add or remove filter parameters."""
 
+import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
@@ -33,6 +34,11 @@ def encode_pair(pair: Pair) -> str:
 
 def encode(pairs: Iterable[Pair]) -> str:
     return "&".join(map(encode_pair, pairs))
+
+
+def element_id(prefix: str, *parts: str) -> str:
+    """An id that follows from what an element shows, so that a refresh patches the same one."""
+    return f"{prefix}-{hashlib.blake2s(repr(parts).encode(), digest_size=8).hexdigest()}"
 
 
 @dataclass(frozen=True)
@@ -93,6 +99,10 @@ class Link:
         if pair[0] in FILTERS:
             return self.set(**{pair[0]: pair[1]})
         return Link(self.path, (*self.remove(opposite(pair)).pairs, pair))
+
+    def excluding(self, pair: Pair) -> "Link | None":
+        """With the exclusion of this parameter. Only tags can be excluded."""
+        return self.including(opposite(pair)) if is_tag_parameter(pair[0]) else None
 
     def remove(self, pair: Pair) -> "Link":
         return Link(self.path, tuple(other for other in self.pairs if other != pair))

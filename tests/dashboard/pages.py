@@ -54,6 +54,8 @@ class Page:
         data = {field["name"]: field.get("value", "") for field in inputs}
         for menu in form.select("select"):
             data[menu["name"]] = (menu.select_one("[selected]") or menu.option)["value"]
+        if button.get("name"):
+            data[button["name"]] = button.get("value", "")
         target = button.get("formaction") or form.get("action") or self.url
         if form.get("method") == "post":
             return self.reader.post(target, data | typed)

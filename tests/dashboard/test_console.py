@@ -44,9 +44,9 @@ def test_the_overview_splits_scheduled_jobs_and_breaks_outcomes_down(viewer):
     page = viewer.get("/ops/")
     assert page.texts(".tiles a")[:3] == ["due 1", "later 1", "retrying 3"]
     assert page.follow(".tiles a", "retrying 3").ids == storm[::-1]
-    assert page.texts("#breakdown tbody tr") == ["tenant 42 4 1 25%"]
+    assert page.texts("#breakdown tbody tr") == ["tenant 42 4 1 (25%)"]
     by_region = page.follow("#breakdown .choices a", "region").follow(".tabs a", "7 d")
-    assert by_region.texts("#breakdown tbody tr") == ["region eu 4 1 25%"]
+    assert by_region.texts("#breakdown tbody tr") == ["region eu 4 1 (25%)"]
 
 
 def test_triage_names_the_suspect_in_plain_words(transactional_db, viewer):
@@ -119,7 +119,8 @@ def test_the_audit_page_filters_pages_and_outlives_jobs_and_users(operator, make
         ("list_jobs", "jobs/", "Listing these jobs took", "More filters"),
         ("get_histogram", "jobs/histogram/", "The histogram took", "Back to the list"),
         ("get_histogram", "", "The chart took", "dead-lettered 1"),
-        ("get_breakdown", "", "The breakdown took", "TimeoutError"),
+        ("get_breakdown_page", "jobs/breakdown/", "Counting these values took", "More filters"),
+        ("get_breakdown_page", "", "The breakdown took", "TimeoutError"),
         ("get_suspects", "dead-letters/", "Looking for suspects took", "TimeoutError"),
         ("get_failure_groups", "dead-letters/", "Grouping the dead letters took", "stands out"),
         ("list_workers", "queues/", "Reading the workers took", "Oldest wait"),

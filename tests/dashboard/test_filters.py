@@ -30,6 +30,7 @@ queries = st.builds(
     enqueued_since=times,
     finished_until=times,
     tag_predicates=st.lists(predicates, max_size=4),
+    excluded_tags=st.lists(predicates, max_size=2),
 )
 
 
@@ -40,7 +41,14 @@ def test_a_pill_toggles_exactly_its_own_predicate(query, tag):
     link = Link.of_query("jobs", query)
     after = parsed(BeautifulSoup(FilterPills(link).render([tag]), "html.parser").a["href"])
     assert set(after.tag_predicates) ^ set(query.tag_predicates) == {JobTagPredicate.has_tag(tag)}
-    for name in ("state", "queue", "error_type", "enqueued_since", "finished_until"):
+    for name in (
+        "state",
+        "queue",
+        "error_type",
+        "enqueued_since",
+        "finished_until",
+        "excluded_tags",
+    ):
         assert getattr(after, name) == getattr(query, name)
 
 
@@ -53,7 +61,17 @@ def test_a_pill_toggles_exactly_its_own_predicate(query, tag):
         ("lable=billing", "label=billing"),
         ("tag=tenant:42", "tag.KEY=VALUE"),
         ("tags.tenant=42", "mean tag.tenant=42"),
-        ("page=2", "before=ID"),
+        ("offset=2", "before=ID"),
+        ("not.tenant=42", "not.tag.tenant=42"),
+        ("tenant!=42", "not.tag.tenant=42"),
+        ("label!=test", "not.label=test"),
+        ("-has=order", "not.has=order"),
+        ("not.state=running", "Only tags can be excluded"),
+        ("not.label=", "cannot be empty"),
+        ("enqueued_since=2026-03-04 09:30 PST", "no time called PST"),
+        ("enqueued_since=2026-03-04 09:30 CET (../Berlin)", "not a time"),
+        ("enqueued_since=2026-03-04 09:30 CET (Europe)", "not a time"),
+        ("has=a&" + "&".join(f"not.label={n}" for n in range(20)), "at most 20"),
         ("enqueued_since=-6M", "unclear"),
         ("enqueued_since=25/12/26", "ambiguous"),
         ("enqueued_since=25/13/2026", "not a time"),
@@ -158,3 +176,43 @@ def test_other_spellings_mean_the_same(monkeypatch, typed, clean):
     now = timezone.now()
     monkeypatch.setattr(timezone, "now", lambda: now)
     assert JobFilterSet(QueryDict(typed)).query == JobFilterSet(QueryDict(clean)).query
+
+
+@pytest.mark.parametrize(
+    ("zone", "day", "start"),
+    [
+        ("Africa/Cairo", "2026-04-24", "2026-04-23T22:00Z"),
+        ("Africa/Cairo", "24/04/2026", "2026-04-23T22:00Z"),
+        ("America/Havana", "2026-11-01", "2026-11-01T04:00Z"),
+    ],
+)
+def test_a_day_whose_midnight_is_skipped_or_repeated_still_has_a_start(zone, day, start):
+    with timezone.override(zone):
+        query = parsed(f"?enqueued_since={day}")
+    assert query.enqueued_since == datetime.fromisoformat(start)
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Europe/Berlin", "Asia/Dubai", "America/Sao_Paulo", "CET"])
+@pytest.mark.parametrize("given", ["2026-10-25T00:30Z", "2026-10-25T01:30Z", "-90m"])
+def test_a_time_chip_can_be_typed_back(viewer, settings, monkeypatch, zone, given):
+    settings.TIME_ZONE = zone
+    now = timezone.now()
+    monkeypatch.setattr(timezone, "now", lambda: now)
+    page = viewer.get(f"/ops/jobs/?enqueued_since={given}")
+    typed = page.press("Apply", enqueued_since=page.text(".chip .value"))
+    assert typed.url != page.url
+    assert parsed(typed.url) == parsed(page.url)
+
+
+def test_a_time_preset_keeps_what_was_typed_and_any_time_clears_every_period(viewer):
+    page = viewer.get("/ops/jobs/?enqueued_since=-1d&finished_since=-2h&finished_until=-1h")
+    assert page.press("7 d", key="tenant", value="42").url == (
+        "/ops/jobs/?enqueued_since=-1d&finished_since=-7d&tag.tenant=42"
+    )
+    assert page.press("any time").url == "/ops/jobs/"
+
+
+def test_choosing_an_active_suggestion_keeps_it(viewer):
+    make_job(tags={"tenant": "42"})
+    found = viewer.get("/ops/jobs/suggestions/?filter=tag.tenant%3D42&key=tenant")
+    assert found.follow(".values a", "42 1").url == "/ops/jobs/?tag.tenant=42"

@@ -16,6 +16,14 @@ from jobs.query import FINISHED_STATES
 
 PRESETS = {"15 min": "-15m", "1 h": "-1h", "24 h": "-24h", "7 d": "-7d", "30 d": "-30d"}
 
+PAGE_OPTIONS = {
+    "jobs": (),
+    "dead-letters": (),
+    "overview": ("period", "by", "sort"),
+    "breakdown": ("by", "search", "sort", "min_jobs"),
+}
+"""The pages that the form can return to, with their parameters that are not filters."""
+
 
 @dataclass(frozen=True, slots=True)
 class Chip:
@@ -30,8 +38,9 @@ class Chip:
         return "excluded" in self.kind
 
 
-def chips(link: Link) -> list[Chip]:
-    return [Chip(*describe_parameter(pair), link.remove(pair)) for pair in link.pairs]
+def chips(link: Link, page: str = "jobs") -> list[Chip]:
+    pairs = (pair for pair in link.pairs if pair[0] not in PAGE_OPTIONS[page])
+    return [Chip(*describe_parameter(pair), link.remove(pair)) for pair in pairs]
 
 
 def describe_parameter(pair: Pair) -> tuple[str, str | None, str]:
@@ -61,7 +70,8 @@ def time_field(link: Link, page: str = "jobs") -> TimeField:
     for field in fields:
         if link.get(f"{field}_since") or link.get(f"{field}_until"):
             return field
-    return "finished" if page != "jobs" or link.get("state") in FINISHED_STATES else "enqueued"
+    is_finished = page in ("dead-letters", "overview") or link.get("state") in FINISHED_STATES
+    return "finished" if is_finished else "enqueued"
 
 
 def filter_bar(link: Link, page: str, submitted: Mapping[str, str] | None = None) -> dict[str, Any]:
@@ -73,11 +83,10 @@ def filter_bar(link: Link, page: str, submitted: Mapping[str, str] | None = None
     inputs = {n: f.field for n, f in FILTERS.items() if n not in (*fixed, *TIME_FILTERS)}
     choices = [(n, list(f.choices), values.get(n)) for n, f in inputs.items() if f.choices]
     names = [(n, values.get(n, "")) for n, f in inputs.items() if not f.choices]
-    presets = {"any time": None, **PRESETS}
     return {
         "link": link,
         "page": page,
-        "chips": chips(link),
+        "chips": chips(link, page),
         "values": values,
         "open": submitted is not None,
         "choices": choices,
@@ -86,6 +95,6 @@ def filter_bar(link: Link, page: str, submitted: Mapping[str, str] | None = None
         "widen_last": (len(choices) + len(names)) % 2,
         "times": [(name, values.get(name, "")) for name in TIME_FILTERS],
         "time_field": field,
-        "presets": [(text, link.during(field, since, None)) for text, since in presets.items()],
+        "presets": {"any time": "", **PRESETS},
         "zone": timezone.get_current_timezone_name(),
     }

@@ -1,18 +1,37 @@
-"""Suggestions for an empty list: similar filters that do match jobs."""
+"""Hints about a filter that matches no job, or that excludes a tag which no job has."""
 
+from dataclasses import replace
+from functools import reduce
 from typing import Any
 
-from jobs.dashboard.components.filter_bar import describe_parameter
+from jobs import monitor
+from jobs.dashboard.components.filter_bar import Chip, describe_parameter
 from jobs.dashboard.links import Link
-from jobs.filters.near_misses import has_empty_period, near_misses
+from jobs.filters.filterset import NOT, Pair
+from jobs.filters.near_misses import has_empty_period, near_misses, unmatched_exclusions
 from jobs.query import JobQuery
 
 
 def hints(link: Link, query: JobQuery) -> dict[str, Any]:
+    exclusions = [pair for pair in link.pairs if pair[0].startswith(NOT)]
     return {
+        "excluded_jobs": exclusions and monitor.count_jobs(replace(query, excluded_tags=())),
+        "without_exclusions": reduce(Link.remove, exclusions, link),
         "empty_period": has_empty_period(query),
-        "others": [
-            (*describe_parameter(other), link.remove(given).remove(other).toggle(other))
-            for given, other in near_misses(query)
-        ],
+        "others": [_instead(link, given, other) for given, other in near_misses(query)],
     }
+
+
+def exclusion_hints(link: Link, query: JobQuery) -> list[tuple[Chip, list[Chip]]]:
+    """Each exclusion that leaves nothing out, with the exclusions that may have been meant."""
+    return [
+        (
+            Chip(*describe_parameter(given), link.remove(given)),
+            [_instead(link, given, other) for other in others],
+        )
+        for given, others in unmatched_exclusions(query)
+    ]
+
+
+def _instead(link: Link, given: Pair, other: Pair) -> Chip:
+    return Chip(*describe_parameter(other), link.remove(given).including(other))

@@ -43,6 +43,7 @@ class PillRenderer:
             "key": key,
             "value": value,
             "url": url,
+            "parameter": SafeString(encode_pair(parameter(tag))),
             "active": active,
             "count": None if count is None else f"{count:,}",
             "classes": SafeString(classes),

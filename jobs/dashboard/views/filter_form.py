@@ -6,14 +6,12 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, QueryDi
 
 from jobs import monitor
 from jobs.dashboard.access import ErrorPage, page, read_filter
-from jobs.dashboard.components.filter_bar import filter_bar
+from jobs.dashboard.components.filter_bar import PAGE_OPTIONS, filter_bar, time_field
 from jobs.dashboard.layout import render
 from jobs.dashboard.links import Link, route
-from jobs.fields import FILTERS
-from jobs.filters.filterset import TAG_PREFIX, JobFilterSet, Problem
+from jobs.fields import FILTERS, TIME_FILTERS
+from jobs.filters.filterset import TAG_PREFIX, JobFilterSet, Pair, Problem, opposite
 from jobs.filters.text import trimmed
-
-PAGES = ("jobs", "dead-letters", "overview")
 
 _JOB_NUMBER = re.compile(r"#? ?([0-9]{1,18}|[0-9]{1,3}(?:,[0-9]{3}){1,5})")
 
@@ -24,32 +22,32 @@ def submitted_filter(request: HttpRequest) -> tuple[str, Link, JobFilterSet]:
     The filter travels URL-encoded in one input, as a browser would rewrite line breaks in values.
     """
     name = request.GET.get("page", "jobs")
-    if name not in PAGES:
-        raise ErrorPage(400, "This form cannot be read", f"page is one of {', '.join(PAGES)}.")
-    filters = read_filter(QueryDict(request.GET.get("filter", "")))
-    return name, Link.of_filter(name, filters), filters
+    if name not in PAGE_OPTIONS:
+        pages = ", ".join(PAGE_OPTIONS)
+        raise ErrorPage(400, "This form cannot be read", f"page is one of {pages}.")
+    given = QueryDict(request.GET.get("filter", ""))
+    filters = read_filter(given, also=PAGE_OPTIONS[name])
+    options = {option: given.get(option) for option in PAGE_OPTIONS[name]}
+    return name, Link.of_filter(name, filters).set(**options), filters
 
 
 @page
 def apply_filter(request: HttpRequest) -> HttpResponse:
     """Add what was typed to the filter, and redirect to the canonical URL."""
     name, link, _ = submitted_filter(request)
-    known = {"page", "filter", "key", "value", *FILTERS}
+    inputs = (*FILTERS, *PAGE_OPTIONS[name])
+    known = {"page", "filter", "key", "value", "exclude", "since", *inputs}
     problems = [Problem(key[:60], "There is no such input.") for key in request.GET.keys() - known]
     # An input that still shows the active value was not typed, so it is not trimmed.
-    edited = {n: t for n, t in request.GET.dict().items() if n in FILTERS and t != link.get(n)}
+    edited = {n: t for n, t in request.GET.dict().items() if n in inputs and t != link.get(n)}
     changed = link.set(**{key: trimmed(text) or None for key, text in edited.items()})
-    key, value = (trimmed(request.GET.get(part, "")) for part in ("key", "value"))
-    if key or value:
-        pair = (
-            (TAG_PREFIX + key, value)
-            if key and value
-            else ("has", key)
-            if key
-            else ("label", value)
-        )
-        changed = changed if pair in changed.pairs else changed.toggle(pair)
-    problems += JobFilterSet(QueryDict(changed.query_string)).problems
+    if since := request.GET.get("since"):
+        changed = changed.during(time_field(link, name), since, None)
+    elif since == "":
+        changed = changed.set(**dict.fromkeys(TIME_FILTERS))
+    if pair := _typed_tag(request):
+        changed = changed.including(opposite(pair) if "exclude" in request.GET else pair)
+    problems += JobFilterSet(QueryDict(changed.query_string), also=PAGE_OPTIONS[name]).problems
     if not problems:
         return HttpResponseRedirect(str(changed))
     submitted = dict(link.pairs) | request.GET.dict()
@@ -58,6 +56,15 @@ def apply_filter(request: HttpRequest) -> HttpResponse:
     )
     response.status_code = 400
     return response
+
+
+def _typed_tag(request: HttpRequest) -> Pair | None:
+    key, value = (trimmed(request.GET.get(part, "")) for part in ("key", "value"))
+    if key and value:
+        return TAG_PREFIX + key, value
+    if key:
+        return "has", key
+    return ("label", value) if value else None
 
 
 @page

@@ -9,7 +9,7 @@ from jobs.dashboard import ticks
 from jobs.dashboard.access import has_permission, page, read_filter
 from jobs.dashboard.components.bulk_buttons import buttons_for_matching, buttons_for_selected
 from jobs.dashboard.components.filter_bar import filter_bar
-from jobs.dashboard.components.hints import hints
+from jobs.dashboard.components.hints import exclusion_hints, hints
 from jobs.dashboard.components.rows import job_rows
 from jobs.dashboard.layout import banners, panel, panels, render
 from jobs.dashboard.links import Link
@@ -23,7 +23,9 @@ def job_list(request: HttpRequest) -> HttpResponse:
     filters = read_filter(request.GET)
     link, query, before = Link.of_filter("jobs", filters), filters.query, filters.before_id
     loaded = panels(
-        jobs=lambda: monitor.list_jobs(query, limit=PAGE_SIZE + 1, before=before), banners=banners
+        jobs=lambda: monitor.list_jobs(query, limit=PAGE_SIZE + 1, before=before),
+        banners=banners,
+        exclusion_hints=lambda: exclusion_hints(link, query),
     )
     found = loaded["jobs"]
     jobs = (found or [])[:PAGE_SIZE]
@@ -58,6 +60,7 @@ def job_list(request: HttpRequest) -> HttpResponse:
         "matching_buttons": buttons_for_matching(request, link, query) if jobs else [],
         "selected_buttons": selected_buttons,
         "banners": loaded["banners"],
+        "exclusion_hints": loaded["exclusion_hints"],
     }
     if found == [] and before is None:
         context["hints"] = panel(lambda: hints(link, query))

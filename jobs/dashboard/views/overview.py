@@ -1,7 +1,7 @@
 """The overview page: counts by state, outcomes, newest failures, a tag breakdown and queues."""
 
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -10,16 +10,19 @@ from django.utils import timezone
 from jobs import monitor
 from jobs.dashboard.access import bad_filter, page, read_filter
 from jobs.dashboard.components import charts
-from jobs.dashboard.components.filter_bar import chips
-from jobs.dashboard.components.pills import pill
+from jobs.dashboard.components.breakdown import breakdown_table, read_sort, table_link
+from jobs.dashboard.components.filter_bar import PAGE_OPTIONS, chips
+from jobs.dashboard.components.hints import exclusion_hints
 from jobs.dashboard.layout import banners, panels, render
 from jobs.dashboard.links import Link
 from jobs.dashboard.views import histogram
 from jobs.dashboard.views.queues import queue_rows
 from jobs.dashboard.views.triage import group_rows
+from jobs.filters.filterset import TAG_PREFIX
 from jobs.monitor.listing import MAX_LIMIT
+from jobs.monitor.snapshots import BreakdownOrder
 from jobs.query import JobPhase, JobQuery, JobState
-from jobs.tags import JobTag, checked_key
+from jobs.tags import checked_key
 
 PERIODS = {
     "1h": ("1 h", timedelta(hours=1)),
@@ -29,6 +32,10 @@ PERIODS = {
 }
 DEFAULT_BREAKDOWN_KEY = "tenant"
 SHOWN_FAILURES = 5
+SHOWN_VALUES = 8
+SHOWN_KEYS = 30
+# The periods have no end, so that they include a job whose worker's clock is ahead.
+_FAR_FUTURE = datetime(9999, 1, 1, tzinfo=UTC)
 
 _TILES = (
     *JobPhase,
@@ -41,7 +48,7 @@ _TILES = (
 
 @page
 def overview(request: HttpRequest) -> HttpResponse:
-    filters = read_filter(request.GET, also=("period", "by"))
+    filters = read_filter(request.GET, also=PAGE_OPTIONS["overview"])
     period, by = request.GET.get("period", "24h"), request.GET.get("by")
     if period not in PERIODS:
         raise bad_filter([f"period is one of {', '.join(PERIODS)}."])
@@ -50,24 +57,31 @@ def overview(request: HttpRequest) -> HttpResponse:
     except ValueError as error:
         raise bad_filter([f"by: {error}"]) from None
     query, jobs = filters.query, Link.of_filter("jobs", filters)
-    here = jobs.at("overview").set(period=request.GET.get("period"), by=key)
-    now = timezone.now()
-    edges = charts.bucket_edges(now - PERIODS[period][1], now)
+    sort = read_sort(request, "failure_rate")
+    here = jobs.at("overview").set(**{n: request.GET.get(n) for n in PAGE_OPTIONS["overview"]})
+    # The index answers for whole seconds without asking the table.
+    now = timezone.now().replace(microsecond=0)
+    period_text, length = PERIODS[period]
+    edges = charts.bucket_edges(now - length, now)
+    # The chart's first bar starts at a round time, and counts only what is inside the period.
+    since = max(now - length, query.finished_since or now - length)
+    recent, recent_jobs = replace(query, finished_since=since), jobs.set(finished_since=since)
     context = {
         "section": "overview",
         "live": True,
-        "chips": [
-            replace(c, link=here.remove(p)) for c, p in zip(chips(jobs), jobs.pairs, strict=True)
-        ],
+        "chips": chips(here, "overview"),
+        "period": period_text,
+        "cut_period_start": since if since > now - length else None,
         "periods": [(text, here.set(period=n), n == period) for n, (text, _) in PERIODS.items()],
         "triage_link": jobs.at("dead-letters").set(state=None, phase=None),
         **panels(
             tiles=lambda: _tiles(query, jobs),
-            outcomes=lambda: histogram.draw("finished", edges, query, jobs, height=130),
-            failures=lambda: _failures(edges[0], query, jobs),
+            outcomes=lambda: histogram.draw("finished", edges, recent, recent_jobs, height=130),
+            failures=lambda: _failures(since, now, query, jobs),
             queues=queue_rows,
             banners=banners,
-            breakdown=lambda: _breakdown(key, edges[0], query, jobs, here),
+            breakdown=lambda: _breakdown(key, sort, recent, recent_jobs, here),
+            exclusion_hints=lambda: exclusion_hints(here, query),
         ),
     }
     return render(request, "overview", context)
@@ -85,30 +99,43 @@ def _tiles(query: JobQuery, jobs: Link) -> list[tuple[str, int, Link]]:
     return tiles
 
 
-def _failures(since: datetime, query: JobQuery, jobs: Link) -> dict[str, Any]:
-    """Groups first seen in the period come first, so that old failures cannot hide an incident."""
-    found = monitor.get_failure_groups(query, limit=MAX_LIMIT, top_tags=0, newest=True).groups
-    found.sort(key=lambda group: -group.count if group.first_at >= since else 0)
-    return {"rows": group_rows(found[:SHOWN_FAILURES], jobs), "new_since": since}
+def _failures(since: datetime, now: datetime, query: JobQuery, jobs: Link) -> dict[str, Any]:
+    """The groups that are failing most now: each quarter of the period weighs twice the last."""
+    quarter = max(now - since, timedelta(0)) // timedelta(seconds=4) * timedelta(seconds=1)
+    edges = [*(since + quarter * step for step in range(4)), max(since, _FAR_FUTURE)]
+    found = monitor.get_failure_groups(query, edges=edges, limit=MAX_LIMIT, top_tags=0, newest=True)
+    groups = sorted(
+        found.groups,
+        key=lambda group: (
+            -sum(count * 2**step for step, count in enumerate(group.trend)),
+            group.first_at < since,
+        ),
+    )[:SHOWN_FAILURES]
+    return {
+        "rows": [
+            (row, sum(row.group.trend), row.jobs_link.set(finished_since=since))
+            for row in group_rows(groups, jobs)
+        ],
+        "total": len(found.groups) + found.more,
+        "new_since": since,
+    }
 
 
 def _breakdown(
-    key: str | None, since: datetime, query: JobQuery, jobs: Link, here: Link
+    key: str | None, sort: BreakdownOrder, query: JobQuery, jobs: Link, here: Link
 ) -> dict[str, Any]:
     """Outcomes per value of one key, for the jobs that the chart shows."""
-    since = max(since, query.finished_since or since)
-    query, jobs = replace(query, finished_since=since), jobs.set(finished_since=since)
-    keys = [facet.value for facet in monitor.suggest_keys("", query, limit=30)]
+    keys = [facet.value for facet in monitor.suggest_keys("", query, limit=SHOWN_KEYS + 1)]
     if key is None:
         key = DEFAULT_BREAKDOWN_KEY if DEFAULT_BREAKDOWN_KEY in keys else next(iter(keys), None)
-    rows = []
-    for row in monitor.get_breakdown(key, query, limit=8) if key else []:
-        link = jobs.add(tag := JobTag(key, row.value))
-        dead = link.set(state=JobState.DEAD_LETTERED)
-        rows.append({"counts": row, "pill": pill(tag, link), "link": link, "dead": dead})
+    if key is None:
+        return {"key": None}
+    by = TAG_PREFIX + key
+    table = breakdown_table(by, query, jobs, here, sort=sort, limit=SHOWN_VALUES)
     return {
         "key": key,
-        "choices": [(name, here.set(by=name)) for name in keys],
-        "since": since,
-        "rows": rows,
+        "choices": [(name, here.set(by=name)) for name in keys[:SHOWN_KEYS]],
+        "keys_link": table_link(jobs, "has") if keys[SHOWN_KEYS:] else None,
+        "table": table,
+        "table_link": table_link(jobs, by).set(sort=table["sort"]),
     }

@@ -11,10 +11,11 @@ from jobs.dashboard.access import bad_filter, page, read_filter
 from jobs.dashboard.components import charts, markup
 from jobs.dashboard.components.bulk_buttons import buttons_for_matching
 from jobs.dashboard.components.filter_bar import filter_bar
-from jobs.dashboard.components.hints import hints
+from jobs.dashboard.components.hints import exclusion_hints, hints
+from jobs.dashboard.components.paging import Paging, page_offset
 from jobs.dashboard.components.pills import pill
 from jobs.dashboard.layout import banners, panel, panels, render, render_fragment
-from jobs.dashboard.links import Link
+from jobs.dashboard.links import Link, element_id
 from jobs.dashboard.views import histogram
 from jobs.monitor.triage.groups import FailureGroup
 from jobs.query import JobQuery, JobState
@@ -25,6 +26,7 @@ TREND_BARS = 24
 
 @dataclass(frozen=True, slots=True)
 class GroupRow:
+    id: str
     group: FailureGroup
     jobs_link: Link
     triage_link: Link
@@ -39,6 +41,7 @@ def group_rows(groups: list[FailureGroup], link: Link) -> list[GroupRow]:
         jobs = listed.set(**narrowed, state=JobState.DEAD_LETTERED)
         rows.append(
             GroupRow(
+                id=element_id("group", group.wire_name, group.error_type),
                 group=group,
                 jobs_link=jobs,
                 triage_link=grouped.set(**narrowed, state=None),
@@ -51,16 +54,18 @@ def group_rows(groups: list[FailureGroup], link: Link) -> list[GroupRow]:
 
 @page
 def dead_letters(request: HttpRequest) -> HttpResponse:
-    filters = read_filter(request.GET)
+    filters = read_filter(request.GET, also=["page"])
+    offset = page_offset(request, GROUPS)
     if filters.query.phase or filters.query.state not in (None, JobState.DEAD_LETTERED):
         raise bad_filter(["This page shows only dead letters. Leave out state and phase."])
     query = replace(filters.query, state=JobState.DEAD_LETTERED)
     link = Link.of_filter("dead-letters", filters).set(state=None)
     jobs = link.at("jobs").set(state=JobState.DEAD_LETTERED)
     found = panels(
-        failures=lambda: _failures(query, link),
+        failures=lambda: _failures(query, link, offset),
         suspects=lambda: _suspects(query, jobs),
         banners=banners,
+        exclusion_hints=lambda: exclusion_hints(link, query),
     )
     total = found["failures"]["found"].total if found["failures"] else 0
     context = {
@@ -80,10 +85,15 @@ def dead_letters(request: HttpRequest) -> HttpResponse:
     return render(request, "triage", context)
 
 
-def _failures(query: JobQuery, link: Link) -> dict[str, Any]:
+def _failures(query: JobQuery, link: Link, offset: int) -> dict[str, Any]:
     edges = histogram.edges_for_query("finished", query, TREND_BARS)
-    found = monitor.get_failure_groups(query, edges=edges, limit=GROUPS)
-    return {"found": found, "rows": group_rows(found.groups, link), "since": edges and edges[0]}
+    found = monitor.get_failure_groups(query, edges=edges, limit=GROUPS, offset=offset)
+    return {
+        "found": found,
+        "rows": group_rows(found.groups, link),
+        "since": edges and edges[0],
+        "paging": Paging(link, offset, GROUPS, len(found.groups) + found.more),
+    }
 
 
 def _suspects(query: JobQuery, jobs: Link) -> list[dict[str, Any]]:

@@ -1,0 +1,120 @@
+"""A table of outcomes per value, on the overview and on a page of its own.
+
+A table is named by the parameter that its rows filter on: ``tag.KEY``, ``label``, ``has`` for the
+tag keys, or a field such as ``queue``.
+"""
+
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from django.http import HttpRequest
+from django.utils.safestring import SafeString
+
+from jobs import monitor
+from jobs.dashboard.access import bad_filter
+from jobs.dashboard.components.pills import pill
+from jobs.dashboard.formatting import display_name
+from jobs.dashboard.links import Link, element_id
+from jobs.filters.filterset import TAG_PREFIX
+from jobs.monitor.breakdown import MIN_JOBS
+from jobs.monitor.snapshots import BreakdownOrder, BreakdownRow
+from jobs.query import JobQuery, JobState
+from jobs.tags import JobTag
+
+_DIMENSIONS = {"has": "key"}
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    id: str
+    counts: BreakdownRow
+    pill: SafeString | None
+    jobs_link: Link
+    dead_link: Link
+    values_link: Link | None
+    """For a tag key: the table of its values."""
+    exclude_link: Link | None
+    is_rated: bool
+    """Whether enough of its jobs have ended for the failure rate to rank it."""
+
+
+def table_link(link: Link, by: str) -> Link:
+    """The full table, within the filter of ``link``."""
+    return link.at("breakdown").set(by=by)
+
+
+def title(by: str) -> str:
+    if by.startswith(TAG_PREFIX):
+        return by.removeprefix(TAG_PREFIX)
+    return "tag key" if by == "has" else display_name(by)
+
+
+def read_sort(request: HttpRequest, default: BreakdownOrder) -> BreakdownOrder:
+    orders: tuple[BreakdownOrder, ...] = get_args(BreakdownOrder)
+    for order in orders:
+        if order == request.GET.get("sort", default):
+            return order
+    raise bad_filter([f"sort is one of {', '.join(orders)}."])
+
+
+def breakdown_table(
+    by: str,
+    query: JobQuery,
+    jobs: Link,
+    here: Link,
+    *,
+    sort: BreakdownOrder,
+    limit: int,
+    offset: int = 0,
+    search: str = "",
+    min_jobs: int = MIN_JOBS,
+) -> dict[str, Any]:
+    """``jobs`` lists the query's jobs, and ``here`` is the page that shows the table."""
+    orders = _orders(by, query)
+    sort = sort if sort in orders else orders[-1]
+    key = by.removeprefix(TAG_PREFIX) if by.startswith(TAG_PREFIX) else None
+    found = monitor.get_breakdown_page(
+        "tag" if key else _DIMENSIONS.get(by, by),
+        query,
+        key=key,
+        search=search,
+        order=sort,
+        min_jobs=min_jobs,
+        limit=limit,
+        offset=offset,
+    )
+
+    def row(counts: BreakdownRow) -> Row:
+        pair = (by, counts.value)
+        link = jobs.including(pair)
+        return Row(
+            id=element_id("value", *pair),
+            counts=counts,
+            pill=pill(JobTag(key, counts.value), link) if key or by == "label" else None,
+            jobs_link=link,
+            dead_link=link.set(state=JobState.DEAD_LETTERED),
+            values_link=table_link(jobs, TAG_PREFIX + counts.value) if by == "has" else None,
+            exclude_link=here.excluding(pair),
+            is_rated=counts.succeeded + counts.dead_lettered >= min_jobs,
+        )
+
+    rows = [row(counts) for counts in found.rows]
+    return {
+        "title": title(by),
+        "rows": rows,
+        "total": found.total,
+        "sort": sort,
+        "columns": {order: here.set(sort=order) for order in orders},
+        "min_jobs": min_jobs,
+        "has_unrated": "failure_rate" in orders
+        and any(row.counts.dead_lettered and not row.is_rated for row in rows),
+    }
+
+
+def _orders(by: str, query: JobQuery) -> list[BreakdownOrder]:
+    """The columns that say something. A job that succeeded has no error, and no other state."""
+    if query.state or query.phase:
+        return ["jobs"]
+    if query.error_type or by == "error_type":
+        return ["jobs", "dead_letters"]
+    return ["jobs", "dead_letters", "failure_rate"]
