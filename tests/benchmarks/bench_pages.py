@@ -10,7 +10,7 @@ MEMORY_MB = 500
 
 
 def _suggestions(key, value, within=""):
-    search = {"dimension": "tag", "key": key, "value": value, "filter": within}
+    search = {"key": key, "value": value, "filter": within}
     return f"jobs/suggestions/?{urlencode(search)}"
 
 
@@ -18,12 +18,18 @@ OTHER_PAGES = {
     "Overview": "",
     "Overview of 30 days": "?period=30d",
     "Triage": "dead-letters/",
+    "Table of every tenant, by failure rate": "jobs/breakdown/?by=tag.tenant&sort=failure_rate",
     "Histogram": "jobs/histogram/",
     "Suggestions: keys and labels": "jobs/suggestions/?dimension=key",
     "Suggestions: tenant": _suggestions("tenant", "4"),
     "Suggestions: order": _suggestions("order", "a-10"),
     "Suggestions: order, among dead letters": _suggestions("order", "A", "state=dead_lettered"),
     "Suggestions: order, in the last day": _suggestions("order", "", "enqueued_since=-1d"),
+}
+# The index has no bitmaps for an identifier's values, so these have no target.
+IDENTIFIER_PAGES = {
+    "Table of every order": "jobs/breakdown/?by=tag.order",
+    "Table of the orders that contain a text": "jobs/breakdown/?by=tag.order&search=2095",
 }
 
 
@@ -79,3 +85,6 @@ def _compare_with_sidebar(bench, site, at_most):
     for name, own in times.items():
         figures = {"it": own, "sidebar": sidebar}
         bench.report(name, figures, "ms", ratio=own / sidebar, at_most=at_most)
+    pages = {name: partial(site.get, path) for name, path in IDENTIFIER_PAGES.items()}
+    for name, own in bench.interleave(pages, rounds=3).items():
+        bench.report(name, {"it": own}, "ms")

@@ -38,21 +38,30 @@ def _scopes():
         return JobQuery(tag_predicates=[JobTagPredicate(key, value)])
 
     def tenant(value):
-        return tagged("tenant", value), f"{_TAGGED} key = 'tenant' AND value = '{value}'", False
+        return (
+            tagged("tenant", value),
+            f"IN ({_TAGGED} key = 'tenant' AND value = '{value}')",
+            False,
+        )
 
     tenants = monitor.get_tag_facet("tenant")
     return {
         "everything": (JobQuery(), None, True),
-        "has key order": (tagged("order", None), f"{_TAGGED} key = 'order'", True),
+        "has key order": (tagged("order", None), f"IN ({_TAGGED} key = 'order')", True),
         "a common label": (
             tagged(None, "billing"),
-            f"{_TAGGED} key IS NULL AND value = 'billing'",
+            f"IN ({_TAGGED} key IS NULL AND value = 'billing')",
             True,
         ),
         "the largest tenant": tenant(tenants[0].value),
+        "all but the largest tenant": (
+            JobQuery(excluded_tags=[JobTagPredicate("tenant", tenants[0].value)]),
+            f"NOT IN ({_TAGGED} key = 'tenant' AND value = '{tenants[0].value}')",
+            True,
+        ),
         "dead letters": (
             JobQuery(state=JobState.DEAD_LETTERED),
-            "SELECT id FROM backwave_job WHERE state = 'dead_lettered'",
+            "IN (SELECT id FROM backwave_job WHERE state = 'dead_lettered')",
             False,
         ),
         "one tenant": tenant(tenants[min(43, len(tenants) - 1)].value),
@@ -61,7 +70,7 @@ def _scopes():
 
 def _group_by(ids):
     """Two ways to write it, of which the faster counts. Neither lists the values of ``order``."""
-    jobs, tags = (f"id IN ({ids})", f"job_id IN ({ids})") if ids else ("true", "true")
+    jobs, tags = (f"id {ids}", f"job_id {ids}") if ids else ("true", "true")
     fields = f"""
         SELECT state, queue, wire_name, error_type, count(*) FROM backwave_job
         WHERE {jobs} GROUP BY 1, 2, 3, 4"""

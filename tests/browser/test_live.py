@@ -29,7 +29,7 @@ def test_a_refresh_keeps_ticks_text_focus_folds_and_scroll(open_page, monkeypatc
     search = page.locator(".facet", has_text="tenant").locator(".search")
     search.locator("summary").click()
     search.get_by_role("searchbox").fill("28")
-    expect(search.locator(".search-results a")).to_have_text(["28 1"])
+    expect(search.locator(".search-results li")).to_have_text(["28 1"])
     # The first of these is the last row, which the new jobs push off the page.
     ticked = [page.get_by_label(f"Tick job {id}", exact=True) for id in (ids[0], ids[20])]
     for box in ticked:
@@ -46,7 +46,7 @@ def test_a_refresh_keeps_ticks_text_focus_folds_and_scroll(open_page, monkeypatc
     expect(typed).to_be_focused()
     expect(page.locator(f"#job-{crowded} .overflow .pill").first).to_be_visible()
     expect(search.get_by_role("searchbox")).to_have_value("28")
-    expect(search.locator(".search-results a")).to_have_text(["28 1"])
+    expect(search.locator(".search-results li")).to_have_text(["28 1"])
     assert page.evaluate("scrollY") == 60
     rows = page.locator(".row").evaluate_all("rows => rows.map(row => +row.id.slice(4))")
     assert rows == [*range(crowded + 2, ids[1], -1), ids[0]]

@@ -39,7 +39,7 @@ def settle(page):
     ids=["chosen", "typed in full", "closed"],
 )
 def test_keys_are_not_suggested_after_the_reader_has_moved_on(page, keys, shown):
-    suggestions = page.locator("#suggestions li")
+    suggestions = page.locator("#suggestions a")
     page.keyboard.press("/")
     expect(suggestions).to_have_text(["tenant key 30"])
     page.keyboard.type("ten")
@@ -55,7 +55,7 @@ def test_typing_reopens_closed_suggestions(page):
     page.keyboard.press("Escape")
     page.keyboard.type("ten")
     settle(page)
-    expect(page.locator("#suggestions li")).to_have_text(["tenant key 30"])
+    expect(page.locator("#suggestions a")).to_have_text(["tenant key 30"])
 
 
 @pytest.mark.parametrize("place", ["filter bar", "sidebar"])

@@ -123,7 +123,7 @@ def test_an_empty_period_is_pointed_out(viewer):
 def test_the_sidebar_says_that_it_is_cut_and_its_search_finds_the_rest(viewer):
     ids = {n: make_job(tags={"tenant": str(n)}) for n in range(1000)}
     counts = viewer.get("/ops/jobs/").follow("#sidebar a")
-    assert re.search(r"995 more|Too many values", counts.text(".search summary"))
+    assert counts.text(".facet:has(.search) .table-link") == "995 more"
     form = counts.find(".search form")
     sent = {field["name"]: field.get("value") for field in form.select("input")} | {"value": " 987"}
     found = viewer.get(form["action"] + "?" + "&".join(f"{k}={v}" for k, v in sent.items()))
@@ -141,15 +141,17 @@ def test_suggestions_count_within_the_filter(viewer):
 
 
 COUNTED_LINKS = {
-    "jobs/facets/": ".values a:not([aria-current]), h2.key a:not([aria-current])",
+    "jobs/facets/": ":is(.values, h2.key) a:not([aria-current], .exclude)",
     "jobs/histogram/": ".chart a",
+    "jobs/breakdown/": "td.number a",
     "dead-letters/": "h1 a, td.total a, td .pill, .suspect .button",
     "": ".tiles a, .chart figcaption a, td.number a:not(:has(time))",
 }
 
 
 @pytest.mark.parametrize(
-    "query", ["", "label=billing&finished_since=-60h", "state=dead_lettered&has=order"]
+    "query",
+    ["", "label=billing&finished_since=-60h", "state=dead_lettered&has=order", "not.label=billing"],
 )
 def test_each_count_equals_the_jobs_that_its_link_opens(transactional_db, viewer, query):
     seed_jobs(400)

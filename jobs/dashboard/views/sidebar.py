@@ -132,10 +132,16 @@ def suggestions(request: HttpRequest) -> HttpResponse:
             checked_text(text, "The search", MAX_VALUE_LENGTH)
     except ValueError as error:
         raise ErrorPage(400, "This search cannot be read", error) from None
-    context: dict[str, Any] = {"section": "jobs", "link": link, "show_kinds": dimension == "key"}
+    in_form = dimension in ("", "key")
+    context: dict[str, Any] = {
+        "section": "jobs",
+        "link": link,
+        "in_form": in_form,
+        "show_kinds": dimension == "key",
+    }
     found = panel(lambda: _search(dimension, key, text, query))
     if found:
-        place = "result" if dimension not in ("", "key") else "suggestion"
+        place = "suggestion" if in_form else "result"
         # Choosing a value that is active keeps it.
         context["items"] = [
             replace(_item(link, by, facet, place), link=link.including((by, facet.value)))
