@@ -2,9 +2,11 @@ import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import cache
 
 import pytest
 from django.db import connections
+from django.test import Client
 from playwright.sync_api import expect, sync_playwright
 
 from backwave_dash.sample.seeding import seed_jobs
@@ -15,8 +17,7 @@ PATIENCE = 60_000
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
-@pytest.fixture(scope="package")
-def chromium():
+def launch_chromium():
     names = ("chromium", "chromium-browser", "google-chrome")
     path = next(filter(None, map(shutil.which, names)), None)
     if path is None:
@@ -30,18 +31,25 @@ def chromium():
         browser.close()
 
 
+chromium = pytest.fixture(launch_chromium, scope="package", name="chromium")
+
+
 @pytest.fixture
-def open_page(live_server, chromium, make_user, configure, client, settings):
+def open_page(live_server, chromium, make_user, configure, settings):
     """Opens a page as an admin. A script error or a breach of the policy fails the test."""
     configure(REFRESH_INTERVAL=0.7, QUERY_TIME_LIMIT=60)
-    client.force_login(make_user("ann", *ADMIN))
-    session = {"name": settings.SESSION_COOKIE_NAME, "value": client.session.session_key}
     faults = []
 
-    def visit(path, **options):
+    @cache
+    def session(user):
+        client = Client()
+        client.force_login(make_user(user, *ADMIN))
+        return {"name": settings.SESSION_COOKIE_NAME, "value": client.session.session_key}
+
+    def visit(path, user="ann", **options):
         context = stack.enter_context(chromium.new_context(base_url=live_server.url, **options))
         context.set_default_timeout(PATIENCE)
-        context.add_cookies([session | {"url": live_server.url}])
+        context.add_cookies([session(user) | {"url": live_server.url}])
         page = context.new_page()
         page.on("pageerror", faults.append)
         page.on("console", lambda m: "Content Security Policy" in m.text and faults.append(m.text))
