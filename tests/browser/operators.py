@@ -38,21 +38,29 @@ def wait_to_see(page, ids, state):
         expect(page.locator(f"#job-{id} > .state")).to_have_text(state)
 
 
+def open_both(open_page):
+    """Only Ann's page needs to refresh."""
+    bob = open_page(JOBS, user="bob")
+    bob.locator("#live").click()
+    return open_page(JOBS), bob
+
+
 def requeue_what_a_rival_has_run(open_page, ids):
     """``ids`` are four dead letters that succeed when they run again."""
     *shared, own = ids
-    ann, bob = open_page(JOBS), open_page(JOBS, user="bob")
+    ann, bob = open_both(open_page)
     job_page = open_page(f"{JOBS}{shared[0]}/")
     tick(ann, ids)
     act(bob, shared, "Requeue")
     wait_to_see(ann, shared, "succeeded")
     expect(ann.locator("#selected-count")).to_have_text("4 ticked, 3 changed since")
     expect(job_page.locator(".heading > .state")).to_have_text("succeeded")
-    expect(job_page.get_by_text("This job has changed since you opened")).to_be_visible()
+    expect(job_page.get_by_text("This job has changed.")).to_be_visible()
     done = monitor.get_jobs(shared)
 
     job_page.get_by_role("button", name="Requeue").click()
     expect(job_page.locator(".notices")).to_contain_text(f"was left as it is. {CHANGED}")
+    job_page.close()
     press_for_ticked(ann, "Requeue")
     expect(ann.locator("#bulk")).to_contain_text(f"Left out 3 ticked jobs: {CHANGED}")
     confirm(ann, "Requeue 1 job")
@@ -66,7 +74,7 @@ def requeue_what_a_rival_has_run(open_page, ids):
 
 def requeue_what_a_rival_has_cancelled(open_page, ids):
     """``ids`` are two dead letters, and no worker takes them."""
-    ann, bob = open_page(JOBS), open_page(JOBS, user="bob")
+    ann, bob = open_both(open_page)
     tick(ann, ids)
     act(bob, ids, "Cancel")
     wait_to_see(ann, ids, "cancelled")
