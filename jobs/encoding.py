@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,25 +15,41 @@ from jobs.tracebacks import describe_exception
 TRUNCATION_MARK = "\n[cut]\n"
 
 _CONTAINERS = (list, tuple, dict)
-_SIZED = (str, *_CONTAINERS)
-_SCALARS = (str, int, float, type(None))
+_ANY_CONTAINER = (Mapping, Sequence)
 _JSON = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
 def encode_payload(args: Sequence[object], kwargs: Mapping[str, object]) -> str:
-    limit = config().max_payload_bytes
-    for name, value in (*enumerate(args, 1), *kwargs.items()):
-        _check_json(value, f"Argument {name}", limit, "MAX_PAYLOAD_BYTES")
+    check_payload(args, kwargs)
     payload = {"args": args, "kwargs": kwargs}
+    limit = config().max_payload_bytes
     return _encode_within_limit(payload, "The payload", limit, "MAX_PAYLOAD_BYTES")
 
 
 def encode_output(output: object) -> str | None:
     if output is None:
         return None
+    check_output(output)
+    return _encode_within_limit(output, "The output", config().max_output_bytes, "MAX_OUTPUT_BYTES")
+
+
+def check_payload(
+    args: Sequence[object], kwargs: Mapping[str, object], *, only_size: bool = False
+) -> None:
+    """``only_size`` is for values that another library will convert to JSON, with no limit."""
+    limit = room = config().max_payload_bytes
+    for name, value in (*enumerate(args, 1), *kwargs.items()):
+        what = f"Argument {name!s:.100}"
+        size = _measure(value, what, room, only_size)
+        room -= size + len(str(name))
+        if room < 0:
+            raise _too_large(what if size > limit else "The payload", limit, "MAX_PAYLOAD_BYTES")
+
+
+def check_output(output: object, *, only_size: bool = False) -> None:
     limit = config().max_output_bytes
-    _check_json(output, "The output", limit, "MAX_OUTPUT_BYTES")
-    return _encode_within_limit(output, "The output", limit, "MAX_OUTPUT_BYTES")
+    if _measure(output, "The output", limit, only_size) > limit:
+        raise _too_large("The output", limit, "MAX_OUTPUT_BYTES")
 
 
 def encode_error(message: str, trace: str = "") -> str:
@@ -85,35 +102,56 @@ def _too_large(what: str, limit: int, setting: str) -> InvalidPayload:
     )
 
 
-def _check_json(root: object, what: str, limit: int, setting: str) -> None:
-    """Refuse what JSON would reject or silently change, without walking past the size limit."""
+def _measure(root: object, what: str, room: int, only_size: bool) -> int:
+    """A lower bound of the size as JSON, found without walking past ``room``.
+
+    It refuses what JSON would reject or silently change.
+    """
     max_depth = config().max_json_depth
-    minimum_size = 0
+    size = 0
     pending = [(root, 1)]
-    while pending:
+    while pending and size <= room:
         value, depth = pending.pop()
-        if isinstance(value, _SIZED):
-            minimum_size += len(value)
-            if minimum_size > limit:
-                raise _too_large(what, limit, setting)
-        if isinstance(value, _CONTAINERS):
+        if isinstance(value, str) or (only_size and isinstance(value, bytes)):
+            size += len(value)
+        elif isinstance(value, int):
+            size += _count_digits(value, what)
+        elif isinstance(value, _CONTAINERS) or (only_size and isinstance(value, _ANY_CONTAINER)):
             if depth > max_depth:
                 raise InvalidPayload(
                     f"{what} is nested more than {max_depth} deep, or contains itself "
                     '(BACKWAVE["MAX_JSON_DEPTH"]).'
                 )
-            if isinstance(value, dict):
-                if not all(isinstance(key, str) for key in value):
+            size += len(value)
+            if size > room:
+                break
+            if not isinstance(value, list) and isinstance(value, Mapping):
+                if not (only_size or all(isinstance(key, str) for key in value)):
                     raise InvalidPayload(f"{what} holds a dict whose keys are not all strings.")
-                value = value.values()
+                value = (*value, *value.values())
             pending.extend((item, depth + 1) for item in value)
-        elif isinstance(value, float) and not math.isfinite(value):
-            raise InvalidPayload(f"{what} holds NaN or infinity, which JSON cannot express.")
-        elif not isinstance(value, _SCALARS):
+        elif only_size or value is None:
+            continue
+        elif not isinstance(value, float):
             raise InvalidPayload(
                 f"{what} holds a value of type {type(value).__name__}, which is not JSON. "
                 "Use strings, numbers, booleans, None, lists and dicts."
             )
+        elif not math.isfinite(value):
+            raise InvalidPayload(f"{what} holds NaN or infinity, which JSON cannot express.")
+    return size
+
+
+def _count_digits(number: int, what: str) -> int:
+    """A lower bound, since writing a long number out takes quadratic time."""
+    digits = number.bit_length() * 3 // 10
+    most = sys.get_int_max_str_digits()
+    if 0 < most < 2 * digits and abs(number) >= 10**most:
+        raise InvalidPayload(
+            f"{what} holds an integer of more than {most:,} digits, which Python does not convert "
+            "to JSON. Pass it as a hexadecimal string."
+        )
+    return digits
 
 
 def _escaped(text: str) -> bytes:

@@ -9,12 +9,18 @@ from rest_framework import serializers as s
 
 from jobs.operations.values import MAX_REASON_LENGTH
 from jobs.query import MAX_JOB_ID, Engine, JobState, Outcome
+from jobs.times import clamped
 
 MAX_IDS = 10_000
 
 
+class _UtcTimeField(s.DateTimeField):
+    def to_representation(self, value: Any) -> Any:
+        return super().to_representation(clamped(value))
+
+
 def _time(**options: Any) -> s.DateTimeField:
-    return s.DateTimeField(format=ISO_8601, default_timezone=UTC, **options)
+    return _UtcTimeField(format=ISO_8601, default_timezone=UTC, **options)
 
 
 def _one_of(choices: type[StrEnum], **options: Any) -> s.ChoiceField:

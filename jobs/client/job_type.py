@@ -3,10 +3,14 @@
 import inspect
 import random
 from collections.abc import Callable, Iterable
-from datetime import datetime, timedelta
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache, update_wrapper
 from typing import Any, Concatenate, Generic, Literal, ParamSpec, Protocol, Self, TypeVar, overload
 
+from django.conf import settings
+
+from jobs import db
 from jobs.client import registry
 from jobs.client.ambient import block_tags
 from jobs.client.context import JobContext
@@ -14,6 +18,7 @@ from jobs.client.enqueue import PreparedJob, aenqueue_many, enqueue_many
 from jobs.encoding import encode_payload
 from jobs.query import MAX_QUEUE_LENGTH, MAX_WIRE_NAME_LENGTH, check_aware
 from jobs.tags import JobTag, JobTags, checked_text
+from jobs.times import time_limits
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -63,7 +68,7 @@ class JobType(Generic[P, R]):
         if queue is not None:
             configured.queue = checked_queue(queue)
         if run_after is not None:
-            configured.run_after = _checked_run_after(run_after)
+            configured.run_after = checked_run_after(run_after)
         return configured
 
     def prepare(self, /, *args: P.args, **kwargs: P.kwargs) -> PreparedJob:
@@ -207,12 +212,21 @@ def checked_queue(queue: object) -> str:
     return name
 
 
-def _checked_run_after(run_after: datetime | timedelta) -> datetime | timedelta:
+def checked_run_after(run_after: datetime | timedelta) -> datetime | timedelta:
     if isinstance(run_after, timedelta):
         if abs(run_after) > MAX_DELAY:
             raise ValueError("run_after is more than 1,000 years away.")
     elif isinstance(run_after, datetime):
         check_aware(run_after, "run_after")
+        zone = db.time_zone() if settings.configured else UTC
+        first, last = time_limits(zone)
+        if not first <= run_after <= last:
+            raise ValueError(
+                f"run_after must be from {first.isoformat()} to {last.isoformat()}, "
+                f"not {run_after.isoformat()}."
+            )
+        # PostgreSQL refuses an offset of 16 hours or more.
+        return run_after.astimezone(UTC)
     else:
         raise TypeError(
             f"run_after must be an aware datetime or a timedelta, not {type(run_after).__name__}."
@@ -222,7 +236,9 @@ def _checked_run_after(run_after: datetime | timedelta) -> datetime | timedelta:
 
 def _checked_timeout(timeout: timedelta | float | None) -> timedelta | None:
     if isinstance(timeout, int | float) and not isinstance(timeout, bool):
-        timeout = timedelta(seconds=timeout)
+        # NaN, and more seconds than a timedelta holds, are refused below.
+        with suppress(OverflowError, ValueError):
+            timeout = timedelta(seconds=timeout)
     if timeout is None or (isinstance(timeout, timedelta) and timeout > timedelta(0)):
         return timeout
-    raise ValueError("timeout must be a timedelta or a number of seconds, above zero.")
+    raise ValueError("timeout must be a timedelta or a finite number of seconds, above zero.")

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta, tzinfo
 from django.utils import timezone
 
 from jobs.fields import FIELDS
+from jobs.times import in_zone
 
 DISPLAY_NAMES = {
     "dead_lettered": "dead-lettered",
@@ -53,11 +54,7 @@ def relative_time(moment: datetime, now: datetime) -> str:
 
 def local_time(moment: datetime, zone: tzinfo | None = None) -> datetime:
     """``zone`` saves a loop from looking up the current time zone each time."""
-    try:
-        return moment.astimezone(zone or timezone.get_current_timezone())
-    except OverflowError:
-        # Within a day of the year 1 or 9999.
-        return moment
+    return in_zone(moment, zone or timezone.get_current_timezone())
 
 
 def exact_time(moment: datetime, zone: tzinfo | None = None) -> str:

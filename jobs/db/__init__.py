@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 
 from django.db import connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
@@ -23,6 +23,11 @@ def connection() -> BaseDatabaseWrapper:
 
 def is_postgres() -> bool:
     return connection().vendor == "postgresql"
+
+
+def time_zone() -> tzinfo:
+    """The zone in which the connection stores and returns times."""
+    return connection().timezone or UTC
 
 
 def now() -> datetime:

@@ -8,6 +8,7 @@ from typing import Any
 from pyroaring import BitMap64
 
 from jobs import db
+from jobs.times import time_limits
 
 
 def fetch(statement: str, parameters: Sequence[Any] | Mapping[str, Any] | None = None) -> list[Any]:
@@ -85,3 +86,14 @@ def whole_seconds(column: str) -> str:
         return f"floor(extract(epoch FROM {column}))::bigint"
     # Cut off the fraction first, since strftime rounds to the millisecond.
     return f"CAST(strftime('%%s', substr({column}, 1, 19)) AS integer)"
+
+
+def readable_time(column: str) -> str:
+    """PostgreSQL stores times that Python cannot load. Those read as the nearest that it can."""
+    if not db.is_postgres():
+        return column
+    first, last = (f"'{limit.isoformat()}'" for limit in time_limits(db.time_zone()))
+    return (
+        f"CASE WHEN {column} < {first} THEN {first} WHEN {column} > {last} THEN {last} "
+        f"ELSE {column} END"
+    )

@@ -72,7 +72,8 @@ def replaced(old: BitMap64, ids: BitMap64, new: BitMap64) -> BitMap64:
 def read_jobs(ids: BitMap64) -> Bitmaps:
     if not ids:
         return {}
-    selected = ", ".join([*_VALUES.values(), *map(sql.whole_seconds, _TIMES.values())])
+    times = _TIMES | {"due": sql.readable_time(_DUE_AT)}
+    selected = ", ".join([*_VALUES.values(), *map(sql.whole_seconds, times.values())])
     rows = sql.fetch(
         f"SELECT id, {selected} FROM backwave_job WHERE {sql.among_ids('id', ids)}", []
     )

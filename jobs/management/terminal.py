@@ -9,6 +9,7 @@ from datetime import datetime
 from django.utils import timezone
 
 from jobs.tags import JobTag, JobTagPredicate
+from jobs.times import in_zone
 
 _NEEDS_QUOTES = re.compile(r"""[\s="'\\*]""")
 
@@ -41,7 +42,8 @@ def format_cell(value: object) -> str:
     if value is None:
         return "-"
     if isinstance(value, datetime):
-        return f"{timezone.localtime(value):%Y-%m-%d %H:%M:%S %Z}"
+        here = in_zone(value, timezone.get_current_timezone())
+        return f"{here.isoformat(' ', 'seconds')[:19]} {here.tzname()}"
     return printable(str(value))
 
 

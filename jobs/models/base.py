@@ -1,6 +1,6 @@
 """What all models share: the jobs' database, deferred private columns and exact text."""
 
-from typing import TYPE_CHECKING, ClassVar, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 from django.apps import apps
 from django.core.exceptions import ImproperlyConfigured
@@ -8,6 +8,7 @@ from django.db import models
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from jobs import db
+from jobs.db.sql import readable_time
 
 # This cannot be a system check, because our checks load only if the app is installed.
 if not apps.is_installed("jobs"):
@@ -19,10 +20,14 @@ _Get = TypeVar("_Get", covariant=True)
 
 if TYPE_CHECKING:
     _CharField = models.CharField
+    _DateTimeField = models.DateTimeField
 else:
 
     class _CharField(models.CharField, Generic[_Set, _Get]):
         """Only the stubs make Django's fields generic."""
+
+    class _DateTimeField(models.DateTimeField, Generic[_Set, _Get]):
+        """Likewise."""
 
 
 class ExactTextField(_CharField[_Set, _Get]):
@@ -33,6 +38,19 @@ class ExactTextField(_CharField[_Set, _Get]):
         if connection.vendor == "postgresql":
             parameters["collation"] = "C"
         return parameters
+
+
+class DueTimeField(_DateTimeField[_Set, _Get]):
+    """A time that the application chose. Release 0.1.0 stored some that Python cannot load."""
+
+    def select_format(self, compiler: Any, sql: str, params: Any) -> tuple[str, Any]:
+        readable = readable_time(sql)
+        return readable, tuple(params) * readable.count(sql)
+
+    def deconstruct(self) -> Any:
+        """The column is an ordinary one, so migrations need not know this class."""
+        name, _, args, options = super().deconstruct()
+        return name, "django.db.models.DateTimeField", args, options
 
 
 class Manager(models.Manager[M]):

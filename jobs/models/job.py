@@ -3,7 +3,7 @@
 from django.db import models
 from django.db.models import Q
 
-from jobs.models.base import ExactTextField, Model
+from jobs.models.base import DueTimeField, ExactTextField, Model
 from jobs.query import (
     MAX_ERROR_TYPE_LENGTH,
     MAX_QUEUE_LENGTH,
@@ -22,7 +22,7 @@ class Job(Model):
     error_type = ExactTextField(max_length=MAX_ERROR_TYPE_LENGTH, null=True)
 
     enqueued_at = models.DateTimeField()
-    due_at = models.DateTimeField()
+    due_at = DueTimeField()
     finished_at = models.DateTimeField(null=True)
 
     # The number of the latest attempt. It only grows, so it is also the lease's fencing token.
@@ -92,7 +92,7 @@ class Attempt(Model):
     job = models.ForeignKey(Job, models.CASCADE, related_name="history", db_index=False)
     number = models.IntegerField()
     worker = ExactTextField(max_length=300)
-    due_at = models.DateTimeField()
+    due_at = DueTimeField()
     started_at = models.DateTimeField()
     # Both stay NULL while the attempt runs.
     finished_at = models.DateTimeField(null=True)

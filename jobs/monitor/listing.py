@@ -90,8 +90,9 @@ def _snapshots(ids: BitMap64) -> list[JobSnapshot]:
     if not ids:
         return []
     # Raw SQL: the ORM takes longer to build this query than the database to answer it.
+    columns = (sql.readable_time(name) if name == "due_at" else name for name in _JOB_COLUMNS)
     found = sql.fetch(
-        f"SELECT {', '.join(_JOB_COLUMNS)} FROM backwave_job "
+        f"SELECT {', '.join(columns)} FROM backwave_job "
         f"WHERE {sql.among_ids('id', ids)} ORDER BY id DESC"
     )
     rows = [dict(zip(_JOB_COLUMNS, row, strict=True)) for row in found]

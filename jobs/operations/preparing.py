@@ -10,6 +10,7 @@ from django.db.models.functions import Coalesce
 from jobs import db
 from jobs.lifecycle import Action, Seen
 from jobs.models import Bulk, BulkJob, Job
+from jobs.models.base import DueTimeField
 from jobs.models.operations import dump_query
 from jobs.monitor.selection.querysets import matching
 from jobs.operations import batch
@@ -46,7 +47,10 @@ def _record_matches(bulk: Bulk, query: JobQuery) -> None:
     newest = Job.objects.aggregate(id=Max("id"))["id"] or 0
     jobs = matching(query).filter(movable(Action(bulk.action), bulk.created_at), id__lte=newest)
     rows = jobs.order_by("id").values(
-        "id", "state", "attempts", time=Coalesce("finished_at", "due_at")
+        "id",
+        "state",
+        "attempts",
+        time=Coalesce("finished_at", "due_at", output_field=DueTimeField()),
     )
     last = 0
     while True:

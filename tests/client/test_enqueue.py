@@ -92,6 +92,10 @@ def nested(depth):
         (lambda: "é" * 600_000, "MAX_PAYLOAD_BYTES"),
         (lambda: nested(101), "MAX_JSON_DEPTH"),
         (lambda: {1: "a"}, "keys"),
+        (lambda: [{"k" * 10**6: 1}] * 3000, "MAX_PAYLOAD_BYTES"),
+        (lambda: [10**4000] * 500_000, "MAX_PAYLOAD_BYTES"),
+        (lambda: 10**5000, "digits"),
+        (lambda: -(10**4300), "digits"),
     ],
 )
 def test_a_bad_payload_is_refused_before_any_sql(build, cause, django_assert_num_queries):
@@ -127,6 +131,8 @@ def test_a_wire_name_belongs_to_one_type():
         ({"labels": [JobTag.keyed("a", "b")]}, TypeError, "must be a string"),
         ({"max_attempts": 0}, ValueError, "max_attempts"),
         ({"timeout": -1}, ValueError, "timeout"),
+        ({"timeout": float("inf")}, ValueError, "timeout"),
+        ({"timeout": float("nan")}, ValueError, "timeout"),
         ({"queue": "a,b"}, ValueError, "commas"),
         ({"takes_context": True}, TypeError, "first, positional"),
     ],

@@ -4,7 +4,7 @@ import json
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
@@ -13,10 +13,11 @@ from celery.utils.saferepr import saferepr
 from celery.utils.time import maybe_make_aware
 from kombu.utils.json import JSONEncoder
 
+from jobs import db
 from jobs.client.job_type import MAX_ATTEMPTS
 from jobs.conf import config
 from jobs.crypto import seal
-from jobs.encoding import encode_output, encode_payload
+from jobs.encoding import check_output, encode_output, encode_payload
 from jobs.errors import InvalidPayload, InvalidTag
 from jobs.integrations.celery.tagging import TAGS_HEADER, from_wire, retag_followers, to_wire
 from jobs.query import MAX_QUEUE_LENGTH, MAX_WIRE_NAME_LENGTH
@@ -28,6 +29,7 @@ from jobs.store.celery.reports import (
     TaskKey,
 )
 from jobs.tags import JobTag, JobTags
+from jobs.times import clamped
 
 logger = logging.getLogger("jobs.celery")
 
@@ -139,6 +141,7 @@ def encode_result(result: object) -> str | None:
     """Raises ``InvalidPayload`` for a result that is past a limit."""
     if result is None:
         return None
+    check_output(result, only_size=True)
     text = _dump(result)
     if text is None:
         raise InvalidPayload("The output cannot be written as JSON.")
@@ -176,7 +179,8 @@ def read_time(app: Celery, value: str | datetime | None) -> datetime | None:
     if not value:
         return None
     moment = datetime.fromisoformat(value) if isinstance(value, str) else value
-    return maybe_make_aware(moment, app.timezone)
+    aware = moment if moment.tzinfo else maybe_make_aware(moment, app.timezone)
+    return clamped(aware, db.time_zone()).astimezone(UTC)
 
 
 def _find_obstacle(workflow: Mapping[str, Any], serializer: str) -> Obstacle | None:

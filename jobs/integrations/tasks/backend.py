@@ -8,8 +8,8 @@ from typing import Any
 from django.utils import timezone
 
 from jobs import JobState, JobTags, PreparedJob, UndecryptableData, enqueue_many, monitor
-from jobs.client.job_type import checked_queue
-from jobs.encoding import encode_payload
+from jobs.client.job_type import checked_queue, checked_run_after
+from jobs.encoding import check_payload, encode_payload
 from jobs.integrations.tasks import declarations
 from jobs.integrations.tasks.framework import (
     BaseTaskBackend,
@@ -37,6 +37,7 @@ class Backend(BaseTaskBackend):
         super().validate_task(task)
         try:
             checked_queue(task.queue_name)
+            checked_run_after(task.run_after or timedelta(0))
             checked_text(task.module_path, "A task's path", MAX_WIRE_NAME_LENGTH, ValueError)
         except ValueError as error:
             raise InvalidTask(str(error)) from None
@@ -49,11 +50,12 @@ class Backend(BaseTaskBackend):
         self, task: BaseTask, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> "base.TaskResult[Any]":
         self.validate_task(task)
+        check_payload(args, kwargs, only_size=True)
         positional, named = as_json([args, kwargs])
         job = PreparedJob(
             wire_name=task.module_path,
             queue=task.queue_name,
-            run_after=task.run_after or timedelta(0),
+            run_after=checked_run_after(task.run_after or timedelta(0)),
             # The framework promises no retries, so its tasks are not written to be run twice.
             max_attempts=1,
             tags=task.tags if isinstance(task, Task) else JobTags.EMPTY,

@@ -8,7 +8,7 @@ from django.utils import timezone
 from jobs import JobContext
 from jobs.client.job_type import exponential_backoff
 from jobs.client.registry import Handler
-from jobs.encoding import encode_output, error_type_of
+from jobs.encoding import check_output, encode_output, error_type_of
 from jobs.integrations.tasks.backend import Backend
 from jobs.integrations.tasks.framework import base, signals, task_backends
 from jobs.integrations.tasks.results import Status, as_json, task_error, update
@@ -45,7 +45,9 @@ def _run(alias: str, context: JobContext, /, *args: Any, **kwargs: Any) -> Any:
         args = (base.TaskContext(task_result=result), *args)
     failure = output = None
     try:
-        output = as_json(call_without_forking_back(partial(task.call, *args, **kwargs)))
+        returned = call_without_forking_back(partial(task.call, *args, **kwargs))
+        check_output(returned, only_size=True)
+        output = as_json(returned)
         # The worker would refuse output past a limit, after the receivers had heard of a success.
         encode_output(output)
     except BaseException as error:

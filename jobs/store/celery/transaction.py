@@ -11,6 +11,7 @@ from jobs import db
 from jobs.fields import STATE_COLUMNS, TIME_COLUMNS
 from jobs.store import postgres, sqlite
 from jobs.store.sql import Row, SQLiteCursor
+from jobs.times import time_limits
 
 _TIMES = ["expires_at", *(name for name in STATE_COLUMNS if name in TIME_COLUMNS)]
 
@@ -40,7 +41,7 @@ class PostgresTransaction:
         self.cursor.nextset()
         now, rows = json.loads(self.cursor.fetchone()[0])
         for row in rows or ():
-            row.update({name: datetime.fromisoformat(row[name]) for name in _TIMES if row[name]})
+            row.update({name: _parse_time(row[name]) for name in _TIMES if row[name]})
         return datetime.fromisoformat(now), rows or []
 
     def insert_jobs(self, rows: list[Row]) -> list[int]:
@@ -106,6 +107,15 @@ def lock_task_id(task_id: str) -> None:
     if db.is_postgres():
         with db.connection().cursor() as cursor:
             cursor.execute(postgres.LOCK_CELERY_TASK_ID, {"lock_key": _lock_key(task_id)})
+
+
+def _parse_time(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        # Release 0.1.0 stored times outside the years 1 to 9999.
+        first, last = time_limits(db.time_zone())
+        return first if text.endswith("BC") else last
 
 
 def _lock_key(task_id: str) -> int:
