@@ -21,6 +21,8 @@ SQLITE_OPTIONS = {
     "timeout": 30,
     "init_command": "PRAGMA journal_mode=WAL",
 }
+# psycopg's own limit is over two minutes.
+POSTGRES_OPTIONS: dict[str, object] = {"connect_timeout": 5}
 
 
 def text(name: str) -> str:
@@ -84,8 +86,8 @@ def database(name: str) -> dict[str, Any] | None:
             f"{name} must look like postgres://USER:PASSWORD@HOST:5432/NAME or sqlite:////PATH, "
             "with special characters percent-encoded."
         )
-    if parsed["ENGINE"] == SQLITE:
-        parsed["OPTIONS"] = SQLITE_OPTIONS | parsed.get("OPTIONS", {})  # type: ignore[operator]
+    options = SQLITE_OPTIONS if parsed["ENGINE"] == SQLITE else POSTGRES_OPTIONS
+    parsed["OPTIONS"] = options | parsed.get("OPTIONS", {})  # type: ignore[operator]
     # A server-side cursor does not survive PgBouncer's transaction mode.
     return parsed | {"DISABLE_SERVER_SIDE_CURSORS": True}
 

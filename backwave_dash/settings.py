@@ -74,7 +74,7 @@ if find_spec("rest_framework"):
     INSTALLED_APPS.append("rest_framework.authtoken")
 
 MIDDLEWARE = [
-    "backwave_dash.health.middleware",
+    "backwave_dash.health.HealthMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -129,6 +129,7 @@ WHITENOISE_USE_FINDERS = True
 
 ROOT_URLCONF = "backwave_dash.urls"
 WSGI_APPLICATION = "backwave_dash.wsgi.application"
+CSRF_FAILURE_VIEW = "jobs.dashboard.failures.stale_form"
 LOGIN_URL = "login"
 LOGIN_REDIRECT_URL = f"{_prefix}/"
 LOGOUT_REDIRECT_URL = "login"

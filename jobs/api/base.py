@@ -1,11 +1,12 @@
 """The base class of API views. It sets every DRF policy, so REST_FRAMEWORK has no effect."""
 
+import logging
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from django.apps import apps
 from django.conf import settings
-from django.db import transaction
+from django.db import InterfaceError, OperationalError, transaction
 from django.views.decorators.cache import never_cache
 from rest_framework import authentication, exceptions, parsers, renderers
 from rest_framework.negotiation import DefaultContentNegotiation
@@ -14,6 +15,8 @@ from rest_framework.response import Response
 from rest_framework.views import APIView, exception_handler
 
 from jobs import QueryTimeout, operations
+
+logger = logging.getLogger(__name__)
 
 
 class BadRequest(Exception):
@@ -63,6 +66,9 @@ def _handle_exception(error: Exception, context: dict[str, Any]) -> Response | N
             return Response({"detail": str(error)}, 400)
         case QueryTimeout():
             return Response({"detail": f"{error} Narrow the filter, or try again."}, 503)
+        case InterfaceError() | OperationalError():
+            logger.error("The API cannot use its database: %s", error)
+            return Response({"detail": "The database is unavailable."}, 503)
     return exception_handler(error, context)
 
 

@@ -1,6 +1,9 @@
 """The ``metrics`` route. It needs no part of the JSON API."""
 
+import logging
+
 from django.contrib.auth.decorators import login_not_required
+from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.utils.crypto import constant_time_compare
 from django.views.decorators.cache import never_cache
@@ -11,11 +14,23 @@ from jobs import QueryTimeout
 from jobs.api.metrics import JobsCollector
 from jobs.conf import config
 
+logger = logging.getLogger(__name__)
+
 
 @never_cache
 @login_not_required
 @require_safe
 def scrape(request: HttpRequest) -> HttpResponse:
+    try:
+        return _respond(request)
+    except QueryTimeout as error:
+        return _text_response(503, str(error))
+    except (InterfaceError, OperationalError) as error:
+        logger.error("The metrics cannot be read from the database: %s", error)
+        return _text_response(503, "The database is unavailable.")
+
+
+def _respond(request: HttpRequest) -> HttpResponse:
     if not _has_token(request):
         if not request.user.is_authenticated:
             reply = _text_response(
@@ -26,10 +41,7 @@ def scrape(request: HttpRequest) -> HttpResponse:
         if not request.user.has_perm("backwave.view_job"):
             return _text_response(403, "This needs the permission backwave.view_job.")
     encode, content_type = choose_encoder(request.headers.get("Accept", ""))
-    try:
-        return HttpResponse(encode(JobsCollector()), content_type=content_type)
-    except QueryTimeout as error:
-        return _text_response(503, str(error))
+    return HttpResponse(encode(JobsCollector()), content_type=content_type)
 
 
 def _has_token(request: HttpRequest) -> bool:

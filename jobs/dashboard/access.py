@@ -9,17 +9,18 @@ from urllib.parse import urlsplit
 from django.conf import global_settings, settings
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.views import redirect_to_login
-from django.db import transaction
+from django.db import InterfaceError, OperationalError, transaction
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, QueryDict
 from django.templatetags.static import static
 from django.urls import NoReverseMatch, is_valid_path, reverse
 from django.utils.cache import add_never_cache_headers, patch_vary_headers
-from django.utils.http import url_has_allowed_host_and_scheme
-from django.views.decorators.csrf import csrf_protect
+from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.middleware import HtmxDetails
 
+from jobs.dashboard.failures import csrf_protect, database_unavailable
 from jobs.dashboard.layout import render_error
+from jobs.dashboard.links import next_url as next_url
 from jobs.dashboard.links import route
 from jobs.filters.filterset import JobFilterSet
 from jobs.operations.values import ActionRefused
@@ -73,27 +74,16 @@ def bad_filter(problems: Iterable[object]) -> ErrorPage:
     return ErrorPage(400, "This filter cannot be read", *problems)
 
 
-def next_url(request: HttpRequest, otherwise: str = "") -> str:
-    """The page that a form was sent from, if it is on this site."""
-    target = request.POST.get("next") or request.GET.get("next", "")
-    is_ours = target.startswith("/") and url_has_allowed_host_and_scheme(target, None)
-    return target if is_ours and target.isprintable() else otherwise or route("jobs")
-
-
 def _protect(view: ViewFunction, form_url: Callable[..., str] | None = None) -> ViewFunction:
     @wraps(view)
     def protected(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
-        response: HttpResponseBase
         try:
             if request.user.is_authenticated:
-                require_permission(request, "view_job")
-                response = view(request, **kwargs)
+                response = _respond(view, request, kwargs)
             else:
                 response = _to_sign_in(request, form_url(request, **kwargs) if form_url else None)
-        except ErrorPage as error:
-            response = render_error(request, error.title, error.reasons, error.status)
-        except ActionRefused as refusal:
-            response = render_error(request, "Nothing was changed", [refusal], 400)
+        except (InterfaceError, OperationalError) as error:
+            response = database_unavailable(request, error)
         response.headers["Content-Security-Policy"] = _content_security_policy()
         add_never_cache_headers(response)
         patch_vary_headers(response, ["HX-Request"])
@@ -103,7 +93,18 @@ def _protect(view: ViewFunction, form_url: Callable[..., str] | None = None) -> 
     for alias in settings.DATABASES:
         transaction.non_atomic_requests(alias)(protected)
     # LoginRequiredMiddleware's redirect would be swapped into the page as a fragment.
-    return login_not_required(protected)
+    # CsrfViewMiddleware would show the host's error page; ``action`` makes the check instead.
+    return login_not_required(csrf_exempt(protected))
+
+
+def _respond(view: ViewFunction, request: HttpRequest, kwargs: dict[str, Any]) -> HttpResponseBase:
+    try:
+        require_permission(request, "view_job")
+        return view(request, **kwargs)
+    except ErrorPage as error:
+        return render_error(request, error.title, error.reasons, error.status)
+    except ActionRefused as refusal:
+        return render_error(request, "Nothing was changed", [refusal], 400)
 
 
 def _to_sign_in(request: HttpRequest, form_url: str | None) -> HttpResponse:

@@ -7,7 +7,9 @@ from datetime import datetime
 from functools import lru_cache
 from urllib.parse import quote
 
+from django.http import HttpRequest
 from django.urls import reverse
+from django.utils.http import url_has_allowed_host_and_scheme
 
 from jobs.fields import FILTERS
 from jobs.filters.filterset import (
@@ -25,6 +27,13 @@ from jobs.tags import JobTag, JobTagPredicate
 
 def route(name: str, *args: object) -> str:
     return reverse(f"backwave:{name}", args=args)
+
+
+def next_url(request: HttpRequest, otherwise: str = "") -> str:
+    """The page that a form was sent from, if it is on this site."""
+    target = request.POST.get("next") or request.GET.get("next", "")
+    is_ours = target.startswith("/") and url_has_allowed_host_and_scheme(target, None)
+    return target if is_ours and target.isprintable() else otherwise or route("jobs")
 
 
 @lru_cache(maxsize=2048)

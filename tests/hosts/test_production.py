@@ -122,10 +122,13 @@ def test_an_odd_user_name_is_no_server_error(client, settings, name):
     assert client.post("/sign-in/", {"username": name, "password": "x"}).status_code == 200
 
 
-@pytest.mark.django_db
+@pytest.mark.django_db(transaction=True)
 def test_health_fails_with_the_database_and_gives_no_detail(client):
     assert client.get("/health/").status_code == 200
     with connection.cursor() as cursor:
         cursor.execute("ALTER TABLE backwave_worker RENAME TO gone")
-    reply = client.get("/health")
+        try:
+            reply = client.get("/health")
+        finally:
+            cursor.execute("ALTER TABLE gone RENAME TO backwave_worker")
     assert (reply.status_code, reply.json()) == (503, {"status": "unavailable"})
