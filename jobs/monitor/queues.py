@@ -8,9 +8,10 @@ from datetime import datetime, timedelta
 
 from jobs import db
 from jobs.db import reading, sql
-from jobs.models import Attempt, Job, Queue, Worker
+from jobs.models import Attempt, Job, Worker
 from jobs.monitor.facets import get_field_facet
 from jobs.monitor.snapshots import ExecutorSnapshot, QueueSnapshot, WorkerSnapshot
+from jobs.monitor.stalls import paused_queues
 from jobs.query import Engine, JobPhase, JobQuery, JobState
 
 THROUGHPUT_WINDOW = timedelta(minutes=5)
@@ -57,9 +58,9 @@ def list_queues() -> list[QueueSnapshot]:
         due, later, retrying = (per_queue(JobQuery(phase=phase)) for phase in JobPhase)
         running = per_queue(JobQuery(state=JobState.RUNNING))
         finished = per_queue(JobQuery(finished_since=since))
-        paused = dict(Queue.objects.exclude(paused_at=None).values_list("name", "paused_at"))
+        paused = paused_queues()
         live = Worker.objects.filter(expires_at__gt=snapshot.now, concurrency__gt=0)
-        served = list(live.values_list("queues", flat=True))
+        served = [set(names) for names in live.values_list("queues", flat=True)]
         oldest = _oldest_due({*due, *retrying}, snapshot.now)
         queues = []
         for name in sorted({*per_queue(JobQuery()), *paused}.union(*served)):

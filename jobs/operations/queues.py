@@ -1,7 +1,10 @@
 """Pausing and resuming queues."""
 
+import json
+from collections.abc import Collection
+
 from jobs import db
-from jobs.models import Job
+from jobs.db import sql
 from jobs.operations import audit
 from jobs.operations.values import UNNAMED, ActionRefused, Actor, actor_name, checked_reason
 from jobs.query import MAX_QUEUE_LENGTH, Engine
@@ -33,12 +36,27 @@ def resume_queue(name: str, *, actor: Actor = UNNAMED, reason: str = "") -> bool
 
 def pause_refusal(queue: str) -> str | None:
     """Why a pause would have no effect, or ``None``. Only Backwave's workers obey one."""
-    recent = Job.objects.filter(queue=_checked_name(queue)).order_by("-id").values("id")
-    jobs = Job.objects.filter(id__in=recent[:RECENT_JOBS])
-    engines = set(jobs.values_list("engine", flat=True).distinct())
-    if not engines or Engine.BACKWAVE in engines:
-        return None
-    return f"{min(engines).title()} runs this queue's jobs, and its workers do not heed a pause."
+    return pause_refusals([_checked_name(queue)]).get(queue)
+
+
+def pause_refusals(queues: Collection[str]) -> dict[str, str]:
+    """The refusal of each queue that has one, from one query."""
+    # Given an equality, PostgreSQL walks all ids for a common queue, however long ago it was used.
+    test = "BETWEEN queues.value AND queues.value" if db.is_postgres() else "= queues.value"
+    newest = f"SELECT engine FROM backwave_job WHERE queue {test} ORDER BY queue DESC, id DESC"
+    found = sql.fetch(
+        f"""
+        SELECT queues.value, ({newest} LIMIT 1), (
+            SELECT 1 FROM ({newest} LIMIT {RECENT_JOBS}) AS recent WHERE engine = %s LIMIT 1
+        ) FROM {sql.text_table()} AS queues
+        """,
+        [Engine.BACKWAVE.value, json.dumps([*queues])],
+    )
+    return {
+        queue: f"{engine.title()} runs this queue's jobs, and its workers do not heed a pause."
+        for queue, engine, has_ours in found
+        if engine and not has_ours
+    }
 
 
 def _checked_name(name: str) -> str:

@@ -1,6 +1,6 @@
 """The values that ``parts/job_rows.html`` shows for each job of the list."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import cache
 from typing import Any
@@ -16,11 +16,14 @@ from jobs.dashboard.links import Link
 from jobs.dashboard.ticks import format_seen
 from jobs.encoding import class_name
 from jobs.monitor.snapshots import JobSnapshot
+from jobs.monitor.stalls import Stall, find_stalls
 from jobs.query import JobPhase, JobState
 
 
-def status_of(job: JobSnapshot, now: datetime) -> str:
-    """The job's state; for a scheduled job, its phase."""
+def status_of(job: JobSnapshot, now: datetime, stalls: Mapping[int, Stall]) -> str:
+    """Why the job is stalled, if it is. Otherwise its state; for a scheduled job, its phase."""
+    if job.id in stalls:
+        return stalls[job.id]
     if job.state is not JobState.SCHEDULED:
         return job.state
     if job.retrying:
@@ -34,7 +37,7 @@ def job_rows(
     """Rows are flat dicts of escaped text, which is what a template renders fastest."""
     now, zone = timezone.now(), timezone.get_current_timezone()
     pills, path = FilterPills(link), escaped(link.path)
-    text = cache(escaped)
+    text, stalls = cache(escaped), find_stalls(jobs)
 
     @cache
     def filter_url(field: str, value: str) -> SafeString:
@@ -53,7 +56,7 @@ def job_rows(
             "wire_name": text(job.wire_name),
             "queue": text(job.queue),
             "checkbox_value": SafeString(f"{job.id}:{seen}") if selectable else None,
-            "badge": markup.badge(status_of(job, now)),
+            "badge": markup.badge(status_of(job, now, stalls)),
             "queue_url": filter_url("queue", job.queue),
             "attempts": SafeString(_attempts(job)),
             "time": markup.time(moment, formatting.relative_time(moment, now), zone),

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -19,6 +19,7 @@ from jobs.dashboard.ticks import format_seen
 from jobs.dashboard.views import audit
 from jobs.lifecycle import state_refusal
 from jobs.monitor.snapshots import AttemptError, AttemptSnapshot, JobSnapshot, SensitiveData
+from jobs.monitor.stalls import find_stalls
 from jobs.operations.values import MAX_REASON_LENGTH
 from jobs.query import FINISHED_STATES, Engine
 
@@ -64,14 +65,14 @@ def _load(request: HttpRequest, id: int) -> dict[str, Any]:
     buttons, unavailable = _action_buttons(request, job)
     return {
         "job": job,
-        "status": status_of(job, timezone.now()),
+        "status": status_of(job, timezone.now(), find_stalls([job])),
         "unfinished": job.state not in FINISHED_STATES,
         "type_link": jobs.set(wire_name=job.wire_name),
         "queue_link": jobs.set(queue=job.queue),
         "error_link": jobs.set(error_type=job.error_type),
         "external_ids": monitor.list_external_ids(id) if job.engine != Engine.BACKWAVE else [],
         "pills": FilterPills(jobs).render(job.tags),
-        "attempt_rows": _attempt_rows(attempts[-SHOWN_ATTEMPTS:], sensitive),
+        "attempt_rows": _attempt_rows(attempts, sensitive),
         "earlier": len(attempts[:-SHOWN_ATTEMPTS]),
         "sensitive": sensitive
         and {
@@ -109,15 +110,21 @@ def _attempt_rows(
     attempts: list[AttemptSnapshot], sensitive: SensitiveData | None
 ) -> list[AttemptRow]:
     errors = {error.attempt: error for error in sensitive.errors} if sensitive else {}
+    ended = {attempt.number: attempt.finished_at for attempt in attempts}
+
+    def waiting_since(attempt: AttemptSnapshot) -> datetime:
+        """A lost or released attempt leaves the due time as it was, yet was no wait."""
+        return max(attempt.due_at, ended.get(attempt.number - 1) or attempt.due_at)
+
     return [
         AttemptRow(
             attempt=attempt,
-            waited=attempt.started_at - attempt.due_at,
+            waited=attempt.started_at - waiting_since(attempt),
             ran=(attempt.finished_at or timezone.now()) - attempt.started_at,
             explanation=EXPLANATIONS.get((attempt.error_type or "").removeprefix("jobs.")),
             error=errors.get(attempt.number),
         )
-        for attempt in reversed(attempts)
+        for attempt in reversed(attempts[-SHOWN_ATTEMPTS:])
     ]
 
 

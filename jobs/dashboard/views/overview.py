@@ -13,10 +13,10 @@ from jobs.dashboard.components import charts
 from jobs.dashboard.components.breakdown import breakdown_table, read_sort, table_link
 from jobs.dashboard.components.filter_bar import PAGE_OPTIONS, chips
 from jobs.dashboard.components.hints import exclusion_hints
+from jobs.dashboard.components.queue_table import overview_queues
 from jobs.dashboard.layout import banners, panels, render
 from jobs.dashboard.links import Link
 from jobs.dashboard.views import histogram
-from jobs.dashboard.views.queues import queue_rows
 from jobs.dashboard.views.triage import group_rows
 from jobs.filters.filterset import TAG_PREFIX
 from jobs.monitor.listing import MAX_LIMIT
@@ -78,7 +78,7 @@ def overview(request: HttpRequest) -> HttpResponse:
             tiles=lambda: _tiles(query, jobs),
             outcomes=lambda: histogram.draw("finished", edges, recent, recent_jobs, height=130),
             failures=lambda: _failures(since, now, query, jobs),
-            queues=queue_rows,
+            queues=overview_queues,
             banners=banners,
             breakdown=lambda: _breakdown(key, sort, recent, recent_jobs, here),
             exclusion_hints=lambda: exclusion_hints(here, query),

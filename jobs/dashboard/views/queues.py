@@ -1,59 +1,63 @@
 """Queues and live workers; pausing and resuming."""
 
+import re
 from typing import Any
 
 from django.contrib import messages
+from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from jobs import monitor, operations
 from jobs.dashboard.access import action, bad_filter, next_url, page, require_permission
+from jobs.dashboard.components.queue_table import is_abandoned, queue_rows, queues_by_trouble
 from jobs.dashboard.layout import panel, render
 from jobs.dashboard.links import Link, route
+from jobs.filters.text import trimmed
+from jobs.operations.queues import pause_refusals
 from jobs.operations.values import MAX_REASON_LENGTH
-from jobs.query import JobPhase, JobState
+from jobs.query import JobState
 
+PAGE_SIZE = 50
 SHOWN_RUNNING = 8
-
-
-def queue_rows() -> list[dict[str, Any]]:
-    rows, jobs = [], Link.to("jobs")
-    for queue in monitor.list_queues():
-        link = jobs.set(queue=queue.name)
-        depths = [(getattr(queue, phase), link.set(phase=phase)) for phase in JobPhase]
-        rows.append(
-            {
-                "queue": queue,
-                "link": link,
-                "waiting_link": link.set(state=JobState.SCHEDULED),
-                "depths": [*depths, (queue.running, link.set(state=JobState.RUNNING))],
-                "finished_link": link.set(finished_since=queue.finished_since),
-            }
-        )
-    return rows
 
 
 @page
 def queues(request: HttpRequest) -> HttpResponse:
-    if request.GET:
-        raise bad_filter([f"This page takes no filter. Leave out {', '.join(request.GET)}."])
+    if unknown := [name for name in request.GET if name not in ("search", "page")]:
+        raise bad_filter([f"This page takes only search and page. Leave out {', '.join(unknown)}."])
+    search, number = trimmed(request.GET.get("search", "")), request.GET.get("page", "1")
+    if not re.fullmatch("[1-9][0-9]{0,8}", number):
+        raise bad_filter(["page is a whole number from 1."])
     context = {
         "section": "queues",
         "live": True,
         "max_reason": MAX_REASON_LENGTH,
-        "rows": panel(_rows_with_pause_buttons),
+        "search": search,
+        "table": panel(lambda: _table(search, int(number))),
         "workers": panel(_workers),
         "running_link": Link.to("jobs").set(state=JobState.RUNNING),
     }
     return render(request, "queues", context)
 
 
-def _rows_with_pause_buttons() -> list[dict[str, Any]]:
-    rows = queue_rows()
+def _table(search: str, number: int) -> dict[str, Any]:
+    every = queues_by_trouble()
+    matching = [queue for queue in every if search.casefold() in queue.name.casefold()]
+    shown = Paginator(matching, PAGE_SIZE).get_page(number)
+    refusals = pause_refusals([queue.name for queue in shown if not queue.paused_at])
+    rows, here = queue_rows(shown), Link.to("queues").set(search=search or None)
     for row in rows:
         queue = row["queue"]
         row["toggle_link"] = Link.to("resume" if queue.paused_at else "pause").set(queue=queue.name)
-        row["pause_refusal"] = None if queue.paused_at else operations.pause_refusal(queue.name)
-    return rows
+        row["pause_refusal"] = refusals.get(queue.name)
+    return {
+        "rows": rows,
+        "page": shown,
+        "previous": shown.has_previous() and here.set(page=shown.number - 1),
+        "next": shown.has_next() and here.set(page=shown.number + 1),
+        "is_searchable": bool(search) or len(every) > PAGE_SIZE,
+        "abandoned": [queue.name for queue in every if is_abandoned(queue)],
+    }
 
 
 def _workers() -> list[dict[str, Any]]:

@@ -1,0 +1,53 @@
+"""The rows of ``parts/queue_table.html``, with the queues in trouble first."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import Any
+
+from jobs import monitor
+from jobs.dashboard.links import Link
+from jobs.monitor.snapshots import QueueSnapshot
+from jobs.query import JobPhase, JobState
+
+# Shorter waits come and go, and would reorder the table at every refresh.
+LONG_WAIT = timedelta(minutes=1)
+OVERVIEW_ROWS = 10
+
+
+def queues_by_trouble() -> list[QueueSnapshot]:
+    """Those with no worker, then paused ones, then long waits, then busy ones, then idle ones."""
+    now = monitor.now()
+
+    def order(queue: QueueSnapshot) -> tuple[bool, bool, datetime, bool]:
+        waiting_since = min(queue.oldest_due_at or now, now - LONG_WAIT)
+        is_busy = any((queue.due, queue.retrying, queue.running, queue.finished))
+        return not is_abandoned(queue), not queue.paused_at, waiting_since, not is_busy
+
+    return sorted(monitor.list_queues(), key=order)
+
+
+def is_abandoned(queue: QueueSnapshot) -> bool:
+    """Whether jobs wait only for want of a worker."""
+    return queue.unserved and not queue.paused_at
+
+
+def queue_rows(queues: Iterable[QueueSnapshot]) -> list[dict[str, Any]]:
+    rows, jobs = [], Link.to("jobs")
+    for queue in queues:
+        link = jobs.set(queue=queue.name)
+        depths = [(getattr(queue, phase), link.set(phase=phase)) for phase in JobPhase]
+        rows.append(
+            {
+                "queue": queue,
+                "link": link,
+                "waiting_link": link.set(state=JobState.SCHEDULED),
+                "depths": [*depths, (queue.running, link.set(state=JobState.RUNNING))],
+                "finished_link": link.set(finished_since=queue.finished_since),
+            }
+        )
+    return rows
+
+
+def overview_queues() -> dict[str, Any]:
+    queues = queues_by_trouble()
+    return {"rows": queue_rows(queues[:OVERVIEW_ROWS]), "more": len(queues[OVERVIEW_ROWS:])}
