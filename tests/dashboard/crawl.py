@@ -1,0 +1,73 @@
+"""Finds the dashboard's pages by following its links, so that a new page needs no listing here."""
+
+from collections import deque
+from datetime import timedelta
+from itertools import cycle
+from urllib.parse import parse_qsl, urlsplit
+
+from django.urls import resolve
+from django.utils import timezone
+
+from jobs import JobQuery, operations
+from tests.dashboard.test_console import make_worker
+from tests.support.rows import make_job
+
+
+def route_of(url):
+    return resolve(urlsplit(url).path).url_name
+
+
+def parameters_of(url):
+    """Their names, with every tag key as one."""
+    names = (name for name, _ in parse_qsl(urlsplit(url).query))
+    return {"".join(name.partition("tag.")[:2]) for name in names}
+
+
+def crawl(reader, starts, features):
+    """Yield each page whose URL has one of ``features(url)`` that no earlier page had."""
+    waiting, seen = deque(starts), {feature for url in starts for feature in features(url)}
+    while waiting:
+        url = waiting.popleft()
+        page = reader.get(url)
+        assert page.status == 200, (url, page.text())
+        yield page
+        for element in page.soup.select("a[href^='/ops/'], [data-live][hx-get]"):
+            link = element.get("href") or element["hx-get"]
+            if route_of(link) != "export" and (new := set(features(link)) - seen):
+                seen |= new
+                waiting.append(link)
+
+
+def populate(name=str):
+    """A few jobs of every kind. Returns the pages to start from: no link leads to a confirmation.
+
+    ``name`` makes each name and value from a word. None has a digit, which would read as a count.
+    """
+    now = timezone.now()
+    tenants = cycle("abacdaefg")
+
+    def add(state, count, hours_ago=0, queue="mail", labels=(), **columns):
+        then = now - timedelta(hours=hours_ago, minutes=1)
+        finished = {"finished_at": then} if state not in ("scheduled", "running") else {}
+        columns = {"enqueued_at": then, "wire_name": name("report"), **finished, **columns}
+        for _ in range(count):
+            tags = {"tenant": name(next(tenants)), name("region"): name(queue)}
+            make_job(state, queue=name(queue), labels=map(name, labels), tags=tags, **columns)
+
+    add("succeeded", 12, hours_ago=3)
+    add("succeeded", 2, hours_ago=50, queue="video")
+    add("dead_lettered", 8, labels=["billing"], error_type=f"shop.{name('Declined')}")
+    add("dead_lettered", 2, hours_ago=50, queue="video", wire_name=name("encode"))
+    add("dead_lettered", 3, hours_ago=3, queue="bulk")
+    add("cancelled", 2, queue="video")
+    add("scheduled", 2)
+    add("scheduled", 1, due_at=now + timedelta(days=1))
+    add("scheduled", 3, retrying=True, error_type="TimeoutError", queue="video")
+    add("running", 1)
+    make_worker([name("mail")], expires_in=3600)
+    operations.pause_queue(name("bulk"), actor=name("ann"), reason=name("maintenance"))
+    done = operations.prepare_action("requeue", JobQuery(queue=name("bulk")), actor="ann")
+    operations.confirm_action(done.id, actor="ann", reason=name("fixed"))
+    operations.advance_action(done.id, 60)
+    asked = operations.prepare_action("requeue", JobQuery(queue=name("video")), actor="ann")
+    return ["/ops/", f"/ops/actions/{asked.id}/"]

@@ -1,0 +1,106 @@
+"""Every count on every page leads to that many rows."""
+
+import copy
+import html
+import re
+from dataclasses import replace
+from functools import cache
+from urllib.parse import urlsplit
+
+import pytest
+
+from jobs import monitor
+from jobs.dashboard.components import queue_table
+from jobs.dashboard.links import Link
+from jobs.dashboard.views import job_list
+from tests.dashboard.crawl import crawl, parameters_of, populate, route_of
+from tests.dashboard.pages import HTMX, text_of
+
+# Not a job's id, a share or a length of time.
+COUNT = re.compile(
+    r"(?<![#\d.,:+-])\d[\d,]*(?![\d.,:%-]| ?(ms|s|min|h|d|y|minutes?|hours?|days?)\b)"
+)
+JOB_LISTS = ("jobs", "selected-jobs")
+
+
+def each_parameter_on_each_route(url):
+    return [(route_of(url), name) for name in ("", *parameters_of(url))]
+
+
+def count_in(element):
+    if element.select_one(".hit-area"):
+        by_state = element["aria-label"].rpartition(": ")[2]
+        return sum(int(found[0].replace(",", "")) for found in COUNT.finditer(by_state))
+    element = copy.copy(element)
+    for other in element.select("time, bdi"):
+        other.decompose()
+    found = COUNT.search(text_of(element))
+    return found and int(found[0].replace(",", ""))
+
+
+class CountChecker:
+    def __init__(self, reader):
+        self.reader, self.checked = reader, []
+        self.count_jobs = cache(self.count_jobs)
+
+    def count_jobs(self, url):
+        """Over all pages of a list. Parsing each one properly would take most of the test."""
+        text = self.reader.client.get(url, headers=HTMX).content.decode()
+        older = re.search(r'href="([^"]+)" rel="next"', text)
+        return text.count('<li id="job-') + (
+            self.count_jobs(html.unescape(older[1])) if older else 0
+        )
+
+    def count_table_rows(self, url):
+        page = self.reader.get(url)
+        following = page.soup.select_one("[rel=next]")
+        rows = len(page.soup.select_one("main table").select("tbody tr"))
+        return rows + (self.count_table_rows(following["href"]) if following else 0)
+
+    def follow(self, page, link):
+        """The count that the link should show."""
+        url = link["href"]
+        if link.has_attr("aria-current"):
+            # This value is in the filter already, and its link removes it.
+            return self.count_jobs(f"/ops/jobs/?{urlsplit(page.url).query}")
+        if route_of(url) in JOB_LISTS:
+            return self.count_jobs(url)
+        if " more" in text_of(link):
+            shown = link.find_parent("section").select(":scope > .values > li, tbody tr")
+            return self.count_table_rows(url) - len(shown)
+        return count_in(self.reader.get(url).find("h1"))
+
+    def find_wrong(self, starts):
+        for page in crawl(self.reader, starts, each_parameter_on_each_route):
+            for link in page.soup.select("main a[href^='/ops/']"):
+                if (shown := count_in(link)) is None:
+                    continue
+                self.checked.append(route_of(page.url))
+                if shown != (found := self.follow(page, link)):
+                    yield f"{page.url} shows “{text_of(link)}”, and {link['href']} has {found}"
+
+
+@pytest.fixture
+def starts(db, monkeypatch):
+    monkeypatch.setattr(job_list, "PAGE_SIZE", 20)
+    monkeypatch.setattr(queue_table, "OVERVIEW_ROWS", 2)
+    return populate()
+
+
+@pytest.mark.slow
+def test_every_count_leads_to_that_many_rows(admin, starts):
+    checker = CountChecker(admin)
+    assert list(checker.find_wrong(starts)) == []
+    with_counts = {"overview", "facets", "histogram", "dead-letters", "queues", "audit", "bulk"}
+    assert with_counts <= set(checker.checked)
+
+
+def test_a_wrong_count_is_found(admin, starts, monkeypatch):
+    queues = [replace(queue, due=queue.due + 1) for queue in monitor.list_queues()]
+    monkeypatch.setattr(monitor, "list_queues", lambda: queues)
+    assert "phase=due" in next(CountChecker(admin).find_wrong(["/ops/queues/"]))
+
+
+def test_a_link_that_loses_part_of_its_filter_is_found(admin, starts, monkeypatch):
+    monkeypatch.setattr(Link, "during", lambda link, *period: link)
+    assert "/ops/jobs/histogram/" in next(CountChecker(admin).find_wrong(["/ops/jobs/histogram/"]))
