@@ -1,14 +1,13 @@
 """Queues and live workers; pausing and resuming."""
 
-import re
 from typing import Any
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from jobs import monitor, operations
 from jobs.dashboard.access import action, bad_filter, next_url, page, require_permission
+from jobs.dashboard.components.paging import Paging, page_offset
 from jobs.dashboard.components.queue_table import is_abandoned, queue_rows, queues_by_trouble
 from jobs.dashboard.layout import panel, render
 from jobs.dashboard.links import Link, route
@@ -25,25 +24,23 @@ SHOWN_RUNNING = 8
 def queues(request: HttpRequest) -> HttpResponse:
     if unknown := [name for name in request.GET if name not in ("search", "page")]:
         raise bad_filter([f"This page takes only search and page. Leave out {', '.join(unknown)}."])
-    search, number = trimmed(request.GET.get("search", "")), request.GET.get("page", "1")
-    if not re.fullmatch("[1-9][0-9]{0,8}", number):
-        raise bad_filter(["page is a whole number from 1."])
+    search, offset = trimmed(request.GET.get("search", "")), page_offset(request, PAGE_SIZE)
     context = {
         "section": "queues",
         "live": True,
         "max_reason": MAX_REASON_LENGTH,
         "search": search,
-        "table": panel(lambda: _table(search, int(number))),
+        "table": panel(lambda: _table(search, offset)),
         "workers": panel(_workers),
         "running_link": Link.to("jobs").set(state=JobState.RUNNING),
     }
     return render(request, "queues", context)
 
 
-def _table(search: str, number: int) -> dict[str, Any]:
+def _table(search: str, offset: int) -> dict[str, Any]:
     every = queues_by_trouble()
     matching = [queue for queue in every if search.casefold() in queue.name.casefold()]
-    shown = Paginator(matching, PAGE_SIZE).get_page(number)
+    shown = matching[offset : offset + PAGE_SIZE]
     refusals = pause_refusals([queue.name for queue in shown if not queue.paused_at])
     rows, here = queue_rows(shown), Link.to("queues").set(search=search or None)
     for row in rows:
@@ -52,9 +49,7 @@ def _table(search: str, number: int) -> dict[str, Any]:
         row["pause_refusal"] = refusals.get(queue.name)
     return {
         "rows": rows,
-        "page": shown,
-        "previous": shown.has_previous() and here.set(page=shown.number - 1),
-        "next": shown.has_next() and here.set(page=shown.number + 1),
+        "paging": Paging(here, offset, PAGE_SIZE, len(matching)),
         "is_searchable": bool(search) or len(every) > PAGE_SIZE,
         "abandoned": [queue.name for queue in every if is_abandoned(queue)],
     }
