@@ -1,9 +1,10 @@
 """Attempts whose worker stopped renewing their leases."""
 
 from collections import defaultdict
+from datetime import datetime
 from typing import Any
 
-from django.db.models import OuterRef, Subquery
+from django.db.models import OuterRef, QuerySet, Subquery
 
 from jobs import db, lifecycle
 from jobs.db import sql
@@ -26,7 +27,7 @@ def find_lost(*, except_worker: str = "") -> list[AttemptResult]:
     the last of them would seem to have run alone.
     """
     now = db.now()
-    running = Job.objects.filter(state=JobState.RUNNING.value, engine=Engine.BACKWAVE.value)
+    running = _running()
     if not running.filter(lease_expires_at__lt=now).exists():
         return []
     latest = Attempt.objects.filter(job=OuterRef("id"), number=OuterRef("attempts"))
@@ -55,8 +56,17 @@ def find_lost(*, except_worker: str = "") -> list[AttemptResult]:
     ]
 
 
+def lease_expiries() -> dict[int, datetime | None]:
+    """By the id of each running job."""
+    return dict(_running().values_list("id", "lease_expires_at"))
+
+
 def wait_for_writers() -> None:
     """Return once a worker could renew its leases. On SQLite, ``writing()`` alone shows that."""
     with db.writing():
         if db.is_postgres():
             sql.execute(postgres.WAIT_FOR_WRITERS)
+
+
+def _running() -> QuerySet[Job]:
+    return Job.objects.filter(state=JobState.RUNNING.value, engine=Engine.BACKWAVE.value)

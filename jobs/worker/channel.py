@@ -105,6 +105,8 @@ class Channel:
         self.socket = connected
         self.is_open = True
         """False once the other end has closed."""
+        self.is_broken = False
+        """A flush found the other end closed. What it sent before may still be unread."""
         self._incoming = bytearray()
         self._outgoing = bytearray()
         self._sending = threading.Lock()
@@ -127,6 +129,7 @@ class Channel:
         except BlockingIOError:
             return False
         except OSError:
+            self.is_broken = True
             self._outgoing.clear()
         return True
 

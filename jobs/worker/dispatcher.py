@@ -59,6 +59,8 @@ class Dispatcher:
         self._paused_backlog = False
         # A claim may have committed although its reply never came.
         self._claim_in_doubt = False
+        # It may even commit after the look for it, so from then on the look is repeated.
+        self._look_again_at = math.inf
         self._found_nothing_due = not options.concurrency
 
     def wake(self) -> None:
@@ -139,7 +141,7 @@ class Dispatcher:
     def _use_database(self) -> None:
         db.connection().queries_log.clear()
         self._leases.run_if_due(stopping=self.stopping)
-        if self._claim_in_doubt:
+        if self._claim_in_doubt or time.monotonic() >= self._look_again_at:
             self._release_unheard_claims()
         try:
             self._write_and_claim()
@@ -205,3 +207,4 @@ class Dispatcher:
         unheard = leases.held_by(self._name).keys() - known
         self._after_write(write_results([AttemptResult(*k, lifecycle.released()) for k in unheard]))
         self._claim_in_doubt = False
+        self._look_again_at = time.monotonic() + self._options.renewal_interval

@@ -103,6 +103,8 @@ class ExecutorPool:
         """Wait up to ``timeout`` for anything to happen, and return the results that are in."""
         if self._results or self.unannounced or self._unassigned:
             timeout = 0 if self._results else min(timeout, SUPERVISE_INTERVAL)
+        # Executors are judged as of now: after a pause in the wait, later messages are unread.
+        now = time.monotonic()
         for key, events in self._selector.select(timeout):
             if key.data is None:
                 self._wake_reader.recv(4096)
@@ -111,11 +113,11 @@ class ExecutorPool:
                 self._send(key.data, [])
             if key.data and events & selectors.EVENT_READ:
                 self._receive(key.data)
-        if (now := time.monotonic()) >= self._supervise_at:
+        if now >= self._supervise_at:
             self._supervise_at = now + SUPERVISE_INTERVAL
             for executor in list(self.executors):
                 self._supervise(executor, now)
-        self._end_drained(now)
+        self._end_drained(time.monotonic())
         if keep_full and self._options.concurrency:
             self._fill(self._options.processes)
         self._assign()
@@ -160,6 +162,15 @@ class ExecutorPool:
             outgoing[executor].append(message)
         for executor, batch in outgoing.items():
             self._send(executor, batch)
+            if executor.channel.is_broken:
+                self._take_back(executor, batch)
+
+    def _take_back(self, executor: ExecutorHandle, batch: list[Message]) -> None:
+        """The executor was already dead, so these attempts have no part in its death."""
+        executor.draining = True
+        for message in batch:
+            if isinstance(message, messages.RunAttempt | messages.ConcludeTimeout):
+                self._unassigned.append((executor.assignments.pop(message.claim.key), message))
 
     def _fill(self, size: int) -> list[ExecutorHandle]:
         """The shared executors that take work, after starting more if they are under ``size``."""

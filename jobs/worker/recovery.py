@@ -2,11 +2,11 @@
 
 import time
 from collections.abc import Callable
+from datetime import datetime
 
 from django.db import Error
 
-from jobs.store.finish import AttemptKey
-from jobs.store.recover import find_lost, wait_for_writers
+from jobs.store.recover import find_lost, lease_expiries, wait_for_writers
 from jobs.store.wake import wake_workers
 from jobs.worker.connections import MAX_RETRY_DELAY
 from jobs.worker.results import write_results
@@ -24,14 +24,17 @@ class Recovery:
     def __init__(self, worker: str, on_recovered: Callable[[list[int]], None]) -> None:
         self._worker = worker
         self._on_recovered = on_recovered
-        self._recover_at: dict[AttemptKey, float] = {}
+        # By a job's id and its lease's expiry, so that a renewal starts the wait again.
+        self._recover_at: dict[tuple[int, datetime | None], float] = {}
         self._not_before = 0.0
 
     def step(self) -> bool:
         """Recover what is confirmed lost, and say whether any attempt awaits confirmation."""
         began = time.monotonic()
         try:
-            if lost := find_lost(except_worker=self._worker):
+            lost = find_lost(except_worker=self._worker)
+            expiries = lease_expiries() if lost else {}
+            if lost:
                 wait_for_writers()
         except Error:
             self._not_before = time.monotonic() + CONFIRM_AFTER_OUTAGE
@@ -39,8 +42,13 @@ class Recovery:
         now = time.monotonic()
         if now - began > SLOW:
             self._not_before = now + min(now - began + CONFIRM, CONFIRM_AFTER_OUTAGE)
-        self._recover_at = {r.key: self._recover_at.get(r.key, now + CONFIRM) for r in lost}
-        confirmed = [r for r in lost if now >= max(self._recover_at[r.key], self._not_before)]
+        by_lease = {(r.job_id, expiries.get(r.job_id)): r for r in lost}
+        self._recover_at = {lease: self._recover_at.get(lease, now + CONFIRM) for lease in by_lease}
+        confirmed = [
+            by_lease[lease]
+            for lease, at in self._recover_at.items()
+            if now >= max(at, self._not_before)
+        ]
         if confirmed:
             dead_letters, _ = write_results(confirmed)
             self._on_recovered(dead_letters)

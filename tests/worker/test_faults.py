@@ -5,15 +5,18 @@ import signal
 from datetime import timedelta
 
 import pytest
-from django.db import DataError, OperationalError
+from django.db import DataError, OperationalError, connection
+from django.utils import timezone
 
 from jobs import db, monitor
 from jobs.models import Job
 from jobs.store import finish, sql
-from jobs.worker import dispatcher, run_alone
+from jobs.store.claim import ClaimRequest, claim_jobs
+from jobs.worker import dispatcher, recovery, run_alone
+from tests.handlers import executors
 from tests.handlers import worker as handlers
 from tests.support.waiting import wait_for
-from tests.worker.history import outcomes, reaches, tags
+from tests.worker.history import outcomes, reaches, tags, wait_until_gone
 
 
 def lease_of(id):
@@ -42,6 +45,65 @@ def test_a_lease_is_renewed_until_its_worker_freezes(start_worker, work, notes):
     notes.open("gate2")
     reaches(id, "succeeded")
     assert (tags(id), monitor.get_sensitive_data(id).output) == ({("attempt", "2")}, 2)
+
+
+@pytest.mark.slow
+@pytest.mark.database_independent
+def test_a_paused_dispatcher_does_not_time_out_a_job_that_ended_in_time(start_worker, notes):
+    id = executors.sleeps.enqueue("sleeping", 0.7)
+    worker = start_worker()
+    notes.wait("sleeping")
+    started = monitor.list_attempts(id)[0].started_at
+    wait_for(lambda: timezone.now() > started + timedelta(seconds=0.3))
+    worker.send_signal(signal.SIGSTOP)
+    wait_for(lambda: timezone.now() > started + timedelta(seconds=2.5))
+    worker.send_signal(signal.SIGCONT)
+    assert wait_for(lambda: outcomes(id)[0]) == "succeeded"
+    assert "does not answer" not in worker.output
+
+
+@pytest.mark.slow
+@pytest.mark.postgres
+def test_a_job_is_not_blamed_for_an_executor_that_died_before_its_claim(start_worker, notes):
+    start_worker()
+    handlers.gated.enqueue("gate")
+    executor = notes.pid("gate")
+    notes.open("gate")
+    wait_for(lambda: not Job.objects.filter(state="running").exists())
+
+    with db.writing(), connection.cursor() as cursor:
+        id = executors.sleeps.enqueue("ran", 0)
+        cursor.execute("LOCK backwave_attempt IN SHARE MODE")
+        waiting = (
+            "SELECT FROM pg_locks WHERE relation = 'backwave_attempt'::regclass AND NOT granted"
+        )
+        wait_for(lambda: cursor.execute(waiting).rowcount, "a claim to wait")
+        os.kill(executor, signal.SIGKILL)
+        wait_until_gone(executor)
+
+    assert wait_for(lambda: any(outcomes(id)) and outcomes(id)) == ["succeeded"]
+
+
+def test_a_renewal_between_two_looks_restarts_the_wait_before_recovery(
+    transactional_db, monkeypatch
+):
+    def expire(seconds_ago):
+        Job.objects.update(lease_expires_at=db.now() - timedelta(seconds=seconds_ago))
+
+    monkeypatch.setattr(recovery, "CONFIRM", 0.05)
+    monkeypatch.setattr(recovery, "SLOW", 60)
+    id = handlers.echo.enqueue()
+    claim_jobs(ClaimRequest("owner", (), 1, 30))
+    step = recovery.Recovery("other", lambda dead_letters: None).step
+    expire(20)
+    assert step()
+    confirmed_at = timezone.now() + timedelta(seconds=recovery.CONFIRM)
+    wait_for(lambda: timezone.now() > confirmed_at)
+
+    expire(10)
+    assert (step(), outcomes(id)) == (True, [None])
+    wait_for(lambda: not step())
+    assert outcomes(id) == ["lost"]
 
 
 def test_an_outcome_that_could_not_be_written_is_written_later(work, monkeypatch, caplog):
@@ -73,6 +135,24 @@ def test_a_claim_whose_reply_is_lost_costs_nothing(work, monkeypatch, notes):
     work()
     assert reaches(id, "succeeded").budget == 5
     assert (outcomes(id), notes.read()) == (["released", "succeeded"], ["ran"])
+
+
+def test_a_claim_that_commits_after_its_connection_broke_is_released(work, monkeypatch, caplog):
+    faults = [OperationalError()]
+
+    def finish_and_claim(results, request, real=dispatcher.finish_and_claim):
+        if request and faults:
+            raise faults.pop()
+        return real(results, request)
+
+    monkeypatch.setattr(dispatcher, "finish_and_claim", finish_and_claim)
+    caplog.set_level("INFO", "jobs.worker")
+    worker = work(lease=1)
+    wait_for(lambda: "Able to claim" in caplog.text)
+    with db.writing():
+        id = handlers.echo.enqueue()
+        claim_jobs(ClaimRequest(worker.name, (), 1, 1))
+    wait_for(lambda: outcomes(id) == ["released", "succeeded"], timeout=10)
 
 
 def test_a_dead_letter_is_announced_although_the_reply_was_lost(work, monkeypatch, notes):
