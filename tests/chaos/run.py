@@ -1,68 +1,96 @@
 """One chaos run: a share of the jobs, then a fault, and so on; at the end, the check."""
 
-import os
 import time
 from collections import Counter
 from contextlib import suppress
 from itertools import cycle, islice
 from random import Random
 
+import psutil
 from django.core.management import call_command
 
-from jobs import enqueue_many
 from jobs.models import Attempt, Job
-from tests.chaos import workload
+from tests.chaos import KINDS
 from tests.chaos.checker import violations
-from tests.chaos.faults import KINDS, Fleet
+from tests.chaos.faults import Fleet, GaveUp
+from tests.chaos.record import Record
+from tests.chaos.workload import TOP_UP, Workload
 from tests.support.processes import Processes
 from tests.support.waiting import wait_for
 
-# How many more jobs are enqueued when the workers ran out before a fault could strike.
-TOP_UP = 100
+
+class Scheduler:
+    """Advances the faults that are under way. The next begins once the last one has struck."""
+
+    def __init__(self, record):
+        self.violations = []
+        self.under_way = {}
+        self._record = record
+        self._waiting_to_strike = None
+
+    def strike(self, name, fault):
+        self.under_way[name] = fault
+        self._waiting_to_strike = name
+        while self._waiting_to_strike in self.under_way:
+            self._advance()
+            time.sleep(0.02)
+
+    def wait(self, condition, what, timeout):
+        wait_for(lambda: self._advance() or condition(), what, timeout)
+
+    def _advance(self):
+        self._record.read()
+        for name, fault in list(self.under_way.items()):
+            try:
+                if next(fault) and name == self._waiting_to_strike:
+                    self._waiting_to_strike = None
+            except StopIteration:
+                del self.under_way[name]
+            except GaveUp as error:
+                self.violations.append(f"{name}: {error}")
+                del self.under_way[name]
 
 
 def run(cluster, folder, arguments):
     """Print a summary, and return the violations."""
     began = time.monotonic()
     call_command("migrate", verbosity=0)
-    record = folder / "record"
-    record.touch()
-    os.environ[workload.RECORD] = str(record)
-    random, enqueued = Random(arguments.seed), []
-    plan = list(islice(cycle(KINDS), arguments.faults))
+    random, record = Random(arguments.seed), Record(folder / "record")
+    plan = list(islice(cycle(arguments.only or KINDS), arguments.faults))
     random.shuffle(plan)
-    pauses = [random.uniform(0, 0.1) for _ in plan]
-    unfinished = Job.objects.filter(state__in=["scheduled", "running"])
-
-    def enqueue(count):
-        enqueued.extend(enqueue_many(workload.prepare(random) for _ in range(count)))
-
-    def feed():
-        if not unfinished.filter(state="scheduled").exists():
-            enqueue(TOP_UP)
-
-    processes = Processes(folder)
+    jobs, scheduler, processes = Workload(record, random), Scheduler(record), Processes(folder)
+    share, patience = arguments.jobs // (len(plan) + 1), arguments.patience
+    found = scheduler.violations
     try:
-        options = ["--without-guard"] if arguments.without_guard else []
-        fleet = Fleet(cluster, processes, arguments.workers, options, Random(arguments.seed))
-        share = arguments.jobs // (len(plan) + 1)
-        for number, (kind, pause) in enumerate(zip(plan, pauses, strict=True), 1):
-            wait_for(lambda: unfinished.count() <= share + TOP_UP, "the workers to catch up", 300)
-            enqueue(share * number - len(enqueued))
-            time.sleep(pause)
-            getattr(fleet, kind)(feed)
-            print(f"Fault {number} of {len(plan)}: {kind}, {len(enqueued):,} jobs", flush=True)
-        enqueue(arguments.jobs - len(enqueued))
+        fleet = Fleet(cluster, processes, record, jobs, Random(arguments.seed), arguments)
+        for number, kind in enumerate(plan, 1):
+            scheduler.wait(lambda: jobs.backlog <= share + 2 * TOP_UP, "the workers", 300)
+            jobs.enqueue(share * number - len(jobs.enqueued))
+            scheduler.strike(f"fault {number}, {kind}", fleet.begin(kind))
+            progress = f"{len(jobs.enqueued):,} jobs, {time.monotonic() - began:.0f} s"
+            print(f"Fault {number} of {len(plan)}: {kind}, {progress}", flush=True)
+        jobs.enqueue(arguments.jobs - len(jobs.enqueued))
+        scheduler.wait(lambda: not scheduler.under_way, "the faults to end", 3 * patience)
+        unfinished = Job.objects.filter(state__in=["scheduled", "running"])
         with suppress(AssertionError):  # The check names the jobs that are stuck.
-            wait_for(lambda: not unfinished.exists(), timeout=60 + share / 50)
-        found = [f"a worker exited with {status}" for status in fleet.stop() if status]
+            timeout = patience + share / 50
+            scheduler.wait(lambda: jobs.backlog <= 0 and not unfinished.exists(), "jobs", timeout)
+        found += [f"a worker exited with {status}" for status in fleet.stop() if status]
+        with suppress(AssertionError):
+            scheduler.wait(lambda: not record.living(), "processes to end", patience)
+        found += [f"{role} {left.pid} is left" for left, role in record.living().items()]
     finally:
         for process in processes.started:
             process.kill_group()
+        record.read()
+        for process in record.living():
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
 
+    found += violations(jobs.enqueued, record, fleet.strikes)
     outcomes = Counter(Attempt.objects.values_list("outcome", flat=True))
     stale = sum(process.output.count("nothing was written") for process in processes.started)
-    print(f"{len(enqueued):,} jobs on {arguments.workers} workers, seed {arguments.seed}")
+    print(f"{len(jobs.enqueued):,} jobs on {arguments.workers} workers, seed {arguments.seed}")
     print(f"Faults: {dict(Counter(plan))}\nAttempts: {dict(outcomes)}")
     print(f"Outcomes refused as stale: {stale}\n{time.monotonic() - began:.0f} s")
-    return [*found, *violations(enqueued, record)]
+    return found

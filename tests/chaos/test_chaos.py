@@ -1,8 +1,10 @@
+import re
 import subprocess
 import sys
 
 import pytest
 
+from tests.chaos import KINDS
 from tests.support.postgres import find_programs
 from tests.support.processes import ROOT
 
@@ -21,13 +23,29 @@ def chaos(*arguments):
 
 
 def test_the_guarantees_hold_through_every_kind_of_fault():
-    status, output = chaos("--jobs=1500", "--faults=5", "--workers=3")
+    status, output = chaos("--jobs=1500", f"--faults={len(KINDS)}", "--workers=3")
     assert status == 0, output
     assert "'lost': " in output
+    assert "'timed_out': " in output
 
 
 @pytest.mark.release
-def test_the_check_fails_without_the_stale_owner_guard():
-    status, output = chaos("--jobs=300", "--faults=1", "--workers=2", "--without-guard")
-    assert status == 1
-    assert "final outcomes at attempts" in output
+@pytest.mark.parametrize(
+    ("safeguard", "fault", "violation"),
+    [
+        ("stale-owner-guard", "freeze", "final outcomes at attempts"),
+        ("free-shared-loss", "kill-executor", "spent 1 of its budget, with 0 failures"),
+        ("free-shared-loss", "kill-dispatcher", "spent 1 of its budget, with 0 failures"),
+        ("wait-before-recovery", "table-lock", "is lost, and met only table-lock"),
+        ("patience-with-silence", "gil-hog", "is lost, and met only gil-hog"),
+        ("stall-allowance", "gil-hog", "is timed_out, and met only gil-hog"),
+        ("subprocess-kill", "hung-handler", r"subprocess \d+ is left"),
+        ("exit-with-dispatcher", "kill-dispatcher", r"launcher \d+ is left\nexecutor \d+ is left"),
+        ("memory-limit", "memory-hog", "processes to end"),
+    ],
+)
+def test_the_check_fails_without_a_safeguard(safeguard, fault, violation):
+    size = "--jobs=300", "--faults=2", "--workers=2", "--patience=15"
+    status, output = chaos(*size, f"--only={fault}", f"--without={safeguard}")
+    assert status == 1, output
+    assert re.search(violation, output), output

@@ -1,40 +1,112 @@
-"""The jobs of a chaos run, which keep their own record outside the database."""
+"""The jobs of a chaos run: ordinary ones, and three that are faults themselves."""
 
+import ctypes
 import os
+import subprocess
 import time
 from datetime import timedelta
+from functools import partial
 
-from jobs import JobTags, Permanent, job
+from jobs import JobTags, Permanent, enqueue_many, job
+from tests.chaos.record import note_event, note_process
 
-RECORD = "BACKWAVE_CHAOS_RECORD"
+BUDGET = 1000
+MAX_MEMORY_MB = 160
+# The hold is longer than the timeout, and than a lease with the wait before its recovery.
+TIMEOUT, GIL_HOLD = 3, 4
+# How many more jobs are enqueued when the workers ran out before a fault could strike.
+TOP_UP = 100
+
+chaos_job = partial(
+    job, max_attempts=BUDGET, backoff=lambda _: timedelta(milliseconds=20), takes_context=True
+)
+_kept = []
 
 
-def _write(context, event):
-    # One short append is atomic, and survives the death of its process.
-    record = os.open(os.environ[RECORD], os.O_WRONLY | os.O_APPEND)
-    os.write(record, f"{context.job_id} {context.attempt} {event}\n".encode())
-    os.close(record)
-
-
-@job("chaos", max_attempts=1000, backoff=lambda _: timedelta(milliseconds=20), takes_context=True)
-def chaos(context, seconds, failures, doomed):
-    _write(context, "started")
+def _begin(context):
+    note_event(context, "started")
     context.add_tag("attempt", str(context.attempt))
-    time.sleep(seconds)
-    if context.attempt <= failures:
-        _write(context, "ConnectionError")
-        raise ConnectionError
-    if doomed:
-        _write(context, "jobs.Permanent")
-        raise Permanent
-    _write(context, "returned")
+
+
+def _succeed(context):
+    note_event(context, "returned")
     return context.attempt
 
 
-def prepare(random):
-    tags = JobTags.EMPTY.with_tag("tenant", str(random.randrange(50)))
-    return chaos.using(tags=tags).prepare(
-        seconds=round(random.expovariate(1 / 0.03), 3),
-        failures=random.choices([0, 1, 2], [90, 8, 2])[0],
-        doomed=random.random() < 0.02,
-    )
+def _work(context, seconds, failures, doomed):
+    _begin(context)
+    time.sleep(seconds)
+    if context.attempt <= failures:
+        note_event(context, "ConnectionError")
+        raise ConnectionError
+    if doomed:
+        note_event(context, "jobs.Permanent")
+        raise Permanent
+    return _succeed(context)
+
+
+plain = chaos_job("plain")(_work)
+timed = chaos_job("timed", timeout=TIMEOUT)(_work)
+
+
+@chaos_job("gil-hog")
+def gil_hog(context):
+    _begin(context)
+    # PyDLL keeps the GIL during the call, as a long regular expression does, but needs no CPU.
+    ctypes.PyDLL(None).sleep(GIL_HOLD)
+    return _succeed(context)
+
+
+@chaos_job("hung-handler", timeout=0.5)
+def hung_handler(context):
+    """It hangs on a shared executor, and then on an isolated one."""
+    _begin(context)
+    if context.attempt <= 2:
+        with subprocess.Popen(["sleep", "3600"]) as child:
+            note_process("subprocess", child.pid, context.job_id)
+        raise AssertionError("The subprocess was killed without its executor.")
+    return _succeed(context)
+
+
+@chaos_job("memory-hog")
+def memory_hog(context):
+    _begin(context)
+    note_process("executor", os.getpid(), context.job_id)
+    _kept.append(b"x" * MAX_MEMORY_MB * 2**20)
+    return _succeed(context)
+
+
+class Workload:
+    def __init__(self, record, random):
+        self.enqueued = []
+        self._record = record
+        self._random = random
+
+    @property
+    def backlog(self):
+        return len(self.enqueued) - len(self._record.finished)
+
+    def enqueue(self, count):
+        self.enqueued += enqueue_many(self._prepare() for _ in range(count))
+
+    def top_up(self):
+        if self.backlog < TOP_UP:
+            self.enqueue(TOP_UP)
+
+    def enqueue_among_others(self, job_type):
+        """So that it has neighbours, whichever worker claims it."""
+        calls = [self._prepare() for _ in range(TOP_UP)]
+        calls[TOP_UP // 2] = job_type.prepare()
+        ids = enqueue_many(calls)
+        self.enqueued += ids
+        return ids[TOP_UP // 2]
+
+    def _prepare(self):
+        random = self._random
+        tags = JobTags.EMPTY.with_tag("tenant", str(random.randrange(50)))
+        job_type = timed if random.random() < 0.25 else plain
+        return job_type.using(tags=tags).prepare(
+            seconds=round(min(random.expovariate(1 / 0.02), 0.2), 3),
+            failures=random.choices([0, 1, 2], [90, 8, 2])[0],
+            doomed=random.random() < 0.02,
+        )

@@ -1,0 +1,73 @@
+"""Ways to take one safeguard out of a worker, each of which the checker must notice."""
+
+import os
+import signal
+from contextlib import suppress
+from pkgutil import resolve_name
+from unittest import mock
+
+
+def _replace(name, value):
+    mock.patch(name, value).start()
+
+
+def _stale_owner_guard():
+    statement = resolve_name("jobs.store.postgres.FINISH_ATTEMPTS")
+    guard = " AND job.state = 'running' AND job.attempts = given.attempt"
+    assert guard in statement
+    _replace("jobs.store.postgres.FINISH_ATTEMPTS", statement.replace(guard, ""))
+
+
+def _free_shared_loss():
+    lost = resolve_name("jobs.lifecycle.lost_with_executor")
+    _replace(
+        "jobs.lifecycle.lost_with_executor",
+        lambda budget, **given: lost(budget, **given | {"was_alone": True}),
+    )
+
+
+def _wait_before_recovery():
+    for name in ("CONFIRM", "CONFIRM_AFTER_OUTAGE"):
+        _replace(f"jobs.worker.recovery.{name}", 0)
+    # The owners must not win the race by luck.
+    _replace("jobs.worker.dispatcher.Outage.failed", lambda outage, error: 4)
+
+
+def _patience_with_silence():
+    def is_wedged(executor, now, options):
+        return executor.is_silent(now) and not executor.isolated
+
+    _replace("jobs.worker.supervision.is_wedged", is_wedged)
+
+
+def _stall_allowance():
+    _replace("jobs.worker.timeouts.StallMeter.total", lambda meter, now: 0)
+
+
+def _subprocess_kill():
+    def kill(pid):
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+
+    _replace("jobs.worker.launcher.kill_with_subprocesses", kill)
+
+
+def _exit_with_dispatcher():
+    for module in ("launcher", "executor_process"):
+        _replace(f"jobs.worker.{module}.kill_with_subprocesses", lambda pid: signal.pause())
+
+
+def _memory_limit():
+    _replace("jobs.worker.executor_handle.ExecutorHandle.memory", lambda executor: 0)
+
+
+REMOVALS = {
+    "stale-owner-guard": _stale_owner_guard,
+    "free-shared-loss": _free_shared_loss,
+    "wait-before-recovery": _wait_before_recovery,
+    "patience-with-silence": _patience_with_silence,
+    "stall-allowance": _stall_allowance,
+    "subprocess-kill": _subprocess_kill,
+    "exit-with-dispatcher": _exit_with_dispatcher,
+    "memory-limit": _memory_limit,
+}
