@@ -138,6 +138,18 @@ def _postgres(table: str, columns: list[str], event: str, log_table: str) -> lis
             HAVING count(*) BETWEEN 1 AND {IDS_PER_LOG_ROW};
             IF FOUND THEN RETURN NULL; END IF;
             IF EXISTS (SELECT FROM rows) THEN {body} END IF;"""
+    elif event == "update" and table == "job":
+        # A worker's statements start or end attempts, and so change every row that they touch.
+        # Logging them all costs less than comparing their columns.
+        body = f"""
+            {log} SELECT array_to_string(array_agg(DISTINCT id), ','), false
+            FROM (
+                SELECT id, state = 'running' AS was_running, false AS is_running FROM before
+                UNION ALL SELECT id, false, state = 'running' FROM after LIMIT {IDS_PER_LOG_ROW + 1}
+            ) AS versions
+            HAVING count(*) <= {IDS_PER_LOG_ROW} AND bool_or(was_running) <> bool_or(is_running);
+            IF FOUND THEN RETURN NULL; END IF;
+            {body}"""
     elif event == "truncate":
         body = f"{log} VALUES ('{EVERY_JOB}', true);"
     return [

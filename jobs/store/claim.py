@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from jobs import db
 from jobs.store import postgres, sqlite
-from jobs.store.sql import Rows, SQLiteCursor, Statement, fetch, fetch_postgres
+from jobs.store.postgres_session import fetch, fetch_postgres
+from jobs.store.sql import Rows, SQLiteCursor, Statement
 
 PAUSED_BACKLOG = 200
 
@@ -83,7 +84,10 @@ def has_paused_backlog() -> bool:
 
 def postgres_statement(request: ClaimRequest) -> Statement:
     text = postgres.CLAIM_JOBS_BY_QUEUE if request.goes_by_queue else postgres.CLAIM_OLDEST_JOBS
-    lists = {"queues": list(request.queues), "isolated_types": list(request.isolated_types)}
+    queues = list(request.queues)
+    if request.goes_by_queue and not queues:
+        queues = [name for (name,) in fetch_postgres(Statement(postgres.LIST_DUE_QUEUES, {}))[0]]
+    lists = {"queues": queues, "isolated_types": list(request.isolated_types)}
     return Statement(text, vars(request) | lists)
 
 

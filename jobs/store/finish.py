@@ -11,13 +11,16 @@ from jobs.lifecycle import JobRow, Transition
 from jobs.models import Attempt
 from jobs.states import JobState, Outcome
 from jobs.store import postgres, sqlite
-from jobs.store.sql import CLEAR_OUTPUT, Row, Rows, SQLiteCursor, Statement, fetch_postgres
+from jobs.store.postgres_session import fetch_postgres
+from jobs.store.sql import CLEAR_OUTPUT, Row, Rows, SQLiteCursor, Statement
 from jobs.tags import JobTag
 
 AttemptKey = tuple[int, int]
 """A job's id and an attempt's number."""
 NewStates = dict[AttemptKey, JobState]
 """The job's new state, for each result that was written."""
+
+_STATES = {state.value: state for state in JobState}
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +66,7 @@ def postgres_statement(results: Sequence[AttemptResult]) -> Statement:
 
 
 def from_postgres(rows: Rows) -> NewStates:
-    return {(id, attempt): JobState(state) for id, attempt, state in rows}
+    return {(id, attempt): _STATES[state] for id, attempt, state in rows}
 
 
 def find_unwritten(results: Sequence[AttemptResult]) -> tuple[NewStates, set[AttemptKey]]:

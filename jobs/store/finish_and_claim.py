@@ -5,7 +5,7 @@ from contextlib import nullcontext
 
 from jobs import db
 from jobs.store import claim, finish
-from jobs.store.sql import fetch_postgres
+from jobs.store.postgres_session import fetch_postgres
 
 
 def finish_and_claim(

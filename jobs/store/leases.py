@@ -9,7 +9,8 @@ from jobs.fields import INDEX_FORMAT
 from jobs.models import Worker
 from jobs.store import postgres, sqlite
 from jobs.store.finish import AttemptKey
-from jobs.store.sql import SQLiteCursor, Statement, fetch, fetch_postgres
+from jobs.store.postgres_session import fetch, fetch_postgres
+from jobs.store.sql import SQLiteCursor, Statement
 
 # Seconds that a worker counts as alive at least, however short its leases are.
 MIN_WORKER_LIFE = 5.0

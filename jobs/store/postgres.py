@@ -93,29 +93,10 @@ SELECT min(position), NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
 FROM ranked WHERE NOT fits HAVING count(*) > 0
 """
 
-# For "queues", in their order. With none given, it skips through the index from one queue's name
-# to the next, and serves the queue with the longest wait first.
+# For "queues", in their order.
 CLAIM_JOBS_BY_QUEUE = """
-WITH RECURSIVE found(name) AS (
-    SELECT (
-        SELECT queue FROM backwave_job WHERE state = 'scheduled' AND engine = 'backwave'
-        ORDER BY queue, due_at LIMIT 1)
-    UNION ALL
-    SELECT (
-        SELECT queue FROM backwave_job
-        WHERE state = 'scheduled' AND engine = 'backwave' AND queue > name
-        ORDER BY queue, due_at LIMIT 1)
-    FROM found WHERE name IS NOT NULL
-), served AS MATERIALIZED (
-    SELECT name FROM (
-        SELECT unnest(%(queues)s::text[]) AS name
-        UNION ALL (
-            SELECT name FROM found, LATERAL (
-                SELECT due_at, id FROM backwave_job
-                WHERE state = 'scheduled' AND engine = 'backwave' AND queue = name
-                    AND due_at <= statement_timestamp()
-                ORDER BY due_at, id LIMIT 1) head
-            WHERE cardinality(%(queues)s::text[]) = 0 ORDER BY head.due_at, head.id)) queues
+WITH served AS MATERIALIZED (
+    SELECT name FROM unnest(%(queues)s::text[]) AS name
     WHERE name NOT IN (SELECT name FROM backwave_queue WHERE paused_at IS NOT NULL)
 ), locked AS MATERIALIZED (
     -- The outer limit ends the loop over the queues, so a later queue's rows are not even locked.
@@ -151,6 +132,26 @@ FROM job
 UNION ALL
 SELECT min(position), NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
 FROM ranked WHERE NOT fits HAVING count(*) > 0
+"""
+
+# Skips through the index from one queue's name to the next. The longest wait comes first.
+LIST_DUE_QUEUES = """
+WITH RECURSIVE found(name) AS (
+    SELECT (
+        SELECT queue FROM backwave_job WHERE state = 'scheduled' AND engine = 'backwave'
+        ORDER BY queue, due_at LIMIT 1)
+    UNION ALL
+    SELECT (
+        SELECT queue FROM backwave_job
+        WHERE state = 'scheduled' AND engine = 'backwave' AND queue > name
+        ORDER BY queue, due_at LIMIT 1)
+    FROM found WHERE name IS NOT NULL
+)
+SELECT name FROM found, LATERAL (
+    SELECT due_at, id FROM backwave_job
+    WHERE state = 'scheduled' AND engine = 'backwave' AND queue = name
+    ORDER BY due_at, id LIMIT 1) head
+WHERE due_at <= statement_timestamp() ORDER BY due_at, id
 """
 
 HAS_PAUSED_BACKLOG = """

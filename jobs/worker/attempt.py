@@ -18,8 +18,8 @@ from jobs.encoding import decode, encode_error, encode_exception, encode_output,
 from jobs.errors import Cancelled, Permanent, UndecryptableData
 from jobs.store.claim import Claim
 from jobs.tracebacks import describe_exception, original_exception
-from jobs.worker.channel import Finished
 from jobs.worker.forking import call_without_forking_back
+from jobs.worker.messages import Finished
 from jobs.worker.timeouts import StallMeter, Timer
 from jobs.worker.wrappers import call_wrapped
 

@@ -1,131 +1,125 @@
-"""The socket between the dispatcher and one executor, and the messages that cross it."""
+"""The sockets between the dispatcher and one executor.
+
+An executor writes each report at once, so that the report survives it. But the dispatcher does not
+watch for reports: it reads them when it is woken, and several times a second. A batch of short
+jobs therefore wakes it once, and shares one commit.
+"""
 
 import pickle
+import selectors
 import socket
 import struct
 import threading
-from collections.abc import Iterable
+import time
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, get_args
 
-from jobs.lifecycle import Transition
-from jobs.store.claim import Claim
-from jobs.store.finish import AttemptKey
+from jobs.worker.messages import Command, Report
+from jobs.worker.processes import Sockets
 
 _LENGTH = struct.Struct("!Q")
 _READ_SIZE = 64 * 1024
+_MAX_READS = 16
+_WAKE_UP = b"\0"
+_DUMP_SECONDS = 0.3
+
+# Pickling a class takes longer than a short job does, so a message names its class by number.
+_TYPES = get_args(Command | Report)
+_NUMBERS = {cls: number for number, cls in enumerate(_TYPES)}
 
 
-# From the dispatcher
-
-
-class RunAttempt(NamedTuple):
-    claim: Claim
-
-
-class ConcludeTimeout(NamedTuple):
-    """The attempt timed out on another executor. This one only calls the job type's backoff."""
-
-    claim: Claim
-    stack: str
-
-
-class CancelAttempt(NamedTuple):
-    key: AttemptKey
-    by_operator: bool
-    """Otherwise the worker has lost the lease."""
-
-
-class Announce(NamedTuple):
-    """Send ``job_dead_lettered`` for this job."""
-
-    job_id: int
-
-
-class Exit(NamedTuple):
-    pass
-
-
-# From an executor
-
-
-class Heartbeat(NamedTuple):
-    time_left: dict[AttemptKey, float]
-    """Seconds, for attempts that have a timeout."""
-
-
-class TagAdded(NamedTuple):
-    key: AttemptKey
-    tag_key: str | None
-    value: str
-
-
-class WarningAdded(NamedTuple):
-    key: AttemptKey
-    text: str
-
-
-class Finished(NamedTuple):
-    key: AttemptKey
-    transition: Transition
-    error: str | None = None
-    output: str | None = None
-
-
-class TimedOut(NamedTuple):
-    """The handler is past its timeout, and its thread is still running."""
-
-    key: AttemptKey
-    stack: str
-
-
-class Announced(NamedTuple):
-    pass
-
-
-Message = (
-    RunAttempt
-    | ConcludeTimeout
-    | CancelAttempt
-    | Announce
-    | Exit
-    | Heartbeat
-    | TagAdded
-    | WarningAdded
-    | Finished
-    | TimedOut
-    | Announced
-)
-
-
-class Channel:
-    """An executor uses ``send``, which waits. The dispatcher never waits: it queues and flushes."""
-
-    def __init__(self, connected: socket.socket) -> None:
-        self.socket = connected
+class _End:
+    def __init__(self, sockets: Sockets) -> None:
+        self.sockets = sockets
         self.is_open = True
-        """False once the other end has closed."""
-        self.is_broken = False
-        """A flush found the other end closed. What it sent before may still be unread."""
+        """False once either end has closed."""
         self._incoming = bytearray()
-        self._outgoing = bytearray()
+        for each in sockets:
+            each.setblocking(False)
+
+    def close(self) -> None:
+        self.is_open = False
+        self.sockets.close()
+
+    def _read(self, source: socket.socket) -> bytes:
+        try:
+            data = source.recv(_READ_SIZE)
+        except BlockingIOError:
+            return b""
+        except OSError:
+            data = b""
+        self.is_open &= bool(data)
+        return data
+
+    def _receive(self, source: socket.socket) -> list[Any]:
+        """The whole messages that have arrived."""
+        buffer, start, messages = self._incoming, 0, []
+        # The limit keeps a handler that never stops adding tags from holding up its reader.
+        for _ in range(_MAX_READS):
+            buffer += (data := self._read(source))
+            if len(data) < _READ_SIZE:
+                break
+        while len(buffer) - start >= _LENGTH.size:
+            end = start + _LENGTH.size + _LENGTH.unpack_from(buffer, start)[0]
+            if end > len(buffer):
+                break
+            for number, fields in pickle.loads(buffer[start + _LENGTH.size : end]):
+                messages.append(tuple.__new__(_TYPES[number], fields))
+            start = end
+        del buffer[:start]
+        return messages
+
+
+class ExecutorEnd(_End):
+    def __init__(self, sockets: Sockets) -> None:
+        super().__init__(sockets)
         self._sending = threading.Lock()
 
-    def send(self, message: Message) -> None:
-        """Safe on any thread. A closed channel drops the message."""
-        data = _frame([message])
-        if self.is_open:
-            with self._sending, suppress(OSError):
-                self.socket.sendall(data)
+    def receive(self) -> list[Command]:
+        return self._receive(self.sockets.commands)
 
-    def queue(self, messages: Iterable[Message]) -> None:
-        self._outgoing += _frame(messages)
+    def send(self, report: Report) -> None:
+        """Safe on any thread. It waits while the socket is full, and a closed one drops it."""
+        data = memoryview(_frame([report]))
+        if not self.is_open:  # Checked before the lock, which a forked child may find taken.
+            return
+        with self._sending:
+            while data and self.is_open:
+                try:
+                    data = data[self.sockets.reports.send(data) :]
+                except BlockingIOError:
+                    self.wake_dispatcher()
+                    self._wait_until_writable()
+                except OSError:
+                    return
 
-    def flush(self) -> bool:
-        """Send as much as the socket takes now, and say whether that was everything."""
+    def wake_dispatcher(self) -> None:
+        with suppress(OSError):
+            self.sockets.commands.send(_WAKE_UP)
+
+    def _wait_until_writable(self) -> None:
+        with suppress(OSError, ValueError), selectors.DefaultSelector() as selector:
+            selector.register(self.sockets.reports, selectors.EVENT_WRITE)
+            selector.select(1)
+
+
+class DispatcherEnd(_End):
+    """Nothing here waits for the executor, except ``read_stack_dump`` for a moment."""
+
+    def __init__(self, sockets: Sockets) -> None:
+        super().__init__(sockets)
+        self.is_broken = False
+        """A send found the other end closed. What it sent before may still be unread."""
+        self._outgoing = bytearray()
+
+    def send(self, commands: Sequence[Command]) -> bool:
+        """Send as much as the socket takes now, and say whether nothing is left waiting."""
+        if commands:
+            self._outgoing += _frame(commands)
         try:
             while self._outgoing:
-                del self._outgoing[: self.socket.send(self._outgoing)]
+                del self._outgoing[: self.sockets.commands.send(self._outgoing)]
         except BlockingIOError:
             return False
         except OSError:
@@ -133,32 +127,24 @@ class Channel:
             self._outgoing.clear()
         return True
 
-    def receive(self) -> list[Message]:
-        """The whole messages that one read completes. Call it when the socket is readable."""
-        try:
-            data = self.socket.recv(_READ_SIZE)
-        except BlockingIOError:
-            return []
-        except OSError:
-            data = b""
-        if not data:
-            self.is_open = False
-        buffer, start, messages = self._incoming, 0, []
-        buffer += data
-        while len(buffer) - start >= _LENGTH.size:
-            end = start + _LENGTH.size + _LENGTH.unpack_from(buffer, start)[0]
-            if end > len(buffer):
-                break
-            messages += pickle.loads(buffer[start + _LENGTH.size : end])
-            start = end
-        del buffer[:start]
-        return messages
+    def clear_wake_ups(self) -> None:
+        self._read(self.sockets.commands)
 
-    def close(self) -> None:
-        self.is_open = False
-        self.socket.close()
+    def receive(self) -> list[Report]:
+        return self._receive(self.sockets.reports)
+
+    def read_stack_dump(self) -> str:
+        """What ``faulthandler`` writes in the next moment."""
+        dump, deadline = b"", time.monotonic() + _DUMP_SECONDS
+        with selectors.DefaultSelector() as selector:
+            selector.register(self.sockets.commands, selectors.EVENT_READ)
+            while self.is_open and (left := deadline - time.monotonic()) > 0:
+                if not selector.select(min(left, _DUMP_SECONDS / 10) if dump else left):
+                    break
+                dump += self._read(self.sockets.commands).replace(_WAKE_UP, b"")
+        return dump.decode(errors="replace")
 
 
-def _frame(messages: Iterable[Message]) -> bytes:
-    data = pickle.dumps(list(messages), pickle.HIGHEST_PROTOCOL)
+def _frame(messages: Sequence[Command | Report]) -> bytes:
+    data = pickle.dumps([(_NUMBERS[type(each)], tuple(each)) for each in messages])
     return _LENGTH.pack(len(data)) + data

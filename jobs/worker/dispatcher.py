@@ -16,7 +16,8 @@ from jobs.store import leases
 from jobs.store.claim import ClaimRequest, ClaimResult, has_paused_backlog
 from jobs.store.finish import AttemptResult
 from jobs.store.finish_and_claim import finish_and_claim
-from jobs.store.sql import LOCK_TIMEOUT, batches
+from jobs.store.postgres_session import LOCK_TIMEOUT
+from jobs.store.sql import batches
 from jobs.store.wake import wake_workers
 from jobs.worker.connections import Outage
 from jobs.worker.launcher import Launcher
@@ -35,8 +36,6 @@ LAST_WRITES = 10.0
 EXECUTOR_EXIT = 5.0
 LOCKED_ROW_RETRY = 0.25
 PAUSE_CHECK_INTERVAL = 2.0
-# A commit costs more than this wait for the other jobs of a batch that has just started.
-LINGER = 0.002
 
 
 class Dispatcher:
@@ -55,7 +54,6 @@ class Dispatcher:
         # Results whose job's row is locked. They hold no slot, and wait for their next try.
         self._blocked: list[AttemptResult] = []
         self._claim_at = self._retry_at = self._unblock_at = self._pause_check_at = 0.0
-        self._linger_until = 0.0
         self._paused_backlog = False
         # A claim may have committed although its reply never came.
         self._claim_in_doubt = False
@@ -130,8 +128,6 @@ class Dispatcher:
         if pool.running or not pool.executors:
             wait = min(wait, SUPERVISE_INTERVAL if self._options.concurrency else wait)
         results = pool.poll(max(wait, 0), keep_full=not self.stopping)
-        while results and pool.running and (left := self._linger_until - time.monotonic()) > 0:
-            results += pool.poll(left, keep_full=not self.stopping)
         if results or pool.was_woken:
             self._claim_at, pool.was_woken = 0, False
         self._unwritten += results
@@ -161,6 +157,9 @@ class Dispatcher:
         self._claim_in_doubt = False
         if claimed:
             self._start(claimed)
+            if results and not claimed.claims and self._paused_backlog:
+                # The queues were listed before these results could make a job due.
+                self._claim_at, self._found_nothing_due = 0, False
         self._after_write(review_write(results, states))
         del self._unwritten[: len(results)]
         if self.stopping and any(r.transition.outcome is Outcome.RELEASED for r in results):
@@ -198,8 +197,6 @@ class Dispatcher:
         now = time.monotonic()
         if not (claimed.claims and claimed.cut_short) and len(claimed.claims) < MAX_BATCH:
             self._claim_at = now + self._options.poll
-        if claimed.claims:
-            self._linger_until = now + LINGER
         self._found_nothing_due = not (claimed.claims or self._pool.running)
 
     def _release_unheard_claims(self) -> None:

@@ -16,9 +16,10 @@ from jobs.encoding import encode_error, error_type_of
 from jobs.store.claim import Claim
 from jobs.store.finish import AttemptKey
 from jobs.tags import JobTag
-from jobs.worker import channel as messages
+from jobs.worker import messages, thread_pool
 from jobs.worker.attempt import RunningAttempt
-from jobs.worker.channel import Channel, Finished, Message
+from jobs.worker.channel import ExecutorEnd
+from jobs.worker.messages import Command, Finished
 from jobs.worker.results import announce_dead_letters
 from jobs.worker.thread_pool import ThreadPool
 from jobs.worker.timeouts import StallMeter
@@ -26,12 +27,14 @@ from jobs.worker.timeouts import StallMeter
 HEARTBEAT_INTERVAL = 0.25
 # How often the control thread wakes while jobs run, to measure stalls and enforce timeouts.
 TICK = 0.02
+# While more jobs wait, the dispatcher is woken for this many results, and writes them meanwhile.
+RESULTS_PER_WAKE_UP = 100
 
 
 class _ReportingContext(JobContext):
     """Sends tags and warnings as they are added, so that they survive the executor's death."""
 
-    def __init__(self, claim: Claim, channel: Channel) -> None:
+    def __init__(self, claim: Claim, channel: ExecutorEnd) -> None:
         super().__init__(claim.job_id, claim.attempt, wire_name=claim.wire_name, queue=claim.queue)
         self._key = claim.key
         self._channel = channel
@@ -46,7 +49,7 @@ class _ReportingContext(JobContext):
 class Executor:
     """``serve`` is the control thread. It reads messages and watches timeouts, and runs no job."""
 
-    def __init__(self, channel: Channel, *, daemon: bool = False) -> None:
+    def __init__(self, channel: ExecutorEnd, *, daemon: bool = False) -> None:
         self.threads = ThreadPool("job", daemon=daemon)
         self._channel = channel
         self._announcer = ThreadPool("signal", daemon=daemon)
@@ -57,6 +60,7 @@ class Executor:
         # Jobs whose thread is busy. It includes those that timed out and go on running.
         self._busy: set[AttemptKey] = set()
         self._announcing: set[int] = set()
+        self._unread_results = 0
 
     def serve(self, *, start_threads: bool = True) -> bool:
         """Work until told to exit, which returns True, or until the dispatcher closes the channel.
@@ -64,8 +68,10 @@ class Executor:
         Without ``start_threads``, jobs run on the thread that calls ``threads.serve``.
         """
         heartbeat_at = 0.0
+        self._channel.send(messages.Heartbeat({}))
+        self._channel.wake_dispatcher()
         with selectors.DefaultSelector() as selector:
-            selector.register(self._channel.socket, selectors.EVENT_READ)
+            selector.register(self._channel.sockets.commands, selectors.EVENT_READ)
             while self._channel.is_open:
                 if self._timed:
                     self._enforce_timeouts()
@@ -74,14 +80,18 @@ class Executor:
                     left = {key: each.time_until_stuck() for key, (each, _) in self._timed_now()}
                     self._channel.send(messages.Heartbeat(left))
                 wait = TICK if self._busy else HEARTBEAT_INTERVAL
+                if self.threads.waiting or self._unread_results:
+                    wait = thread_pool.CHECK_INTERVAL
                 self._stalls.expect_wake(wait)
                 for message in self._channel.receive() if selector.select(wait) else ():
                     if isinstance(message, messages.Exit):
                         return True
                     self._handle(message)
                 self._stalls.expect_wake(0)
-                if start_threads:
-                    self.threads.grow_to(len(self._busy))
+                self.threads.dispatch(len(self._busy) if start_threads else 0)
+                self._announcer.dispatch(1)
+                if self._unread_results and not self.threads.waiting:
+                    self._wake_dispatcher()
         for context in list(self._contexts.values()):
             context._interrupt()
         return False
@@ -91,7 +101,7 @@ class Executor:
         self.threads.close()
         self._announcer.close()
 
-    def _handle(self, message: Message) -> None:
+    def _handle(self, message: Command) -> None:
         match message:
             case messages.RunAttempt(claim):
                 self._submit(claim, None)
@@ -103,7 +113,6 @@ class Executor:
             case messages.Announce(job_id):
                 self._announcing.add(job_id)
                 self._note_neighbours()
-                self._announcer.grow_to(1)
                 self._announcer.submit(partial(self._announce, job_id))
 
     def _submit(self, claim: Claim, timeout_stack: str | None) -> None:
@@ -131,7 +140,17 @@ class Executor:
         self._busy.discard(claim.key)
         # Whoever takes the context out reports the attempt: this thread, or the control thread.
         if self._contexts.pop(claim.key, None):
-            self._channel.send(finished)
+            succeeded = finished.transition is lifecycle.SUCCEEDED
+            self._channel.send(
+                messages.Succeeded(claim.key, finished.output) if succeeded else finished
+            )
+            self._unread_results += 1
+            if not self.threads.waiting or self._unread_results >= RESULTS_PER_WAKE_UP:
+                self._wake_dispatcher()
+
+    def _wake_dispatcher(self) -> None:
+        self._unread_results = 0
+        self._channel.wake_dispatcher()
 
     def _announce(self, job_id: int) -> None:
         try:
@@ -139,6 +158,7 @@ class Executor:
         finally:
             self._announcing.discard(job_id)
             self._channel.send(messages.Announced())
+            self._wake_dispatcher()
 
     def _timed_now(self) -> list[tuple[AttemptKey, tuple[RunningAttempt, int]]]:
         # copy() is atomic, and the handlers' threads change the dict.
@@ -160,4 +180,5 @@ class Executor:
                 frame = sys._current_frames().get(thread)
                 stack = "".join(traceback.format_stack(frame)) if frame else ""
                 self._channel.send(messages.TimedOut(key, stack))
+                self._wake_dispatcher()
                 attempt.context._interrupt()

@@ -2,7 +2,6 @@
 
 import math
 import os
-import socket
 import threading
 import time
 from collections import deque
@@ -11,18 +10,23 @@ from dataclasses import dataclass, field
 
 import psutil
 
+from jobs import lifecycle
+from jobs.encoding import encode_error
 from jobs.lifecycle import Transition
+from jobs.states import Outcome
 from jobs.store.claim import Claim
 from jobs.store.finish import AttemptKey, AttemptResult
 from jobs.tags import JobTag
-from jobs.worker.channel import Channel
+from jobs.worker import messages
+from jobs.worker.channel import DispatcherEnd, ExecutorEnd
 from jobs.worker.executor import Executor
 from jobs.worker.executor_process import DUMP_STACKS
 from jobs.worker.launcher import Launcher
+from jobs.worker.messages import Command
+from jobs.worker.processes import Sockets
 
 # An executor that has sent nothing for this many seconds is not answering.
 SILENCE = 1.5
-STACK_DUMP_TIMEOUT = 0.05
 
 
 @dataclass(slots=True)
@@ -35,6 +39,8 @@ class Assignment:
     timeout_at: float = math.inf
     cancelled_at: float = math.inf
     cancelled_by_operator: bool = False
+    has_timed_out: bool = False
+    """Its handler no longer runs. All that is left is to call the backoff."""
 
     def result(
         self, transition: Transition, error: str | None = None, output: str | None = None
@@ -43,6 +49,17 @@ class Assignment:
         return AttemptResult(
             *claim.key, transition, error, output, warnings, self.tags, claim.wire_name
         )
+
+    def released(self) -> AttemptResult:
+        return self.result(lifecycle.released(run_alone=self.claim.alone))
+
+    def stopped(self) -> AttemptResult:
+        """The result if it is killed after being told to stop."""
+        return self.result(lifecycle.CANCELLED) if self.cancelled_by_operator else self.released()
+
+
+Handover = tuple[Assignment, Command]
+"""An attempt that waits for an executor, and the command that hands it over."""
 
 
 class ExecutorHandle:
@@ -55,19 +72,16 @@ class ExecutorHandle:
         self.jobs_started = 0
         self.draining = isolated
         """It gets no more work, and ends once it has none."""
+        self.had_timeout = False
+        """It ends with a kill, which also ends the subprocesses that the handler left."""
         self.has_stuck_thread = False
-        """A handler that timed out is still running, so only a kill can end the executor."""
+        """A handler that timed out is still running."""
         self.heard_at: float | None = None
         """``None`` while it is starting."""
         self.exit_requested_at = math.inf
         self._launcher = launcher
-        self._stacks: socket.socket | None = None
-        if launcher:
-            self.pid, connected, self._stacks = launcher.start(isolated=isolated)
-        else:
-            self.pid, connected = os.getpid(), _start_on_threads()
-        connected.setblocking(False)
-        self.channel = Channel(connected)
+        self.pid, sockets = launcher.start(isolated=isolated) if launcher else _start_on_threads()
+        self.channel = DispatcherEnd(sockets)
 
     @property
     def is_idle(self) -> bool:
@@ -83,29 +97,71 @@ class ExecutorHandle:
     def is_silent(self, now: float) -> bool:
         return self.heard_at is not None and now - self.heard_at > SILENCE
 
+    def read_reports(self) -> tuple[list[AttemptResult], list[Handover]]:
+        """The results that have come in, and the attempts whose handler is stuck."""
+        results, timed_out, assignments = [], [], self.assignments
+        if reports := self.channel.receive():
+            self.heard_at = time.monotonic()
+        for report in reports:
+            # A stuck handler may go on adding tags after its attempt has ended.
+            match report:
+                case messages.TagAdded(key, tag_key, value) if key in assignments:
+                    assignments[key].tags.add(JobTag(tag_key, value))
+                case messages.Succeeded(key, output) if key in assignments:
+                    results.append(assignments.pop(key).result(lifecycle.SUCCEEDED, None, output))
+                case messages.Finished(key, transition, error, output) if key in assignments:
+                    assignment = assignments.pop(key)
+                    results.append(assignment.result(transition, error, output))
+                    if transition.outcome is Outcome.TIMED_OUT and not assignment.has_timed_out:
+                        self.draining = self.had_timeout = True
+                case messages.Heartbeat(time_left):
+                    for key in time_left.keys() & assignments.keys():
+                        assignments[key].timeout_at = time.monotonic() + time_left[key]
+                case messages.WarningAdded(key, text) if key in assignments:
+                    assignments[key].warnings.append(text)
+                case messages.TimedOut(key, stack) if key in assignments:
+                    timed_out.append(self.time_out(assignments[key], stack))
+                case messages.Announced():
+                    self.announcements.popleft()
+        return results, timed_out
+
+    def time_out(self, assignment: Assignment, stack: str) -> Handover:
+        """Give up on an attempt whose handler goes on running."""
+        del self.assignments[assignment.claim.key]
+        self.draining = self.had_timeout = self.has_stuck_thread = True
+        assignment.has_timed_out, assignment.timeout_at = True, math.inf
+        return assignment, messages.ConcludeTimeout(assignment.claim, stack)
+
+    def lost_results(self, cause: str) -> list[AttemptResult]:
+        """The results of its attempts once it has died."""
+        alone = self.sole_assignment is not None
+        blame = "only this job." if alone else "this job and others. This costs no budget."
+        error = encode_error(f"The executor {cause}. It was running {blame}")
+        return [
+            each.result(
+                lifecycle.lost_with_executor(
+                    each.claim.budget, was_alone=alone, run_alone=each.claim.alone
+                ),
+                error,
+            )
+            for each in self.assignments.values()
+        ]
+
     def memory(self) -> int:
         return resident_memory(self.pid)
 
     def dump_stacks(self) -> str:
         """Where its threads are. This works also while one of them holds the GIL."""
-        dump = b""
-        if self._stacks and DUMP_STACKS:
-            deadline = time.monotonic() + 10 * STACK_DUMP_TIMEOUT
-            self._stacks.settimeout(5 * STACK_DUMP_TIMEOUT)
-            with suppress(OSError):
-                os.kill(self.pid, DUMP_STACKS)
-                while time.monotonic() < deadline and (part := self._stacks.recv(65536)):
-                    dump += part
-                    self._stacks.settimeout(STACK_DUMP_TIMEOUT)
-        return dump.decode(errors="replace")
+        if not (self._launcher and DUMP_STACKS):
+            return ""
+        with suppress(OSError):
+            os.kill(self.pid, DUMP_STACKS)
+        return self.channel.read_stack_dump()
 
     def kill(self) -> int | None:
         """End the executor and its subprocesses, and return its exit status."""
         has_exited = not self.channel.is_open
-        status = self._launcher.kill(self.pid, has_exited=has_exited) if self._launcher else None
-        if self._stacks:
-            self._stacks.close()
-        return status
+        return self._launcher.kill(self.pid, has_exited=has_exited) if self._launcher else None
 
 
 def resident_memory(pid: int) -> int:
@@ -115,11 +171,11 @@ def resident_memory(pid: int) -> int:
     return 0
 
 
-def _start_on_threads() -> socket.socket:
-    ours, theirs = socket.socketpair()
+def _start_on_threads() -> tuple[int, Sockets]:
+    ours, theirs = Sockets.pair()
 
     def serve() -> None:
-        channel = Channel(theirs)
+        channel = ExecutorEnd(theirs)
         # Daemon threads, because a handler may never return, and the process is not ours to end.
         executor = Executor(channel, daemon=True)
         try:
@@ -129,4 +185,4 @@ def _start_on_threads() -> socket.socket:
             channel.close()
 
     threading.Thread(target=serve, name="backwave-executor", daemon=True).start()
-    return ours
+    return os.getpid(), ours

@@ -5,7 +5,6 @@ import faulthandler
 import multiprocessing
 import os
 import signal
-import socket
 import threading
 from dataclasses import dataclass
 from importlib import import_module
@@ -14,7 +13,7 @@ import django
 
 from jobs.worker.forking import reset_forked_children
 from jobs.worker.log import configure_log
-from jobs.worker.processes import StartMethod, kill_with_subprocesses
+from jobs.worker.processes import Sockets, StartMethod, kill_with_subprocesses
 
 DUMP_STACKS = getattr(signal, "SIGURG", None)
 """Makes an executor write out its threads' stacks, even while a handler holds the GIL."""
@@ -30,7 +29,7 @@ class SetUp:
     verbosity: int
 
 
-def main(set_up: SetUp, isolated: bool, connected: socket.socket, stacks: socket.socket) -> None:
+def main(set_up: SetUp, isolated: bool, sockets: Sockets) -> None:
     if set_up.method == "spawn":
         # A handler's own processes start in the platform's default way, not in ours.
         multiprocessing.set_start_method(None, force=True)
@@ -38,14 +37,14 @@ def main(set_up: SetUp, isolated: bool, connected: socket.socket, stacks: socket
         for module in set_up.modules:
             import_module(module)
         configure_log(set_up.verbosity)
-    from jobs.worker.channel import Channel
+    from jobs.worker.channel import ExecutorEnd
     from jobs.worker.executor import Executor
 
-    channel = Channel(connected)
+    channel = ExecutorEnd(sockets)
     # A child that kept the channel open would hide the executor's death from the dispatcher.
     reset_forked_children(channel.close)
     if DUMP_STACKS:
-        faulthandler.register(DUMP_STACKS, stacks, all_threads=True)
+        faulthandler.register(DUMP_STACKS, sockets.commands, all_threads=True)
     executor = Executor(channel)
 
     def serve() -> None:

@@ -8,7 +8,7 @@ import gc
 import logging
 import multiprocessing
 import socket
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from multiprocessing.connection import Connection
@@ -16,7 +16,7 @@ from multiprocessing.reduction import recv_handle, send_handle
 
 from jobs.worker import executor_process
 from jobs.worker.executor_process import SetUp
-from jobs.worker.processes import ChildProcess, kill_group, kill_with_subprocesses
+from jobs.worker.processes import ChildProcess, Sockets, kill_group, kill_with_subprocesses
 
 logger = logging.getLogger("jobs.worker")
 
@@ -31,8 +31,8 @@ class Launcher:
         self._set_up = set_up
         self._start_launcher()
 
-    def start(self, *, isolated: bool) -> tuple[int, socket.socket, socket.socket]:
-        """A new executor's process id, its channel's socket, and the socket for its stacks."""
+    def start(self, *, isolated: bool) -> tuple[int, Sockets]:
+        """A new executor's process id, and the dispatcher's end of its channel."""
         try:
             return self._request_executor(isolated)
         except (EOFError, ConnectionError):
@@ -72,20 +72,19 @@ class Launcher:
             serve = partial(_serve, self._set_up, theirs, inherited)
             self._process = ChildProcess(self._set_up.method, serve)
 
-    def _request_executor(self, isolated: bool) -> tuple[int, socket.socket, socket.socket]:
-        (channel, their_channel), (stacks, their_stacks) = socket.socketpair(), socket.socketpair()
+    def _request_executor(self, isolated: bool) -> tuple[int, Sockets]:
+        ours, theirs = Sockets.pair()
         try:
-            with their_channel, their_stacks:
+            with closing(theirs):
                 self._requests.send(("start", isolated))
-                for theirs in (their_channel, their_stacks):
-                    send_handle(self._requests, theirs.fileno(), self._process.pid)
+                for each in theirs:
+                    send_handle(self._requests, each.fileno(), self._process.pid)
                 if isinstance(reply := self._requests.recv(), OSError):
                     raise reply
         except BaseException:
-            channel.close()
-            stacks.close()
+            ours.close()
             raise
-        return reply, channel, stacks
+        return reply, ours
 
 
 def _serve(set_up: SetUp, requests: Connection, dispatchers_end: Connection | None) -> None:
@@ -114,21 +113,19 @@ def _serve(set_up: SetUp, requests: Connection, dispatchers_end: Connection | No
 
 
 def _start_executor(set_up: SetUp, isolated: bool, requests: Connection) -> ChildProcess:
-    with (
-        socket.socket(fileno=recv_handle(requests)) as channel,
-        socket.socket(fileno=recv_handle(requests)) as stacks,
-    ):
-        inherited = requests if set_up.method == "fork" else None
+    sockets = Sockets(*(socket.socket(fileno=recv_handle(requests)) for _ in Sockets._fields))
+    inherited = requests if set_up.method == "fork" else None
+    with closing(sockets):
         return ChildProcess(
-            set_up.method, partial(_run_executor, inherited, set_up, isolated, channel, stacks)
+            set_up.method, partial(_run_executor, inherited, set_up, isolated, sockets)
         )
 
 
 def _run_executor(
-    inherited: Connection | None, set_up: SetUp, isolated: bool, *sockets: socket.socket
+    inherited: Connection | None, set_up: SetUp, isolated: bool, sockets: Sockets
 ) -> None:
     if inherited:
         inherited.close()
     for each in sockets:
         each.set_inheritable(False)
-    executor_process.main(set_up, isolated, *sockets)
+    executor_process.main(set_up, isolated, sockets)

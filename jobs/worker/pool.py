@@ -9,16 +9,12 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 from contextlib import suppress
 
-from jobs import lifecycle
-from jobs.encoding import encode_error
 from jobs.store.claim import Claim
 from jobs.store.finish import AttemptKey, AttemptResult
-from jobs.tags import JobTag
-from jobs.worker import channel as messages
-from jobs.worker import supervision
-from jobs.worker.channel import Message
-from jobs.worker.executor_handle import Assignment, ExecutorHandle
+from jobs.worker import messages, supervision
+from jobs.worker.executor_handle import Assignment, ExecutorHandle, Handover
 from jobs.worker.launcher import Launcher
+from jobs.worker.messages import Command
 from jobs.worker.options import Options
 from jobs.worker.processes import describe_exit
 
@@ -47,7 +43,7 @@ class ExecutorPool:
         self._launcher = launcher
         self._results: list[AttemptResult] = []
         # Attempts that wait for a shared executor, each with the message that hands it over.
-        self._unassigned: deque[tuple[Assignment, Message]] = deque()
+        self._unassigned: deque[Handover] = deque()
         self._failed_starts = 0
         self._start_at = self._supervise_at = 0.0
         self._selector = selectors.DefaultSelector()
@@ -79,7 +75,7 @@ class ExecutorPool:
                 executor.assignments[claim.key] = assignment
                 self._send(executor, [messages.RunAttempt(claim)])
             else:
-                self._release(assignment)
+                self._finish([assignment.released()])
         self._assign()
 
     def cancel(self, key: AttemptKey, *, by_operator: bool) -> None:
@@ -96,8 +92,7 @@ class ExecutorPool:
         for executor in [executor for executor in self.executors if executor.assignments]:
             self._remove(executor)
         self._unassigned.clear()
-        for assignment in list(self.running.values()):
-            self._release(assignment)
+        self._finish([assignment.released() for assignment in self.running.values()])
 
     def poll(self, timeout: float, *, keep_full: bool = True) -> list[AttemptResult]:
         """Wait up to ``timeout`` for anything to happen, and return the results that are in."""
@@ -112,9 +107,12 @@ class ExecutorPool:
             elif events & selectors.EVENT_WRITE:
                 self._send(key.data, [])
             if key.data and events & selectors.EVENT_READ:
+                key.data.channel.clear_wake_ups()
                 self._receive(key.data)
         if now >= self._supervise_at:
             self._supervise_at = now + SUPERVISE_INTERVAL
+            for executor in list(self.executors):
+                self._receive(executor)
             for executor in list(self.executors):
                 self._supervise(executor, now)
         self._end_drained(time.monotonic())
@@ -144,7 +142,7 @@ class ExecutorPool:
         """Hand waiting work to the least busy shared executors, with one write to each."""
         if not (self._unassigned or self.unannounced):
             return
-        outgoing = defaultdict[ExecutorHandle, list[Message]](list)
+        outgoing = defaultdict[ExecutorHandle, list[Command]](list)
         shared: list[ExecutorHandle] = []
         while self._unassigned or self.unannounced:
             if not (shared := shared or self._fill(1)):
@@ -165,7 +163,7 @@ class ExecutorPool:
             if executor.channel.is_broken:
                 self._take_back(executor, batch)
 
-    def _take_back(self, executor: ExecutorHandle, batch: list[Message]) -> None:
+    def _take_back(self, executor: ExecutorHandle, batch: list[Command]) -> None:
         """The executor was already dead, so these attempts have no part in its death."""
         executor.draining = True
         for message in batch:
@@ -188,7 +186,7 @@ class ExecutorPool:
             self._note_failed_start(str(error))
             return None
         self.executors.append(executor)
-        self._selector.register(executor.channel.socket, selectors.EVENT_READ, executor)
+        self._selector.register(executor.channel.sockets.commands, selectors.EVENT_READ, executor)
         return executor
 
     def _note_failed_start(self, cause: str) -> None:
@@ -198,74 +196,45 @@ class ExecutorPool:
         if self._failed_starts >= MAX_FAILED_STARTS and not self.running:
             raise ExecutorsCannotStart(f"Executors cannot start: {cause}.")
 
-    def _send(self, executor: ExecutorHandle, batch: list[Message]) -> None:
-        if batch:
-            executor.channel.queue(batch)
-        events = selectors.EVENT_READ | (0 if executor.channel.flush() else selectors.EVENT_WRITE)
-        self._selector.modify(executor.channel.socket, events, executor)
+    def _send(self, executor: ExecutorHandle, batch: list[Command]) -> None:
+        events = selectors.EVENT_READ | (
+            0 if executor.channel.send(batch) else selectors.EVENT_WRITE
+        )
+        self._selector.modify(executor.channel.sockets.commands, events, executor)
 
     def _receive(self, executor: ExecutorHandle) -> None:
-        received = executor.channel.receive()
+        was_starting, finished = executor.heard_at is None, len(self._results)
+        self._take_reports(executor)
+        if was_starting and executor.heard_at is not None:
+            self._failed_starts, self.was_woken = 0, True
+        limit = self._options.max_memory
         if not executor.channel.is_open:
             self._on_exit(executor)
-            return
-        if executor.heard_at is None:
-            self._failed_starts, self.was_woken = 0, True
-        executor.heard_at = time.monotonic()
-        finished = len(self._results)
-        for message in received:
-            self._handle(executor, message)
-        limit = self._options.max_memory
-        if limit and len(self._results) > finished and not executor.draining:
+        elif limit and len(self._results) > finished and not executor.draining:
             executor.draining = executor.memory() > limit
 
-    def _handle(self, executor: ExecutorHandle, message: Message) -> None:
-        assignments = executor.assignments
-        # A stuck handler may go on adding tags after its attempt has ended.
-        match message:
-            case messages.TagAdded(key, tag_key, value) if key in assignments:
-                assignments[key].tags.add(JobTag(tag_key, value))
-            case messages.Finished(key, transition, error, output) if key in assignments:
-                self._finish(assignments.pop(key).result(transition, error, output))
-            case messages.Heartbeat(time_left):
-                for key in time_left.keys() & assignments.keys():
-                    assignments[key].timeout_at = time.monotonic() + time_left[key]
-            case messages.WarningAdded(key, text) if key in assignments:
-                assignments[key].warnings.append(text)
-            case messages.TimedOut(key, stack) if key in assignments:
-                self._time_out(executor, assignments[key], stack)
-            case messages.Announced():
-                executor.announcements.popleft()
-
-    def _time_out(self, executor: ExecutorHandle, assignment: Assignment, stack: str) -> None:
-        del executor.assignments[assignment.claim.key]
-        executor.draining = executor.has_stuck_thread = True
-        assignment.timeout_at = math.inf
-        self._unassigned.append((assignment, messages.ConcludeTimeout(assignment.claim, stack)))
+    def _take_reports(self, executor: ExecutorHandle) -> None:
+        results, timed_out = executor.read_reports()
+        self._finish(results)
+        self._unassigned += timed_out
 
     def _supervise(self, executor: ExecutorHandle, now: float) -> None:
         if executor.is_silent(now) and not executor.draining:
             logger.warning("Executor %s does not answer. Another takes new work.", executor.pid)
             executor.draining = True
         if assignment := supervision.silently_timed_out(executor, now):
-            self._time_out(executor, assignment, executor.dump_stacks())
+            self._unassigned.append(executor.time_out(assignment, executor.dump_stacks()))
         elif supervision.ignores_cancel(executor, now, self._options):
             self._remove(executor)
-            for assignment in executor.assignments.values():
-                if assignment.cancelled_by_operator:
-                    self._finish(assignment.result(lifecycle.CANCELLED))
-                else:
-                    self._release(assignment)
+            self._finish([each.stopped() for each in executor.assignments.values()])
         elif supervision.is_wedged(executor, now, self._options):
             self._remove(executor)
             self._lose_jobs(executor, "stopped answering while a job was past its timeout")
 
     def _end_drained(self, now: float) -> None:
         for executor in [e for e in self.executors if e.draining and e.is_idle]:
-            if (
-                executor.has_stuck_thread
-                or now > executor.exit_requested_at + self._options.grace + 1
-            ):
+            is_late = now > executor.exit_requested_at + self._options.grace + 1
+            if executor.had_timeout or is_late:
                 self._remove(executor)
             elif executor.exit_requested_at == math.inf:
                 executor.exit_requested_at = now
@@ -274,41 +243,28 @@ class ExecutorPool:
     def _on_exit(self, executor: ExecutorHandle) -> None:
         cause = describe_exit(self._remove(executor))
         if executor.heard_at is None:
-            for assignment in executor.assignments.values():
-                self._release(assignment)
+            self._finish([each.released() for each in executor.assignments.values()])
             self._note_failed_start(f"it {cause}")
         elif executor.exit_requested_at == math.inf:
             self._lose_jobs(executor, cause)
 
     def _lose_jobs(self, executor: ExecutorHandle, cause: str) -> None:
         logger.warning("Executor %s %s.", executor.pid, cause)
-        alone = executor.sole_assignment is not None
-        blame = "only this job." if alone else "this job and others. This costs no budget."
-        error = encode_error(f"The executor {cause}. It was running {blame}")
-        for assignment in executor.assignments.values():
-            claim = assignment.claim
-            lost = lifecycle.lost_with_executor(
-                claim.budget, was_alone=alone, run_alone=claim.alone
-            )
-            self._finish(assignment.result(lost, error))
+        self._finish(executor.lost_results(cause))
 
     def _remove(self, executor: ExecutorHandle) -> int | None:
         """Kill an executor, and return its exit status. Its assignments are left to the caller."""
         self.executors.remove(executor)
-        self._selector.unregister(executor.channel.socket)
+        self._selector.unregister(executor.channel.sockets.commands)
         status = executor.kill()
         # What it sent before it died still counts.
-        while received := executor.channel.receive():
-            for message in received:
-                self._handle(executor, message)
+        self._take_reports(executor)
         executor.channel.close()
         # A receiver may have heard of the first dead letter already.
         self.unannounced.extend(list(executor.announcements)[1:])
         return status
 
-    def _release(self, assignment: Assignment) -> None:
-        self._finish(assignment.result(lifecycle.released(run_alone=assignment.claim.alone)))
-
-    def _finish(self, result: AttemptResult) -> None:
-        del self.running[result.key]
-        self._results.append(result)
+    def _finish(self, results: list[AttemptResult]) -> None:
+        for result in results:
+            del self.running[result.key]
+        self._results += results

@@ -3,10 +3,11 @@
 import multiprocessing
 import os
 import signal
+import socket
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import psutil
 
@@ -14,6 +15,23 @@ from jobs.worker.forking import exit_process, flush_output
 from jobs.worker.stopping import ignore_stop_signals
 
 StartMethod = Literal["fork", "spawn"]
+
+
+class Sockets(NamedTuple):
+    """One end of the channel between the dispatcher and an executor."""
+
+    commands: socket.socket
+    """Carries commands. In the other direction it carries wake-ups, and dumps of the stacks."""
+    reports: socket.socket
+
+    @classmethod
+    def pair(cls) -> tuple["Sockets", "Sockets"]:
+        ours, theirs = zip(socket.socketpair(), socket.socketpair(), strict=True)
+        return cls(*ours), cls(*theirs)
+
+    def close(self) -> None:
+        self.commands.close()
+        self.reports.close()
 
 
 def can_fork() -> bool:

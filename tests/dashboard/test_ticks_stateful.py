@@ -7,7 +7,6 @@ import re
 from collections import Counter
 from datetime import timedelta
 
-import pytest
 from django.db import transaction
 from django.utils import timezone
 from hypothesis import settings

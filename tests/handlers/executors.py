@@ -57,6 +57,13 @@ def waits_for_subprocess(context, detached):
         context.add_tag("subprocess", str(child.pid))
 
 
+@job("x.awaits-subprocess", timeout=0.5, max_attempts=3, backoff=at_once, takes_context=True)
+async def awaits_subprocess(context):
+    child = subprocess.Popen(["sleep", "600"])
+    context.add_tag("subprocess", str(child.pid))
+    await asyncio.sleep(600)
+
+
 @job("x.killer", max_attempts=2)
 def killer(gate):
     wait_at_gate(current_job(), gate)

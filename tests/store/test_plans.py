@@ -7,7 +7,8 @@ from jobs import enqueue_many, operations
 from jobs.lifecycle import SUCCEEDED
 from jobs.models import Job
 from jobs.store import claim, finish
-from jobs.store.sql import Statement, fetch_postgres
+from jobs.store.postgres_session import fetch_postgres
+from jobs.store.sql import Statement
 from tests.handlers.worker import echo
 
 pytestmark = [pytest.mark.postgres, pytest.mark.django_db(transaction=True)]

@@ -78,6 +78,7 @@ def test_a_timeout_drains_its_executor_while_a_fresh_one_takes_new_work(start_wo
 
 def test_a_timeout_leaves_no_subprocess_and_isolates_the_later_attempts(start_worker):
     ids = [executors.waits_for_subprocess.enqueue(detached) for detached in (False, True)]
+    ids.append(executors.awaits_subprocess.enqueue())
     start_worker()
     for id in ids:
         reaches(id, "dead_lettered")

@@ -1,0 +1,103 @@
+"""Running the worker's statements on PostgreSQL: in one round trip, and prepared where possible."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from jobs import db
+from jobs.db.dedicated import is_behind_pooler
+from jobs.store.sql import Rows, SQLiteCursor, Statement
+
+# Seconds that the dispatcher waits for a lock. It then looks after its executors, and tries again.
+LOCK_TIMEOUT = 1.0
+
+# A queue's statistics are always stale: it is empty when analysed and holds a million jobs a
+# minute later. The worker's statements are written for index look-ups, so other plans are off.
+_SETTINGS = (
+    "enable_seqscan = off",
+    "enable_bitmapscan = off",
+    "enable_sort = off",
+    "jit = off",
+    f"lock_timeout = '{LOCK_TIMEOUT:g}s'",
+)
+_FOR_TRANSACTION = [db.READ_COMMITTED, *(f"SET LOCAL {setting}" for setting in _SETTINGS)]
+_FOR_SESSION = [
+    "SET default_transaction_isolation = 'read committed'",
+    "SET plan_cache_mode = force_generic_plan",
+    *(f"SET {setting}" for setting in _SETTINGS),
+]
+
+
+def fetch_postgres(*statements: Statement, prepare: bool = False) -> list[Rows]:
+    """Run the worker's PostgreSQL statements, and return the rows of each.
+
+    They are one round trip and one transaction, so a frozen worker holds no lock, and PgBouncer is
+    free to hand the connection on. ``prepare`` is for the dispatcher's own connection: it changes
+    the session's settings and keeps the plans, since planning costs nearly as much as running.
+    """
+    connection = db.connection()
+    if not connection.get_autocommit():
+        # In a caller's transaction the settings would outlive the statements.
+        with connection.cursor() as cursor:
+            return [_rows(cursor.execute(*statement)) for statement in statements]
+    from psycopg import ClientCursor
+
+    # Whatever the host's options: only client-side binding can send several statements at once.
+    with connection.wrap_database_errors, ClientCursor(connection.connection) as cursor:
+        if session := _session(cursor) if prepare else None:
+            cursor.execute(";".join([session.bind(cursor, each) for each in statements]))
+        else:
+            bound = [cursor.mogrify(*statement) for statement in statements]
+            cursor.execute(";".join([*_FOR_TRANSACTION, *bound]))
+            for _ in _FOR_TRANSACTION:
+                cursor.nextset()
+        results = [_rows(cursor)]
+        while cursor.nextset():
+            results.append(_rows(cursor))
+    return results
+
+
+def fetch(postgres_text: str, sqlite_text: str, **parameters: object) -> Rows:
+    """Run one of the dispatcher's reads, whose parameters are the same on both databases."""
+    if db.is_postgres():
+        return fetch_postgres(Statement(postgres_text, parameters), prepare=True)[0]
+    return SQLiteCursor().fetch(sqlite_text, **parameters)
+
+
+def _rows(cursor: Any) -> Rows:
+    return cursor.fetchall() if cursor.rownumber is not None else []
+
+
+class _Session:
+    """The statements that are prepared on one connection."""
+
+    def __init__(self) -> None:
+        self._executes: dict[str, str] = {}
+        # A claim's parameters rarely change, and binding them takes a while.
+        self._last_bound: dict[str, tuple[Mapping[str, Any], str]] = {}
+
+    def bind(self, cursor: Any, statement: Statement) -> str:
+        """The ``EXECUTE`` that runs the statement."""
+        text, parameters = statement
+        if text not in self._executes:
+            names = list(dict.fromkeys(re.findall(r"%\((\w+)\)s", text)))
+            numbered = text % {name: f"${number}" for number, name in enumerate(names, 1)}
+            prepared = f"backwave_{len(self._executes)}"
+            cursor.execute(f"PREPARE {prepared} AS {numbered}")
+            self._executes[text] = f"EXECUTE {prepared}({', '.join(f'%({n})s' for n in names)})"
+        if text not in self._last_bound or self._last_bound[text][0] != parameters:
+            self._last_bound[text] = parameters, cursor.mogrify(self._executes[text], parameters)
+        return self._last_bound[text][1]
+
+
+_sessions: WeakKeyDictionary[Any, _Session | None] = WeakKeyDictionary()
+
+
+def _session(cursor: Any) -> _Session | None:
+    """``None`` behind a pooler, which may hand the next transaction to another session."""
+    if cursor.connection not in _sessions:
+        if not (pooled := is_behind_pooler()):
+            cursor.execute(";".join(_FOR_SESSION))
+        _sessions[cursor.connection] = None if pooled else _Session()
+    return _sessions[cursor.connection]

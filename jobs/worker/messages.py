@@ -1,0 +1,84 @@
+"""What the dispatcher and an executor say to each other."""
+
+from typing import NamedTuple
+
+from jobs.lifecycle import Transition
+from jobs.store.claim import Claim
+from jobs.store.finish import AttemptKey
+
+# From the dispatcher
+
+
+class RunAttempt(NamedTuple):
+    claim: Claim
+
+
+class ConcludeTimeout(NamedTuple):
+    """The attempt timed out on another executor. This one only calls the job type's backoff."""
+
+    claim: Claim
+    stack: str
+
+
+class CancelAttempt(NamedTuple):
+    key: AttemptKey
+    by_operator: bool
+    """Otherwise the worker has lost the lease."""
+
+
+class Announce(NamedTuple):
+    """Send ``job_dead_lettered`` for this job."""
+
+    job_id: int
+
+
+class Exit(NamedTuple):
+    pass
+
+
+# From an executor
+
+
+class Heartbeat(NamedTuple):
+    time_left: dict[AttemptKey, float]
+    """Seconds, for attempts that have a timeout."""
+
+
+class TagAdded(NamedTuple):
+    key: AttemptKey
+    tag_key: str | None
+    value: str
+
+
+class WarningAdded(NamedTuple):
+    key: AttemptKey
+    text: str
+
+
+class Succeeded(NamedTuple):
+    """A ``Finished`` that is cheaper to send."""
+
+    key: AttemptKey
+    output: str | None
+
+
+class Finished(NamedTuple):
+    key: AttemptKey
+    transition: Transition
+    error: str | None = None
+    output: str | None = None
+
+
+class TimedOut(NamedTuple):
+    """The handler is past its timeout, and its thread is still running."""
+
+    key: AttemptKey
+    stack: str
+
+
+class Announced(NamedTuple):
+    pass
+
+
+Command = RunAttempt | ConcludeTimeout | CancelAttempt | Announce | Exit
+Report = Heartbeat | TagAdded | WarningAdded | Succeeded | Finished | TimedOut | Announced
