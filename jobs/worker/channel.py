@@ -74,7 +74,12 @@ class _End:
 class ExecutorEnd(_End):
     def __init__(self, sockets: Sockets) -> None:
         super().__init__(sockets)
+        self.is_full = False
+        """A thread is waiting for the dispatcher to read."""
         self._sending = threading.Lock()
+        # The system may grant less. Each report takes about a kilobyte of it, however short.
+        with suppress(OSError):
+            sockets.reports.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _MAX_READS * _READ_SIZE)
 
     def receive(self) -> list[Command]:
         return self._receive(self.sockets.commands)
@@ -89,8 +94,10 @@ class ExecutorEnd(_End):
                 try:
                     data = data[self.sockets.reports.send(data) :]
                 except BlockingIOError:
+                    self.is_full = True
                     self.wake_dispatcher()
                     self._wait_until_writable()
+                    self.is_full = False
                 except OSError:
                     return
 

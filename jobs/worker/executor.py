@@ -79,6 +79,12 @@ class Executor:
                     heartbeat_at = now + HEARTBEAT_INTERVAL
                     left = {key: each.time_until_stuck() for key, (each, _) in self._timed_now()}
                     self._channel.send(messages.Heartbeat(left))
+                if self._unread_results and not self.threads.waiting:
+                    self._wake_dispatcher()
+                self._announcer.dispatch(1)
+                if self._channel.is_full:
+                    self.threads.postpone_check()  # More threads would only wait there too.
+                self.threads.dispatch(len(self._busy) if start_threads else 0)
                 wait = TICK if self._busy else HEARTBEAT_INTERVAL
                 if self.threads.waiting or self._unread_results:
                     wait = thread_pool.CHECK_INTERVAL
@@ -88,10 +94,6 @@ class Executor:
                         return True
                     self._handle(message)
                 self._stalls.expect_wake(0)
-                self.threads.dispatch(len(self._busy) if start_threads else 0)
-                self._announcer.dispatch(1)
-                if self._unread_results and not self.threads.waiting:
-                    self._wake_dispatcher()
         for context in list(self._contexts.values()):
             context._interrupt()
         return False

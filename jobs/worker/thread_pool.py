@@ -12,17 +12,17 @@ from jobs.worker.connections import close_connections, recycle_connections
 
 logger = logging.getLogger("jobs.worker")
 
-CHECK_INTERVAL = 0.001
-# Threads that start this many tasks between two checks would not be faster with more of them.
-ENOUGH_PROGRESS = 3
+# Seconds. Tasks this short are quicker one after the other than on a thread each.
+SHORT_TASK = 0.0005
+CHECK_INTERVAL = 0.005
 
 
 class ThreadPool:
-    """Runs tasks on as few threads as keep up with them, and on one each if they take any time.
+    """Runs each task on a thread of its own, unless waking a thread would cost more than the task.
 
-    Very short tasks are quicker one after the other, since waking a thread costs more than they
-    do. So one thread starts, and four times as many at each check that finds too little progress.
-    The owner calls ``dispatch`` after ``submit``, and every ``CHECK_INTERVAL`` while tasks wait.
+    After very short tasks, one thread starts on the next batch. If it falls behind, eight times as
+    many join at each check. The owner calls ``dispatch`` after ``submit``, and then every
+    ``CHECK_INTERVAL`` while tasks are waiting.
     """
 
     def __init__(self, name: str, *, daemon: bool) -> None:
@@ -33,33 +33,33 @@ class ThreadPool:
         self._working: set[int] = set()
         # Each True sends one idle thread to work through the tasks, and False ends it.
         self._wake_ups: SimpleQueue[bool] = SimpleQueue()
-        self._submitted = self._taken_at_check = 0
-        self._check_at = 0.0
-        self._last_wave, self._next_wave = 0, 1
+        self._short_tasks_done = 0
+        self._check_at: float | None = None
+        self._wave = 1
 
     def submit(self, task: Callable[[], None]) -> None:
         if not self.waiting:
-            self._check_at, self._taken_at_check = 0, self._submitted
-            self._last_wave, self._next_wave = 0, 1
-        self._submitted += 1
+            self._check_at = None
         self.waiting.append(task)
+
+    def postpone_check(self) -> None:
+        self._check_at = time.monotonic() + 2 * CHECK_INTERVAL
 
     def dispatch(self, max_threads: int) -> None:
         now, waiting = time.monotonic(), len(self.waiting)
-        if not waiting or now < self._check_at:
+        if not waiting or now < (self._check_at or now):
             return
-        taken = self._submitted - waiting
-        progress = taken - self._taken_at_check
-        self._check_at, self._taken_at_check = now + CHECK_INTERVAL, taken
-        # A thread that has just been woken takes one task, whether or not that blocks.
-        keeps_up, self._last_wave = progress - self._last_wave >= ENOUGH_PROGRESS, 0
-        if keeps_up:
+        is_new_batch, self._check_at = self._check_at is None, now + CHECK_INTERVAL
+        short_tasks, self._short_tasks_done = self._short_tasks_done, 0
+        if is_new_batch:
+            self._wave = 1 if short_tasks else waiting
+        elif short_tasks < CHECK_INTERVAL / SHORT_TASK:
+            self._wave = min(self._wave * 8, waiting)
+        else:
             return
-        self._last_wave = max(min(self._next_wave, waiting - self._wake_ups.qsize()), 0)
-        for _ in range(self._last_wave):
+        for _ in range(min(self._wave, waiting - self._wake_ups.qsize())):
             self._wake_ups.put(True)
-        self._next_wave = min(self._next_wave * 4, waiting)
-        while self._size < max_threads and self._size < len(self._working) + self._wake_ups.qsize():
+        while self._size < min(max_threads, len(self._working) + self._wake_ups.qsize()):
             self._size += 1
             name = f"backwave-{self._name}-{self._size}"
             threading.Thread(target=self.serve, name=name, daemon=self._daemon).start()
@@ -82,8 +82,10 @@ class ThreadPool:
             task = self.waiting.popleft()
         except IndexError:
             return False
+        started = time.monotonic()
         try:
             task()
         except BaseException as error:
             logger.error("A %s thread raised %s.", self._name, error_type_of(error))
+        self._short_tasks_done += time.monotonic() - started < SHORT_TASK
         return True
