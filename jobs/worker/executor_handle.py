@@ -78,6 +78,7 @@ class ExecutorHandle:
         """A handler that timed out is still running."""
         self.heard_at: float | None = None
         """``None`` while it is starting."""
+        self.answering = True
         self.exit_requested_at = math.inf
         self._launcher = launcher
         self.pid, sockets = launcher.start(isolated=isolated) if launcher else _start_on_threads()

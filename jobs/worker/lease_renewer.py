@@ -29,9 +29,9 @@ class LeaseRenewer:
         if now < self.next_at:
             return
         # The Queues page should not wait for a renewal to show that something has gone wrong.
-        condition = stopping, [(e.pid, e.draining, e.is_silent(now)) for e in self._pool.executors]
+        condition = stopping, [(e.pid, e.draining, e.answering) for e in self._pool.executors]
         if now >= self._renew_at or condition != self._reported:
-            options, status = self._options, self._status(now, stopping)
+            options, status = self._options, self._status(stopping)
             leases.renew(self._worker, options.queues, options.slots, options.lease, status)
             self._renew_at, self._reported = now + options.renewal_interval, condition
         if now >= self._check_at:
@@ -45,7 +45,7 @@ class LeaseRenewer:
             if held.get(key, True):
                 self._pool.cancel(key, by_operator=key in held)
 
-    def _status(self, now: float, stopping: bool) -> dict[str, Any]:
+    def _status(self, stopping: bool) -> dict[str, Any]:
         executors = [
             {
                 "pid": executor.pid,
@@ -53,7 +53,7 @@ class LeaseRenewer:
                 "jobs": len(executor.assignments),
                 "memory": executor.memory(),
                 "draining": executor.draining and not executor.isolated,
-                "answering": not executor.is_silent(now),
+                "answering": executor.answering,
             }
             for executor in self._pool.executors
         ]

@@ -219,7 +219,8 @@ class ExecutorPool:
         self._unassigned += timed_out
 
     def _supervise(self, executor: ExecutorHandle, now: float) -> None:
-        if executor.is_silent(now) and not executor.draining:
+        executor.answering = not executor.is_silent(now)
+        if not executor.answering and not executor.draining:
             logger.warning("Executor %s does not answer. Another takes new work.", executor.pid)
             executor.draining = True
         if assignment := supervision.silently_timed_out(executor, now):
