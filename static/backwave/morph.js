@@ -52,7 +52,7 @@
 
   // "The last 24 hours" is the same link as its start moves on. A chart's bar is its period.
   function destination(link) {
-    const url = link.getAttribute("href");
+    const url = link.getAttribute("href") ?? "";
     return link.closest("svg") ? url : url.replace(/(_since|_until)=\d{4}-[^&]*/g, "$1");
   }
 
@@ -71,6 +71,12 @@
     return hasFocus || node.contains(pointed) || node.matches?.(".row:has(input:checked)");
   }
 
+  // Only controls that are paired by their id can differ in this way.
+  function wouldChangeMeaning(old, fresh) {
+    if (old.matches("button")) return old.getAttribute("formaction") !== fresh.getAttribute("formaction");
+    return old.matches("a[href]") && isInUse(old) && destination(old) !== destination(fresh);
+  }
+
   // Patching.
 
   function morph(old, fresh) {
@@ -80,7 +86,7 @@
     }
     // data-keep marks content that another request loads, or that the user edits.
     if (fresh.hasAttribute("data-keep")) return;
-    if (old.matches("button") && old.getAttribute("formaction") !== fresh.getAttribute("formaction")) {
+    if (wouldChangeMeaning(old, fresh)) {
       old.toggleAttribute("data-outdated", true);
       return;
     }

@@ -1,4 +1,5 @@
 import re
+from random import Random
 
 import pytest
 from django.contrib.sessions.models import Session
@@ -158,6 +159,46 @@ def test_an_open_search_gets_fresh_counts_and_says_when_it_cannot(open_page):
     page.unroute("**/suggestions/*")
     expect(found.locator(".number")).to_be_visible()
     expect(page.locator("#suggestions:not([data-stale])")).to_contain_text("tenant")
+
+
+def test_any_change_of_a_list_keeps_each_element_its_meaning_and_the_focus(open_page, configure):
+    configure(REFRESH_INTERVAL=3600)
+    page, random = open_page("/ops/queues/"), Random(1)
+    lists = [random.sample("abcdefgh", random.randint(1, 8)) for _ in range(200)]
+    script = """lists => lists.map((names, step) => {
+        const main = document.querySelector("main");
+        const links = () => [...main.querySelectorAll("li a")];
+        const focused = links()[step % 9];
+        focused ? focused.focus() : document.activeElement.blur();
+        const before = new Map(links().map(link => [link.href, link]));
+        const items = names.map(name => `<li><a href="/${name}">${step}</a></li>`);
+        const fresh = `<ul>${items.join(step % 3 ? " " : "")}</ul>`;
+        htmx.swap(main, fresh, {swapStyle: "morph"}, {contextElement: main});
+        const current = links().filter(link => !link.closest("[data-outdated]"));
+        return {
+            shown: current.map(link => link.pathname.slice(1) + link.text),
+            outdated: links().filter(link => !current.includes(link) && link !== focused).length,
+            same: links().every(link => (before.get(link.href) ?? link) === link),
+            focus: !focused || before.get(document.activeElement.href) === focused,
+        };
+    })"""
+    assert page.evaluate(script, lists) == [
+        {"shown": [f"{name}{step}" for name in names], "outdated": 0, "same": True, "focus": True}
+        for step, names in enumerate(lists)
+    ]
+
+
+def test_the_progress_page_says_when_it_loses_the_server(open_page, configure):
+    configure(REFRESH_INTERVAL=3600)
+    bulk = operations.prepare_action("requeue", [make_job("dead_lettered")], actor="ann")
+    operations.confirm_action(bulk.id, actor="ann")
+    page = open_page("/ops/queues/")
+    page.route("**/advance/", lambda route: route.abort())
+    page.goto(f"/ops/actions/{bulk.id}/")
+    expect(page.get_by_text("This page is stale")).to_be_visible()
+    page.unroute("**/advance/")
+    expect(page.get_by_text("Requeued 1 job").first).to_be_visible()
+    expect(page.get_by_text("This page is stale")).to_be_hidden()
 
 
 def test_a_failed_refresh_marks_the_page_stale_until_one_works(open_page):
