@@ -64,6 +64,7 @@ def populate(name=str):
     add("scheduled", 1, due_at=now + timedelta(days=1))
     add("scheduled", 3, retrying=True, error_type="TimeoutError", queue="video")
     add("running", 1)
+    add("succeeded", 1, queue="celery", engine="celery")
     make_worker([name("mail")], expires_in=3600)
     operations.pause_queue(name("bulk"), actor=name("ann"), reason=name("maintenance"))
     done = operations.prepare_action("requeue", JobQuery(queue=name("bulk")), actor="ann")

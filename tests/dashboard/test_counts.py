@@ -70,14 +70,32 @@ class CountChecker:
             return self.count_table_rows(url) - len(shown)
         return count_in(self.reader.get(url).find("h1"))
 
+    def press(self, page, button):
+        """The number of jobs that a button's confirmation lists."""
+        groups = page.reader.post(button["formaction"]).soup.select(
+            ".selected-groups > li > a:first-child"
+        )
+        return sum(self.count_jobs(link["href"]) for link in groups)
+
+    def find_counts(self, page):
+        """Each element that shows a count, with that count and the number of rows behind it."""
+        for element in page.soup.select(
+            "main :is(a[href^='/ops/'], button[formaction*='/matching/'])"
+        ):
+            if (shown := count_in(element)) is not None:
+                yield (
+                    element,
+                    shown,
+                    (self.follow if element.name == "a" else self.press)(page, element),
+                )
+
     def find_wrong(self, starts):
         for page in crawl(self.reader, starts, each_parameter_on_each_route):
-            for link in page.soup.select("main a[href^='/ops/']"):
-                if (shown := count_in(link)) is None:
-                    continue
+            for element, shown, found in self.find_counts(page):
                 self.checked.append(route_of(page.url))
-                if shown != (found := self.follow(page, link)):
-                    yield f"{page.url} shows “{text_of(link)}”, and {link['href']} has {found}"
+                if shown != found:
+                    target = element.get("href") or element["formaction"]
+                    yield f"{page.url} shows “{text_of(element)}”, and {target} has {found}"
 
 
 @pytest.fixture
@@ -92,7 +110,7 @@ def test_every_count_leads_to_that_many_rows(admin, starts):
     checker = CountChecker(admin)
     assert list(checker.find_wrong(starts)) == []
     with_counts = {"overview", "facets", "histogram", "dead-letters", "queues", "audit", "bulk"}
-    assert with_counts <= set(checker.checked)
+    assert with_counts | {"breakdown"} <= set(checker.checked)
 
 
 def test_a_wrong_count_is_found(admin, starts, monkeypatch):
