@@ -4,7 +4,7 @@ from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
-from jobs.dashboard.failures import message_page
+from jobs.dashboard.error_pages import message_page
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:

@@ -15,7 +15,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonRespons
 from django.utils.cache import add_never_cache_headers
 
 from jobs import QueryTimeout, monitor
-from jobs.dashboard.failures import database_unavailable
+from jobs.dashboard.error_pages import database_unavailable
 
 logger = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
-from jobs.dashboard.failures import message_page
+from jobs.dashboard.error_pages import message_page
 
 
 def locked_out(request: HttpRequest, *args: object) -> HttpResponse:

@@ -129,7 +129,7 @@ WHITENOISE_USE_FINDERS = True
 
 ROOT_URLCONF = "backwave_dash.urls"
 WSGI_APPLICATION = "backwave_dash.wsgi.application"
-CSRF_FAILURE_VIEW = "jobs.dashboard.failures.stale_form"
+CSRF_FAILURE_VIEW = "jobs.dashboard.error_pages.stale_form"
 LOGIN_URL = "login"
 LOGIN_REDIRECT_URL = f"{_prefix}/"
 LOGOUT_REDIRECT_URL = "login"

@@ -1,5 +1,6 @@
-"""The import contract can fail: each planted import is reported."""
+"""The layers hold: the import contract reports planted imports, and SQL dialects stay low."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -40,3 +41,16 @@ def test_planted_imports_and_a_new_package_break_the_contract(tmp_path):
     assert done.returncode == 1
     assert [pair for pair in PLANTED if " -> ".join(pair) not in report] == []
     assert "not listed as layers: - jobs.unlisted" in report
+
+
+def test_only_db_store_and_index_ask_which_database_it_is():
+    # Migrations and the base model define columns, and the system check names a wrong database.
+    allowed = ("db/", "store/", "index/", "migrations/", "models/base.py", "checks.py")
+    sources = {
+        path.relative_to(ROOT / "jobs").as_posix(): path for path in ROOT.glob("jobs/**/*.py")
+    }
+    asking = {
+        n for n, path in sources.items() if re.search(r"is_postgres|\.vendor", path.read_text())
+    }
+    assert "db/sql.py" in asking
+    assert sorted(name for name in asking if not name.startswith(allowed)) == []

@@ -18,7 +18,7 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.middleware import HtmxDetails
 
-from jobs.dashboard.failures import csrf_protect, database_unavailable
+from jobs.dashboard.error_pages import csrf_protect, database_unavailable
 from jobs.dashboard.layout import render_error
 from jobs.dashboard.links import next_url as next_url
 from jobs.dashboard.links import route

@@ -59,6 +59,12 @@ def equal_newest_first(column: str, id: str, last: int) -> str:
         ORDER BY {column} DESC, {id} DESC"""
 
 
+def equal_in_index_order(column: str, value: str) -> str:
+    """An equality after which ``ORDER BY column, id`` still reads the index on both."""
+    # For the reason in equal_newest_first.
+    return f"{column} BETWEEN {value} AND {value}" if db.is_postgres() else f"{column} = {value}"
+
+
 def text_table() -> str:
     """A table whose column ``value`` holds the strings of one parameter, a JSON list."""
     return "json_array_elements_text(%s::json)" if db.is_postgres() else "json_each(%s)"

@@ -41,9 +41,8 @@ def pause_refusal(queue: str) -> str | None:
 
 def pause_refusals(queues: Collection[str]) -> dict[str, str]:
     """The refusal of each queue that has one, from one query."""
-    # Given an equality, PostgreSQL walks all ids for a common queue, however long ago it was used.
-    test = "BETWEEN queues.value AND queues.value" if db.is_postgres() else "= queues.value"
-    newest = f"SELECT engine FROM backwave_job WHERE queue {test} ORDER BY queue DESC, id DESC"
+    in_queue = sql.equal_in_index_order("queue", "queues.value")
+    newest = f"SELECT engine FROM backwave_job WHERE {in_queue} ORDER BY queue DESC, id DESC"
     found = sql.fetch(
         f"""
         SELECT queues.value, ({newest} LIMIT 1), (
