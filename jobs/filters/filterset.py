@@ -124,6 +124,8 @@ class JobFilterSet(django_filters.FilterSet):  # type: ignore[misc]
         }
 
     def __init__(self, data: QueryDict, *, also: Collection[str] = ()) -> None:
+        # Each filter is copied and made into a form field, so only those that are given are kept.
+        self.base_filters = {name: each for name, each in type(self).base_filters.items() if name in data}
         super().__init__(data, queryset=Job.objects.none())
         self.is_bound, self.data, self.also = True, data, also
         for name in data:
@@ -149,7 +151,7 @@ class JobFilterSet(django_filters.FilterSet):  # type: ignore[misc]
             raise ValueError("; ".join(map(str, self.problems)))
         cleaned = self.form.cleaned_data
         return JobQuery(
-            **{name: cleaned[name] for name in FILTERS},
+            **{name: cleaned.get(name) for name in FILTERS},
             tag_predicates=self._predicates(excluded=False),
             excluded_tags=self._predicates(excluded=True),
         )
@@ -157,7 +159,7 @@ class JobFilterSet(django_filters.FilterSet):  # type: ignore[misc]
     @property
     def before_id(self) -> int | None:
         """Where the page starts. Counts, exports and actions ignore it."""
-        before: int | None = self.form.cleaned_data["before"]
+        before: int | None = self.form.cleaned_data.get("before")
         return before
 
     def _predicates(self, *, excluded: bool) -> list[JobTagPredicate]:
@@ -168,7 +170,7 @@ class JobFilterSet(django_filters.FilterSet):  # type: ignore[misc]
         value = str(self.data[name])[:60]
         if negated := _NEGATED.fullmatch(name[:120]):
             return _exclusion_advice(negated[1] or negated[2], value)
-        known = [*self.base_filters, *self.also]
+        known = [*type(self).base_filters, *self.also]
         near = _ALIASES.get(name) or "".join(difflib.get_close_matches(name.lower(), known, 1, 0.8))
         if near:
             return f"There is no such parameter. Did you mean {near}={value}?"

@@ -33,6 +33,7 @@ def test_every_page_passes_axe_in_both_themes_and_fits_a_phone(open_page, config
     paths += ["jobs/facets/", f"jobs/{odd}/", f"jobs/{min(incident.job_ids)}/", "dead-letters/"]
     paths += ["queues/", "audit/", f"actions/{asked.id}/", f"actions/{done.id}/", "jobs/?tenant=1"]
     paths += [f"actions/{asked.id}/jobs/"]
+    paths += ["jobs/breakdown/?by=tag.tenant&sort=failure_rate&not.label=Billing&not.has=order"]
     paths += ["jobs/filter/?enqueued_since=1/2/26", "../sign-in/"]
     page, axe, faults = open_page("/ops/audit/"), Axe(), []
     for path in paths:

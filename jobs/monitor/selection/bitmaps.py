@@ -91,6 +91,11 @@ class BitmapSelection:
     def top_values(self, key: str, limit: int | None, text: str = "") -> tuple[list[TagFacet], int]:
         if key in self.identifiers and not self._is_on_few_jobs(key):
             return self._sql.top_values(key, limit, text)
+        if limit == 0 and key not in self.identifiers:
+            # Only the number of values is wanted, so each search can stop at its first job.
+            bitmaps = self.reader.values("tag", key)
+            values = holding(dict(self.reader.sizes("tag", key)), text)
+            return [], sum(self.ids.intersect(bitmaps[value]) for value in values)
         counts = holding(self.by_value(key), text)
         return ranked(counts, limit), len(counts)
 
