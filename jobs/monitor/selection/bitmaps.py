@@ -92,10 +92,7 @@ class BitmapSelection:
         if key in self.identifiers and not self._is_on_few_jobs(key):
             return self._sql.top_values(key, limit, text)
         if limit == 0 and key not in self.identifiers:
-            # Only the number of values is wanted, so each search can stop at its first job.
-            bitmaps = self.reader.values("tag", key)
-            values = holding(dict(self.reader.sizes("tag", key)), text)
-            return [], sum(self.ids.intersect(bitmaps[value]) for value in values)
+            return [], self._count_values(key, text)
         counts = holding(self.by_value(key), text)
         return ranked(counts, limit), len(counts)
 
@@ -169,6 +166,12 @@ class BitmapSelection:
                 counts = count_each(self.ids, values)
             self._counted[dimension, key] = counts
         return self._counted[dimension, key]
+
+    def _count_values(self, key: str, text: str) -> int:
+        """How many values some job has. A broad selection usually has a value's newest job."""
+        bitmaps, ids = self.reader.values("tag", key), self.ids
+        values = holding(dict(self.reader.sizes("tag", key)), text)
+        return sum(bitmaps[v].max() in ids or ids.intersect(bitmaps[v]) for v in values)
 
     def _with_key(self, key: str) -> BitMap64:
         return self.ids & self.reader.having("key", key) if key else self.ids
