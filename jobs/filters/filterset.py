@@ -111,6 +111,8 @@ class JobFilterSet(django_filters.FilterSet):  # type: ignore[misc]
     ``also`` names the caller's own parameters, which are not reported as unknown.
     """
 
+    base_filters: dict[str, _Filter]
+
     @classmethod
     def get_filters(cls) -> dict[str, _Filter]:
         """django-filter calls this once, to make ``base_filters``."""
@@ -125,7 +127,9 @@ class JobFilterSet(django_filters.FilterSet):  # type: ignore[misc]
 
     def __init__(self, data: QueryDict, *, also: Collection[str] = ()) -> None:
         # Each filter is copied and made into a form field, so only those that are given are kept.
-        self.base_filters = {name: each for name, each in type(self).base_filters.items() if name in data}
+        self.base_filters = {
+            name: each for name, each in type(self).base_filters.items() if name in data
+        }
         super().__init__(data, queryset=Job.objects.none())
         self.is_bound, self.data, self.also = True, data, also
         for name in data:
