@@ -23,7 +23,7 @@ NewStates = dict[AttemptKey, JobState]
 _STATES = {state.value: state for state in JobState}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class AttemptResult:
     """Everything that is written when an attempt ends."""
 

@@ -7,6 +7,7 @@ import time
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import psutil
 
@@ -27,6 +28,9 @@ from jobs.worker.processes import Sockets
 
 # An executor that has sent nothing for this many seconds is not answering.
 SILENCE = 1.5
+
+# Most runtime tags repeat from job to job, and making one checks its text.
+_make_tag = lru_cache(maxsize=1024)(JobTag)
 
 
 @dataclass(slots=True)
@@ -107,7 +111,7 @@ class ExecutorHandle:
             # A stuck handler may go on adding tags after its attempt has ended.
             match report:
                 case messages.TagAdded(key, tag_key, value) if key in assignments:
-                    assignments[key].tags.add(JobTag(tag_key, value))
+                    assignments[key].tags.add(_make_tag(tag_key, value))
                 case messages.Succeeded(key, output) if key in assignments:
                     results.append(assignments.pop(key).result(lifecycle.SUCCEEDED, None, output))
                 case messages.Finished(key, transition, error, output) if key in assignments:
