@@ -26,3 +26,10 @@ class QueryTimeout(Exception):
 
 class Cancelled(BaseException):
     """Raised in a handler to end its job as cancelled. ``except Exception`` does not catch it."""
+
+
+def is_cancellation(error: BaseException) -> bool:
+    """A task group wraps what its tasks raise."""
+    if isinstance(error, BaseExceptionGroup):
+        return all(map(is_cancellation, error.exceptions))
+    return isinstance(error, Cancelled)

@@ -12,7 +12,9 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from backwave_dash.sample import errors
-from jobs import Permanent
+from jobs import Permanent, current_job
+
+STEP_SECONDS = 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,8 +55,7 @@ class Service:
 
     def call(self, request: str) -> None:
         seconds, fault = self._draw()
-        if seconds:
-            time.sleep(seconds)
+        _wait(seconds)
         if fault:
             raise fault.exception(f"{request}: {fault.message}")
 
@@ -70,6 +71,15 @@ class Service:
             return 0, run.fault
         triggered = (fault for fault in self.faults if random.random() < fault.chance)
         return self.seconds * random.uniform(0.4, 1.6), next(triggered, None)
+
+
+def _wait(seconds: float) -> None:
+    """A long call works in steps, and stops between them if its job is cancelled."""
+    while seconds > 0:
+        time.sleep(min(seconds, STEP_SECONDS))
+        seconds -= STEP_SECONDS
+        if seconds > 0 and (context := current_job()):
+            context.raise_if_cancelled()
 
 
 PAYMENTS = Service(

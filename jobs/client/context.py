@@ -121,3 +121,12 @@ def running(context: JobContext) -> Iterator[None]:
         yield
     finally:
         _current.reset(token)
+
+
+def call_until_cancelled(call: Callable[[], object], context: JobContext) -> object:
+    """Raise ``Cancelled`` if ``call`` itself sees an operator's cancel, and returns ``None``."""
+    context._has_seen_cancel = False
+    result = call()
+    if result is None and context._has_seen_cancel:
+        raise Cancelled
+    return result

@@ -15,7 +15,7 @@ from jobs.client.context import JobContext, running
 from jobs.client.job_type import MAX_DELAY, exponential_backoff
 from jobs.conf import config
 from jobs.encoding import decode, encode_error, encode_exception, encode_output, error_type_of
-from jobs.errors import Cancelled, Permanent, UndecryptableData
+from jobs.errors import Permanent, UndecryptableData, is_cancellation
 from jobs.store.claim import Claim
 from jobs.tracebacks import describe_exception, original_exception
 from jobs.worker.forking import call_without_forking_back
@@ -122,7 +122,7 @@ class RunningAttempt:
             return self._failed(error, retry_in=None)
 
     def _raised(self, error: BaseException) -> Finished:
-        if _is_cancellation(error):
+        if is_cancellation(error):
             return Finished(self.claim.key, lifecycle.CANCELLED)
         permanent = issubclass(type(error), Permanent)
         return self._failed(error, retry_in=None if permanent else self._retry_in())
@@ -173,10 +173,3 @@ def _arguments(stored: str) -> tuple[list[Any], dict[str, Any]]:
         case {"args": list(args), "kwargs": dict(kwargs)}:
             return args, kwargs
     raise UndecryptableData("The stored payload holds no arguments.")
-
-
-def _is_cancellation(error: BaseException) -> bool:
-    """A task group wraps what its tasks raise."""
-    if isinstance(error, BaseExceptionGroup):
-        return all(map(_is_cancellation, error.exceptions))
-    return isinstance(error, Cancelled)

@@ -5,12 +5,12 @@ import signal
 import time
 from functools import cache
 
-from celery import Celery
+from celery import Celery, Task
 from celery.exceptions import Reject
 from kombu import Exchange, Queue
 from redis import Redis
 
-from jobs import current_job
+from jobs import Cancelled, current_job
 
 app = Celery("fleet", broker="memory://", set_as_current=False)
 app.conf.update(
@@ -129,3 +129,46 @@ def spawn():
 def count(name):
     current_job().add_label("processed")
     board().incr(f"runs:{name}")
+
+
+def obey(way):
+    """Ends as cancelled in the given way. Some ways first wait for an operator's cancel."""
+    job = current_job()
+    job.add_tag("where", f"{job.wire_name} on {job.queue}")
+    if way == "raise":
+        raise Cancelled
+    if way == "group":
+        raise BaseExceptionGroup("A task group's.", [Cancelled()])
+    if way == "call":
+        quits("raise")
+        return "carried on"
+    while way == "check":
+        job.raise_if_cancelled()
+        time.sleep(0.05)
+    while not job.cancelled:
+        time.sleep(0.05)
+    return None
+
+
+class RetryingBase(Task):
+    def __call__(self, *args, **kwargs):
+        try:
+            return super().__call__(*args, **kwargs)
+        except Exception as error:
+            raise self.retry(exc=error, countdown=0) from None
+
+
+class RefusingBase(Task):
+    def before_start(self, task_id, args, kwargs):
+        obey(*args)
+
+
+quits, *other_quitters = (
+    app.task(name=name, acks_late=True, ignore_result=False, default_retry_delay=0, **options)(obey)
+    for name, options in {
+        "quits": {"autoretry_for": [Exception], "acks_on_failure_or_timeout": False},
+        "quits-retrying-all": {"autoretry_for": [BaseException]},
+        "quits-with-a-base": {"base": RetryingBase},
+        "quits-before-start": {"base": RefusingBase},
+    }.items()
+)

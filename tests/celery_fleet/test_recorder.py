@@ -79,14 +79,14 @@ def test_a_dead_letter_is_announced_after_its_commit(own_recorder):
 
 
 def test_an_eager_task_has_a_context_and_is_no_job(app):
-    @app.task(shared=False)
+    @app.task(name="eager", shared=False)
     def eager():
         current_job().add_label("harmless")
-        return current_job().job_id
+        return current_job().job_id, current_job().wire_name, current_job().queue
 
-    app.conf.task_always_eager = True
+    app.conf.update(task_always_eager=True, task_routes={"eager": {"queue": "mail"}})
 
-    assert eager.apply_async(tags=JobTags.of_labels(["a"])).get() == 0
+    assert eager.apply_async(tags=JobTags.of_labels(["a"])).get() == (0, "eager", "mail")
     assert current_job() is None
     assert flush(60)
     assert monitor.count_jobs() == 0

@@ -3,10 +3,12 @@
 import asyncio
 import os
 import signal
+import sys
+from dataclasses import dataclass
 
 import django
 
-from jobs import current_job
+from jobs import Cancelled, current_job
 
 if django.VERSION >= (6, 0):
     from django.tasks import task
@@ -47,6 +49,45 @@ def unstorable(kind):
 @task
 def die():
     os.kill(os.getpid(), signal.SIGKILL)
+
+
+@task
+def give_up():
+    raise Cancelled
+
+
+@task
+def obey(output=None):
+    """An operator's cancel arrives while it runs."""
+    current_job().cancelled = True
+    return output if current_job().cancelled else "no cancel came"
+
+
+@task
+def overlook():
+    current_job().cancelled = True
+
+
+@dataclass(frozen=True)
+class FrozenError(Exception):
+    code: int
+
+
+@task
+def freeze():
+    raise FrozenError(7)
+
+
+@task
+def fork():
+    if (child := os.fork()) == 0:
+        sys.exit(3)
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+
+@task(queue_name="reports")
+def whereabouts():
+    return [current_job().wire_name, current_job().queue]
 
 
 def double(n):

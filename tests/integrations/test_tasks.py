@@ -7,7 +7,16 @@ from asgiref.sync import async_to_sync
 from django.db import transaction
 from django.utils import timezone
 
-from jobs import InvalidPayload, InvalidTag, JobTags, UndecryptableData, monitor, operations, tagged
+from jobs import (
+    InvalidPayload,
+    InvalidTag,
+    JobTags,
+    UndecryptableData,
+    current_job,
+    monitor,
+    operations,
+    tagged,
+)
 from jobs.integrations.tasks import Backend
 from jobs.integrations.tasks.framework import (
     InvalidTask,
@@ -228,10 +237,11 @@ def test_the_test_backends_take_tags_and_store_nothing(settings, django_assert_n
 
 def test_a_real_worker_finds_tasks_in_a_module_that_it_never_imported(processes):
     results = [tasks.add.enqueue(1, 2), tasks.echo.enqueue("é"), tasks.doubling.enqueue(4)]
+    results.append(tasks.fork.enqueue())
     assert processes.manage("backwave_worker", "--burst").wait(120) == 0
     for result in results:
         result.refresh()
-    assert [result.return_value for result in results] == [3, "é", 8]
+    assert [result.return_value for result in results] == [3, "é", 8, 3]
 
 
 @pytest.mark.slow
@@ -246,3 +256,50 @@ def test_a_task_that_kills_its_worker_ends_with_an_error_that_can_be_read(proces
     wait_for(has_failed, timeout=150)
     assert result.errors[-1].exception_class is RuntimeError
     assert result.errors[-1].traceback.startswith("jobs.WorkerLost")
+
+
+@pytest.mark.parametrize("task", [tasks.give_up, tasks.obey], ids=lambda task: task.name)
+def test_a_task_that_obeys_a_cancel_has_failed_for_callers_and_receivers(heard, task):
+    result = run(task)
+    job = monitor.get_job(int(result.id))
+    [attempt] = monitor.list_attempts(job.id)
+    assert (job.state, attempt.outcome) == ("cancelled", "cancelled")
+    assert job.error_type is attempt.error_type is None
+    assert (result.status, heard[-1][2]) == ("FAILED", "FAILED")
+    assert [error.exception_class for error in result.errors] == [CancelledError]
+
+
+def test_only_the_tasks_own_look_at_a_cancel_counts():
+    def look(**kwargs):
+        assert current_job().cancelled
+
+    signals.task_finished.connect(look)
+    try:
+        assert run(tasks.overlook).status == "SUCCESSFUL"
+        assert run(tasks.obey, "half done").return_value == "half done"
+    finally:
+        signals.task_finished.disconnect(look)
+
+
+@pytest.mark.parametrize("task", [tasks.add, tasks.echo, tasks.describe], ids=lambda t: t.name)
+def test_arguments_that_do_not_fit_get_the_deploy_grace(task):
+    result = run(task, added_in_the_next_release=1)
+    job = monitor.get_job(int(result.id))
+    assert (job.state, job.error_type) == ("scheduled", "jobs.ArgumentMismatch")
+    assert result.status == "READY"
+
+
+def test_a_type_error_inside_a_task_gets_no_grace():
+    result = run(tasks.add, 1, "a")
+    assert (result.status, result.errors[0].exception_class) == ("FAILED", TypeError)
+
+
+def test_a_frozen_exception_is_recorded_as_itself():
+    assert run(tasks.freeze).errors[0].exception_class is tasks.FrozenError
+
+
+def test_the_context_names_the_task_and_its_queue(settings):
+    expected = [tasks.whereabouts.module_path, "reports"]
+    assert run(tasks.whereabouts).return_value == expected
+    settings.TASKS = backends(default="jobs.integrations.tasks.ImmediateBackend")
+    assert tasks.whereabouts.enqueue().return_value == expected

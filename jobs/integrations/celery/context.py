@@ -20,9 +20,12 @@ class Delivery:
 class TaskContext(JobContext):
     """Its ``job_id`` is 0 until the start is recorded, and always for a task that runs eagerly."""
 
-    def __init__(self, attempt: int, delivery: Delivery | None) -> None:
-        super().__init__(0, attempt)
-        self.delivery = delivery
+    def __init__(self, attempt: int, wire_name: str) -> None:
+        super().__init__(0, attempt, wire_name=wire_name)
+        self.delivery: Delivery | None = None
+        self.is_guarded = False
+        """Whether a call that will handle ``Cancelled`` is under way."""
+        self.ended_by_cancel = False
 
     def _load_tags(self) -> JobTags:
         # From the message, so that no task waits for our database.

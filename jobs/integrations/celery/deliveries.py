@@ -83,6 +83,13 @@ def read_routing(app: Celery, info: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def usual_queue(task: Any, request: Any) -> str:
+    """Where the app would route a task that runs eagerly. Celery drops a call's own ``queue=``."""
+    options = {"queue": queue} if (queue := getattr(task, "queue", None)) else {}
+    route = task.app.amqp.router.route(options, task.name, request.args, request.kwargs, task)
+    return queue_name(route["queue"])
+
+
 def serializer_of(message: Any) -> str:
     return _SERIALIZERS.get(message.content_type, "other")
 

@@ -23,7 +23,7 @@ from jobs.client.context import current_job, running
 from jobs.conf import config
 from jobs.encoding import encode_error, encode_exception, error_type_of
 from jobs.errors import InvalidPayload
-from jobs.integrations.celery import deliveries
+from jobs.integrations.celery import cancelling, deliveries
 from jobs.integrations.celery.context import Delivery, TaskContext
 from jobs.integrations.celery.messages import CHORD_UNLOCK_TASK, encode_result, read_time
 from jobs.integrations.celery.recorder import EXIT_SECONDS, recorder
@@ -36,10 +36,13 @@ _received: WeakSet[Any] = WeakSet()
 
 
 def instrument(app: Celery) -> None:
+    if not _apps:
+        cancelling.guard_before_tracing(lambda task: task.app in _apps)
     _apps.append(app)
     for signal, receiver in (
         (signals.worker_init, _load_store),
         (signals.worker_init, _load_revoked_ids),
+        (signals.worker_init, _guard_tasks),
         (signals.task_received, _on_received),
         (signals.task_prerun, _on_prerun),
         (signals.task_postrun, _on_postrun),
@@ -93,6 +96,13 @@ def _load_revoked_ids(worker: Any, **kwargs: Any) -> None:
 
 
 @_receiver
+def _guard_tasks(worker: Any, **kwargs: Any) -> None:
+    """Celery's consumer may have imported its tracer's builder before ``install`` replaced it."""
+    for task in worker.app.tasks.values():
+        cancelling.guard(task)
+
+
+@_receiver
 def _on_received(consumer: Any, request: Any, **kwargs: Any) -> None:
     deliveries.mark_received(request)
     _received.add(request)
@@ -103,12 +113,14 @@ def _on_prerun(task: Any, /, **kwargs: Any) -> None:
     request = task.request
     if request.is_eager and current_job():
         return
-    context = TaskContext((request.retries or 0) + 1, None)
+    context = TaskContext((request.retries or 0) + 1, task.name)
     request.backwave_context, request.backwave_exit = context, ExitStack()
     request.backwave_exit.enter_context(running(context))
     if request.is_eager:
+        context.queue = deliveries.usual_queue(task, request)
         return
     context.delivery = delivery = deliveries.read_delivery(task, request)
+    context.queue = delivery.message.queue
     request.backwave_exit.callback(recorder.end, delivery.run.token)
     report = Started(run=delivery.run, **_common_report_fields(delivery))
     recorder.begin(report, delivery.message.size, context, _max_start_wait(task))
@@ -132,7 +144,9 @@ def _on_postrun(task: Any, /, retval: Any, state: str | None, **kwargs: Any) -> 
         return
     warnings = list(context.warnings)
     result_fields: dict[str, Any] = {"outcome": Outcome.SUCCEEDED}
-    if state == states.SUCCESS:
+    if context.ended_by_cancel:
+        result_fields = {"outcome": Outcome.CANCELLED}
+    elif state == states.SUCCESS:
         try:
             result_fields["output"] = encode_result(retval)
         except InvalidPayload as error:

@@ -32,7 +32,7 @@ def result_of(
     errors = [task_error(a.error_type, texts.get(a.number, "")) for a in history if a.error_type]
     if job.state is JobState.CANCELLED and not errors:
         # Callers read errors[0] of a failed result.
-        errors.append(task_error("concurrent.futures.CancelledError", "The job was cancelled."))
+        errors.append(cancel_error())
     result: base.TaskResult[Any] = base.TaskResult(
         task=task,
         id=str(job.id),
@@ -59,6 +59,10 @@ def task_error(error_type: str, traceback: str) -> base.TaskError:
     return base.TaskError(
         exception_class_path=f"{module or 'builtins'}.{name}", traceback=traceback
     )
+
+
+def cancel_error() -> base.TaskError:
+    return task_error("concurrent.futures.CancelledError", "The job was cancelled.")
 
 
 def update(result: "base.TaskResult[Any]", **values: object) -> None:

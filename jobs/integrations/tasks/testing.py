@@ -16,9 +16,9 @@ class DummyBackend(framework.DummyBackend):
 
 
 class _UnstoredContext(JobContext):
-    def __init__(self, tags: JobTags) -> None:
-        super().__init__(job_id=0, attempt=1, strict=True)
-        self._stored = tags
+    def __init__(self, task: BaseTask) -> None:
+        super().__init__(0, 1, strict=True, wire_name=task.module_path, queue=task.queue_name)
+        self._stored = task.tags if isinstance(task, Task) else JobTags.EMPTY
 
 
 class ImmediateBackend(framework.ImmediateBackend):
@@ -29,5 +29,5 @@ class ImmediateBackend(framework.ImmediateBackend):
     def enqueue(
         self, task: BaseTask, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> "framework.base.TaskResult[Any]":
-        with running(_UnstoredContext(task.tags if isinstance(task, Task) else JobTags.EMPTY)):
+        with running(_UnstoredContext(task)):
             return super().enqueue(task, args, kwargs)

@@ -130,6 +130,8 @@ def _end(task: LockedTask, report: Ended, clock: Clock) -> None:
         task.job.output, task.job.has_just_succeeded = report.output, True
         _transition(task, lifecycle.SUCCEEDED, at)
     elif report.outcome == Outcome.CANCELLED:
+        # A task that ended itself has used its message up. A terminated one may be sent again.
+        task.revoking &= not report.firsthand
         _transition(task, lifecycle.CANCELLED, at)
     else:
         if report.next == Next.RETRY:
