@@ -10,12 +10,12 @@ from pyroaring import BitMap64
 
 from jobs.db import reading, sql
 from jobs.fields import FIELDS, TIME_COLUMNS
-from jobs.models import Attempt
+from jobs.models import Attempt, Job
 from jobs.monitor.selection import select
 from jobs.monitor.selection.newest import newest_from_tables
 from jobs.monitor.selection.querysets import checked_query
 from jobs.monitor.snapshots import AttemptSnapshot, JobSnapshot
-from jobs.query import MAX_JOB_ID, JobQuery, Outcome
+from jobs.query import MAX_JOB_ID, JobQuery, JobState, Outcome
 from jobs.tags import JobTag, JobTags
 
 MAX_LIMIT = 1000
@@ -78,6 +78,12 @@ def list_attempts(id: int) -> list[AttemptSnapshot]:
         row["outcome"] = row["outcome"] and Outcome(row["outcome"])
         row["warnings"] = tuple(row["warnings"].splitlines())
     return [AttemptSnapshot(**row) for row in rows]
+
+
+def is_isolated_next(job: JobSnapshot) -> bool:
+    """Whether a timeout or a loss has earned this waiting job an executor to itself."""
+    has_run = job.state is JobState.SCHEDULED and job.attempts > 0
+    return has_run and Job.objects.filter(id=job.id, isolate=True).exists()
 
 
 def checked_id(id: object) -> int:

@@ -18,6 +18,7 @@ from jobs.dashboard.links import Link, route
 from jobs.dashboard.ticks import format_seen
 from jobs.dashboard.views import audit
 from jobs.lifecycle import state_refusal
+from jobs.monitor.listing import is_isolated_next
 from jobs.monitor.snapshots import AttemptError, AttemptSnapshot, JobSnapshot, SensitiveData
 from jobs.monitor.stalls import find_stalls
 from jobs.operations.values import MAX_REASON_LENGTH
@@ -72,6 +73,7 @@ def _load(request: HttpRequest, id: int) -> dict[str, Any]:
         "error_link": jobs.set(error_type=job.error_type),
         "external_ids": monitor.list_external_ids(id) if job.engine != Engine.BACKWAVE else [],
         "pills": FilterPills(jobs).render(job.tags),
+        "is_isolated_next": is_isolated_next(job),
         "attempt_rows": _attempt_rows(attempts, sensitive),
         "earlier": len(attempts[:-SHOWN_ATTEMPTS]),
         "sensitive": sensitive
