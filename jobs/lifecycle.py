@@ -111,6 +111,13 @@ def postponed(error_type: str, *, retry_in: float, grace: float) -> Transition:
     return failed(error_type, retry_in=retry_in)._replace(cost=0, grace=grace)
 
 
+def moved_to_isolation(error_type: str) -> Transition:
+    """The handler failed only for want of a main thread, which an isolated attempt has."""
+    return failed(error_type, retry_in=None)._replace(
+        state=JobState.SCHEDULED, cost=0, isolate=True
+    )
+
+
 def released(*, run_alone: bool = False) -> Transition:
     """The worker hands the job back unfinished."""
     return Transition(Outcome.RELEASED, JobState.SCHEDULED, run_alone=run_alone)

@@ -124,6 +124,13 @@ class RunningAttempt:
     def _raised(self, error: BaseException) -> Finished:
         if is_cancellation(error):
             return Finished(self.claim.key, lifecycle.CANCELLED)
+        if _needs_main_thread(error) and not self.claim.isolated:
+            self.context._warn(
+                "The handler needs a main thread, so it starts again in a process of its own. "
+                "This costs no budget. With @job(isolated=True), it starts there."
+            )
+            transition = lifecycle.moved_to_isolation(error_type_of(error))
+            return Finished(self.claim.key, transition, encode_exception(error))
         permanent = issubclass(type(error), Permanent)
         return self._failed(error, retry_in=None if permanent else self._retry_in())
 
@@ -166,6 +173,16 @@ def _expire_in_time(limit: asyncio.Timeout, timer: Timer, is_running: Callable[[
         loop.call_later(left, _expire_in_time, limit, timer, is_running)
     elif is_running():
         limit.reschedule(loop.time())
+
+
+def _needs_main_thread(error: BaseException) -> bool:
+    """``signal`` and ``asyncio`` have no exception class of their own for this."""
+    if type(error) not in (ValueError, RuntimeError):
+        return False
+    text = describe_exception(error)[0]
+    return (
+        "only works in main thread" in text or "no current event loop in thread 'backwave" in text
+    )
 
 
 def _arguments(stored: str) -> tuple[list[Any], dict[str, Any]]:

@@ -77,8 +77,7 @@ def isolated(context, gate):
 
 @job("x.main-thread", isolated=True, max_attempts=1)
 def uses_main_thread():
-    signal.signal(signal.SIGALRM, lambda *_: None)
-    return asyncio.get_event_loop_policy().new_event_loop().run_until_complete(asyncio.sleep(0, 1))
+    return _use_alarm()
 
 
 _kept = []
@@ -124,7 +123,18 @@ def _terminate_program():
     return program.returncode
 
 
+def _use_alarm():
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.01)
+        time.sleep(600)
+    except KeyboardInterrupt:
+        return "alarm"
+
+
 SCRIPTS = {
+    "alarm": (_use_alarm, "alarm"),
+    "event loop": (lambda: asyncio.get_event_loop().run_until_complete(asyncio.sleep(0, 1)), 1),
     "pool": (_pool_map, [1, 2]),
     "busy pool": (_leave_busy_pool, "left"),
     "terminate": (_terminate_at_once, [-signal.SIGTERM]),

@@ -30,6 +30,7 @@ TRANSITIONS = [
     lifecycle.failed("KeyError", retry_in=1.5),
     lifecycle.failed("jobs.JobTimeout", retry_in=0, timed_out=True),
     lifecycle.postponed("jobs.UnknownJobType", retry_in=5, grace=900),
+    lifecycle.moved_to_isolation("ValueError"),
     lifecycle.released(),
     lifecycle.released(run_alone=True),
     lifecycle.lost_with_executor(1, was_alone=True),

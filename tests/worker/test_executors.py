@@ -48,7 +48,8 @@ def test_code_that_works_in_a_script_works_in_a_job(start_worker, processes, met
     assert {name: output(id) for name, id in ids.items()} == {
         name: expected for name, (_, expected) in executors.SCRIPTS.items()
     }
-    assert output(on_main_thread) == 1
+    assert (output(on_main_thread), outcomes(on_main_thread)) == ("alarm", ["succeeded"])
+    assert outcomes(ids["alarm"]) == ["failed", "succeeded"]
     assert ("executors are spawned" in worker.output) == spawns
     wait_for(lambda: len(shown_executors()) == 1)
     pids = [process.pid for process in family(worker)]
