@@ -70,6 +70,16 @@ def text_table() -> str:
     return "json_array_elements_text(%s::json)" if db.is_postgres() else "json_each(%s)"
 
 
+def text_rows(*columns: str) -> str:
+    """A table with these columns, from one parameter: a JSON list of lists of strings."""
+    if db.is_postgres():
+        item, rows = "value ->> {}", "json_array_elements(%s::json)"
+    else:
+        item, rows = "json_extract(value, '$[{}]')", "json_each(%s)"
+    selected = ", ".join(f"{item.format(place)} AS {name}" for place, name in enumerate(columns))
+    return f"(SELECT {selected} FROM {rows})"
+
+
 def joined(column: str) -> str:
     """An aggregate that joins ids for ``parse_ids``: one value is faster to fetch than rows."""
     if db.is_postgres():

@@ -1,15 +1,18 @@
 """Each process's copy of the bitmaps, with their blocks merged. It fetches only changed rows."""
 
+import json
 import threading
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any, NamedTuple
 
 from pyroaring import BitMap64
 
 from jobs.db import sql
 from jobs.index import terms
+from jobs.index.memos import Memos
 from jobs.index.status import Status
 from jobs.query import MAX_JOB_ID
 
@@ -65,6 +68,15 @@ CachedGroups = dict[terms.Group, CachedGroup]
 class CachedVersion:
     version: int
     groups: CachedGroups
+    memos: Memos = field(default_factory=Memos)
+
+
+class Step(NamedTuple):
+    """The row of one version."""
+
+    version: int
+    identifiers: str
+    job_ids: bytes | None
 
 
 # Newest first. The older one serves a thread whose snapshot began just before a fold.
@@ -73,20 +85,20 @@ _lock = threading.Lock()
 _decoding = threading.Lock()
 
 
-def load(status: Status, *, isolated: bool) -> CachedGroups | None:
+def load(status: Status, *, isolated: bool) -> CachedVersion | None:
     """The bitmaps of this version, or ``None`` if a fold replaced them as they were read."""
     for cached in tuple(_versions):
         if cached.version == status.version:
-            return cached.groups
+            return cached
     with _lock:
-        base = _ancestor(status.version)
+        base, steps = _ancestor(status.version)
         if base.version == status.version:
-            return base.groups
-        groups = _updated(base, status.identifiers)
+            return base
+        groups = _updated(base, steps)
         if not isolated and _latest_version() != status.version:
             return None
-        _versions[:] = [CachedVersion(status.version, groups), base]
-        return groups
+        _versions[:] = [CachedVersion(status.version, groups, _kept_memos(base, steps)), base]
+        return _versions[0]
 
 
 def _latest_version() -> int | None:
@@ -94,25 +106,48 @@ def _latest_version() -> int | None:
     return version
 
 
-def _ancestor(version: int) -> CachedVersion:
-    """A cached version to update: not one from before a rebuild, a rollback or a restore."""
+def _ancestor(version: int) -> tuple[CachedVersion, list[Step]]:
+    """A cached version to update, and the rows from its own to that of ``version``.
+
+    It is never one from before a rebuild, a rollback or a restore.
+    """
     for cached in sorted(_versions, key=lambda cached: -cached.version):
-        if cached.version <= version and sql.fetch(
-            "SELECT 1 FROM backwave_index_version WHERE version = %s", [cached.version]
-        ):
-            return cached
-    return CachedVersion(0, {})
+        rows = sql.fetch(
+            """SELECT version, identifiers, job_ids FROM backwave_index_version
+            WHERE version BETWEEN %s AND %s ORDER BY version""",
+            [cached.version, version],
+        )
+        if rows and rows[0][0] == cached.version:
+            return cached, [Step(*row) for row in rows]
+    return CachedVersion(0, {}), []
 
 
-def _updated(base: CachedVersion, identifiers: frozenset[str]) -> CachedGroups:
-    changed: defaultdict[terms.Group, Blocks] = defaultdict(lambda: defaultdict(dict))
-    for block, dimension, key, value, job_ids in _rows_after(base.version):
-        changed[dimension, key][value][block] = job_ids
+def _kept_memos(base: CachedVersion, steps: list[Step]) -> Memos:
+    changed = BitMap64()
+    for step in steps[1:]:
+        if step.job_ids is None:
+            return Memos()
+        changed |= BitMap64.deserialize(step.job_ids)
+    return base.memos.without(changed)
+
+
+def _updated(base: CachedVersion, steps: list[Step]) -> CachedGroups:
     groups = dict(base.groups)
+    # A key's rows are deleted when it becomes an identifier, so no changed row tells of it. That
+    # may have been at any step: by now the key may be an ordinary one again.
+    for key in chain.from_iterable(map(json.loads, {step.identifiers for step in steps})):
+        groups.pop(("tag", key), None)
+    changed: defaultdict[terms.Group, Blocks] = defaultdict(lambda: defaultdict(dict))
+    in_use = set()
+    for block, dimension, key, value, job_ids, size in _rows_after(base.version):
+        changed[dimension, key][value][block] = job_ids
+        if size:
+            in_use.add((dimension, key))
     for group, blocks in changed.items():
         groups[group] = groups.get(group, CachedGroup()).with_blocks(blocks)
-    for key in identifiers:
-        groups.pop(("tag", key), None)
+        # Keys that come and go must not pile up in a process that runs for months.
+        if group not in in_use and not groups[group].decoded().bitmaps:
+            del groups[group]
     return groups
 
 
@@ -134,7 +169,8 @@ def _rows_after(version: int) -> Iterator[Any]:
     while True:
         rows = sql.fetch(
             f"""
-            SELECT version, id, block, dimension, key, value, job_ids FROM backwave_index_bitmap
+            SELECT version, id, block, dimension, key, value, job_ids, size
+            FROM backwave_index_bitmap
             WHERE (version, id) > (%s, %s) ORDER BY version, id LIMIT {PAGE}
             """,
             position,

@@ -7,7 +7,6 @@ has a log row of its own, which stays: readers ignore the bitmaps for that job u
 """
 
 import json
-from collections import defaultdict
 from collections.abc import Collection
 
 from pyroaring import BitMap64
@@ -15,7 +14,7 @@ from pyroaring import BitMap64
 from jobs import db
 from jobs.db import sql
 from jobs.fields import INDEX_FORMAT
-from jobs.index import terms, triggers
+from jobs.index import stored_bitmaps, terms, triggers
 from jobs.index.status import Status
 from jobs.index.terms import MANY_VALUES
 from jobs.models import Tag
@@ -31,18 +30,6 @@ TOO_MANY_VALUES = 50_000
 # How long versions are kept, in microseconds. A cache that has been idle for longer reloads.
 HISTORY = 3600 * 10**6
 
-_COLUMNS = "block, dimension, key, value, job_ids, size, version"
-_UPSERT = f"""
-    INSERT INTO backwave_index_bitmap ({_COLUMNS}) {{rows}}
-    ON CONFLICT (block, dimension, key, value)
-    DO UPDATE SET job_ids = excluded.job_ids, size = excluded.size, version = excluded.version
-"""
-_POSTGRES_ROWS = """
-    SELECT block, dimension, key, value, decode(job_ids, 'hex'), size, version
-    FROM json_to_recordset(%s::json) AS given(
-        block bigint, dimension text, key text, value text, job_ids text, size int, version bigint)
-"""
-
 
 def now_microseconds() -> int:
     return int(db.now().timestamp() * 10**6)
@@ -56,7 +43,7 @@ def clear() -> None:
 def start_build() -> None:
     """Empty the index, and mark every job as not yet indexed."""
     clear()
-    _add_version(now_microseconds(), _first_job_from(0), ())
+    _add_version(now_microseconds(), _first_job_from(0), (), None)
 
 
 def drop_history(before: int) -> None:
@@ -73,31 +60,37 @@ class Fold:
         self.version = max(status.version + 1, now_microseconds())
         self.unbuilt_from = status.unbuilt_from
         self.identifiers = set(status.identifiers)
+        self.changed: BitMap64 | None = None
 
     def fold_log(self) -> bool:
         """Move the oldest log rows into the bitmaps. True if that was all of them."""
         rows = sql.fetch(f"""
-            SELECT id, job_ids, tags_removed FROM (
+            SELECT id, job_ids, tags_removed, removed_keys FROM (
                 SELECT *, sum(length(job_ids)) OVER (ORDER BY id) - length(job_ids) AS earlier
                 FROM (SELECT * FROM backwave_index_log ORDER BY id LIMIT {LOG_ROWS_PER_FOLD}) AS log
             ) AS log WHERE earlier < {IDS_PER_FOLD * 8}
         """)
-        listed = ",".join(job_ids for _, job_ids, _ in rows)
+        listed = ",".join(job_ids for _, job_ids, *_ in rows)
         if triggers.EVERY_JOB in listed:
             clear()
             self.unbuilt_from = 0
             return True
         ids = sql.parse_ids(listed)
-        lost_tags = sql.parse_ids(",".join(job_ids for _, job_ids, removed in rows if removed))
+        if self.unbuilt_from is None:
+            self.changed = ids.copy()
+        removals = [(job_ids, keys) for _, job_ids, removed, keys in rows if removed]
+        lost_tags = sql.parse_ids(",".join(job_ids for job_ids, _ in removals))
+        lost_keys = _all_keys({keys for _, keys in removals})
         while ids:
             block = ids.min() // terms.BLOCK_SIZE
             inside = ids & terms.block_ids(block)
-            self._rewrite(block, inside, tags_removed=inside.intersect(lost_tags))
+            self._rewrite(block, inside, lost_keys if inside.intersect(lost_tags) else ())
             ids -= inside
         if lost_tags:
-            self.identifiers = set(filter(_is_in_use, self.identifiers))
+            # Not those found by this fold: caches learn of an identifier from a version's row.
+            self.identifiers -= {key for key in self.status.identifiers if not _is_in_use(key)}
         # Exactly the rows that were read: one with a lower id may have committed since.
-        taken = sql.among_ids("id", BitMap64([id for id, _, _ in rows]))
+        taken = sql.among_ids("id", BitMap64([id for id, *_ in rows]))
         sql.execute(f"DELETE FROM backwave_index_log WHERE {taken}")
         return len(rows) < LOG_ROWS_PER_FOLD and len(listed) - len(rows) + 1 < IDS_PER_FOLD * 8
 
@@ -105,80 +98,80 @@ class Fold:
         """Index the next block that the build has not reached, if there is one."""
         if self.unbuilt_from is not None:
             block = self.unbuilt_from // terms.BLOCK_SIZE
-            self._rewrite(block, terms.block_ids(block), tags_removed=True)
+            self._rewrite(block, terms.block_ids(block), None)
             self.unbuilt_from = _first_job_from((block + 1) * terms.BLOCK_SIZE)
 
     def finish(self) -> None:
-        _add_version(self.version, self.unbuilt_from, self.identifiers)
+        _add_version(self.version, self.unbuilt_from, self.identifiers, self.changed)
         if self.status.oldest_version < self.status.version - 2 * HISTORY:
             drop_history(before=self.status.version - HISTORY)
 
-    def _rewrite(self, block: int, ids: BitMap64, *, tags_removed: bool) -> None:
-        """Read these jobs from the tables, and save the block's bitmaps that differ."""
+    def _rewrite(self, block: int, ids: BitMap64, lost_keys: Collection[str] | None) -> None:
+        """Read these jobs from the tables, and save the block's bitmaps that differ.
+
+        The jobs may have lost tags of the ``lost_keys``, or with ``None`` of any key.
+        """
         fresh = terms.read_terms(ids, self.identifiers)
-        # Unless tags were removed, only the tags that the jobs have now can change.
-        values = {value for group, found in fresh.items() if group[0] == "tag" for value in found}
-        stored = _load(block, None if tags_removed else values)
-        rows, has_new_tag = [], False
+        stored = stored_bitmaps.read_block(block, fresh, lost_keys)
+        rows, grown_keys = [], set()
         for group in stored.keys() | fresh.keys():
             old = stored.get(group, {})
             for value, bitmap in terms.changes(old, ids, fresh.get(group, {})).items():
                 bitmap.run_optimize()
                 rows.append((block, *group, value, bitmap.serialize(), len(bitmap), self.version))
-                has_new_tag |= group[0] == "tag" and value not in old
-        _save(rows)
-        if has_new_tag:
+                if group[0] == "tag" and value not in old:
+                    grown_keys.add(group[1])
+        stored_bitmaps.save(rows)
+        if grown_keys:
             # Counting values across all blocks is slow, so that is done only when a block is new.
-            self._find_identifiers(f"block = {block}" if stored else "true")
-
-    def _find_identifiers(self, blocks: str) -> None:
-        """Mark keys with too many values as identifiers, and delete their values' bitmaps."""
-        for (key,) in sql.fetch(f"""
-            SELECT key FROM (
-                SELECT key, sum(size) AS tags FROM backwave_index_bitmap
-                WHERE {blocks} AND dimension = 'tag' AND size > 0 GROUP BY key, value
-            ) AS counted GROUP BY key
-            HAVING count(*) > {MANY_VALUES}
-                AND (count(*) * 2 > sum(tags) OR count(*) > {TOO_MANY_VALUES})
-        """):
-            self.identifiers.add(key)
-            sql.execute(
-                "DELETE FROM backwave_index_bitmap WHERE dimension = 'tag' AND key = %s", [key]
-            )
+            found = _identifiers_in_block(block, grown_keys) if stored else _identifiers_overall()
+            for key in found:
+                self.identifiers.add(key)
+                stored_bitmaps.delete_values(key)
 
 
-def _load(block: int, tag_values: Collection[str] | None) -> terms.Bitmaps:
-    statement = """
-        SELECT dimension, key, value, job_ids FROM backwave_index_bitmap
-        WHERE block = %s AND size > 0"""
-    parameters: list[object] = [block]
-    if tag_values is not None:
-        condition, parameter = sql.among_texts("value", tag_values)
-        statement += f" AND (dimension <> 'tag' OR {condition})"
-        parameters.append(parameter)
-    bitmaps: terms.Bitmaps = defaultdict(dict)
-    for dimension, key, value, job_ids in sql.fetch(statement, parameters):
-        bitmaps[dimension, key][value] = BitMap64.deserialize(job_ids)
-    return bitmaps
+def _all_keys(lists: Collection[str | None]) -> set[str] | None:
+    if None in lists:
+        return None
+    return {key for listed in lists if listed for key in json.loads(listed)}
 
 
-def _save(rows: list[tuple[int, str, str, str, bytes, int, int]]) -> None:
-    if db.is_postgres():
-        names = _COLUMNS.split(", ")
-        records = json.dumps(
-            [dict(zip(names, row, strict=True)) for row in rows], default=bytes.hex
-        )
-        sql.execute(_UPSERT.format(rows=_POSTGRES_ROWS), [records])
-        return
-    with db.connection().cursor() as cursor:
-        cursor.executemany(_UPSERT.format(rows="VALUES (%s, %s, %s, %s, %s, %s, %s)"), rows)
+def _identifiers_in_block(block: int, keys: Collection[str]) -> list[str]:
+    table, parameter = stored_bitmaps.values_of(block, keys)
+    rows = sql.fetch(
+        f"SELECT key FROM {table} GROUP BY key HAVING {_has_too_many_values()}", [parameter]
+    )
+    return [key for (key,) in rows]
 
 
-def _add_version(version: int, unbuilt_from: int | None, identifiers: Collection[str]) -> None:
+def _identifiers_overall() -> list[str]:
+    rows = sql.fetch(f"""
+        SELECT key FROM (
+            SELECT key, sum(size) AS size FROM backwave_index_bitmap
+            WHERE dimension = 'tag' AND size > 0 GROUP BY key, value
+        ) AS counted GROUP BY key HAVING {_has_too_many_values()}
+    """)
+    return [key for (key,) in rows]
+
+
+def _has_too_many_values() -> str:
+    """An aggregate condition on one key's rows, each of which is a value with its ``size``."""
+    return (
+        f"count(*) > {MANY_VALUES} AND (count(*) * 2 > sum(size) OR count(*) > {TOO_MANY_VALUES})"
+    )
+
+
+def _add_version(
+    version: int, unbuilt_from: int | None, identifiers: Collection[str], changed: BitMap64 | None
+) -> None:
+    job_ids = None
+    if changed is not None:
+        changed.run_optimize()
+        job_ids = changed.serialize()
     sql.execute(
-        "INSERT INTO backwave_index_version (version, format, unbuilt_from, identifiers) "
-        "VALUES (%s, %s, %s, %s)",
-        [version, INDEX_FORMAT, unbuilt_from, json.dumps(sorted(identifiers))],
+        "INSERT INTO backwave_index_version (version, format, unbuilt_from, identifiers, job_ids) "
+        "VALUES (%s, %s, %s, %s, %s)",
+        [version, INDEX_FORMAT, unbuilt_from, json.dumps(sorted(identifiers)), job_ids],
     )
 
 

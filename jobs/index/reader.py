@@ -1,7 +1,7 @@
 """The index as of one snapshot: the cached bitmaps, with the logged jobs read from the tables."""
 
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from functools import reduce
 from operator import ior, or_
@@ -13,9 +13,10 @@ from jobs import db
 from jobs.conf import config
 from jobs.db import reading, sql
 from jobs.index import cache, slices, terms
+from jobs.index.memos import Memo
 from jobs.index.status import Status, read_status
 from jobs.models import Tag
-from jobs.query import Span
+from jobs.query import Counts, Span
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLION = 10**6
@@ -24,9 +25,11 @@ _MILLION = 10**6
 class IndexReader:
     """Throughout, ``stored`` is from the last fold, and ``fresh`` from the logged jobs' rows."""
 
-    def __init__(self, stored: cache.CachedGroups, status: Status):
+    def __init__(self, stored: cache.CachedVersion, status: Status, *, isolated: bool):
         self.identifiers = status.identifiers
-        self._stored = stored
+        self._stored = stored.groups
+        # Without isolation, what SQL adds to a result may be newer than the bitmaps.
+        self._memos = stored.memos if isolated else None
         self._logged = sql.parse_ids(status.log)
         self._tags_removed = status.tags_removed
         self._groups: dict[terms.Group, cache.Decoded] = {}
@@ -36,8 +39,12 @@ class IndexReader:
     def values(self, dimension: str, key: str = "") -> terms.Values:
         return self._current((dimension, key)).bitmaps
 
-    def sizes(self, dimension: str, key: str = "") -> Mapping[str, int]:
+    def sizes(self, dimension: str, key: str = "") -> Counts:
         return self._current((dimension, key)).sizes
+
+    def stored_values(self, dimension: str, key: str = "") -> int:
+        """How many values there were at the last fold."""
+        return len(self._decoded((dimension, key)).sizes)
 
     def having(self, dimension: str, value: str, key: str = "") -> BitMap64:
         group = (dimension, key)
@@ -46,6 +53,12 @@ class IndexReader:
         if (group, value) not in self._terms:
             self._terms[group, value] = self._find(group, value)
         return self._terms[group, value]
+
+    def memo(self, ids: BitMap64) -> Memo:
+        """The memo of exactly these jobs. Other reads share it, unless one of them is logged."""
+        if self._memos is None or not ids or self._logged.intersect(ids):
+            return Memo()
+        return self._memos.of(ids)
 
     @property
     def groups(self) -> set[terms.Group]:
@@ -148,7 +161,7 @@ def _open(snapshot: reading.ReadSnapshot) -> IndexReader | None:
     # A process's first load can take longer than the time limit, and must still finish once.
     with snapshot.deadline.paused():
         stored = cache.load(status, isolated=snapshot.isolated)
-    return None if stored is None else IndexReader(stored, status)
+    return None if stored is None else IndexReader(stored, status, isolated=snapshot.isolated)
 
 
 def _times(field: str, ids: BitMap64) -> dict[int, datetime]:

@@ -37,6 +37,9 @@ _COLUMNS = [field for field in INDEXED if field.is_column]
 _VALUES = {f.name: f.name for f in _COLUMNS if f.kind is not Kind.TIME} | {"phase": _RETRYING}
 _TIMES = {f.stem: f.name for f in _COLUMNS if f.kind is Kind.TIME} | {"due": _DUE_AT}
 
+FIELD_DIMENSIONS = (*_VALUES, *_TIMES)
+"""The dimensions that ``read_jobs`` gives."""
+
 
 def block_ids(block: int) -> BitMap64:
     ids = BitMap64()
@@ -82,7 +85,7 @@ def read_jobs(ids: BitMap64) -> Bitmaps:
     found, *columns = zip(*rows, strict=True)
     return {
         (name, ""): (slice_times if name in _TIMES else _by_value)(found, column)
-        for name, column in zip([*_VALUES, *_TIMES], columns, strict=True)
+        for name, column in zip(FIELD_DIMENSIONS, columns, strict=True)
     }
 
 

@@ -122,14 +122,17 @@ def _postgres(table: str, columns: list[str], event: str, log_table: str) -> lis
         "update": (
             "REFERENCING OLD TABLE AS before NEW TABLE AS after",
             f"""(
-                SELECT {id} FROM (SELECT {listed} FROM before UNION ALL SELECT {listed} FROM after)
+                SELECT * FROM (SELECT {listed} FROM before UNION ALL SELECT {listed} FROM after)
                 AS versions GROUP BY {listed} HAVING count(*) = 1
             ) AS rows""",
         ),
     }[event]
+    removes = _removes_tags(table, event)
+    keys = "json_agg(DISTINCT coalesce(key, ''))::text" if removes else "NULL"
     body = f"""
-        {log} SELECT string_agg({id}::text, ','), {_removes_tags(table, event)}
-        FROM (SELECT DISTINCT {id} FROM {changed}) AS ids GROUP BY {id} / {IDS_PER_LOG_ROW};"""
+        INSERT INTO {log_table} (job_ids, tags_removed, removed_keys)
+        SELECT array_to_string(array_agg(DISTINCT {id}), ','), {removes}, {keys}
+        FROM {changed} GROUP BY {id} / {IDS_PER_LOG_ROW};"""
     if event == "insert":
         # A small insert skips that GROUP BY, which would cost more than the insert itself.
         body = f"""
@@ -170,9 +173,11 @@ def _sqlite(table: str, columns: list[str], event: str) -> list[str]:
         "update": f"iif({old} = {new}, {new}, {old} || ',' || {new})",
     }[event]
     differs = " OR ".join(f"OLD.{column} IS NOT NEW.{column}" for column in columns)
+    removes = _removes_tags(table, event)
+    keys = "json_array(coalesce(OLD.key, ''))" if removes else "NULL"
     return [
         f"""CREATE TRIGGER {_name(table, event)} AFTER {event} ON backwave_{table}
         {f"WHEN {differs}" if event == "update" else ""}
-        BEGIN INSERT INTO backwave_index_log (job_ids, tags_removed)
-        VALUES ({ids}, {_removes_tags(table, event)}); END"""
+        BEGIN INSERT INTO backwave_index_log (job_ids, tags_removed, removed_keys)
+        VALUES ({ids}, {removes}, {keys}); END"""
     ]

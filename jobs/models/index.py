@@ -33,6 +33,8 @@ class IndexVersion(_IndexModel):
     identifiers = models.TextField()
     # The INDEX_FORMAT of the process that wrote this version. NULL if that was release 0.1.0.
     format = ExactTextField(max_length=16, null=True)
+    # A bitmap of the jobs that this fold took from the log. NULL if any job may have changed.
+    job_ids = models.BinaryField(null=True)
 
     class Meta(_IndexModel.Meta):
         db_table = "backwave_index_version"
@@ -66,6 +68,8 @@ class IndexLog(_IndexModel):
     # Separated by commas, or "*" for every job.
     job_ids = models.TextField()
     tags_removed = models.BooleanField()
+    # If so, a JSON list of the keys that those tags had, with "" for labels. NULL for any key.
+    removed_keys = models.TextField(null=True)
 
     class Meta(_IndexModel.Meta):
         db_table = "backwave_index_log"

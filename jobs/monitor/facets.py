@@ -42,7 +42,8 @@ def get_sidebar(query: JobQuery | None = None, *, top: int = 6) -> Sidebar:
         jobs = select(checked_query(query))
         counts = {name: jobs.by_field(name) for name in FACETS}
         labels, all_labels = jobs.top_values("", top)
-        keys = ranked(jobs.by_key())
+        per_key = jobs.by_key()
+        keys = ranked(per_key, MAX_SIDEBAR_KEYS)
         groups = [
             *(
                 _field_group(field, counts[name], top)
@@ -50,12 +51,12 @@ def get_sidebar(query: JobQuery | None = None, *, top: int = 6) -> Sidebar:
                 if not _is_hidden(field, counts[name], jobs.query)
             ),
             FacetGroup("label", None, labels, all_labels - len(labels)),
-            *(_key_group(jobs, key.value, key.count, top) for key in keys[:MAX_SIDEBAR_KEYS]),
+            *(_key_group(jobs, key.value, key.count, top) for key in keys),
         ]
     return Sidebar(
         total=sum(counts["state"].values()),
         groups=[group for group in groups if group.values or group.more or group.jobs],
-        more_keys=len(keys[MAX_SIDEBAR_KEYS:]),
+        more_keys=len(per_key) - len(keys),
     )
 
 

@@ -1,11 +1,12 @@
 from contextlib import contextmanager
+from unittest import mock
 
 from django.conf import settings
 from django.test import override_settings
 
 from jobs import monitor
 from jobs.db import sql
-from jobs.index import maintenance
+from jobs.index import cache, maintenance
 from jobs.index.reader import current_reader
 
 
@@ -20,6 +21,16 @@ def plain_sql():
     with override_settings(BACKWAVE=settings.BACKWAVE | {"FACET_INDEX": False}):
         assert not index_answers()
         yield
+
+
+class Reader:
+    """Another process's copy of the bitmaps, which changes only when that process reads."""
+
+    def __init__(self):
+        self.versions = []
+
+    def reading(self):
+        return mock.patch.object(cache, "_versions", self.versions)
 
 
 def fold():

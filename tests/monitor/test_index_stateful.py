@@ -1,6 +1,7 @@
 """Whatever happens to jobs, and whenever the index is folded, its answers equal plain SQL's."""
 
 from datetime import timedelta
+from itertools import count
 
 import pytest
 from hypothesis import settings
@@ -13,8 +14,9 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from jobs import JobQuery, JobTags, enqueue_many, lifecycle, monitor, operations
+from jobs import JobQuery, JobTag, JobTags, enqueue_many, lifecycle, monitor, operations
 from jobs.index import maintenance
+from jobs.index.status import read_status
 from jobs.models import Job, Tag
 from jobs.monitor.selection.verify import find_differences
 from jobs.store.claim import ClaimRequest, claim_jobs
@@ -22,7 +24,7 @@ from jobs.store.finish import AttemptResult, finish_attempts
 from jobs.testing import drain
 from tests.handlers.monitor import scripted
 from tests.monitor import model
-from tests.monitor.support import plain_sql, shrink_index
+from tests.monitor.support import Reader, plain_sql, shrink_index
 
 tag_lists = st.lists(model.tags, max_size=4)
 new_jobs = st.lists(
@@ -39,6 +41,9 @@ new_jobs = st.lists(
     min_size=1,
     max_size=6,
 )
+EDGES = [model.NOON, model.NOON.replace(year=2999)]
+
+any_key = st.sampled_from([None, *model.KEYS])
 picks = st.lists(st.integers(0, 30), min_size=1, max_size=4)
 
 
@@ -53,6 +58,8 @@ def answers(query):
             monitor.get_sidebar(query, top=100),
             [job.id for job in monitor.list_jobs(query)],
             monitor.get_time_span("finished", query),
+            monitor.get_failure_groups(query, edges=EDGES, top_tags=0),
+            monitor.get_failure_groups(edges=EDGES, top_tags=0),
             monitor.get_breakdown_page("tag", query, key="order", order="failure_rate", min_jobs=1),
         )
 
@@ -65,6 +72,40 @@ class Machine(RuleBasedStateMachine):
         enqueue_many(jobs)
         maintenance.catch_up()
         self.query, self.claims, self.is_ready = query, [], True
+        self.readers, self.numbers = [Reader(), Reader()], count()
+        for reader in self.readers:
+            self.assert_exact_for(reader)
+
+    def teardown(self):
+        for reader in getattr(self, "readers", ()):
+            self.assert_exact_for(reader)
+
+    def assert_exact_for(self, reader):
+        with reader.reading():
+            self.equals_plain_sql()
+            groups = monitor.get_failure_groups()
+        # Top tags leave out identifiers, which plain SQL judges from a sample and so differently.
+        with Reader().reading():
+            assert groups == monitor.get_failure_groups()
+
+    @rule(which=st.integers(0, 1))
+    def read_in_a_long_lived_process(self, which):
+        """Unlike the invariant's, its cache has missed every fold since its last read."""
+        self.assert_exact_for(self.readers[which])
+
+    @rule(key=any_key, folded=st.booleans())
+    def make_an_identifier(self, key, folded):
+        tags = JobTags(JobTag(key, f"A-{next(self.numbers)}") for _ in range(12))
+        enqueue_many([scripted.using(tags=tags).prepare([], False)])
+        if folded:
+            self.fold()
+
+    @rule(folded=st.booleans())
+    def prune_the_identifiers(self, folded):
+        for key in read_status().identifiers:
+            Job.objects.filter(id__in=Tag.objects.filter(key=key or None).values("job_id")).delete()
+        if folded:
+            self.fold()
 
     @rule(query=model.queries)
     def look_elsewhere(self, query):
@@ -99,7 +140,7 @@ class Machine(RuleBasedStateMachine):
     def delete(self, numbers):
         Job.objects.filter(id__in=picked(numbers)).delete()
 
-    @rule(key=st.sampled_from([None, *model.KEYS]), numbers=picks)
+    @rule(key=any_key, numbers=picks)
     def remove_tags(self, key, numbers):
         Tag.objects.filter(key=key, job_id__in=picked(numbers)).delete()
 
@@ -136,4 +177,6 @@ class Machine(RuleBasedStateMachine):
 @pytest.mark.django_db(transaction=True)
 def test_the_index_equals_plain_sql_after_every_step(monkeypatch):
     shrink_index(monkeypatch)
-    run_state_machine_as_test(Machine, settings=settings(max_examples=12, stateful_step_count=25))
+    run_state_machine_as_test(
+        Machine, settings=settings(phases=["generate"], max_examples=12, stateful_step_count=25)
+    )

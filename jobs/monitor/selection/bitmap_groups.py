@@ -1,15 +1,16 @@
 """A selection's counts per failure group and per job type, from bitmaps."""
 
 from bisect import insort
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from datetime import datetime
-from functools import reduce
-from operator import ior
+from functools import partial, reduce
+from operator import ior, or_
+from typing import TypeVar
 
-from django.utils.functional import cached_property
 from pyroaring import BitMap64
 
 from jobs.index.intersections import Intersector
+from jobs.index.memos import Memo
 from jobs.index.reader import IndexReader
 from jobs.index.terms import Values
 from jobs.monitor.selection.protocol import FailureKey, Ranking, ValueTest
@@ -19,28 +20,44 @@ from jobs.tags import JobTag
 # This many values of a ranking are tested together, to skip them all in one intersection.
 VALUES_PER_SKIP = 12
 
+T = TypeVar("T")
+
 
 class BitmapFailureCounts:
     def __init__(
-        self, reader: IndexReader, jobs: Intersector, by_value: Callable[[str], Counts]
+        self, reader: IndexReader, jobs: Intersector, memo: Memo, by_value: Callable[[str], Counts]
     ) -> None:
         self._reader = reader
         self._jobs = jobs
+        self._members = memo.get("failure groups", self._group)
         self._by_value = by_value
+        self._memos: dict[FailureKey, Memo] = {}
         self._intersectors: dict[FailureKey, Intersector] = {}
         self._rankings: dict[str, _RankedValues] = {}
 
     def sizes(self) -> dict[FailureKey, int]:
         return {group: len(ids) for group, ids in self._members.items()}
 
+    def memo(self, group: FailureKey) -> Memo:
+        if group not in self._memos:
+            self._memos[group] = self._reader.memo(self._members[group])
+        return self._memos[group]
+
     def spans(self, groups: Sequence[FailureKey]) -> dict[FailureKey, Span]:
-        members = [self._members[group] for group in groups]
-        spans = self._reader.spans("finished", self._jobs.ids, members)
+        def find(ids: BitMap64, members: list[BitMap64]) -> list[Span | None]:
+            return self._reader.spans("finished", ids, members)
+
+        spans = self._for_each(groups, ("span", "finished"), find)
         return {group: span for group, span in zip(groups, spans, strict=True) if span}
 
     def trends(self, groups: Sequence[FailureKey], edges: Sequence[datetime]) -> list[list[int]]:
-        periods = self._reader.periods("finished", edges, self._jobs.ids)[1:-1] if edges else []
-        return [list(map(self._members[g].intersection_cardinality, periods)) for g in groups]
+        def count(ids: BitMap64, members: list[BitMap64]) -> list[list[int]]:
+            periods = self._reader.periods("finished", edges, ids)[1:-1] if edges else []
+            return [list(map(each.intersection_cardinality, periods)) for each in members]
+
+        # With offsets, because Python compares two times of one zone by their local time.
+        given = [(edge, edge.utcoffset()) for edge in edges]
+        return [list(trend) for trend in self._for_each(groups, "trend", count, given)]
 
     def top_values(
         self, group: FailureKey, key: str, limit: int, min_count: int, keep: ValueTest
@@ -70,8 +87,24 @@ class BitmapFailureCounts:
                     min_count = -best[limit - 1][0]
         return best[:limit]
 
-    @cached_property
-    def _members(self) -> dict[FailureKey, BitMap64]:
+    def _for_each(
+        self,
+        groups: Sequence[FailureKey],
+        name: Hashable,
+        compute: Callable[[BitMap64, list[BitMap64]], list[T]],
+        given: object = None,
+    ) -> list[T]:
+        """Each group's result. Those not in a memo are computed together, from all their jobs."""
+        results = {group: self.memo(group).peek(name, given) for group in groups}
+        if missing := [group for group, result in results.items() if result is None]:
+            members = [self._members[group] for group in missing]
+            is_most = 2 * sum(map(len, members)) > len(self._jobs.ids)
+            ids = self._jobs.ids if is_most else reduce(or_, members)
+            for group, result in zip(missing, compute(ids, members), strict=True):
+                results[group] = self.memo(group).put(name, result, given)
+        return [results[group] for group in groups]
+
+    def _group(self) -> dict[FailureKey, BitMap64]:
         per_error = dict(self._split_by("error_type"))
         return {
             (wire_name, error_type): of_type & of_error
@@ -106,11 +139,25 @@ class _RankedValues:
 class BitmapTypeCounts:
     """Counts a type and tag only when asked, since most tags are ruled out after a few types."""
 
-    def __init__(self, reader: IndexReader, ids: BitMap64, wire_names: Collection[str]) -> None:
-        self._reader = reader
-        self._members = {name: ids & reader.having("wire_name", name) for name in wire_names}
-        self.sizes = {name: len(ids) for name, ids in self._members.items() if ids}
+    def __init__(
+        self, reader: IndexReader, ids: BitMap64, memo: Memo, wire_names: Collection[str]
+    ) -> None:
+        self._reader, self._ids, self._memo = reader, ids, memo
+        self._members: dict[str, BitMap64] = {}
+        sizes = {name: memo.get(("type", name), partial(self._size, name)) for name in wire_names}
+        self.sizes = {name: size for name, size in sizes.items() if size}
 
     def tagged(self, wire_name: str, tag: JobTag) -> int:
-        having = self._reader.having("tag", tag.value, tag.key or "")
-        return self._members[wire_name].intersection_cardinality(having)
+        def count() -> int:
+            having = self._reader.having("tag", tag.value, tag.key or "")
+            return self._of_type(wire_name).intersection_cardinality(having)
+
+        return self._memo.get(("tagged", wire_name, tag.key, tag.value), count)
+
+    def _size(self, wire_name: str) -> int:
+        return len(self._of_type(wire_name))
+
+    def _of_type(self, wire_name: str) -> BitMap64:
+        if wire_name not in self._members:
+            self._members[wire_name] = self._ids & self._reader.having("wire_name", wire_name)
+        return self._members[wire_name]

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
-from functools import reduce
+from functools import partial, reduce
 from operator import and_, sub
 from typing import Any
 
@@ -13,8 +13,9 @@ from pyroaring import BitMap64
 from jobs.db import reading, sql
 from jobs.fields import FACETS, Filter
 from jobs.index.intersections import Intersector, count_each
+from jobs.index.memos import Memo
 from jobs.index.reader import IndexReader
-from jobs.index.terms import Group
+from jobs.index.terms import MANY_VALUES, Group
 from jobs.models import Job, Tag
 from jobs.monitor.selection import protocol
 from jobs.monitor.selection.bitmap_groups import BitmapFailureCounts, BitmapTypeCounts
@@ -40,7 +41,6 @@ class BitmapSelection:
         self.reader = reader
         self.identifiers: Collection[str] = reader.identifiers
         self._counted: dict[Group, Counts] = {}
-        self._spans: dict[TimeField, Span | None] = {}
 
     @cached_property
     def ids(self) -> BitMap64:
@@ -50,6 +50,10 @@ class BitmapSelection:
     @cached_property
     def intersector(self) -> Intersector:
         return Intersector(self.ids, self.reader.all_jobs)
+
+    @cached_property
+    def memo(self) -> Memo:
+        return self.reader.memo(self.ids)
 
     def is_identifier(self, key: str) -> bool:
         return key in self.identifiers
@@ -111,9 +115,9 @@ class BitmapSelection:
         return counts
 
     def time_span(self, field: TimeField) -> Span | None:
-        if field not in self._spans:
-            (self._spans[field],) = self.reader.spans(field, self.ids, [self.ids])
-        return self._spans[field]
+        return self.memo.get(
+            ("span", field), lambda: self.reader.spans(field, self.ids, [self.ids])[0]
+        )
 
     def by_period(self, field: TimeField, edges: Sequence[datetime]) -> list[Counts]:
         states = self.reader.values("state")
@@ -121,10 +125,10 @@ class BitmapSelection:
         return [count_each(period, states) for period in periods]
 
     def by_failure(self) -> FailureCounts:
-        return BitmapFailureCounts(self.reader, self.intersector, self.by_value)
+        return BitmapFailureCounts(self.reader, self.intersector, self.memo, self.by_value)
 
     def by_type(self, wire_names: Collection[str], tags: Collection[JobTag]) -> TypeCounts:
-        return BitmapTypeCounts(self.reader, self.ids, wire_names)
+        return BitmapTypeCounts(self.reader, self.ids, self.memo, wire_names)
 
     def _conditions(self) -> Iterator[BitMap64]:
         """For each condition of the query, the jobs that meet it."""
@@ -156,16 +160,23 @@ class BitmapSelection:
 
     def _count_all(self, dimension: str, key: str = "") -> Counts:
         """Jobs per value. The result is cached, so the caller must not change it."""
-        if (dimension, key) not in self._counted:
-            values, sizes = self.reader.values(dimension, key), self.reader.sizes(dimension, key)
+        group = (dimension, key)
+        if group not in self._counted:
+            count = partial(self._count, *group)
             if self.query.is_empty:
-                counts = dict(sizes)
-            elif len(values) > MANY_BITMAPS:
-                counts = self.intersector.count_each(values, sizes)
+                self._counted[group] = self.reader.sizes(*group)
+            elif self.reader.stored_values(*group) > MANY_VALUES:
+                # Too much to keep for every selection.
+                self._counted[group] = count()
             else:
-                counts = count_each(self.ids, values)
-            self._counted[dimension, key] = counts
-        return self._counted[dimension, key]
+                self._counted[group] = self.memo.get(("counts", group), count)
+        return self._counted[group]
+
+    def _count(self, dimension: str, key: str) -> Counts:
+        values = self.reader.values(dimension, key)
+        if len(values) > MANY_BITMAPS:
+            return self.intersector.count_each(values, self.reader.sizes(dimension, key))
+        return count_each(self.ids, values)
 
     def _count_values(self, key: str, text: str) -> int:
         """How many values some job has. A broad selection usually has a value's newest job."""

@@ -9,6 +9,7 @@ from itertools import pairwise
 from django.db.models import Count, Max, Min, Q
 from django.utils.functional import cached_property
 
+from jobs.index.memos import Memo
 from jobs.monitor.selection.protocol import FailureKey, Ranking, ValueTest
 from jobs.monitor.selection.querysets import matching, tags_within
 from jobs.query import Counts, JobQuery, Span
@@ -22,6 +23,10 @@ class SqlFailureCounts:
 
     def sizes(self) -> dict[FailureKey, int]:
         return {group: size for group, (size, _) in self._summary.items()}
+
+    def memo(self, group: FailureKey) -> Memo:
+        """Always empty: without the index, nothing says when a job has changed."""
+        return Memo()
 
     def spans(self, groups: Sequence[FailureKey]) -> dict[FailureKey, Span]:
         return {group: self._summary[group][1] for group in groups}

@@ -6,8 +6,11 @@ key ``""`` means labels, and no count in a ``Counts`` is zero.
 
 from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
+from heapq import nsmallest
+from operator import neg
 from typing import Protocol
 
+from jobs.index.memos import Memo
 from jobs.monitor.snapshots import TagFacet, TimeField
 from jobs.query import Counts, JobQuery, Span
 from jobs.tags import JobTag
@@ -71,6 +74,9 @@ class FailureCounts(Protocol):
 
     def sizes(self) -> dict[FailureKey, int]: ...
 
+    def memo(self, group: FailureKey) -> Memo:
+        """A place for results that hold for as long as the group's jobs are unchanged."""
+
     def spans(self, groups: Sequence[FailureKey]) -> dict[FailureKey, Span]:
         """When each group's first and last job finished."""
 
@@ -99,6 +105,6 @@ def holding(counts: Counts, text: str) -> Counts:
 
 def ranked(counts: Counts, limit: int | None = None) -> list[TagFacet]:
     """Most common first, ties by code point."""
-    fewest = max(sorted(counts.values())[-limit], 1) if limit and limit < len(counts) else 1
-    order = sorted([(-count, value) for value, count in counts.items() if count >= fewest])
-    return [TagFacet(value, -count) for count, value in order[:limit]]
+    pairs = zip(map(neg, counts.values()), counts, strict=True)
+    order = sorted(pairs) if limit is None else nsmallest(limit, pairs)
+    return [TagFacet(value, -count) for count, value in order]

@@ -72,13 +72,19 @@ def get_failure_groups(
         order = sorted(spans, key=lambda g: spans[g][1], reverse=True) if newest else list(spans)
         shown = order[offset : offset + limit] if newest else order
         keys = common_keys(jobs) if shown and top_tags else []
+
+        def tags_of(group: FailureKey) -> list[TagCount]:
+            find = partial(_top_tags, dead, narrowed, keys, group, sizes[group], top_tags)
+            given = (set(keys), narrowed.tag_predicates, top_tags)
+            return list(dead.memo(group).get("top tags", find, given))
+
         groups = [
             FailureGroup(
                 *group,
                 sizes[group],
                 *spans[group],
                 trend=trend,
-                top_tags=_top_tags(dead, narrowed, keys, group, sizes[group], top_tags),
+                top_tags=tags_of(group),
             )
             for group, trend in zip(shown, dead.trends(shown, edges), strict=True)
         ]
