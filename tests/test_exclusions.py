@@ -6,7 +6,6 @@ from io import StringIO
 
 import pytest
 from django.core.management import call_command
-from django.db import connection
 
 from jobs import JobQuery, JobState, JobTag, JobTagPredicate, monitor, operations
 from jobs.models import Audit, Bulk
@@ -105,6 +104,6 @@ def test_suspects_compare_with_jobs_that_pass_the_exclusions_too():
     assert (suspect.tag, suspect.baseline) == (JobTag("region", "eu"), 0)
 
 
-@pytest.mark.skipif(connection.vendor != "sqlite", reason="This is about SQLite's planner.")
+@pytest.mark.sqlite
 def test_an_excluded_key_is_looked_up_by_job():
     assert "(job_id=?)" in matching(JobQuery(excluded_tags=[ORDER])).explain()
