@@ -1,55 +1,93 @@
 """Payloads, output and errors to and from their stored form, within the configured limits."""
 
 import json
-import math
-import sys
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date, time
+from typing import Any, NamedTuple
+
+import msgspec
 
 from jobs.conf import config
 from jobs.crypto import seal, unseal
 from jobs.errors import InvalidPayload, UndecryptableData
 from jobs.query import MAX_ERROR_TYPE_LENGTH
 from jobs.tracebacks import describe_exception
+from jobs.value_checks import ArgumentKey, check_output, check_payload, describe_argument, too_large
 
 TRUNCATION_MARK = "\n[cut]\n"
 
-_CONTAINERS = (list, tuple, dict)
-_ANY_CONTAINER = (Mapping, Sequence)
 _JSON = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
-def encode_payload(args: Sequence[object], kwargs: Mapping[str, object]) -> str:
-    check_payload(args, kwargs)
-    payload = {"args": args, "kwargs": kwargs}
+class Payload(NamedTuple):
+    """A job's arguments as JSON values. The stored object leaves out the parts that are empty."""
+
+    args: list[Any]
+    kwargs: dict[str, Any]
+    converted: Sequence[ArgumentKey]
+    """The arguments that were not JSON, and that the handler's annotations turn back."""
+    trace: Mapping[str, str]
+    """Headers of the trace that enqueued the job."""
+
+
+def encode_payload(
+    args: Sequence[object],
+    kwargs: Mapping[str, object],
+    *,
+    convert: Callable[[ArgumentKey, object], object] | None = None,
+    trace: Mapping[str, str] | None = None,
+) -> str:
+    """``convert`` gives the JSON form of an argument that is not JSON."""
+    payload: dict[str, object] = {"args": args, "kwargs": kwargs}
+    if rich := check_payload(args, kwargs):
+        if convert is None:
+            raise InvalidPayload(f"{describe_argument(rich[0])} is not JSON.")
+        forms = {k: convert(k, args[k] if isinstance(k, int) else kwargs[k]) for k in rich}
+        payload = {
+            "args": [forms.get(index, value) for index, value in enumerate(args)],
+            "kwargs": {name: forms.get(name, value) for name, value in kwargs.items()},
+            "converted": rich,
+        }
+    if trace:
+        payload["trace"] = trace
     limit = config().max_payload_bytes
     return _encode_within_limit(payload, "The payload", limit, "MAX_PAYLOAD_BYTES")
+
+
+def decode_payload(stored: str) -> Payload:
+    payload = decode(stored)
+    match payload:
+        case {"args": list(args), "kwargs": dict(kwargs)}:
+            return Payload(args, kwargs, payload.get("converted", ()), payload.get("trace", {}))
+    raise UndecryptableData("The stored payload holds no arguments.")
 
 
 def encode_output(output: object) -> str | None:
     if output is None:
         return None
-    check_output(output)
+    if not check_output(output):
+        output = json_form(output, "The output")
     return _encode_within_limit(output, "The output", config().max_output_bytes, "MAX_OUTPUT_BYTES")
 
 
-def check_payload(
-    args: Sequence[object], kwargs: Mapping[str, object], *, only_size: bool = False
-) -> None:
-    """``only_size`` is for values that another library will convert to JSON, with no limit."""
-    limit = room = config().max_payload_bytes
-    for name, value in (*enumerate(args, 1), *kwargs.items()):
-        what = f"Argument {name!s:.100}"
-        size = _measure(value, what, room, only_size)
-        room -= size + len(str(name))
-        if room < 0:
-            raise _too_large(what if size > limit else "The payload", limit, "MAX_PAYLOAD_BYTES")
+def json_form(value: object, what: str) -> Any:
+    """Turn a checked value into JSON values, as they will be read back."""
+    try:
+        return json.loads(_dump(msgspec.to_builtins(value, str_keys=True, enc_hook=_as_base_type)))
+    except (TypeError, ValueError):
+        raise InvalidPayload(
+            f"{what} has no JSON form. A dict's keys must be single values, such as strings, "
+            "integers or UUIDs."
+        ) from None
 
 
-def check_output(output: object, *, only_size: bool = False) -> None:
-    limit = config().max_output_bytes
-    if _measure(output, "The output", limit, only_size) > limit:
-        raise _too_large("The output", limit, "MAX_OUTPUT_BYTES")
+def _as_base_type(value: object) -> object:
+    """msgspec takes no subclasses, such as Django's SafeString or a frozen clock's datetime."""
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, str | int | float):
+        return json.loads(_dump(value))
+    raise TypeError
 
 
 def encode_error(message: str, trace: str = "") -> str:
@@ -91,67 +129,8 @@ def _dump(value: object) -> bytes:
 def _encode_within_limit(value: object, what: str, limit: int, setting: str) -> str:
     data = _dump(value)
     if len(data) > limit:
-        raise _too_large(what, limit, setting)
+        raise too_large(what, limit, setting)
     return seal(data.decode())
-
-
-def _too_large(what: str, limit: int, setting: str) -> InvalidPayload:
-    return InvalidPayload(
-        f'{what} is over {limit:,} bytes as JSON (BACKWAVE["{setting}"]). '
-        "Store the data elsewhere and pass its id."
-    )
-
-
-def _measure(root: object, what: str, room: int, only_size: bool) -> int:
-    """A lower bound of the size as JSON, found without walking past ``room``.
-
-    It refuses what JSON would reject or silently change.
-    """
-    max_depth = config().max_json_depth
-    size = 0
-    pending = [(root, 1)]
-    while pending and size <= room:
-        value, depth = pending.pop()
-        if isinstance(value, str) or (only_size and isinstance(value, bytes)):
-            size += len(value)
-        elif isinstance(value, int):
-            size += _count_digits(value, what)
-        elif isinstance(value, _CONTAINERS) or (only_size and isinstance(value, _ANY_CONTAINER)):
-            if depth > max_depth:
-                raise InvalidPayload(
-                    f"{what} is nested more than {max_depth} deep, or contains itself "
-                    '(BACKWAVE["MAX_JSON_DEPTH"]).'
-                )
-            size += len(value)
-            if size > room:
-                break
-            if not isinstance(value, list) and isinstance(value, Mapping):
-                if not (only_size or all(isinstance(key, str) for key in value)):
-                    raise InvalidPayload(f"{what} holds a dict whose keys are not all strings.")
-                value = (*value, *value.values())
-            pending.extend((item, depth + 1) for item in value)
-        elif only_size or value is None:
-            continue
-        elif not isinstance(value, float):
-            raise InvalidPayload(
-                f"{what} holds a value of type {type(value).__name__}, which is not JSON. "
-                "Use strings, numbers, booleans, None, lists and dicts."
-            )
-        elif not math.isfinite(value):
-            raise InvalidPayload(f"{what} holds NaN or infinity, which JSON cannot express.")
-    return size
-
-
-def _count_digits(number: int, what: str) -> int:
-    """A lower bound, since writing a long number out takes quadratic time."""
-    digits = number.bit_length() * 3 // 10
-    most = sys.get_int_max_str_digits()
-    if 0 < most < 2 * digits and abs(number) >= 10**most:
-        raise InvalidPayload(
-            f"{what} holds an integer of more than {most:,} digits, which Python does not convert "
-            "to JSON. Pass it as a hexadecimal string."
-        )
-    return digits
 
 
 def _escaped(text: str) -> bytes:

@@ -6,7 +6,7 @@ class InvalidTag(ValueError):
 
 
 class InvalidPayload(TypeError, ValueError):
-    """Arguments or output are not JSON, or are past a limit.
+    """Arguments or output cannot be stored, or are past a limit.
 
     It is both of the errors that ``json.dumps`` raises. Its message never holds the data.
     """

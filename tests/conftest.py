@@ -6,6 +6,7 @@ from django.contrib.auth.models import Permission
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
+import jobs.db
 from tests.support.processes import Processes
 
 hypothesis_settings.register_profile(
@@ -30,6 +31,12 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("BACKWAVE_TEST_NO_SKIPS"):
         report.outcome, report.longrepr = "failed", f"Skips are forbidden: {report.longrepr}"
     return report
+
+
+@pytest.fixture(autouse=True)
+def _database_clock(monkeypatch):
+    """Importing ``jobs.testing`` changes the clock, and our tests are about production's."""
+    monkeypatch.setattr(jobs.db, "follows_python_clock", False)
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """What a handler sees of its own attempt."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -34,6 +34,7 @@ class JobContext:
         self.queue = queue
         self.warnings: list[str] = []
         self._strict = strict
+        self._trace_headers: Mapping[str, str] = {}
         self._added: set[JobTag] = set()
         self._stored: JobTags | None = None
         self._is_interrupted = self._is_cancelled_by_operator = False

@@ -1,6 +1,7 @@
 """Storing prepared jobs."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextvars import ContextVar
 from dataclasses import replace
 
 from asgiref.sync import sync_to_async
@@ -9,6 +10,11 @@ from jobs.client.ambient import ambient_tags
 from jobs.store.insert import PreparedJob, insert_jobs
 
 __all__ = ["PreparedJob", "aenqueue_many", "enqueue_many"]
+
+job_sink: ContextVar[Callable[[Sequence[PreparedJob]], list[int]]] = ContextVar(
+    "backwave_job_sink", default=insert_jobs
+)
+"""Takes the enqueued jobs and returns their ids. ``testing.capture`` replaces it."""
 
 
 def enqueue_many(prepared: Iterable[PreparedJob]) -> list[int]:
@@ -21,7 +27,7 @@ def enqueue_many(prepared: Iterable[PreparedJob]) -> list[int]:
             )
     if ambient := ambient_tags():
         jobs = [replace(job, tags=job.tags.overriding(ambient)) for job in jobs]
-    return insert_jobs(jobs)
+    return job_sink.get()(jobs)
 
 
 async def aenqueue_many(prepared: Iterable[PreparedJob]) -> list[int]:

@@ -5,16 +5,17 @@ import random
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache, update_wrapper
+from functools import lru_cache, partial, update_wrapper
 from typing import Any, Concatenate, Generic, Literal, ParamSpec, Protocol, Self, TypeVar, overload
 
 from django.conf import settings
 
 from jobs import db
-from jobs.client import registry
+from jobs.client import arguments, registry
 from jobs.client.ambient import block_tags
 from jobs.client.context import JobContext
 from jobs.client.enqueue import PreparedJob, aenqueue_many, enqueue_many
+from jobs.client.tracing import trace_headers
 from jobs.encoding import encode_payload
 from jobs.query import MAX_QUEUE_LENGTH, MAX_WIRE_NAME_LENGTH, check_aware
 from jobs.tags import JobTag, JobTags, checked_text
@@ -48,6 +49,7 @@ class JobType(Generic[P, R]):
         self.max_attempts = max_attempts
         self.run_after: datetime | timedelta = timedelta(0)
         self._check_call = _call_checker(handler)
+        self._to_json = partial(arguments.to_json, handler)
 
     @property
     def wire_name(self) -> str:
@@ -80,7 +82,7 @@ class JobType(Generic[P, R]):
             run_after=self.run_after,
             max_attempts=self.max_attempts,
             tags=self.tags.overriding(block_tags()),
-            payload=encode_payload(args, kwargs),
+            payload=encode_payload(args, kwargs, convert=self._to_json, trace=trace_headers()),
         )
 
     def enqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> int:
@@ -126,8 +128,12 @@ class _ContextDecorator(Protocol):
 
 
 @overload
+def job(wire_name: Callable[P, R], /) -> JobType[P, R]: ...
+
+
+@overload
 def job(
-    wire_name: str,
+    wire_name: str | None = ...,
     *,
     queue: str = ...,
     labels: Iterable[str] = ...,
@@ -141,7 +147,7 @@ def job(
 
 @overload
 def job(
-    wire_name: str,
+    wire_name: str | None = ...,
     *,
     queue: str = ...,
     labels: Iterable[str] = ...,
@@ -154,7 +160,7 @@ def job(
 
 
 def job(
-    wire_name: str,
+    wire_name: str | Callable[..., Any] | None = None,
     *,
     queue: str = "default",
     labels: Iterable[str] = (),
@@ -163,11 +169,13 @@ def job(
     timeout: timedelta | float | None = None,
     takes_context: bool = False,
     isolated: bool = False,
-) -> Callable[[Callable[..., Any]], JobType[..., Any]]:
-    """Declare a job type. ``wire_name`` is its stored identity, so the code is free to move."""
-    if callable(wire_name):
-        raise TypeError('@job needs a wire name: write @job("send-invoice").')
-    wire_name = checked_text(wire_name, "A wire name", MAX_WIRE_NAME_LENGTH, ValueError)
+) -> Callable[[Callable[..., Any]], JobType[..., Any]] | JobType[..., Any]:
+    """Declare a job type.
+
+    ``wire_name`` is its stored identity, so the code is free to move. The default is the
+    function's dotted path.
+    """
+    given_name = None if wire_name is None or callable(wire_name) else _checked_name(wire_name)
     queue = checked_queue(queue)
     tags = JobTags.of_labels(labels)
     time_limit = _checked_timeout(timeout)
@@ -179,16 +187,17 @@ def job(
         raise TypeError("backoff must be a function from the number of failures to a timedelta.")
 
     def declare(function: Callable[..., Any]) -> JobType[..., Any]:
+        name = given_name or _checked_name(_dotted_path(function))
         if takes_context:
             try:
                 inspect.signature(function).bind_partial(None)
             except TypeError:
                 raise TypeError(
-                    f"Job type {wire_name!r} takes the context, "
+                    f"Job type {name!r} takes the context, "
                     "so its handler needs a first, positional parameter for it."
                 ) from None
         handler = registry.Handler(
-            wire_name,
+            name,
             function,
             takes_context,
             backoff or exponential_backoff,
@@ -199,7 +208,18 @@ def job(
         registry.register(handler)
         return JobType(handler, queue=queue, tags=tags, max_attempts=max_attempts)
 
-    return declare
+    return declare(wire_name) if callable(wire_name) else declare
+
+
+def _checked_name(wire_name: object) -> str:
+    return checked_text(wire_name, "A wire name", MAX_WIRE_NAME_LENGTH, ValueError)
+
+
+def _dotted_path(function: Callable[..., Any]) -> str:
+    name = getattr(function, "__qualname__", "<lambda>")
+    if name.endswith("<lambda>"):
+        raise TypeError('A handler without a name needs a wire name: write job("send-invoice").')
+    return f"{function.__module__}.{name}"
 
 
 def checked_queue(queue: object) -> str:

@@ -1,5 +1,6 @@
 """The jobs' database: its connection, its clock and its write transactions."""
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,6 +12,9 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from jobs.conf import config
 
 READ_COMMITTED = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED"
+
+follows_python_clock = False
+"""Set by ``jobs.testing``, so that a test can freeze or move the time on PostgreSQL too."""
 
 
 def alias() -> str:
@@ -32,12 +36,19 @@ def time_zone() -> tzinfo:
 
 def now() -> datetime:
     """The one clock that all hosts agree on: PostgreSQL's, or that of SQLite's only machine."""
-    if not is_postgres():
+    if follows_python_clock or not is_postgres():
         return datetime.now(UTC)
     with connection().cursor() as cursor:
         cursor.execute("SELECT statement_timestamp()")
         moment: datetime = cursor.fetchone()[0]
     return moment
+
+
+def on_clock(statement: str) -> str:
+    """A PostgreSQL statement that takes its time from where ``now`` does."""
+    if not follows_python_clock:
+        return statement
+    return re.sub(r"(statement|clock)_timestamp\(\)", f"'{now()}'::timestamptz", statement)
 
 
 @contextmanager

@@ -117,7 +117,7 @@ def _begin_postgres(time_limit: timedelta | None, deadline: Deadline) -> Iterato
         f"SET TRANSACTION {'ISOLATION LEVEL REPEATABLE READ, ' if isolated else ''}READ ONLY",
         # Compiling costs more than it saves on these reads. SET LOCAL also suits PgBouncer.
         "SET LOCAL jit = off",
-        "SELECT statement_timestamp()",
+        db.on_clock("SELECT statement_timestamp()"),
     ]
     if time_limit:
         milliseconds = min(time_limit // timedelta(milliseconds=1) or 1, LONGEST_TIMEOUT)

@@ -46,7 +46,7 @@ def _insert_on_postgres(jobs: Sequence[PreparedJob]) -> list[int]:
     else:
         text = postgres.INSERT_JOBS
         parameters = {"columns": json.dumps(_columns(jobs), separators=(",", ":"))}
-    connection = db.connection()
+    text, connection = db.on_clock(text), db.connection()
     # Under a SERIALIZABLE default, two enqueues could fail over their foreign keys' checks.
     pin = connection.get_autocommit() and not connection.features.uses_server_side_binding  # type: ignore[attr-defined]
     with connection.cursor() as cursor:

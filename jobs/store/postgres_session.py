@@ -37,6 +37,9 @@ def fetch_postgres(*statements: Statement, prepare: bool = False) -> list[Rows]:
     the session's settings and keeps the plans, since planning costs nearly as much as running.
     """
     connection = db.connection()
+    if db.follows_python_clock:
+        statements = tuple(Statement(db.on_clock(text), given) for text, given in statements)
+        prepare = False
     if not connection.get_autocommit():
         # In a caller's transaction the settings would outlive the statements.
         with connection.cursor() as cursor:

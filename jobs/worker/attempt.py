@@ -11,11 +11,18 @@ from asgiref.sync import async_to_sync
 
 from jobs import lifecycle
 from jobs.client import registry
+from jobs.client.arguments import restore_arguments
 from jobs.client.context import JobContext, running
 from jobs.client.job_type import MAX_DELAY, exponential_backoff
 from jobs.conf import config
-from jobs.encoding import decode, encode_error, encode_exception, encode_output, error_type_of
-from jobs.errors import Permanent, UndecryptableData, is_cancellation
+from jobs.encoding import (
+    decode_payload,
+    encode_error,
+    encode_exception,
+    encode_output,
+    error_type_of,
+)
+from jobs.errors import InvalidPayload, Permanent, UndecryptableData, is_cancellation
 from jobs.store.claim import Claim
 from jobs.tracebacks import describe_exception, original_exception
 from jobs.worker.forking import call_without_forking_back
@@ -43,6 +50,7 @@ class RunningAttempt:
         if self.handler and self.handler.timeout:
             self.timer = Timer(self.handler.timeout.total_seconds(), stalls)
         self.error: BaseException | None = None
+        """What the handler raised, or why it could not run or its output be stored."""
         self._obeyed_cancel = False
 
     def run(self) -> Finished:
@@ -64,11 +72,18 @@ class RunningAttempt:
     def _run(self) -> Finished:
         if self.handler is None:
             message = f"This worker knows no job type with the wire name {self.claim.wire_name!r}."
+            self.error = LookupError(message)
             return self._not_runnable(UNKNOWN_JOB_TYPE, message)
         try:
-            args, kwargs = _arguments(self.claim.payload)
+            payload = decode_payload(self.claim.payload)
+            args, kwargs = restore_arguments(self.handler, payload)
         except UndecryptableData as error:
+            self.error = error
             return self._not_runnable(error_type_of(error), str(error))
+        except InvalidPayload as error:
+            self.error = error
+            return self._mismatched(str(error))
+        self.context._trace_headers = payload.trace
         context = [self.context] if self.handler.takes_context else []
         call = partial(self._call, partial(self.handler.function, *context, *args, **kwargs))
         try:
@@ -79,8 +94,7 @@ class RunningAttempt:
             if self._is_overdue():
                 return self.timed_out(describe_exception(self.error)[1])
             if mismatch := self.handler.find_mismatch(self.error, args, kwargs):
-                message = f"The job's arguments do not fit its handler in this worker: {mismatch}."
-                return self._not_runnable(ARGUMENT_MISMATCH, message)
+                return self._mismatched(mismatch)
             return self._raised(self.error)
         return self.timed_out("") if self._is_overdue() else self._returned(result)
 
@@ -118,6 +132,7 @@ class RunningAttempt:
         try:
             return Finished(self.claim.key, lifecycle.SUCCEEDED, output=encode_output(result))
         except Exception as error:
+            self.error = error
             # The work is done, and a retry would only do it again with the same end.
             return self._failed(error, retry_in=None)
 
@@ -137,6 +152,10 @@ class RunningAttempt:
     def _failed(self, error: BaseException, *, retry_in: float | None) -> Finished:
         transition = lifecycle.failed(error_type_of(error), retry_in=retry_in)
         return Finished(self.claim.key, transition, encode_exception(error))
+
+    def _mismatched(self, mismatch: str) -> Finished:
+        message = f"The job's arguments do not fit its handler in this worker: {mismatch}."
+        return self._not_runnable(ARGUMENT_MISMATCH, message)
 
     def _not_runnable(self, error_type: str, message: str) -> Finished:
         """During a rolling deploy, another worker may have the code or the key."""
@@ -183,10 +202,3 @@ def _needs_main_thread(error: BaseException) -> bool:
     return (
         "only works in main thread" in text or "no current event loop in thread 'backwave" in text
     )
-
-
-def _arguments(stored: str) -> tuple[list[Any], dict[str, Any]]:
-    match decode(stored):
-        case {"args": list(args), "kwargs": dict(kwargs)}:
-            return args, kwargs
-    raise UndecryptableData("The stored payload holds no arguments.")

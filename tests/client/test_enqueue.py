@@ -87,11 +87,11 @@ def nested(depth):
     ("build", "cause"),
     [
         (lambda: float("nan"), "NaN"),
-        (lambda: {"a": [b"secret"]}, "type bytes"),
+        (lambda: {"a": [b"secret"]}, "no annotation"),
         (lambda: "x" * 15_000_000, "MAX_PAYLOAD_BYTES"),
         (lambda: "é" * 600_000, "MAX_PAYLOAD_BYTES"),
         (lambda: nested(101), "MAX_JSON_DEPTH"),
-        (lambda: {1: "a"}, "keys"),
+        (lambda: {1: "a", "1": "b"}, "keys"),
         (lambda: [{"k" * 10**6: 1}] * 3000, "MAX_PAYLOAD_BYTES"),
         (lambda: [10**4000] * 500_000, "MAX_PAYLOAD_BYTES"),
         (lambda: 10**5000, "digits"),

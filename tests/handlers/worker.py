@@ -148,9 +148,9 @@ def exits():
     raise SystemExit(3)
 
 
-@job("w.bytes")
-def returns_bytes():
-    return b"raw"
+@job("w.object")
+def returns_object():
+    return object()
 
 
 @job("w.bad-tag", takes_context=True)

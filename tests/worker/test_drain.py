@@ -100,7 +100,7 @@ def test_a_broken_backoff_gives_way_to_the_default():
     [
         (handlers.permanent, "jobs.Permanent"),
         (handlers.exits, "SystemExit"),
-        (handlers.returns_bytes, "jobs.InvalidPayload"),
+        (handlers.returns_object, "jobs.InvalidPayload"),
         (handlers.async_stuck, "jobs.JobTimeout"),
     ],
 )

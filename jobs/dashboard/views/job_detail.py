@@ -132,8 +132,11 @@ def _attempt_rows(
 
 def _arguments(payload: Any) -> Any:
     """Most jobs have only keyword arguments, which read better without their wrapper."""
-    if isinstance(payload, dict) and payload.keys() == {"args", "kwargs"} and not payload["args"]:
-        return payload["kwargs"]
+    match payload:
+        case {"args": [], "kwargs": kwargs}:
+            return kwargs
+        case {"args": args, "kwargs": kwargs}:
+            return {"args": args, "kwargs": kwargs}
     return payload
 
 

@@ -17,7 +17,7 @@ from jobs import db
 from jobs.client.job_type import MAX_ATTEMPTS
 from jobs.conf import config
 from jobs.crypto import seal
-from jobs.encoding import check_output, encode_output, encode_payload
+from jobs.encoding import encode_output, encode_payload
 from jobs.errors import InvalidPayload, InvalidTag
 from jobs.integrations.celery.tagging import TAGS_HEADER, from_wire, retag_followers, to_wire
 from jobs.query import MAX_QUEUE_LENGTH, MAX_WIRE_NAME_LENGTH
@@ -30,6 +30,7 @@ from jobs.store.celery.reports import (
 )
 from jobs.tags import JobTag, JobTags
 from jobs.times import clamped
+from jobs.value_checks import check_output
 
 logger = logging.getLogger("jobs.celery")
 

@@ -9,7 +9,8 @@ from django.utils import timezone
 
 from jobs import JobState, JobTags, PreparedJob, UndecryptableData, enqueue_many, monitor
 from jobs.client.job_type import checked_queue, checked_run_after
-from jobs.encoding import check_payload, encode_payload
+from jobs.client.tracing import trace_headers
+from jobs.encoding import encode_payload
 from jobs.integrations.tasks import declarations
 from jobs.integrations.tasks.framework import (
     BaseTaskBackend,
@@ -22,6 +23,7 @@ from jobs.integrations.tasks.results import Status, as_json, result_of
 from jobs.integrations.tasks.task import BaseTask, Task
 from jobs.query import MAX_WIRE_NAME_LENGTH
 from jobs.tags import checked_text
+from jobs.value_checks import check_payload
 
 
 class Backend(BaseTaskBackend):
@@ -59,7 +61,7 @@ class Backend(BaseTaskBackend):
             # The framework promises no retries, so its tasks are not written to be run twice.
             max_attempts=1,
             tags=task.tags if isinstance(task, Task) else JobTags.EMPTY,
-            payload=encode_payload(positional, named),
+            payload=encode_payload(positional, named, trace=trace_headers()),
         )
         (id,) = enqueue_many([job])
         result: base.TaskResult[Any] = base.TaskResult(

@@ -9,12 +9,13 @@ from jobs import JobContext
 from jobs.client.context import call_until_cancelled
 from jobs.client.job_type import exponential_backoff
 from jobs.client.registry import Handler
-from jobs.encoding import check_output, encode_output, error_type_of
+from jobs.encoding import encode_output, error_type_of
 from jobs.errors import is_cancellation
 from jobs.integrations.tasks.backend import Backend
 from jobs.integrations.tasks.framework import base, signals, task_backends
 from jobs.integrations.tasks.results import Status, as_json, cancel_error, task_error, update
 from jobs.tracebacks import describe_exception, original_exception
+from jobs.value_checks import check_output
 from jobs.worker.forking import call_without_forking_back
 
 

@@ -1,0 +1,13 @@
+"""Helpers for the tests of projects that use jobs.
+
+A process that imports this takes the time from Python, also on PostgreSQL. So enqueueing, draining
+and the Monitor all follow a clock that a test has frozen or moved.
+"""
+
+from jobs import db
+from jobs.testing.capturing import CapturedJob, capture
+from jobs.testing.draining import adrain, drain
+
+__all__ = ["CapturedJob", "adrain", "capture", "drain"]
+
+db.follows_python_clock = True

@@ -1,0 +1,134 @@
+"""Running jobs in a test's own thread and transaction."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+from asgiref.sync import sync_to_async
+from django.db import Error
+
+from jobs import db
+from jobs.client.context import JobContext
+from jobs.client.job_type import checked_queue
+from jobs.errors import Cancelled, InvalidTag
+from jobs.models import Job, Queue
+from jobs.states import Engine, JobState
+from jobs.store.claim import Claim, ClaimRequest, claim_jobs
+from jobs.tags import JobTag
+from jobs.worker.attempt import RunningAttempt
+from jobs.worker.executor_handle import Assignment
+from jobs.worker.results import announce_dead_letters, write_results
+from jobs.worker.timeouts import StallMeter
+from jobs.worker.wrappers import load_wrappers
+
+MAX_RESCHEDULES = 1000
+
+# Nothing renews it, and a test may sit in a debugger.
+_LEASE = 24 * 3600
+_JOB_ERRORS = (Exception, SystemExit, asyncio.CancelledError, Cancelled, BaseExceptionGroup)
+
+
+class _StrictContext(JobContext):
+    rejection: Exception | None = None
+
+    def _add(self, build: Callable[[], JobTag]) -> None:
+        try:
+            super()._add(build)
+        except (InvalidTag, TypeError) as error:
+            self.rejection = error
+            raise
+
+
+def drain(
+    queues: Iterable[str] = (), *, raise_errors: bool = False, include_later: bool = False
+) -> int:
+    """Run due jobs in this thread until none is left, and return how many attempts that took.
+
+    A handler's exception fails its attempt, as in a worker. With ``raise_errors`` it is then
+    raised here. An invalid runtime tag always is. ``include_later`` also runs the jobs that are
+    not due yet, retries included, in the order of their due times.
+    """
+    if isinstance(queues, str):
+        raise TypeError(f"queues takes a list of names, such as [{queues!r}].")
+    names = [checked_queue(name) for name in queues]
+    load_wrappers()
+    later = _LaterJobs(names) if include_later else None
+    attempts = 0
+    while True:
+        if claims := claim_jobs(ClaimRequest("drain", names, 1, _LEASE)).claims:
+            _run(claims[0], raise_errors=raise_errors)
+            attempts += 1
+            if later:
+                later.check_progress(claims[0])
+        elif not (later and later.make_next_due()):
+            return attempts
+
+
+adrain = sync_to_async(drain)
+
+
+def _run(claim: Claim, *, raise_errors: bool) -> None:
+    context = _StrictContext(*claim.key, strict=True, wire_name=claim.wire_name, queue=claim.queue)
+    attempt = RunningAttempt(claim, context, StallMeter())
+    with _kept_usable():
+        finished = attempt.run()
+    done = Assignment(claim, set(context.runtime_tags), context.warnings)
+    result = done.result(finished.transition, finished.error, finished.output)
+    announce_dead_letters(write_results([result])[0])
+    if context.rejection:
+        raise context.rejection
+    has_failed = finished.transition.error_type is not None
+    # Ctrl-C and a test runner's own exceptions are not the job's.
+    if (error := attempt.error) is not None and (
+        (raise_errors and has_failed) or not isinstance(error, _JOB_ERRORS)
+    ):
+        raise error
+    if raise_errors and has_failed:
+        raise TimeoutError(f"A job of type {claim.wire_name!r} ran past its timeout.")
+
+
+class _LaterJobs:
+    """Makes waiting jobs due, and notices when they never run out."""
+
+    def __init__(self, queues: list[str]) -> None:
+        paused = Queue.objects.filter(paused_at__isnull=False).values("name")
+        jobs = Job.objects.filter(state=JobState.SCHEDULED.value, engine=Engine.BACKWAVE.value)
+        self._waiting = (jobs.filter(queue__in=queues) if queues else jobs).exclude(
+            queue__in=paused
+        )
+        self._count = self._waiting.count()
+        self._reschedules_left = self._count + MAX_RESCHEDULES
+
+    def make_next_due(self) -> bool:
+        """Its deploy grace ends too, since no time passes in which that could."""
+        now = db.now()
+        first = self._waiting.filter(due_at__gt=now).order_by("due_at", "id").first()
+        return first is not None and bool(
+            Job.objects.filter(id=first.id).update(
+                due_at=now, grace_until=first.grace_until and now
+            )
+        )
+
+    def check_progress(self, claim: Claim) -> None:
+        before, self._count = self._count, self._waiting.count()
+        self._reschedules_left -= self._count >= before
+        if self._reschedules_left < 0:
+            raise RuntimeError(
+                f"Jobs go on rescheduling: more than {MAX_RESCHEDULES:,} attempts led to further "
+                f"ones, the last of type {claim.wire_name!r}. Drain without include_later, and "
+                "move the clock between the calls."
+            )
+
+
+@contextmanager
+def _kept_usable() -> Iterator[None]:
+    """A handler's failed query must fail its attempt, and not break the test's transaction."""
+    connection = db.connection()
+    savepoint = connection.savepoint()
+    yield
+    if savepoint:
+        try:
+            connection.savepoint_commit(savepoint)
+        except Error:
+            connection.set_rollback(False)
+            connection.savepoint_rollback(savepoint)
