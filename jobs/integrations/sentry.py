@@ -1,0 +1,86 @@
+"""A ``JOB_WRAPPERS`` entry that reports each attempt, and its exception, to Sentry."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import sentry_sdk
+
+from jobs import JobContext
+from jobs.errors import is_cancellation
+from jobs.integrations.telemetry import job_facts, messaging_attributes
+from jobs.tracebacks import original_exception
+
+if TYPE_CHECKING:
+    from sentry_sdk.types import Event, Hint
+
+__all__ = ["wrapper", "wrapper_with_messages"]
+
+_HEADER = "sentry-trace"
+_OPERATION = "queue.process"
+
+
+def wrapper(context: JobContext) -> AbstractContextManager[None]:
+    """Sends exceptions without their messages, which may quote a payload."""
+    return _reporting(context, with_messages=False)
+
+
+def wrapper_with_messages(context: JobContext) -> AbstractContextManager[None]:
+    """For a Sentry project whose members may all see sensitive data."""
+    return _reporting(context, with_messages=True)
+
+
+def trace_headers() -> dict[str, str]:
+    """Only the trace's ids. Baggage can hold anything that a caller sent."""
+    parent = sentry_sdk.get_traceparent() if sentry_sdk.is_initialized() else None
+    return {_HEADER: parent} if parent else {}
+
+
+@contextmanager
+def _reporting(context: JobContext, *, with_messages: bool) -> Iterator[None]:
+    with sentry_sdk.isolation_scope() as scope:
+        scope.clear_breadcrumbs()
+        scope.add_event_processor(partial(_clean, context, with_messages))
+        # This also loads the stored tags, while the handler has not yet broken any transaction.
+        scope.set_tags(job_facts(context))
+        cancellation = None
+        with _start_span(context) as span:
+            try:
+                yield
+            except BaseException as error:
+                if not is_cancellation(error):
+                    sentry_sdk.capture_exception(original_exception(error))
+                    raise
+                cancellation = error  # The span would take it for a failure.
+            finally:
+                set_attribute = getattr(span, "set_attribute", None) or span.set_data
+                for name, value in (job_facts(context) | messaging_attributes(context)).items():
+                    set_attribute(name, value)
+        if cancellation:
+            raise cancellation
+
+
+def _start_span(context: JobContext) -> Any:
+    sdk: Any = sentry_sdk
+    headers = {name: value for name, value in context._trace_headers.items() if name == _HEADER}
+    if sentry_sdk.VERSION.startswith("2."):
+        transaction = sdk.continue_trace(headers, _OPERATION, context.wire_name, "task")
+        return sdk.start_transaction(transaction)
+    sdk.continue_trace(headers)
+    attributes = {"sentry.op": _OPERATION, "sentry.segment.name.source": "task"}
+    return sdk.start_span(name=context.wire_name, attributes=attributes, parent_span=None)
+
+
+def _clean(context: JobContext, with_messages: bool, event: "Event", hint: "Hint") -> "Event":
+    """For every event of the attempt, including those that the handler sends itself."""
+    event.setdefault("tags", {}).update(job_facts(context))
+    exceptions = event.get("exception", {}).get("values", [])
+    for exception in exceptions:
+        for frame in (exception.get("stacktrace") or {}).get("frames", []):
+            frame.pop("vars", None)
+    if not with_messages:
+        event.pop("breadcrumbs", None)  # They hold the handler's log.
+        for exception in exceptions:
+            exception["value"] = f"The message is on the page of job {context.job_id}."
+    return event
