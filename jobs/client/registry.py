@@ -31,6 +31,11 @@ class Handler:
     def dotted_path(self) -> str:
         return f"{self.function.__module__}.{self.function.__qualname__}"
 
+    @property
+    def module(self) -> str:
+        """The name of the module that defines the user's function."""
+        return getattr(self.target or self.function, "__module__", None) or ""
+
     def find_mismatch(
         self, error: BaseException, args: Sequence[object], kwargs: Mapping[str, object]
     ) -> str | None:

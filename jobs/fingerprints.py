@@ -1,0 +1,64 @@
+"""Fingerprints: one short, stable name for each way in which a job type fails.
+
+They are stored, so any change to what is hashed splits every failure's history in two.
+"""
+
+import hashlib
+import linecache
+import traceback
+from typing import NamedTuple
+
+from jobs.application_code import is_application_frame
+from jobs.tracebacks import traceback_of
+
+FINGERPRINT_LENGTH = 16
+MAX_LOCATION_LENGTH = 300
+
+
+class Origin(NamedTuple):
+    """The innermost frame of a traceback that is in the application's own code."""
+
+    location: str
+    """The module and the function: ``shop.billing:charge``."""
+    digest: str
+    """A hash of the location and the source line's text, which is not public."""
+
+
+def fingerprint_of(wire_name: str, error_type: str, origin: Origin | None = None) -> str:
+    return _hash(wire_name, error_type, origin.digest if origin else "")
+
+
+def origin_of(error: BaseException, handler_module: str) -> Origin | None:
+    """Where it was raised. The exceptions that caused it play no part.
+
+    A group takes the origin of one of its members, and the same one whatever their order and
+    number, since the group's own traceback ends wherever the tasks were awaited.
+    """
+    if issubclass(type(error), BaseExceptionGroup):
+        members = BaseException.__getattribute__(error, "exceptions")
+        origins = [
+            origin._replace(digest=_hash(origin.digest, type(member).__qualname__))
+            for member in members
+            if (origin := origin_of(member, handler_module))
+        ]
+        if origins:
+            return min(origins)
+    for frame, number in reversed(list(traceback.walk_tb(traceback_of(error)))):
+        if is_application_frame(frame, handler_module):
+            # A spawned process has the main module under another name.
+            module = str(frame.f_globals.get("__name__")).replace("__mp_main__", "__main__")
+            location = f"{module}:{_function_name(frame.f_code.co_qualname)}"
+            line = linecache.getline(frame.f_code.co_filename, number or 0, frame.f_globals)
+            return Origin(location[-MAX_LOCATION_LENGTH:], _hash(location, *line.split()))
+    return None
+
+
+def _function_name(qualified_name: str) -> str:
+    """Without ``<listcomp>`` and its kin, which have no frame of their own from Python 3.12 on."""
+    named = [part for part in qualified_name.split(".") if not part.startswith("<")]
+    return ".".join(named) or qualified_name.partition(".")[0]
+
+
+def _hash(*parts: str) -> str:
+    text = "\0".join(parts).encode(errors="backslashreplace")
+    return hashlib.sha256(text).hexdigest()[:FINGERPRINT_LENGTH]
