@@ -178,9 +178,8 @@ def job(
     given_name = None if wire_name is None or callable(wire_name) else _checked_name(wire_name)
     queue = checked_queue(queue)
     tags = JobTags.of_labels(labels)
-    time_limit = _checked_timeout(timeout)
-    if type(max_attempts) is not int or not 1 <= max_attempts <= MAX_ATTEMPTS:
-        raise ValueError(f"max_attempts must be a whole number from 1 to {MAX_ATTEMPTS:,}.")
+    time_limit = checked_timeout(timeout)
+    checked_max_attempts(max_attempts)
     if not isinstance(isolated, bool):
         raise TypeError("isolated must be True or False.")
     if backoff is not None and not callable(backoff):
@@ -254,7 +253,13 @@ def checked_run_after(run_after: datetime | timedelta) -> datetime | timedelta:
     return run_after
 
 
-def _checked_timeout(timeout: timedelta | float | None) -> timedelta | None:
+def checked_max_attempts(max_attempts: object, name: str = "max_attempts") -> int:
+    if type(max_attempts) is not int or not 1 <= max_attempts <= MAX_ATTEMPTS:
+        raise ValueError(f"{name} must be a whole number from 1 to {MAX_ATTEMPTS:,}.")
+    return max_attempts
+
+
+def checked_timeout(timeout: timedelta | float | None) -> timedelta | None:
     if isinstance(timeout, int | float) and not isinstance(timeout, bool):
         # NaN, and more seconds than a timedelta holds, are refused below.
         with suppress(OverflowError, ValueError):

@@ -26,6 +26,8 @@ class Handler:
     target: Callable[..., Any] | None = None
     """The user's function, if ``function`` is an adapter that passes the arguments on to it."""
     target_takes_context: bool = False
+    after_attempt: Callable[..., None] | None = None
+    """An adapter's hook. It gets the context and the ``Finished``, before that is stored."""
 
     @property
     def dotted_path(self) -> str:

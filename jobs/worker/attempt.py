@@ -51,17 +51,29 @@ class RunningAttempt:
             self.timer = Timer(self.handler.timeout.total_seconds(), stalls)
         self.error: BaseException | None = None
         """What the handler raised, or why it could not run or its output be stored."""
+        self.is_abandoned = False
+        """Its timeout was reported while its thread went on, so its own end counts for nothing."""
         self._obeyed_cancel = False
 
     def run(self) -> Finished:
         """Run the handler on this thread, with context variables of its own."""
-        return contextvars.Context().run(self._run)
+        return self.conclude(contextvars.Context().run(self._run))
+
+    def conclude(self, finished: Finished) -> Finished:
+        """Tell the handler's adapter how the attempt has ended."""
+        if self.handler and self.handler.after_attempt and not self.is_abandoned:
+            try:
+                with running(self.context):
+                    self.handler.after_attempt(self.context, finished)
+            except Exception as error:
+                self.context._warn(f"The attempt's end was not announced ({error_type_of(error)}).")
+        return finished
 
     def time_until_stuck(self) -> float:
         """Only for an attempt with a timeout."""
         assert self.handler
         assert self.timer
-        is_async = inspect.iscoroutinefunction(self.handler.function)
+        is_async = inspect.iscoroutinefunction(self.handler.target or self.handler.function)
         return self.timer.left() + (UNWIND if is_async else 0)
 
     def timed_out(self, stack: str) -> Finished:

@@ -127,7 +127,7 @@ class Executor:
         try:
             attempt = RunningAttempt(claim, context, self._stalls)
             if timeout_stack is not None:
-                finished = attempt.timed_out(timeout_stack)
+                finished = attempt.conclude(attempt.timed_out(timeout_stack))
             else:
                 if attempt.timer:
                     self._timed[claim.key] = attempt, threading.get_ident()
@@ -179,6 +179,7 @@ class Executor:
         for key, (attempt, thread) in self._timed_now():
             if attempt.time_until_stuck() <= 0 and self._contexts.pop(key, None) is not None:
                 self._timed.pop(key, None)
+                attempt.is_abandoned = True
                 frame = sys._current_frames().get(thread)
                 stack = "".join(traceback.format_stack(frame)) if frame else ""
                 self._channel.send(messages.TimedOut(key, stack))

@@ -4,16 +4,19 @@ import asyncio
 import os
 import signal
 import sys
+import time
 from dataclasses import dataclass
 
 import django
+from django.contrib.auth.models import User
+from django.dispatch import receiver
 
-from jobs import Cancelled, current_job
+from jobs import Cancelled, Permanent, current_job
 
 if django.VERSION >= (6, 0):
-    from django.tasks import task
+    from django.tasks import signals, task
 else:
-    from django_tasks import task
+    from django_tasks import signals, task
 
 
 @task
@@ -88,6 +91,37 @@ def fork():
 @task(queue_name="reports")
 def whereabouts():
     return [current_job().wire_name, current_job().queue]
+
+
+@task
+def find_user():
+    User.objects.get(username="nobody")
+
+
+@task(max_attempts=3, takes_context=True)
+def flaky(context, failures):
+    if failures is None:
+        raise Permanent
+    if context.attempt <= failures:
+        raise ConnectionError(context.attempt)
+    return context.attempt
+
+
+@task(timeout=0.1)
+def overrun(seconds):
+    time.sleep(seconds)
+
+
+@task(timeout=0.1)
+async def wait_for_ever():
+    await asyncio.Event().wait()
+
+
+@receiver(signals.task_finished)
+def tell_the_test(task_result, **kwargs):
+    """A worker's output is all that a test can see of a signal in another process."""
+    if task_result.task.name == "overrun":
+        print(f"finished {task_result.status}", flush=True)
 
 
 def double(n):

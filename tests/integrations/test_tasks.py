@@ -1,9 +1,14 @@
 import logging
+import re
 from concurrent.futures import CancelledError
 from datetime import timedelta
+from importlib import import_module
+from importlib.util import find_spec
 
 import pytest
 from asgiref.sync import async_to_sync
+from django.contrib.auth.models import User
+from django.core.exceptions import ImproperlyConfigured
 from django.db import transaction
 from django.utils import timezone
 
@@ -26,13 +31,14 @@ from jobs.integrations.tasks.framework import (
     task_backends,
 )
 from jobs.models import Job
-from jobs.testing import drain
+from jobs.testing import capture, drain
 from tests.integrations import example_tasks as tasks
 from tests.support.rows import make_job
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.django_db
 
+FRAMEWORKS = list(filter(find_spec, ["django.tasks", "django_tasks"]))
 TENANT = JobTags.EMPTY.with_tag("tenant", "42")
 LABELS = JobTags.of_labels(["billing", "report"])
 
@@ -46,6 +52,19 @@ def run(task, *args, **kwargs):
 
 def backends(**paths):
     return {alias: {"BACKEND": path, "QUEUES": []} for alias, path in paths.items()}
+
+
+def with_options(**options):
+    path = "jobs.integrations.tasks.Backend"
+    return {"default": {"BACKEND": path, "QUEUES": [], "OPTIONS": options}}
+
+
+def run_to_the_end(task, *args):
+    result = task.enqueue(*args)
+    while drain():
+        Job.objects.filter(state="scheduled").update(due_at=timezone.now() - timedelta(minutes=1))
+    result.refresh()
+    return result
 
 
 @pytest.fixture
@@ -125,6 +144,10 @@ def test_tags_come_from_the_decorator_the_block_using_and_the_run():
         ({"tags": TENANT}, TypeError),
         ({"priority": 10}, InvalidTask),
         ({"queue_name": "a,b"}, InvalidTask),
+        ({"max_attempts": 0}, InvalidTask),
+        ({"max_attempts": "3"}, InvalidTask),
+        ({"timeout": 0}, InvalidTask),
+        ({"timeout": "1m"}, InvalidTask),
     ],
 )
 def test_what_the_backend_cannot_do_is_refused_at_the_decorator(options, error):
@@ -152,10 +175,11 @@ def test_the_three_signals_are_sent_and_no_error_text_is_logged(heard, caplog, f
     assert "marker-7f3a" not in caplog.text
 
 
-@pytest.mark.parametrize(("kind", "error"), [("object", TypeError), ("huge", InvalidPayload)])
-def test_output_that_cannot_be_stored_fails_for_receivers_too(heard, kind, error):
+@pytest.mark.parametrize("kind", ["object", "huge"])
+def test_output_that_cannot_be_stored_fails_at_once_and_for_receivers_too(settings, heard, kind):
+    settings.TASKS = with_options(MAX_ATTEMPTS=3)
     result = run(tasks.unstorable, kind)
-    assert (result.errors[0].exception_class, heard[-1][2]) == (error, "FAILED")
+    assert (result.errors[0].exception_class, heard[-1][2]) == (InvalidPayload, "FAILED")
 
 
 def test_a_receiver_cannot_fail_a_task():
@@ -238,9 +262,14 @@ def test_the_test_backends_take_tags_and_store_nothing(settings, django_assert_n
 def test_a_real_worker_finds_tasks_in_a_module_that_it_never_imported(processes):
     results = [tasks.add.enqueue(1, 2), tasks.echo.enqueue("é"), tasks.doubling.enqueue(4)]
     results.append(tasks.fork.enqueue())
-    assert processes.manage("backwave_worker", "--burst").wait(120) == 0
-    for result in results:
+    stuck = tasks.overrun.enqueue(600)
+    worker = processes.manage("backwave_worker", "--burst")
+    assert worker.wait(120) == 0
+    for result in (*results, stuck):
         result.refresh()
+    assert [error.exception_class for error in stuck.errors] == [TimeoutError]
+    assert "time.sleep(seconds)" in stuck.errors[0].traceback
+    assert re.findall(r"finished (\w+)", worker.output) == ["FAILED"]
     assert [result.return_value for result in results] == [3, "é", 8, 3]
 
 
@@ -282,11 +311,11 @@ def test_only_the_tasks_own_look_at_a_cancel_counts():
 
 
 @pytest.mark.parametrize("task", [tasks.add, tasks.echo, tasks.describe], ids=lambda t: t.name)
-def test_arguments_that_do_not_fit_get_the_deploy_grace(task):
+def test_arguments_that_do_not_fit_get_the_deploy_grace(heard, task):
     result = run(task, added_in_the_next_release=1)
     job = monitor.get_job(int(result.id))
     assert (job.state, job.error_type) == ("scheduled", "jobs.ArgumentMismatch")
-    assert result.status == "READY"
+    assert (result.status, heard[-1][0]) == ("READY", "started")
 
 
 def test_a_type_error_inside_a_task_gets_no_grace():
@@ -303,3 +332,93 @@ def test_the_context_names_the_task_and_its_queue(settings):
     assert run(tasks.whereabouts).return_value == expected
     settings.TASKS = backends(default="jobs.integrations.tasks.ImmediateBackend")
     assert tasks.whereabouts.enqueue().return_value == expected
+
+
+def test_enqueue_and_get_result_agree_on_the_time():
+    result = tasks.add.enqueue(1)
+    assert result.enqueued_at == tasks.add.get_result(result.id).enqueued_at is not None
+
+
+def test_an_exception_class_inside_a_class_is_found(settings):
+    assert run(tasks.find_user).errors[0].exception_class is User.DoesNotExist
+    settings.TASKS = backends(default="jobs.integrations.tasks.ImmediateBackend")
+    assert tasks.find_user.enqueue().errors[0].exception_class is User.DoesNotExist
+
+
+@pytest.mark.parametrize(
+    ("failures", "end", "attempts", "errors"),
+    [(2, "SUCCESSFUL", 3, 2), (3, "FAILED", 3, 3), (None, "FAILED", 1, 1)],
+)
+def test_a_task_is_retried_and_finishes_once(heard, failures, end, attempts, errors):
+    result = run_to_the_end(tasks.flaky, failures)
+    assert (result.status, result.attempts, len(result.errors)) == (end, attempts, errors)
+    assert [status for *_, status in heard] == ["READY", *["RUNNING"] * attempts, end]
+
+
+def test_a_task_is_ready_while_it_waits_for_a_retry():
+    result = run(tasks.flaky, 1)
+    assert (result.status, result.finished_at) == ("READY", None)
+    assert result.errors[0].exception_class is ConnectionError
+
+
+def test_the_backends_attempts_apply_unless_the_task_has_its_own(settings):
+    settings.TASKS = with_options(MAX_ATTEMPTS=2)
+    assert run_to_the_end(tasks.report, "always").attempts == 2
+    assert run_to_the_end(tasks.flaky.using(tags=TENANT), 9).attempts == 3
+
+
+def test_a_bad_option_is_named(settings):
+    settings.TASKS = with_options(MAX_ATTEMPTS="3")
+    with pytest.raises(ImproperlyConfigured, match=r'\["MAX_ATTEMPTS"\] must be a whole number'):
+        tasks.add.enqueue(1)
+    settings.TASKS = with_options(MAX_ATTEMPTS=3, max_retries=3)
+    [warning] = task_backends["default"].check()
+    assert "'max_retries'" in warning.msg
+
+
+@pytest.mark.parametrize("call", [(tasks.overrun, 0.2), (tasks.wait_for_ever,)], ids=len)
+def test_a_task_past_its_timeout_has_failed_for_callers_and_receivers(heard, call):
+    result = run(*call)
+    assert [error.exception_class for error in result.errors] == [TimeoutError]
+    assert [status for *_, status in heard] == ["READY", "RUNNING", "FAILED"]
+
+
+@pytest.mark.parametrize("package", FRAMEWORKS)
+@pytest.mark.parametrize("backend", ["Backend", "ImmediateBackend"])
+def test_each_installed_framework_hears_each_signal_once(settings, package, backend):
+    settings.TASKS = backends(default=f"jobs.integrations.tasks.{backend}")
+    theirs, statuses = import_module(f"{package}.signals"), []
+
+    def receive(task_result, **kwargs):
+        statuses.append(task_result.status)
+
+    for signal in (theirs.task_enqueued, theirs.task_started, theirs.task_finished):
+        signal.connect(receive)  # Weakly, so until the test ends.
+    import_module(package).task(tasks.double).enqueue(2)
+    drain()
+    assert statuses == ["READY", "RUNNING", "SUCCESSFUL"]
+
+
+@pytest.mark.parametrize("package", FRAMEWORKS)
+@pytest.mark.parametrize("backend", ["Backend", "DummyBackend"])
+def test_each_installed_framework_catches_its_own_exceptions(settings, package, backend):
+    settings.TASKS = backends(default=f"jobs.integrations.tasks.{backend}")
+    framework, errors = import_module(package), import_module(f"{package}.exceptions")
+    suffix = "Error" if package == "django_tasks" else ""
+    task, other = framework.task(tasks.double), tasks.add.enqueue(1)
+    assert framework.default_task_backend.get_result(other.id).args == [1]
+    for name, call in [
+        (f"InvalidTask{suffix}", lambda: framework.task(lambda: None)),
+        (f"InvalidTask{suffix}", lambda: framework.task(timeout=-1)(tasks.double)),
+        (f"InvalidTaskBackend{suffix}", lambda: task.using(backend="nope")),
+        ("TaskResultDoesNotExist", lambda: framework.default_task_backend.get_result("0")),
+        ("TaskResultMismatch", lambda: task.get_result(other.id)),
+        ("TaskResultMismatch", lambda: async_to_sync(task.aget_result)(other.id)),
+    ]:
+        with pytest.raises(getattr(errors, name)):
+            call()
+
+
+def test_a_captured_task_needs_no_database(django_assert_num_queries):
+    with django_assert_num_queries(0), capture():
+        assert tasks.add.enqueue(1).enqueued_at <= timezone.now()

@@ -2,19 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
+from django.core import checks
+from django.core.exceptions import ImproperlyConfigured
 from django.utils import timezone
 
 from jobs import JobState, JobTags, PreparedJob, UndecryptableData, enqueue_many, monitor
-from jobs.client.job_type import checked_queue, checked_run_after
+from jobs.client.enqueue import job_sink
+from jobs.client.job_type import checked_max_attempts, checked_queue, checked_run_after
 from jobs.client.tracing import trace_headers
 from jobs.encoding import encode_payload
 from jobs.integrations.tasks import declarations
 from jobs.integrations.tasks.framework import (
-    BaseTaskBackend,
+    TASK_CLASSES,
     InvalidTask,
+    SharedBackend,
     TaskResultDoesNotExist,
     base,
     signals,
@@ -22,11 +26,12 @@ from jobs.integrations.tasks.framework import (
 from jobs.integrations.tasks.results import Status, as_json, result_of
 from jobs.integrations.tasks.task import BaseTask, Task
 from jobs.query import MAX_WIRE_NAME_LENGTH
+from jobs.store.insert import insert_jobs
 from jobs.tags import checked_text
 from jobs.value_checks import check_payload
 
 
-class Backend(BaseTaskBackend):
+class Backend(SharedBackend):
     task_class: Any = Task
 
     supports_async_task = True
@@ -34,6 +39,26 @@ class Backend(BaseTaskBackend):
     supports_get_result = True
     # Within a queue, jobs run by due time. Priority is the order of a worker's --queues.
     supports_priority = False
+
+    def __init__(self, alias: str, params: dict[str, Any]) -> None:
+        super().__init__(alias, params)
+        name = f'TASKS["{alias}"]["OPTIONS"]["MAX_ATTEMPTS"]'
+        try:
+            # The framework promises no retries, so its tasks may not be written to run twice.
+            self.max_attempts = checked_max_attempts(self.options.get("MAX_ATTEMPTS", 1), name)
+        except ValueError as error:
+            raise ImproperlyConfigured(str(error)) from None
+
+    def check(self, **kwargs: Any) -> list[checks.CheckMessage]:
+        return [
+            checks.Warning(
+                f'TASKS["{self.alias}"]["OPTIONS"] has the unknown key {key!r}.',
+                hint='The only option is "MAX_ATTEMPTS".',
+                id="backwave.W006",
+            )
+            for key in self.options
+            if key != "MAX_ATTEMPTS"
+        ]
 
     def validate_task(self, task: BaseTask) -> None:
         super().validate_task(task)
@@ -58,8 +83,7 @@ class Backend(BaseTaskBackend):
             wire_name=task.module_path,
             queue=task.queue_name,
             run_after=checked_run_after(task.run_after or timedelta(0)),
-            # The framework promises no retries, so its tasks are not written to be run twice.
-            max_attempts=1,
+            max_attempts=getattr(task, "max_attempts", None) or self.max_attempts,
             tags=task.tags if isinstance(task, Task) else JobTags.EMPTY,
             payload=encode_payload(positional, named, trace=trace_headers()),
         )
@@ -68,7 +92,7 @@ class Backend(BaseTaskBackend):
             task=task,
             id=str(id),
             status=Status.READY,
-            enqueued_at=timezone.now(),
+            enqueued_at=_enqueued_at(id),
             started_at=None,
             last_attempted_at=None,
             finished_at=None,
@@ -90,7 +114,7 @@ class Backend(BaseTaskBackend):
             data = job and monitor.get_sensitive_data(job.id)
             history = monitor.list_attempts(int(text))
         declared = declarations.load(job.wire_name) if job and "." in job.wire_name else None
-        if not (job and data and isinstance(declared, base.Task)):
+        if not (job and data and isinstance(declared, TASK_CLASSES)):
             raise TaskResultDoesNotExist(result_id)
         lacks_output = job.state is JobState.SUCCEEDED and data.output is None
         if data.unreadable and (data.payload is None or lacks_output):
@@ -105,7 +129,16 @@ class Backend(BaseTaskBackend):
         return result_of(task, job, history, data)
 
 
-def _unvalidated_copy(task: BaseTask, **changes: object) -> Task:
+def _enqueued_at(id: int) -> datetime | None:
+    """The stored time, which is the database's."""
+    from jobs.models import Job  # A backend is built before the models have loaded.
+
+    if job_sink.get() is not insert_jobs:
+        return timezone.now()  # A test has captured the job.
+    return Job.objects.filter(id=id).values_list("enqueued_at", flat=True).first()
+
+
+def _unvalidated_copy(task: object, **changes: object) -> Task:
     """A stored job must stay readable and runnable after its queue has left the settings."""
     copy = object.__new__(type(task) if isinstance(task, Task) else Task)
     for field in fields(copy):

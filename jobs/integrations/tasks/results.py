@@ -1,6 +1,7 @@
 """A job as a ``TaskResult``."""
 
 import json
+import pkgutil
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,6 +19,19 @@ _STATUSES = {
     JobState.DEAD_LETTERED: Status.FAILED,
     JobState.CANCELLED: Status.FAILED,
 }
+
+
+class TaskError(base.TaskError):
+    @property
+    def exception_class(self) -> type[BaseException]:
+        """The framework cannot import a class inside a class, such as ``User.DoesNotExist``."""
+        try:
+            found = pkgutil.resolve_name(self.exception_class_path)
+        except (AttributeError, ValueError):
+            found = None
+        if isinstance(found, type) and issubclass(found, BaseException):
+            return found
+        return super().exception_class  # It raises the framework's own error.
 
 
 def as_json(value: object) -> Any:
@@ -55,10 +69,9 @@ def task_error(error_type: str, traceback: str) -> base.TaskError:
     module, _, name = error_type.rpartition(".")
     if module == "jobs" and not hasattr(jobs, name):
         # A failure of the worker's own, such as a lost attempt, has no class to import.
-        module, name, traceback = "", RuntimeError.__name__, f"{error_type}: {traceback}"
-    return base.TaskError(
-        exception_class_path=f"{module or 'builtins'}.{name}", traceback=traceback
-    )
+        nearest = TimeoutError if name == "JobTimeout" else RuntimeError
+        module, name, traceback = "", nearest.__name__, f"{error_type}: {traceback}"
+    return TaskError(exception_class_path=f"{module or 'builtins'}.{name}", traceback=traceback)
 
 
 def cancel_error() -> base.TaskError:

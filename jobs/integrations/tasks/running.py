@@ -1,35 +1,41 @@
 """Running a task inside a worker."""
 
+import inspect
+from collections.abc import Awaitable
 from functools import partial
-from typing import Any
+from typing import Any, cast
+from weakref import WeakKeyDictionary
 
 from django.utils import timezone
 
-from jobs import JobContext
-from jobs.client.context import call_until_cancelled
-from jobs.client.job_type import exponential_backoff
+from jobs import JobContext, JobState
+from jobs.client.job_type import checked_timeout, exponential_backoff
 from jobs.client.registry import Handler
-from jobs.encoding import encode_output, error_type_of
-from jobs.errors import is_cancellation
+from jobs.encoding import decode
 from jobs.integrations.tasks.backend import Backend
-from jobs.integrations.tasks.framework import base, signals, task_backends
+from jobs.integrations.tasks.framework import TASK_CLASSES, base, signals, task_backends
 from jobs.integrations.tasks.results import Status, as_json, cancel_error, task_error, update
-from jobs.tracebacks import describe_exception, original_exception
+from jobs.integrations.tasks.task import BaseTask, Task
 from jobs.value_checks import check_output
-from jobs.worker.forking import call_without_forking_back
+from jobs.worker.messages import Finished
+
+# The result that each running task was started with, which saves reading it again at its end.
+_started: "WeakKeyDictionary[JobContext, base.TaskResult[Any]]" = WeakKeyDictionary()
 
 
-def handler_of(task: object) -> Handler | None:
-    if not isinstance(task, base.Task):
+def handler_of(found: object) -> Handler | None:
+    if not isinstance(found, TASK_CLASSES):
         return None
+    task = cast(BaseTask, found)
     return Handler(
         task.module_path,
         partial(_run, task.backend),
         takes_context=True,
         backoff=exponential_backoff,
-        timeout=None,
+        timeout=checked_timeout(task.timeout) if isinstance(task, Task) else None,
         target=task.func,
         target_takes_context=task.takes_context,
+        after_attempt=partial(_announce_end, task.backend),
     )
 
 
@@ -41,34 +47,46 @@ def _backend(alias: str) -> Backend:
 
 def _run(alias: str, context: JobContext, /, *args: Any, **kwargs: Any) -> Any:
     backend = _backend(alias)
-    result = backend.get_result(str(context.job_id))
+    result = _started[context] = backend.get_result(str(context.job_id))
     task = result.task
     signals.task_started.send_robust(type(backend), task_result=result)
-    if task.takes_context:
-        args = (base.TaskContext(task_result=result), *args)
-    call = partial(call_without_forking_back, partial(task.call, *args, **kwargs))
-    failure = output = None
-    try:
-        returned = call_until_cancelled(call, context)
-        check_output(returned, only_size=True)
-        output = as_json(returned)
-        # The worker would refuse output past a limit, after the receivers had heard of a success.
-        encode_output(output)
-    except BaseException as error:
-        failure, output = original_exception(error), None
-        result.errors.append(_error_of(failure))
-    status = Status.SUCCESSFUL if failure is None else Status.FAILED
-    update(result, status=status, finished_at=timezone.now(), _return_value=output)
-    # Outside the except block, or the framework's own receiver would log the error's text.
-    signals.task_finished.send_robust(type(backend), task_result=result)
-    if failure is not None:
-        raise failure
     # A receiver's look at the flag must not turn the task's success into a cancel.
     context._has_seen_cancel = False
-    return output
+    if task.takes_context:
+        args = (base.TaskContext(task_result=result), *args)
+    if inspect.iscoroutinefunction(task.func):
+        # The worker awaits it, so that a timeout can cancel it.
+        return _awaited_output(task.acall(*args, **kwargs))
+    return _output(task.call(*args, **kwargs))
 
 
-def _error_of(failure: BaseException) -> base.TaskError:
-    if is_cancellation(failure):
-        return cancel_error()
-    return task_error(error_type_of(failure), describe_exception(failure)[1])
+async def _awaited_output(call: Awaitable[object]) -> object:
+    return _output(await call)
+
+
+def _output(returned: object) -> object:
+    try:
+        check_output(returned, only_size=True)
+        return as_json(returned)
+    except (TypeError, ValueError):
+        # The worker stores it as a job's output, or refuses it with no retry: the work is done.
+        return returned
+
+
+def _announce_end(alias: str, context: JobContext, finished: Finished) -> None:
+    """Send ``task_finished``, unless the task will run again."""
+    state, error_type = finished.transition.state, finished.transition.error_type
+    if state is JobState.SCHEDULED and not context._is_cancelled_by_operator:
+        return
+    backend = _backend(alias)
+    result = _started.get(context) or backend.get_result(str(context.job_id))
+    update(result, status=Status.FAILED, finished_at=timezone.now())
+    if state is JobState.SUCCEEDED:
+        output = finished.output and decode(finished.output)
+        update(result, status=Status.SUCCESSFUL, _return_value=output)
+    elif error_type and finished.error:
+        error = decode(finished.error)
+        result.errors.append(task_error(error_type, error["traceback"] or error["message"]))
+    else:
+        result.errors.append(cancel_error())
+    signals.task_finished.send_robust(type(backend), task_result=result)

@@ -1,10 +1,12 @@
-"""A task that carries tags."""
+"""A task that carries tags, a number of attempts and a timeout."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Self
 
-from jobs.integrations.tasks.framework import base
+from jobs.client.job_type import checked_max_attempts, checked_timeout
+from jobs.integrations.tasks.framework import BaseTaskBackend, InvalidTask, base, shared_exceptions
 from jobs.tags import JobTag, JobTags
 
 if TYPE_CHECKING:
@@ -15,15 +17,24 @@ else:
 
 @dataclass(frozen=True, kw_only=True)
 class Task(BaseTask):
-    """Adds ``@task(labels=…)`` and ``.using(tags=…)``."""
+    """Adds ``@task(labels=…, max_attempts=…, timeout=…)`` and ``.using(tags=…)``."""
 
     labels: Iterable[str] = ()
     # Not named "tags", or the decorator would take it: a job type has labels only.
     _added: JobTags = JobTags.EMPTY
+    max_attempts: int | None = None
+    """With ``None``, the backend's option MAX_ATTEMPTS applies."""
+    timeout: timedelta | float | None = None
 
     def __post_init__(self) -> None:
         labels = tuple(tag.value for tag in JobTags.of_labels(self.labels))
         object.__setattr__(self, "labels", labels)
+        try:
+            checked_timeout(self.timeout)
+            if self.max_attempts is not None:
+                checked_max_attempts(self.max_attempts)
+        except ValueError as error:
+            raise InvalidTask(str(error)) from None
         super().__post_init__()
 
     @property
@@ -34,3 +45,15 @@ class Task(BaseTask):
         """A configured copy. Tags add to those already there."""
         configured = super().using(**options)
         return configured if tags is None else replace(configured, _added=self._added.union(tags))
+
+    def get_backend(self) -> BaseTaskBackend:
+        with shared_exceptions():
+            return super().get_backend()
+
+    def get_result(self, result_id: str) -> "base.TaskResult[Any]":
+        with shared_exceptions():
+            return super().get_result(result_id)
+
+    async def aget_result(self, result_id: str) -> "base.TaskResult[Any]":
+        with shared_exceptions():
+            return await super().aget_result(result_id)

@@ -1,18 +1,38 @@
-"""The framework's two test backends, with support for ``labels=`` and ``tags=``."""
+"""The framework's two test backends, for tasks that use our options."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from jobs import JobContext, JobTags
 from jobs.client.context import running
 from jobs.integrations.tasks import framework
+from jobs.integrations.tasks.results import TaskError
 from jobs.integrations.tasks.task import BaseTask, Task
 
 
-class DummyBackend(framework.DummyBackend):
+class DummyBackend(framework.SharedBackend, framework.DummyBackend):
     """Keeps results in ``.results`` and runs nothing."""
 
     task_class: Any = Task
+
+    @property
+    def results(self) -> "list[framework.base.TaskResult[Any]]":
+        """Each framework builds a backend for the alias, and a task enqueues on only one."""
+        backends = framework.task_backends
+        in_use = self.alias in backends and backends[self.alias]
+        return (in_use if isinstance(in_use, DummyBackend) else self)._results
+
+    @results.setter
+    def results(self, results: "list[framework.base.TaskResult[Any]]") -> None:
+        self._results = results
+
+    def get_result(self, result_id: str) -> "framework.base.TaskResult[Any]":
+        with framework.shared_exceptions():
+            return super().get_result(result_id)
+
+    async def aget_result(self, result_id: str) -> "framework.base.TaskResult[Any]":
+        return self.get_result(result_id)
 
 
 class _UnstoredContext(JobContext):
@@ -21,8 +41,8 @@ class _UnstoredContext(JobContext):
         self._stored = task.tags if isinstance(task, Task) else JobTags.EMPTY
 
 
-class ImmediateBackend(framework.ImmediateBackend):
-    """Runs a task at once and stores nothing. ``current_job()`` works inside it."""
+class ImmediateBackend(framework.SharedBackend, framework.ImmediateBackend):
+    """Runs a task once, with no timeout, and stores nothing. ``current_job()`` works inside it."""
 
     task_class: Any = Task
 
@@ -30,4 +50,6 @@ class ImmediateBackend(framework.ImmediateBackend):
         self, task: BaseTask, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> "framework.base.TaskResult[Any]":
         with running(_UnstoredContext(task)):
-            return super().enqueue(task, args, kwargs)
+            result = super().enqueue(task, args, kwargs)
+        result.errors[:] = [TaskError(**asdict(error)) for error in result.errors]
+        return result
