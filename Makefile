@@ -41,7 +41,7 @@ $(RUN):
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.base: pyproject.toml constraints.txt | $(RUN)
-	$(INSTALL) --editable .
+	$(INSTALL) --editable '.[api,metrics]'
 	touch $@
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(RUN)

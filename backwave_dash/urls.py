@@ -1,8 +1,7 @@
 from django.contrib import admin
-from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import include, path
 
-from backwave_dash.passwords import PasswordChangeView
+from jobs import auth_urls
 
 admin.site.site_header = admin.site.site_title = "Backwave users"
 
@@ -11,9 +10,8 @@ handler404 = "backwave_dash.errors.not_found"
 handler500 = "backwave_dash.errors.server_error"
 
 urlpatterns = [
-    path("sign-in/", LoginView.as_view(template_name="backwave/sign_in.html"), name="login"),
-    path("sign-out/", LogoutView.as_view(), name="logout"),
-    path("password/", PasswordChangeView.as_view(), name="password_change"),
+    # Without their namespace, so that LOGIN_URL and the admin find them by the usual names.
+    *auth_urls.urlpatterns,
     path("admin/", admin.site.urls),
     path("", include("jobs.urls")),
 ]

@@ -3,19 +3,29 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
+from importlib.util import find_spec
 from typing import Any
+from urllib.parse import unquote
 
 from django.apps import apps
-from django.conf import global_settings, settings
+from django.conf import settings
 from django.contrib.staticfiles import finders
 from django.core.checks import CheckMessage, Error, Tags, Warning, register
 from django.core.exceptions import ImproperlyConfigured
 from django.db import connections
 from django.template import TemplateDoesNotExist, TemplateSyntaxError, loader
-from django.urls import get_resolver, is_valid_path
+from django.urls import (
+    NoReverseMatch,
+    Resolver404,
+    get_resolver,
+    get_script_prefix,
+    resolve,
+    reverse,
+)
 from django.utils.module_loading import import_string
 
 from jobs import conf
+from jobs.dashboard.account_links import find_sign_in_url
 from jobs.worker.wrappers import load_wrappers
 
 OLDEST_SQLITE = (3, 35)
@@ -25,6 +35,8 @@ _MIDDLEWARE = (
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
 )
+# Enough to tell whether a mount is reachable.
+_PAGES = ("backwave:overview", "backwave:jobs", "backwave:queues", "backwave_auth:login")
 
 
 @register("backwave")
@@ -72,13 +84,44 @@ def check_database(**kwargs: Any) -> list[CheckMessage]:
     ]
 
 
+@register("backwave")
+def check_driver(**kwargs: Any) -> list[CheckMessage]:
+    """Django takes psycopg 3 for every database if it can import it, and otherwise psycopg2."""
+    if not any(database.vendor == "postgresql" for database in connections.all()):
+        return []
+    jobs_database = connections[conf.parse()[0].database]
+    from django.db.backends.postgresql.psycopg_any import is_psycopg3
+
+    if not is_psycopg3 and jobs_database.vendor == "postgresql":
+        error = Error(
+            "Jobs on PostgreSQL need psycopg 3, and Django is using psycopg2.",
+            hint='Run pip install "psycopg[binary]". Django then uses it for all your databases.',
+            id="backwave.E008",
+        )
+        return [error]
+    if is_psycopg3 and find_spec("psycopg2"):
+        warning = Warning(
+            "psycopg2 is installed, but Django is using psycopg 3, which Backwave needs.",
+            hint="Code that catches psycopg2's exceptions, or gives its objects to Django's "
+            "connections, no longer works. Port it, then uninstall psycopg2 or silence this check.",
+            id="backwave.W005",
+        )
+        return [warning]
+    return []
+
+
 @register("backwave", Tags.urls)
 def check_dashboard(**kwargs: Any) -> list[CheckMessage]:
     """A project that only enqueues or runs jobs needs nothing that the pages do."""
     if not getattr(settings, "ROOT_URLCONF", None):
         return []
     if "backwave" in get_resolver().app_dict:
-        return [*_missing_apps_and_middleware(), *_missing_files(), *_missing_sign_in()]
+        return [
+            *_missing_apps_and_middleware(),
+            *_missing_files(),
+            *_missing_sign_in(),
+            *_shadowed_mounts(),
+        ]
     return [
         Warning(
             "The dashboard is not in the project's URLs.",
@@ -141,12 +184,29 @@ def _missing_files() -> Iterator[CheckMessage]:
 
 
 def _missing_sign_in() -> Iterator[CheckMessage]:
-    """Any other LOGIN_URL is the host's choice, and may be served by something else."""
-    default = global_settings.LOGIN_URL
-    has_admin = "admin" in get_resolver().app_dict
-    if str(settings.LOGIN_URL) == default and not (is_valid_path(default) or has_admin):
+    if find_sign_in_url() is None:
         yield Warning(
             "Nobody can sign in to the dashboard: LOGIN_URL leads nowhere, and there is no admin.",
-            hint="Point LOGIN_URL at the project's sign-in page.",
+            hint='Add path("ops/", include("jobs.auth_urls")) to urlpatterns, or point LOGIN_URL '
+            "at the project's sign-in page.",
             id="backwave.W003",
+        )
+
+
+def _shadowed_mounts() -> Iterator[CheckMessage]:
+    """One warning for each pattern of the host's that answers in place of a page of ours."""
+    taken: dict[str, list[str]] = {}
+    for name in _PAGES:
+        with suppress(NoReverseMatch, Resolver404):
+            path = "/" + unquote(reverse(name)).removeprefix(unquote(get_script_prefix()))
+            match = resolve(path)
+            if ":".join([*match.app_names, match.url_name or ""]) != name:
+                pattern = f"'{match.route}' ({match._func_path})"
+                taken.setdefault(pattern, []).append(path)
+    for pattern, paths in taken.items():
+        yield Warning(
+            f"The dashboard cannot be reached at {', '.join(paths)}: "
+            f"the earlier URL pattern {pattern} answers first.",
+            hint="Move the dashboard's includes above that pattern in urlpatterns.",
+            id="backwave.W004",
         )

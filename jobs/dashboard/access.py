@@ -1,23 +1,22 @@
 """Decorators and helpers for every view: sign-in, permissions, error pages and headers."""
 
 from collections.abc import Callable, Collection, Iterable
-from contextlib import suppress
 from functools import wraps
 from typing import Any
 from urllib.parse import urlsplit
 
-from django.conf import global_settings, settings
+from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.views import redirect_to_login
 from django.db import InterfaceError, OperationalError, transaction
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, QueryDict
 from django.templatetags.static import static
-from django.urls import NoReverseMatch, is_valid_path, reverse
 from django.utils.cache import add_never_cache_headers, patch_vary_headers
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.middleware import HtmxDetails
 
+from jobs.dashboard.account_links import sign_in_url
 from jobs.dashboard.error_pages import csrf_protect, database_unavailable
 from jobs.dashboard.layout import render_error
 from jobs.dashboard.links import next_url as next_url
@@ -50,6 +49,16 @@ def action_from(form_url: Callable[..., str]) -> Callable[[ViewFunction], ViewFu
     return lambda view: _protect(require_POST(csrf_protect(view)), form_url)
 
 
+def public_page(view: ViewFunction) -> ViewFunction:
+    """Decorate a view that anyone may use, with CSRF protection."""
+    return _serve(csrf_protect(view))
+
+
+def account_page(view: ViewFunction) -> ViewFunction:
+    """Decorate a view that any signed-in user may use, with CSRF protection."""
+    return _serve(_signed_in(csrf_protect(view), lambda request: request.path))
+
+
 def has_permission(request: HttpRequest, permission: str) -> bool:
     return bool(request.user.has_perm(f"backwave.{permission}"))
 
@@ -76,12 +85,33 @@ def bad_filter(problems: Iterable[object]) -> ErrorPage:
 
 def _protect(view: ViewFunction, form_url: Callable[..., str] | None = None) -> ViewFunction:
     @wraps(view)
-    def protected(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+    def permitted(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
         try:
-            if request.user.is_authenticated:
-                response = _respond(view, request, kwargs)
-            else:
-                response = _to_sign_in(request, form_url(request, **kwargs) if form_url else None)
+            require_permission(request, "view_job")
+            return view(request, **kwargs)
+        except ErrorPage as error:
+            return render_error(request, error.title, error.reasons, error.status)
+        except ActionRefused as refusal:
+            return render_error(request, "Nothing was changed", [refusal], 400)
+
+    return _serve(_signed_in(permitted, form_url))
+
+
+def _signed_in(view: ViewFunction, form_url: Callable[..., str] | None) -> ViewFunction:
+    @wraps(view)
+    def signed_in(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        if request.user.is_authenticated:
+            return view(request, **kwargs)
+        return _to_sign_in(request, form_url(request, **kwargs) if form_url else None)
+
+    return signed_in
+
+
+def _serve(view: ViewFunction) -> ViewFunction:
+    @wraps(view)
+    def served(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        try:
+            response = view(request, **kwargs)
         except (InterfaceError, OperationalError) as error:
             response = database_unavailable(request, error)
         response.headers["Content-Security-Policy"] = _content_security_policy()
@@ -91,20 +121,10 @@ def _protect(view: ViewFunction, form_url: Callable[..., str] | None = None) -> 
 
     # Under ATOMIC_REQUESTS, reads would get no snapshot of their own and batches would not commit.
     for alias in settings.DATABASES:
-        transaction.non_atomic_requests(alias)(protected)
+        transaction.non_atomic_requests(alias)(served)
     # LoginRequiredMiddleware's redirect would be swapped into the page as a fragment.
-    # CsrfViewMiddleware would show the host's error page; ``action`` makes the check instead.
-    return login_not_required(csrf_exempt(protected))
-
-
-def _respond(view: ViewFunction, request: HttpRequest, kwargs: dict[str, Any]) -> HttpResponseBase:
-    try:
-        require_permission(request, "view_job")
-        return view(request, **kwargs)
-    except ErrorPage as error:
-        return render_error(request, error.title, error.reasons, error.status)
-    except ActionRefused as refusal:
-        return render_error(request, "Nothing was changed", [refusal], 400)
+    # CsrfViewMiddleware would show the host's error page; the decorators above check instead.
+    return login_not_required(csrf_exempt(served))
 
 
 def _to_sign_in(request: HttpRequest, form_url: str | None) -> HttpResponse:
@@ -112,18 +132,9 @@ def _to_sign_in(request: HttpRequest, form_url: str | None) -> HttpResponse:
     if not htmx:
         reading = request.method in ("GET", "HEAD")
         shown = request.get_full_path() if reading else next_url(request)
-        return redirect_to_login(form_url or shown, _sign_in_url())
-    target = redirect_to_login(htmx.current_url_abs_path or route("overview"), _sign_in_url())
+        return redirect_to_login(form_url or shown, sign_in_url())
+    target = redirect_to_login(htmx.current_url_abs_path or route("overview"), sign_in_url())
     return HttpResponse(status=401, headers={"HX-Redirect": target.url})
-
-
-def _sign_in_url() -> str:
-    """LOGIN_URL, unless it is Django's default and leads nowhere, as in a new project."""
-    url = str(settings.LOGIN_URL)
-    if url == global_settings.LOGIN_URL and not is_valid_path(url):
-        with suppress(NoReverseMatch):
-            return reverse("admin:login")
-    return url
 
 
 def _content_security_policy() -> str:

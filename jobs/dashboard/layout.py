@@ -5,14 +5,13 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from django.contrib import messages
-from django.contrib.auth import get_user_model
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render as render_template
-from django.urls import NoReverseMatch, reverse
 from django_htmx.middleware import HtmxDetails
 
 from jobs import monitor, operations
 from jobs.conf import config
+from jobs.dashboard.account_links import account_links
 from jobs.errors import QueryTimeout
 
 T = TypeVar("T")
@@ -91,30 +90,9 @@ def _render(
         shared |= {
             "username": request.user.get_username(),
             "notices": messages.get_messages(request),
-            **_account_links(request.user),
+            **account_links(request.user),
             "refresh_seconds": config().refresh_interval.total_seconds(),
             # A request that hangs must end, so that the page can say that it is stale.
             "request_timeout": int(1000 * (20 + 6 * config().query_time_limit.total_seconds())),
         }
     return render_template(request, f"backwave/{name}.html", shared | {**context}, status=status)
-
-
-def _account_links(user: Any) -> dict[str, str | None]:
-    """The project's own pages, by Django's usual names, if it has them and the user may go."""
-    model = get_user_model()._meta
-    manages_users = getattr(user, "is_staff", False) and user.has_perm(
-        f"{model.app_label}.change_{model.model_name}"
-    )
-    users = f"admin:{model.app_label}_{model.model_name}_changelist"
-    return {
-        "sign_out": _url("logout"),
-        "change_password": _url("password_change") if user.has_usable_password() else None,
-        "manage_users": _url(users) if manages_users else None,
-    }
-
-
-def _url(name: str) -> str | None:
-    try:
-        return reverse(name)
-    except NoReverseMatch:
-        return None

@@ -1,11 +1,14 @@
 import sqlite3
+import sys
 import types
 
 import pytest
 from django.contrib.sessions.middleware import SessionMiddleware
 from django.core.checks import run_checks
 from django.db import connections
-from django.urls import include, path
+from django.db.backends.postgresql import psycopg_any
+from django.http import Http404
+from django.urls import include, path, re_path, set_script_prefix
 
 pytestmark = pytest.mark.database_independent
 
@@ -18,6 +21,13 @@ class OwnSessions(SessionMiddleware):
 
 def found(**options):
     return {m.id: f"{m.msg} {m.hint}" for m in run_checks(tags=["backwave"], **options)}
+
+
+def any_page(request, path):
+    raise Http404
+
+
+CATCH_ALL = re_path(r"^((?:[\w\-]+/)*)$", any_page)
 
 
 def urls(*patterns):
@@ -83,10 +93,41 @@ def test_without_the_include_nothing_else_of_the_dashboard_is_asked_for(settings
     assert list(found()) == ["backwave.W002"]
 
 
-def test_no_way_to_sign_in(settings):
-    settings.ROOT_URLCONF = urls(path("ops/", include("jobs.urls")))
+@pytest.mark.parametrize("others", [[], [CATCH_ALL]], ids=len)
+def test_no_way_to_sign_in(settings, others):
+    settings.ROOT_URLCONF = urls(path("ops/", include("jobs.urls")), *others)
     settings.LOGIN_URL = "/accounts/login/"
     assert list(found()) == ["backwave.W003"]
+    settings.ROOT_URLCONF = urls(
+        path("ops/", include("jobs.auth_urls")), *settings.ROOT_URLCONF.urlpatterns
+    )
+    assert found() == {}
+
+
+@pytest.mark.parametrize("prefix", ["/", "/café/"])
+def test_a_mount_behind_a_catch_all_is_named(settings, request, prefix):
+    request.addfinalizer(lambda: set_script_prefix("/"))
+    set_script_prefix(prefix)
+    dashboard, sign_in = (path("ops/", include(f"jobs.{name}")) for name in ("urls", "auth_urls"))
+    settings.ROOT_URLCONF = urls(dashboard, sign_in, CATCH_ALL)
+    assert found() == {}
+    settings.ROOT_URLCONF = urls(sign_in, CATCH_ALL, dashboard)
+    assert "at /ops/, /ops/jobs/" in found()["backwave.W004"]
+    assert "test_checks.any_page" in found()["backwave.W004"]
+    settings.ROOT_URLCONF = urls(dashboard, CATCH_ALL, sign_in)
+    assert "at /ops/sign-in/:" in found()["backwave.W004"]
+
+
+def test_psycopg2_is_named_whether_django_uses_it_or_has_left_it(monkeypatch, tmp_path):
+    """tests/hosts/test_install.py does the same with the real driver, for a release."""
+    (tmp_path / "psycopg2.py").touch()
+    monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
+    monkeypatch.setattr(connections["default"], "vendor", "sqlite")
+    assert found() == {}
+    monkeypatch.setattr(connections["default"], "vendor", "postgresql")
+    assert list(found()) == ["backwave.W005"]
+    monkeypatch.setattr(psycopg_any, "is_psycopg3", False)
+    assert list(found()) == ["backwave.E008"]
 
 
 def test_no_encryption_key_matters_only_for_deployment(configure):
