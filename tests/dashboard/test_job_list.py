@@ -142,7 +142,7 @@ def test_suggestions_count_within_the_filter(viewer):
 
 COUNTED_LINKS = {
     "jobs/facets/": ":is(.values, h2.key) a:not([aria-current], .exclude)",
-    "jobs/histogram/": ".chart a",
+    "jobs/histogram/": ".chart a:not(.skip-link)",
     "jobs/breakdown/": "td.number a",
     "dead-letters/": "h1 a, td.total a, td .pill, .suspect .button",
     "": ".tiles a, .chart figcaption a, td.number a:not(:has(time))",
