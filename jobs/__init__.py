@@ -16,11 +16,13 @@ from jobs.errors import (
 from jobs.monitor.snapshots import AttemptSnapshot, JobSnapshot, SensitiveData, TagFacet
 from jobs.query import JobPhase, JobQuery, JobState, Outcome
 from jobs.signals import job_dead_lettered
+from jobs.states import FailureStatus
 from jobs.tags import JobTag, JobTagPredicate, JobTags
 
 __all__ = [
     "AttemptSnapshot",
     "Cancelled",
+    "FailureStatus",
     "InvalidPayload",
     "InvalidTag",
     "JobContext",

@@ -14,6 +14,7 @@ from jobs.states import Engine, JobPhase, JobState
 MAX_QUEUE_LENGTH = 100
 MAX_WIRE_NAME_LENGTH = 200
 MAX_ERROR_TYPE_LENGTH = 300
+FINGERPRINT_LENGTH = 16
 MAX_JOB_ID = 2**63 - 1
 
 
@@ -42,6 +43,8 @@ class Field:
     """For a field that is no column: the columns of the job row that its value depends on."""
     changes_with_state: bool = False
     """A change of the job's state may write this column."""
+    of_failure: bool = False
+    """Failed attempts have this column. Once ``failed_at`` is filtered, so are theirs."""
 
     filtered: bool = False
     """``JobQuery`` has an attribute for each of the field's ``filters``."""
@@ -136,8 +139,18 @@ FIELDS = (
         filtered=True,
         faceted=True,
         indexed=True,
+        of_failure=True,
         title="error",
         description="The class of the latest failure.",
+    ),
+    Field(
+        "fingerprint",
+        Kind.TEXT,
+        max_length=FINGERPRINT_LENGTH,
+        of_failure=True,
+        filtered=True,
+        indexed=True,
+        description="The fingerprint of the latest failure.",
     ),
     Field(
         "engine",
@@ -160,6 +173,7 @@ FIELDS = (
     Field("enqueued_at", Kind.TIME, changes_with_state=True, filtered=True, indexed=True),
     Field("due_at", Kind.TIME, changes_with_state=True),
     Field("finished_at", Kind.TIME, changes_with_state=True, filtered=True, indexed=True),
+    Field("failed_at", Kind.TIME, is_column=False, of_failure=True, filtered=True),
     Field("attempts", Kind.INTEGER, changes_with_state=True),
     Field("max_attempts", Kind.INTEGER, changes_with_state=True),
     Field("budget", Kind.INTEGER, changes_with_state=True),
@@ -177,6 +191,7 @@ FIELDS = (
 COLUMNS = tuple(field.name for field in FIELDS if field.is_column)
 STATE_COLUMNS = tuple(field.name for field in FIELDS if field.changes_with_state)
 """The columns that a change of state writes, whichever engine runs the job."""
+FAILURE_COLUMNS = tuple(field.name for field in FIELDS if field.of_failure)
 TIME_COLUMNS = tuple(f.name for f in FIELDS if f.is_column and f.kind is Kind.TIME)
 
 FILTERS = {each.name: each for field in FIELDS for each in field.filters}

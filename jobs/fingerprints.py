@@ -9,10 +9,12 @@ import traceback
 from typing import NamedTuple
 
 from jobs.application_code import is_application_frame
+from jobs.fields import FINGERPRINT_LENGTH
 from jobs.tracebacks import traceback_of
 
-FINGERPRINT_LENGTH = 16
 MAX_LOCATION_LENGTH = 300
+OTHER_ERRORS = "jobs.OtherErrors"
+"""The error type of the one failure that takes the rest of a flood of new fingerprints."""
 
 
 class Origin(NamedTuple):

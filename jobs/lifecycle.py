@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Any, NamedTuple, Protocol
 
+from jobs.fingerprints import Origin
 from jobs.states import JobState, Outcome
 
 WORKER_LOST = "jobs.WorkerLost"
@@ -35,6 +36,7 @@ class JobRow:
     worker_losses: int | None = None
     run_alone: bool = False
     grace_until: datetime | None = None
+    fingerprint: str | None = None
 
 
 def enqueued(at: datetime, due_at: datetime, max_attempts: int) -> JobRow:
@@ -86,6 +88,10 @@ class Transition(NamedTuple):
     """Whether the next attempt must be its worker's only job."""
     lost_with_worker: bool = False
     """Another worker reports this, so it counts only if the lease is still expired."""
+    origin: Origin | None = None
+    """Where the exception was raised."""
+    fingerprint: str | None = None
+    """The store sets this from the origin, whenever there is an error type."""
 
 
 SUCCEEDED = Transition(Outcome.SUCCEEDED, JobState.SUCCEEDED)
@@ -155,6 +161,7 @@ def after_attempt(row: JobRow, transition: Transition, now: datetime) -> tuple[J
         row,
         state=state.value,
         error_type=None if ended_well else transition.error_type or row.error_type,
+        fingerprint=None if ended_well else transition.fingerprint or row.fingerprint,
         due_at=due_at,
         finished_at=None if scheduled else now,
         budget=row.budget - transition.cost,

@@ -1,11 +1,12 @@
 """The query that selects jobs."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from jobs.fields import FILTERS, Field, Filter, Kind
+from jobs.fields import FILTERS, FINGERPRINT_LENGTH, Field, Filter, Kind
 from jobs.fields import MAX_ERROR_TYPE_LENGTH as MAX_ERROR_TYPE_LENGTH
 from jobs.fields import MAX_JOB_ID as MAX_JOB_ID
 from jobs.fields import MAX_QUEUE_LENGTH as MAX_QUEUE_LENGTH
@@ -45,6 +46,13 @@ class JobQuery:
     action_id: int | None = None
     excluded_tags: Sequence[JobTagPredicate] = ()
     """Predicates that a job must not meet."""
+    fingerprint: str | None = None
+    failed_since: datetime | None = None
+    failed_until: datetime | None = None
+    """Jobs with an attempt that failed in this period, whatever their state now.
+
+    With either, ``fingerprint`` and ``error_type`` apply to that attempt, and not to the job.
+    """
 
     def __post_init__(self) -> None:
         for name, each in FILTERS.items():
@@ -71,6 +79,23 @@ class JobQuery:
         return {each: value for each, value in given if value is not None}
 
     @property
+    def attempt_filters(self) -> dict[Filter, Any]:
+        """Those of ``filters`` that one failed attempt must pass."""
+        if self.failed_since is None and self.failed_until is None:
+            return {}
+        return {each: value for each, value in self.filters.items() if each.field.of_failure}
+
+    @property
+    def job_filters(self) -> dict[Filter, Any]:
+        """The rest of ``filters``."""
+        return self.without_failure().filters if self.attempt_filters else self.filters
+
+    def without_failure(self) -> "JobQuery":
+        """The query without any filter on how or when a job failed."""
+        names: dict[str, Any] = {n: None for n, each in FILTERS.items() if each.field.of_failure}
+        return replace(self, **names)
+
+    @property
     def predicates(self) -> tuple[JobTagPredicate, ...]:
         """Every tag predicate, whether it is required or excluded."""
         return (*self.tag_predicates, *self.excluded_tags)
@@ -84,6 +109,8 @@ def _checked(given: Any, name: str, field: Field) -> object:
         if given not in list(field.choices):
             raise ValueError(f"{name} is one of {', '.join(field.choices)}, not {given!r}.")
         return field.choices(given)
+    if name == "fingerprint":
+        return checked_fingerprint(given)
     if field.kind is Kind.TEXT:
         return checked_text(given, name, field.max_length, ValueError)
     if field.kind is Kind.TIME:
@@ -91,6 +118,14 @@ def _checked(given: Any, name: str, field: Field) -> object:
     elif type(given) is not int or not 0 <= given <= MAX_JOB_ID:
         raise ValueError(f"{name} must be a whole number from 0 to {MAX_JOB_ID}.")
     return given
+
+
+def checked_fingerprint(text: object, error: type[ValueError] = ValueError) -> str:
+    if not isinstance(text, str):
+        raise TypeError(f"A fingerprint is a string, not {type(text).__name__}.")
+    if not re.fullmatch(f"[0-9a-fA-F]{{{FINGERPRINT_LENGTH}}}", text):
+        raise error(f"A fingerprint is {FINGERPRINT_LENGTH} hexadecimal digits.")
+    return text.lower()
 
 
 def check_aware(time: object, what: str) -> None:

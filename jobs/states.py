@@ -38,3 +38,11 @@ class Engine(StrEnum):
 
     BACKWAVE = "backwave"
     CELERY = "celery"
+
+
+class FailureStatus(StrEnum):
+    OPEN = "open"
+    RESOLVED = "resolved"
+    MUTED = "muted"
+    REGRESSED = "regressed"
+    """Resolved, but an attempt that started afterwards has failed in the same way."""

@@ -48,6 +48,7 @@ class Job(s.Serializer[Any]):
     retrying = s.BooleanField()
     cancel_requested = s.BooleanField()
     engine = _one_of(Engine)
+    fingerprint = s.CharField(allow_null=True, help_text="That of the latest failure.")
 
 
 class Attempt(s.Serializer[Any]):
@@ -59,6 +60,7 @@ class Attempt(s.Serializer[Any]):
     outcome = _one_of(Outcome, allow_null=True)
     error_type = s.CharField(allow_null=True)
     warnings = s.ListField(child=s.CharField())
+    fingerprint = s.CharField(allow_null=True)
 
 
 class AttemptError(s.Serializer[Any]):

@@ -17,7 +17,7 @@ from django.utils import timezone
 from jobs.fields import FILTERS, Field, Kind
 from jobs.filters.times import parse_time
 from jobs.models import Job
-from jobs.query import MAX_JOB_ID, MAX_TAG_PREDICATES, JobQuery
+from jobs.query import MAX_JOB_ID, MAX_TAG_PREDICATES, JobQuery, checked_fingerprint
 from jobs.tags import JobTag, JobTagPredicate, checked_text
 
 TAG_PREFIX = "tag."
@@ -81,6 +81,8 @@ def _tag_filter(name: str) -> _Filter:
 def _parse_value(field: Field, text: str) -> object:
     if field.choices:
         return _parse_choice(field.choices, text)
+    if field.name == "fingerprint":
+        return checked_fingerprint(text)
     if field.kind is Kind.TEXT:
         return checked_text(text, "The value", field.max_length, ValueError)
     if field.kind is Kind.TIME:

@@ -4,7 +4,7 @@ from django.contrib.auth.models import Group, Permission
 from django.db import router, transaction
 
 _VIEWER = ("view_job",)
-_OPERATOR = (*_VIEWER, "requeue_job", "cancel_job", "pause_queue", "view_audit")
+_OPERATOR = (*_VIEWER, "requeue_job", "cancel_job", "pause_queue", "resolve_failure", "view_audit")
 
 ROLES = {"viewer": _VIEWER, "operator": _OPERATOR, "admin": (*_OPERATOR, "view_sensitive_data")}
 

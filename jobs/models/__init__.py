@@ -1,4 +1,5 @@
 from jobs.models.celery import CeleryTask
+from jobs.models.failure import FailureRecord
 from jobs.models.index import IndexBitmap, IndexLog, IndexVersion
 from jobs.models.job import Attempt, Job, Tag
 from jobs.models.operations import Audit, AuditedJob, Bulk, BulkJob
@@ -11,6 +12,7 @@ __all__ = [
     "Bulk",
     "BulkJob",
     "CeleryTask",
+    "FailureRecord",
     "IndexBitmap",
     "IndexLog",
     "IndexVersion",

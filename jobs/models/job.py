@@ -3,6 +3,7 @@
 from django.db import models
 from django.db.models import Q
 
+from jobs.fields import FINGERPRINT_LENGTH
 from jobs.models.base import DueTimeField, ExactTextField, Model
 from jobs.query import (
     MAX_ERROR_TYPE_LENGTH,
@@ -13,6 +14,10 @@ from jobs.query import (
 )
 from jobs.tags import MAX_KEY_LENGTH, MAX_VALUE_LENGTH
 
+# Rows that a process of release 0.1.0 wrote, and that maintenance has yet to repair.
+LACKS_FINGERPRINT = Q(error_type__isnull=False, fingerprint__isnull=True)
+STALE_FINGERPRINT = Q(error_type__isnull=True, fingerprint__isnull=False)
+
 
 class Job(Model):
     wire_name = ExactTextField(max_length=MAX_WIRE_NAME_LENGTH)
@@ -20,6 +25,7 @@ class Job(Model):
     engine = ExactTextField(max_length=16, db_default=Engine.BACKWAVE.value)
     state = ExactTextField(max_length=16, db_default=JobState.SCHEDULED.value)
     error_type = ExactTextField(max_length=MAX_ERROR_TYPE_LENGTH, null=True)
+    fingerprint = ExactTextField(max_length=FINGERPRINT_LENGTH, null=True)
 
     enqueued_at = models.DateTimeField()
     due_at = DueTimeField()
@@ -79,6 +85,16 @@ class Job(Model):
                 fields=["error_type", "id"],
                 condition=Q(error_type__isnull=False),
             ),
+            models.Index(
+                name="backwave_job_fingerprint",
+                fields=["fingerprint", "id"],
+                condition=Q(fingerprint__isnull=False),
+            ),
+            models.Index(
+                name="backwave_job_to_fingerprint",
+                fields=["id"],
+                condition=LACKS_FINGERPRINT | STALE_FINGERPRINT,
+            ),
             models.Index(name="backwave_job_enqueued", fields=["enqueued_at", "id"]),
             models.Index(
                 name="backwave_job_finished",
@@ -98,6 +114,11 @@ class Attempt(Model):
     finished_at = models.DateTimeField(null=True)
     outcome = ExactTextField(max_length=16, null=True)
     error_type = ExactTextField(max_length=MAX_ERROR_TYPE_LENGTH, null=True)
+    # These three are set only with an error type. So a success changes no indexed column, and
+    # PostgreSQL can update its row without touching an index. failed_at equals finished_at.
+    fingerprint = ExactTextField(max_length=FINGERPRINT_LENGTH, null=True)
+    failed_at = models.DateTimeField(null=True)
+    dead_lettered = models.BooleanField(null=True)
     # One public line per warning, such as a rejected runtime tag.
     warnings = models.TextField(db_default="")
 
@@ -106,6 +127,22 @@ class Attempt(Model):
     class Meta(Model.Meta):
         constraints = [
             models.UniqueConstraint(name="backwave_attempt_number", fields=["job", "number"])
+        ]
+        indexes = [
+            # The history reads only these two indexes, and not the rows with their error text.
+            models.Index(
+                name="backwave_attempt_failed",
+                fields=["failed_at", "fingerprint", "job", "dead_lettered"],
+                condition=Q(failed_at__isnull=False),
+            ),
+            models.Index(
+                name="backwave_attempt_fingerprint",
+                fields=["fingerprint", "failed_at", "job", "dead_lettered"],
+                condition=Q(fingerprint__isnull=False),
+            ),
+            models.Index(
+                name="backwave_attempt_to_backfill", fields=["job"], condition=LACKS_FINGERPRINT
+            ),
         ]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from django.db import models
 from django.db.models import Q
 
-from jobs.fields import TIME_FILTERS
+from jobs.fields import FINGERPRINT_LENGTH, TIME_FILTERS
 from jobs.models.base import ExactTextField, Model
 from jobs.query import MAX_QUEUE_LENGTH, PREDICATE_FIELDS, JobQuery
 from jobs.tags import JobTagPredicate
@@ -32,6 +32,7 @@ class ActionFields(Model):
 class Audit(ActionFields):
     at = models.DateTimeField()
     queue = ExactTextField(max_length=MAX_QUEUE_LENGTH, null=True)
+    fingerprint = ExactTextField(max_length=FINGERPRINT_LENGTH, null=True)
     # The first few of its AuditedJob rows, so that a page of the log is one query.
     job_ids = models.JSONField(default=list)
     bulk_id = models.BigIntegerField(null=True, unique=True)

@@ -8,8 +8,16 @@ from django.db.models import QuerySet
 from jobs.models import Audit
 from jobs.models.operations import load_query
 from jobs.monitor.listing import MAX_LIMIT, checked_id
-from jobs.query import MAX_JOB_ID, JobQuery
+from jobs.query import MAX_JOB_ID, JobQuery, checked_fingerprint
+from jobs.states import FailureStatus
 from jobs.tags import checked_text
+
+FAILURE_ACTIONS = {
+    FailureStatus.RESOLVED: "resolve_failure",
+    FailureStatus.MUTED: "mute_failure",
+    FailureStatus.OPEN: "reopen_failure",
+}
+"""The action that gives a failure each status."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +39,8 @@ class AuditEntry:
     detail: str
     asked_to_stop: int = 0
     """Of the moved jobs, those that a cancel found running. They may still succeed."""
+    fingerprint: str | None = None
+    """The failure that was resolved, muted or reopened."""
 
 
 def list_audit(
@@ -41,6 +51,7 @@ def list_audit(
     limit: int = 50,
     before: int | None = None,
     actor_contains: str | None = None,
+    fingerprint: str | None = None,
 ) -> list[AuditEntry]:
     """Up to ``limit`` entries, newest first, from below the entry id ``before``."""
     if type(limit) is not int or not 1 <= limit <= MAX_LIMIT:
@@ -53,6 +64,11 @@ def list_audit(
     for name, text in {"actor": actor, "action": action}.items():
         if text is not None:
             entries = entries.filter(**{name: checked_text(text, name, 300, ValueError)})
+    if fingerprint is not None:
+        # The actions are named so that their index is used.
+        entries = entries.filter(
+            fingerprint=checked_fingerprint(fingerprint), action__in=FAILURE_ACTIONS.values()
+        )
     if actor_contains is not None:
         entries = entries.filter(actor__in=_actors_containing(actor_contains))
     if before is not None:

@@ -12,7 +12,9 @@ from jobs.monitor.queues import has_live_worker, list_queues, list_workers
 from jobs.monitor.search.suggestions import find_case_variants, suggest_keys, suggest_values
 from jobs.monitor.sensitive import get_sensitive_data
 from jobs.monitor.trends import get_histogram, get_time_span
+from jobs.monitor.triage.failures import get_failure, list_failures
 from jobs.monitor.triage.groups import get_failure_groups
+from jobs.monitor.triage.history import get_failure_history
 from jobs.monitor.triage.suspects import get_suspects
 
 acount_jobs = sync_to_async(count_jobs)
@@ -20,7 +22,9 @@ afind_case_variants = sync_to_async(find_case_variants)
 afind_job_id = sync_to_async(find_job_id)
 aget_breakdown = sync_to_async(get_breakdown)
 aget_breakdown_page = sync_to_async(get_breakdown_page)
+aget_failure = sync_to_async(get_failure)
 aget_failure_groups = sync_to_async(get_failure_groups)
+aget_failure_history = sync_to_async(get_failure_history)
 aget_field_facet = sync_to_async(get_field_facet)
 aget_histogram = sync_to_async(get_histogram)
 aget_job = sync_to_async(get_job)
@@ -34,6 +38,7 @@ ahas_live_worker = sync_to_async(has_live_worker)
 alist_attempts = sync_to_async(list_attempts)
 alist_audit = sync_to_async(list_audit)
 alist_external_ids = sync_to_async(list_external_ids)
+alist_failures = sync_to_async(list_failures)
 alist_jobs = sync_to_async(list_jobs)
 alist_queues = sync_to_async(list_queues)
 alist_workers = sync_to_async(list_workers)
@@ -47,7 +52,9 @@ __all__ = [
     "afind_job_id",
     "aget_breakdown",
     "aget_breakdown_page",
+    "aget_failure",
     "aget_failure_groups",
+    "aget_failure_history",
     "aget_field_facet",
     "aget_histogram",
     "aget_job",
@@ -62,6 +69,7 @@ __all__ = [
     "alist_attempts",
     "alist_audit",
     "alist_external_ids",
+    "alist_failures",
     "alist_jobs",
     "alist_queues",
     "alist_workers",
@@ -72,7 +80,9 @@ __all__ = [
     "find_job_id",
     "get_breakdown",
     "get_breakdown_page",
+    "get_failure",
     "get_failure_groups",
+    "get_failure_history",
     "get_field_facet",
     "get_histogram",
     "get_job",
@@ -87,6 +97,7 @@ __all__ = [
     "list_attempts",
     "list_audit",
     "list_external_ids",
+    "list_failures",
     "list_jobs",
     "list_queues",
     "list_workers",

@@ -30,6 +30,7 @@ class JobSnapshot:
     retrying: bool
     cancel_requested: bool
     engine: Engine
+    fingerprint: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +45,7 @@ class AttemptSnapshot:
     outcome: Outcome | None
     error_type: str | None
     warnings: tuple[str, ...]
+    fingerprint: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,15 +1,15 @@
 """Jobs over time."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import pairwise
 from typing import get_args
 
 from jobs.db import reading
 from jobs.monitor.selection import select
-from jobs.monitor.selection.querysets import checked_query
+from jobs.monitor.selection.querysets import checked_edges, checked_query
 from jobs.monitor.snapshots import Bucket, TimeField
-from jobs.query import JobQuery, JobState, check_aware
+from jobs.query import JobQuery, JobState
 
 
 def get_time_span(
@@ -26,11 +26,7 @@ def get_histogram(
 ) -> list[Bucket]:
     """Matching jobs by state, in each period between two of the ascending ``edges``."""
     _check_field(field)
-    for edge in edges:
-        check_aware(edge, "An edge")
-    # In UTC, because Python compares two times of one zone by their local time.
-    if any(a.astimezone(UTC) > b.astimezone(UTC) for a, b in pairwise(edges)):
-        raise ValueError("edges must rise.")
+    checked_edges(edges)
     query = checked_query(query)
     if len(edges) < 2:
         return []

@@ -11,6 +11,7 @@ from jobs.operations.bulk import (
     list_unfinished_actions,
     prepare_action,
 )
+from jobs.operations.failures import mute_failure, reopen_failure, resolve_failure
 from jobs.operations.queues import pause_queue, pause_refusal, resume_queue
 from jobs.operations.rules import refusal
 from jobs.operations.values import ActionRefused, ActionResult, BulkAction, BulkStatus
@@ -27,12 +28,15 @@ __all__ = [
     "confirm_action",
     "get_action",
     "list_unfinished_actions",
+    "mute_failure",
     "pause_queue",
     "pause_refusal",
     "prepare_action",
     "record_sensitive_view",
     "refusal",
+    "reopen_failure",
     "requeue",
+    "resolve_failure",
     "resume_queue",
     "run_now",
 ]

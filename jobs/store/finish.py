@@ -11,6 +11,7 @@ from jobs.lifecycle import JobRow, Transition
 from jobs.models import Attempt
 from jobs.states import JobState, Outcome
 from jobs.store import postgres, sqlite
+from jobs.store.failures import Cause, register
 from jobs.store.postgres_session import fetch_postgres
 from jobs.store.sql import CLEAR_OUTPUT, Row, Rows, SQLiteCursor, Statement
 from jobs.tags import JobTag
@@ -35,7 +36,6 @@ class AttemptResult:
     warnings: str = ""
     tags: Collection[JobTag] = ()
     wire_name: str = ""
-    """Only for the log."""
 
     @property
     def key(self) -> AttemptKey:
@@ -61,7 +61,7 @@ def finish_attempts(results: Sequence[AttemptResult]) -> NewStates:
 
 
 def postgres_statement(results: Sequence[AttemptResult]) -> Statement:
-    rows = list(map(_postgres_row, results))
+    rows = list(map(_postgres_row, _with_fingerprints(results)))
     return Statement(postgres.FINISH_ATTEMPTS, {"results": json.dumps(rows, separators=(",", ":"))})
 
 
@@ -90,6 +90,18 @@ def find_unwritten(results: Sequence[AttemptResult]) -> tuple[NewStates, set[Att
     return written, locked
 
 
+def _with_fingerprints(results: Sequence[AttemptResult]) -> Sequence[AttemptResult]:
+    causes = [
+        (result, Cause(result.wire_name, error_type, result.transition.origin))
+        for result in results
+        if (error_type := result.transition.error_type)
+    ]
+    fingerprints = register({cause for _, cause in causes})
+    for result, cause in causes:
+        result.transition = result.transition._replace(fingerprint=fingerprints[cause])
+    return results
+
+
 def _postgres_row(result: AttemptResult) -> Row:
     row = {"job_id": result.job_id, "attempt": result.attempt, **_json_fields(result.transition)}
     for name in ("error", "output", "warnings"):
@@ -103,7 +115,10 @@ def _postgres_row(result: AttemptResult) -> Row:
 
 @lru_cache
 def _json_fields(transition: Transition) -> Row:
-    return {k: v for k, v in transition._asdict().items() if v is not None and v is not False}
+    given = transition._replace(origin=None)._asdict()
+    return {
+        name: value for name, value in given.items() if value is not None and value is not False
+    }
 
 
 def _finish_on_sqlite(results: Sequence[AttemptResult]) -> NewStates:
@@ -112,7 +127,7 @@ def _finish_on_sqlite(results: Sequence[AttemptResult]) -> NewStates:
     stored = {row.pop("id"): JobRow(**row) for row in found}
     states: NewStates = {}
     jobs, attempts, tags = [], [], []
-    for result in results:
+    for result in _with_fingerprints(results):
         id = result.job_id
         if id not in stored or not _is_owned(stored[id], result, now):
             continue
@@ -120,6 +135,7 @@ def _finish_on_sqlite(results: Sequence[AttemptResult]) -> NewStates:
         states[result.key] = JobState(row.state)
         output = result.output or CLEAR_OUTPUT if row.state == JobState.SUCCEEDED else None
         jobs.append({"id": id, "output": output, **vars(row)})
+        fingerprint = result.transition.fingerprint
         attempts.append(
             {
                 "job_id": id,
@@ -127,6 +143,9 @@ def _finish_on_sqlite(results: Sequence[AttemptResult]) -> NewStates:
                 "finished_at": now,
                 "outcome": outcome.value,
                 "error_type": result.transition.error_type,
+                "fingerprint": fingerprint,
+                "failed_at": fingerprint and now,
+                "dead_lettered": fingerprint and row.state == JobState.DEAD_LETTERED,
                 "error": result.error,
                 "warnings": result.warnings,
             }

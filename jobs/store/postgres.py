@@ -170,7 +170,7 @@ WITH owned AS MATERIALIZED (
     FROM json_to_recordset(%(results)s::json) AS given(
         job_id bigint, attempt int, outcome text, state text, cost int, delay float8,
         error_type text, grace float8, isolate bool, run_alone bool, lost_with_worker bool,
-        error text, output text, warnings text, tag_keys text[], tag_values text[]
+        fingerprint text, error text, output text, warnings text, tag_keys text[], tag_values text[]
     ), LATERAL (
         SELECT
             CASE WHEN job.cancel_requested AND given.state <> 'succeeded' THEN 'cancelled'
@@ -186,6 +186,8 @@ WITH owned AS MATERIALIZED (
         state = new_state,
         error_type = CASE WHEN outcome NOT IN ('succeeded', 'cancelled')
             THEN coalesce(owned.error_type, job.error_type) END,
+        fingerprint = CASE WHEN outcome NOT IN ('succeeded', 'cancelled')
+            THEN coalesce(owned.fingerprint, job.fingerprint) END,
         due_at = CASE WHEN new_state = 'scheduled' AND delay IS NOT NULL
             THEN statement_timestamp() + make_interval(secs => delay) ELSE due_at END,
         finished_at = CASE WHEN new_state <> 'scheduled' THEN statement_timestamp() END,
@@ -204,6 +206,10 @@ WITH owned AS MATERIALIZED (
 ), attempt AS (
     UPDATE backwave_attempt attempt SET
         finished_at = statement_timestamp(), outcome = new_outcome, error_type = owned.error_type,
+        fingerprint = owned.fingerprint,
+        failed_at = CASE WHEN owned.fingerprint IS NOT NULL THEN statement_timestamp() END,
+        dead_lettered = CASE WHEN owned.fingerprint IS NOT NULL
+            THEN new_state = 'dead_lettered' END,
         error = owned.error, warnings = coalesce(owned.warnings, '')
     FROM owned WHERE attempt.job_id = ANY (ARRAY[owned.job_id]) AND number = owned.attempt
 ), tag AS (

@@ -8,6 +8,7 @@ from django.db.models import Q, QuerySet
 from jobs import db
 from jobs.models import Job
 from jobs.query import FINISHED_STATES, JobState
+from jobs.store import failures
 
 BATCH = 500
 
@@ -37,11 +38,14 @@ def prune(ages: Mapping[JobState, timedelta]) -> Iterator[tuple[JobState, int]]:
             yield state, _delete(jobs.filter(id__in=[id for _, id in page]))
             moment, id = page[-1]
             after_last_page = Q(finished_at__gte=moment) & ~Q(finished_at=moment, id__lte=id)
+    if ages:
+        failures.forget_oldest()
 
 
 def _delete(jobs: QuerySet[Job]) -> int:
     with db.writing_batch():
         # The lock checks the state again, so a job that was requeued a moment ago stays.
         ids = list(jobs.select_for_update(skip_locked=True).values_list("id", flat=True))
+        failures.save_times(ids)
         _, deleted = Job.objects.filter(id__in=ids).only("id").delete()
     return deleted.get(Job._meta.label, 0)

@@ -21,7 +21,7 @@ UPDATE backwave_job SET state = %(state)s, error_type = %(error_type)s,
     retrying = %(retrying)s, lease_expires_at = %(lease_expires_at)s,
     cancel_requested = %(cancel_requested)s, isolate = %(isolate)s,
     worker_losses = %(worker_losses)s, run_alone = %(run_alone)s, grace_until = %(grace_until)s,
-    output = nullif(coalesce(%(output)s, output), '')
+    fingerprint = %(fingerprint)s, output = nullif(coalesce(%(output)s, output), '')
 WHERE id = %(id)s
 """
 
@@ -99,13 +99,15 @@ WHERE id IN (SELECT value FROM json_each(%(ids)s))
 
 READ_JOBS = """
 SELECT id, state, error_type, enqueued_at, due_at, finished_at, attempts, max_attempts, budget,
-    retrying, lease_expires_at, cancel_requested, isolate, worker_losses, run_alone, grace_until
+    retrying, lease_expires_at, cancel_requested, isolate, worker_losses, run_alone, grace_until,
+    fingerprint
 FROM backwave_job WHERE id IN (SELECT value FROM json_each(%(ids)s))
 """
 
 FINISH_ATTEMPT = """
 UPDATE backwave_attempt
 SET finished_at = %(finished_at)s, outcome = %(outcome)s, error_type = %(error_type)s,
+    fingerprint = %(fingerprint)s, failed_at = %(failed_at)s, dead_lettered = %(dead_lettered)s,
     error = %(error)s, warnings = %(warnings)s
 WHERE job_id = %(job_id)s AND number = %(number)s
 """

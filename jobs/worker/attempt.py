@@ -23,6 +23,8 @@ from jobs.encoding import (
     error_type_of,
 )
 from jobs.errors import InvalidPayload, Permanent, UndecryptableData, is_cancellation
+from jobs.fingerprints import origin_of
+from jobs.lifecycle import Transition
 from jobs.store.claim import Claim
 from jobs.tracebacks import describe_exception, original_exception
 from jobs.worker.forking import call_without_forking_back
@@ -157,12 +159,16 @@ class RunningAttempt:
                 "This costs no budget. With @job(isolated=True), it starts there."
             )
             transition = lifecycle.moved_to_isolation(error_type_of(error))
-            return Finished(self.claim.key, transition, encode_exception(error))
+            return self._with_error(transition, error)
         permanent = issubclass(type(error), Permanent)
         return self._failed(error, retry_in=None if permanent else self._retry_in())
 
     def _failed(self, error: BaseException, *, retry_in: float | None) -> Finished:
-        transition = lifecycle.failed(error_type_of(error), retry_in=retry_in)
+        return self._with_error(lifecycle.failed(error_type_of(error), retry_in=retry_in), error)
+
+    def _with_error(self, transition: Transition, error: BaseException) -> Finished:
+        assert self.handler
+        transition = transition._replace(origin=origin_of(error, self.handler.module))
         return Finished(self.claim.key, transition, encode_exception(error))
 
     def _mismatched(self, mismatch: str) -> Finished:

@@ -12,6 +12,7 @@ from jobs.conf import config
 from jobs.db.dedicated import dedicated_connection
 from jobs.index.maintenance import maintain as maintain_index
 from jobs.store import leases
+from jobs.store.backfill_failures import backfill_batch
 from jobs.store.celery.overdue import Sweeper
 from jobs.store.prune import prune
 from jobs.worker.connections import Outage
@@ -28,6 +29,7 @@ Step = Callable[[], bool | None]
 
 registered_steps: dict[str, Step] = {
     "advance bulk actions": partial(operations.advance_pending, STEP_SECONDS),
+    "backfill fingerprints": backfill_batch,
     "update the facet index": maintain_index,
     "forget dead workers": leases.forget_dead_workers,
 }

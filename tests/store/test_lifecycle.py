@@ -71,9 +71,15 @@ def test_every_end_of_an_attempt_writes_the_row_that_lifecycle_gives():
 
     for id, (before, transition) in cases.items():
         attempt = Attempt.objects.get(job=id)
+        assert bool(attempt.fingerprint) == bool(transition.error_type)
+        transition = transition._replace(fingerprint=attempt.fingerprint)
         expected, outcome = lifecycle.after_attempt(before, transition, attempt.finished_at)
         assert (asdict(row_of(id)), attempt.outcome) == (asdict(expected), outcome), transition
         assert states[id, 1] == expected.state
+        failure = (attempt.finished_at, expected.state == JobState.DEAD_LETTERED)
+        assert (attempt.failed_at, attempt.dead_lettered) == (
+            failure if transition.error_type else (None, None)
+        )
 
 
 @pytest.mark.parametrize("action", Action)

@@ -6,12 +6,22 @@ from django.utils import timezone
 
 from jobs import JobState, JobTag
 from jobs.encoding import encode_error, encode_output, encode_payload
+from jobs.fingerprints import Origin
 from jobs.models import Attempt, Job, Tag
 from jobs.query import FINISHED_STATES
+from jobs.store.failures import Cause, register
 
 
 def make_job(
-    state="scheduled", *, labels=(), tags=(), kwargs=None, output=None, error="It broke.", **columns
+    state="scheduled",
+    *,
+    labels=(),
+    tags=(),
+    kwargs=None,
+    output=None,
+    error="It broke.",
+    location=None,
+    **columns,
 ):
     """Store a job and return its id. ``tags`` is a dict, or pairs of key and value."""
     now = timezone.now()
@@ -31,7 +41,12 @@ def make_job(
         "_payload": encode_payload([], kwargs or {}),
         "_output": encode_output(output),
     }
-    job = Job.objects.create(state=str(state), **defaults | columns)
+    columns = defaults | columns
+    if columns["error_type"] and "fingerprint" not in columns:
+        origin = location and Origin(location, location)
+        cause = Cause(columns["wire_name"], columns["error_type"], origin)
+        columns["fingerprint"] = register([cause])[cause]
+    job = Job.objects.create(state=str(state), **columns)
     pairs = tags.items() if isinstance(tags, dict) else tags
     every = {*map(JobTag.label, labels), *(JobTag(*pair) for pair in pairs)}
     Tag.objects.bulk_create(Tag(job=job, key=tag.key, value=tag.value) for tag in every)
@@ -44,7 +59,10 @@ def make_job(
             started_at=now - timedelta(seconds=1),
             finished_at=job.finished_at,
             outcome=job.finished_at and ("failed" if dead else "succeeded"),
-            error_type=job.error_type,
+            error_type=job.error_type if dead else None,
+            fingerprint=job.fingerprint if dead else None,
+            failed_at=job.finished_at if dead and job.fingerprint else None,
+            dead_lettered=True if dead and job.fingerprint else None,
             _error=encode_error(error, f"Traceback\n{error}") if dead else None,
         )
     return job.id

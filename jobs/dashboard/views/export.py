@@ -20,7 +20,7 @@ from jobs.query import JobQuery
 ROWS_PER_CHUNK = 1000
 COLUMNS = (
     *("id", "wire_name", "queue", "state", "attempts", "error_type"),
-    *("enqueued_at", "due_at", "finished_at", "labels", "tags"),
+    *("enqueued_at", "due_at", "finished_at", "labels", "tags", "fingerprint"),
 )
 
 # Where a spreadsheet could see a formula begin: at the start of a cell, or after anything that
@@ -72,6 +72,7 @@ def _row(job: JobSnapshot) -> list[object]:
         job.finished_at and job.finished_at.isoformat(),
         _as_json(labels),
         _as_json(keyed),
+        job.fingerprint,
     ]
 
 

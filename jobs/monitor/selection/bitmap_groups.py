@@ -1,7 +1,7 @@
 """A selection's counts per failure group and per job type, from bitmaps."""
 
 from bisect import insort
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from datetime import datetime
 from functools import partial, reduce
 from operator import ior, or_
@@ -25,11 +25,15 @@ T = TypeVar("T")
 
 class BitmapFailureCounts:
     def __init__(
-        self, reader: IndexReader, jobs: Intersector, memo: Memo, by_value: Callable[[str], Counts]
+        self,
+        reader: IndexReader,
+        jobs: Intersector,
+        members: dict[FailureKey, BitMap64],
+        by_value: Callable[[str], Counts],
     ) -> None:
         self._reader = reader
         self._jobs = jobs
-        self._members = memo.get("failure groups", self._group)
+        self._members = members
         self._by_value = by_value
         self._memos: dict[FailureKey, Memo] = {}
         self._intersectors: dict[FailureKey, Intersector] = {}
@@ -103,20 +107,6 @@ class BitmapFailureCounts:
             for group, result in zip(missing, compute(ids, members), strict=True):
                 results[group] = self.memo(group).put(name, result, given)
         return [results[group] for group in groups]
-
-    def _group(self) -> dict[FailureKey, BitMap64]:
-        per_error = dict(self._split_by("error_type"))
-        return {
-            (wire_name, error_type): of_type & of_error
-            for wire_name, of_type in self._split_by("wire_name")
-            for error_type, of_error in per_error.items()
-            if of_type.intersect(of_error)
-        }
-
-    def _split_by(self, dimension: str) -> Iterable[tuple[str, BitMap64]]:
-        for value, ids in self._reader.values(dimension).items():
-            if part := self._jobs.ids & ids:
-                yield value, part
 
 
 class _RankedValues:

@@ -11,16 +11,24 @@ from django.utils.functional import cached_property
 from pyroaring import BitMap64
 
 from jobs.db import reading, sql
-from jobs.fields import FACETS, Filter
+from jobs.fields import FACETS, FAILURE_COLUMNS, Filter
 from jobs.index.intersections import Intersector, count_each
 from jobs.index.memos import Memo
 from jobs.index.reader import IndexReader
-from jobs.index.terms import MANY_VALUES, Group
+from jobs.index.terms import MANY_VALUES, Group, Values
 from jobs.models import Job, Tag
-from jobs.monitor.selection import protocol
+from jobs.monitor.selection import failed_attempts, protocol
 from jobs.monitor.selection.bitmap_groups import BitmapFailureCounts, BitmapTypeCounts
 from jobs.monitor.selection.plain import SqlSelection
-from jobs.monitor.selection.protocol import FailureCounts, TypeCounts, holding, ranked
+from jobs.monitor.selection.protocol import (
+    FailedAttempts,
+    FailureCounts,
+    FailureKey,
+    Period,
+    TypeCounts,
+    holding,
+    ranked,
+)
 from jobs.monitor.selection.querysets import condition, with_prefix
 from jobs.monitor.snapshots import TagFacet, TimeField
 from jobs.query import Counts, JobPhase, JobQuery, Span
@@ -73,6 +81,8 @@ class BitmapSelection:
     def by_field(self, name: str) -> Counts:
         if not FACETS[name].indexed:
             return self._sql.by_field(name)
+        if self._is_of_attempts(name):
+            return count_each(self.ids, self._values(name))
         if name == "phase":
             return count_each(self.ids, {phase.value: self._in_phase(phase) for phase in JobPhase})
         return self._count_all(name)
@@ -124,19 +134,59 @@ class BitmapSelection:
         periods = self.reader.periods(field, edges, self.ids)[1:-1]
         return [count_each(period, states) for period in periods]
 
-    def by_failure(self) -> FailureCounts:
-        return BitmapFailureCounts(self.reader, self.intersector, self.memo, self.by_value)
+    def by_failure(self, fields: tuple[str, ...]) -> FailureCounts:
+        memo = Memo() if self.query.attempt_filters else self.memo
+        members = memo.get(("groups", fields), partial(self._group_by, fields))
+        return BitmapFailureCounts(self.reader, self.intersector, members, self.by_value)
+
+    def failed_attempts(self, periods: Sequence[Period]) -> list[FailedAttempts]:
+        found = failed_attempts.jobs_by_period(self.query, periods)
+        if (scope := self.query.without_failure()).is_empty:
+            return found
+        is_selected = BitmapSelection(scope, self.reader).ids.__contains__
+        return [
+            {
+                fingerprint: [kept, list(filter(is_selected, final))]
+                for fingerprint, (every, final) in attempts.items()
+                if (kept := list(filter(is_selected, every)))
+            }
+            for attempts in found
+        ]
 
     def by_type(self, wire_names: Collection[str], tags: Collection[JobTag]) -> TypeCounts:
         return BitmapTypeCounts(self.reader, self.ids, self.memo, wire_names)
 
     def _conditions(self) -> Iterator[BitMap64]:
         """For each condition of the query, the jobs that meet it."""
-        given = self.query.filters
+        given = self.query.job_filters
+        if self.query.attempt_filters:
+            # Outside a snapshot of its own, a newer attempt may belong to a job the index lacks.
+            yield failed_attempts.jobs_that_failed(self.query) & self.reader.all_jobs
         yield from (self._passing(each, given[each]) for each in given if each.field.indexed)
         yield from map(self._meeting, self.query.tag_predicates)
         if unindexed := [condition(each, given[each]) for each in given if not each.field.indexed]:
             yield BitMap64(list(Job.objects.filter(*unindexed).values_list("id", flat=True)))
+
+    def _is_of_attempts(self, name: str) -> bool:
+        return name in FAILURE_COLUMNS and bool(self.query.attempt_filters)
+
+    def _values(self, name: str) -> Values:
+        """The jobs under each value of a field. They include jobs outside the selection."""
+        if self._is_of_attempts(name):
+            return failed_attempts.jobs_by_value(self.query, name)
+        return self.reader.values(name)
+
+    def _group_by(self, fields: tuple[str, ...]) -> dict[FailureKey, BitMap64]:
+        groups: dict[FailureKey, BitMap64] = {(): self.ids}
+        for name in fields:
+            values = {v: ids for v, ids in self._values(name).items() if self.ids.intersect(ids)}
+            groups = {
+                (*group, value): members & ids
+                for group, members in groups.items()
+                for value, ids in values.items()
+                if members.intersect(ids)
+            }
+        return groups
 
     def _passing(self, each: Filter, value: Any) -> BitMap64:
         if each.name == "phase":

@@ -17,13 +17,15 @@ from django.db.models import (
     QuerySet,
 )
 
+from jobs.fields import FACETS
 from jobs.index.terms import MANY_VALUES
 from jobs.models import Job, Tag
 from jobs.monitor.selection import protocol
 from jobs.monitor.selection.plain_groups import SqlFailureCounts, SqlTypeCounts
-from jobs.monitor.selection.protocol import FailureCounts, TypeCounts
+from jobs.monitor.selection.protocol import FailedAttempts, FailureCounts, Period, TypeCounts
 from jobs.monitor.selection.querysets import (
     containing,
+    failed_attempts,
     in_phase,
     job_meets,
     matching,
@@ -89,6 +91,9 @@ class SqlSelection:
         return list((ids.distinct() if driver and driver.value is None else ids)[:limit])
 
     def by_field(self, name: str) -> Counts:
+        if self.query.attempt_filters and FACETS[name].of_failure:
+            values = failed_attempts(self.query).values_list(name)
+            return dict(values.annotate(Count("job", distinct=True)))
         jobs = matching(self.query)
         if name != "phase":
             rows = jobs.exclude(**{name: None}).values_list(name).annotate(Count("id"))
@@ -133,8 +138,18 @@ class SqlSelection:
             for since, until in pairwise(edges)
         ]
 
-    def by_failure(self) -> FailureCounts:
-        return SqlFailureCounts(self.query)
+    def by_failure(self, fields: tuple[str, ...]) -> FailureCounts:
+        return SqlFailureCounts(self.query, fields)
+
+    def failed_attempts(self, periods: Sequence[Period]) -> list[FailedAttempts]:
+        rows = failed_attempts(self.query).values_list("fingerprint", "job", "dead_lettered")
+        found: list[FailedAttempts] = [{} for _ in periods]
+        for attempts, (since, until) in zip(found, periods, strict=True):
+            for fingerprint, id, is_final in rows.filter(failed_at__gte=since, failed_at__lt=until):
+                every, final = attempts.setdefault(fingerprint or "", [[], []])
+                every.append(id)
+                final += [id] * bool(is_final)
+        return found
 
     def by_type(self, wire_names: Collection[str], tags: Collection[JobTag]) -> TypeCounts:
         counts = self.by_field("wire_name")

@@ -5,20 +5,27 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from heapq import nsmallest
 from itertools import pairwise
+from typing import Any
 
-from django.db.models import Count, Max, Min, Q
+from django.db.models import Count, Max, Min, Q, QuerySet
 from django.utils.functional import cached_property
 
+from jobs.fields import FAILURE_COLUMNS
 from jobs.index.memos import Memo
 from jobs.monitor.selection.protocol import FailureKey, Ranking, ValueTest
-from jobs.monitor.selection.querysets import matching, tags_within
+from jobs.monitor.selection.querysets import failed_attempts, matching, tags_within
 from jobs.query import Counts, JobQuery, Span
 from jobs.tags import JobTag
 
 
 class SqlFailureCounts:
-    def __init__(self, query: JobQuery) -> None:
-        self._query = query
+    def __init__(self, query: JobQuery, fields: tuple[str, ...]) -> None:
+        # The rows to group are jobs or attempts, and ``_job`` leads from such a row to its job.
+        self._job = "job__" if query.attempt_filters else ""
+        self._fields = [name if name in FAILURE_COLUMNS else self._job + name for name in fields]
+        rows: QuerySet[Any] = failed_attempts(query) if self._job else matching(query)
+        self._rows = rows.filter(**{f"{name}__isnull": False for name in self._fields})
+        self._jobs = Count(f"{self._job}id", distinct=bool(self._job))
         self._values: dict[str, defaultdict[FailureKey, Counts]] = {}
 
     def sizes(self) -> dict[FailureKey, int]:
@@ -32,11 +39,11 @@ class SqlFailureCounts:
         return {group: self._summary[group][1] for group in groups}
 
     def trends(self, groups: Sequence[FailureKey], edges: Sequence[datetime]) -> list[list[int]]:
-        periods = []
+        periods, finished = [], f"{self._job}finished_at"
         for since, until in pairwise(edges):
-            jobs = matching(self._query).filter(finished_at__gte=since, finished_at__lt=until)
-            rows = jobs.values_list("wire_name", "error_type").annotate(Count("id"))
-            periods.append({(wire_name, error_type): n for wire_name, error_type, n in rows})
+            rows = self._rows.filter(**{f"{finished}__gte": since, f"{finished}__lt": until})
+            counted = rows.values_list(*self._fields).annotate(jobs=self._jobs)
+            periods.append({row[:-1]: row[-1] for row in counted})
         return [[period.get(group, 0) for period in periods] for group in groups]
 
     def top_values(
@@ -44,22 +51,20 @@ class SqlFailureCounts:
     ) -> Ranking:
         if key not in self._values:
             self._values[key] = defaultdict(dict)
-            tags = tags_within(self._query).filter(key=key or None)
-            rows = tags.values_list("job__wire_name", "job__error_type", "value")
-            for wire_name, error_type, value, count in rows.annotate(Count("id")):
-                self._values[key][wire_name, error_type][value] = count
+            tags = f"{self._job}tags"
+            rows = self._rows.filter(**{f"{tags}__key": key or None, f"{tags}__isnull": False})
+            values = rows.values_list(*self._fields, f"{tags}__value")
+            for *of_group, value, count in values.annotate(jobs=self._jobs):
+                self._values[key][tuple(of_group)][value] = count
         counts = self._values[key][group].items()
         return nsmallest(limit, ((-n, v) for v, n in counts if n >= min_count and keep(v, n)))
 
     @cached_property
     def _summary(self) -> dict[FailureKey, tuple[int, Span]]:
-        rows = matching(self._query).values_list("wire_name", "error_type")
-        counted = rows.annotate(Count("id"), Min("finished_at"), Max("finished_at"))
-        return {
-            (wire_name, error_type): (size, (first, last))
-            for wire_name, error_type, size, first, last in counted
-            if error_type
-        }
+        finished = f"{self._job}finished_at"
+        rows = self._rows.values_list(*self._fields)
+        counted = rows.annotate(jobs=self._jobs, first=Min(finished), last=Max(finished))
+        return {tuple(group): (size, (first, last)) for *group, size, first, last in counted}
 
 
 class SqlTypeCounts:

@@ -2,6 +2,9 @@
 
 ``SqlSelection`` and ``BitmapSelection`` implement it, and give the same answers. Throughout, the
 key ``""`` means labels, and no count in a ``Counts`` is zero.
+
+Jobs count under each value that would still select them as a filter. So in a query with
+``attempt_filters``, a job's error types and fingerprints are those of the attempts that pass.
 """
 
 from collections.abc import Callable, Collection, Sequence
@@ -15,8 +18,11 @@ from jobs.monitor.snapshots import TagFacet, TimeField
 from jobs.query import Counts, JobQuery, Span
 from jobs.tags import JobTag
 
-FailureKey = tuple[str, str]
-"""The wire name and the error type that the jobs of a failure group share."""
+FailureKey = tuple[str, ...]
+"""The values that the jobs of a failure group share, such as a wire name and an error type."""
+Period = tuple[datetime, datetime]
+FailedAttempts = dict[str, list[list[int]]]
+"""By fingerprint, two lists: each attempt's job id, and those of the attempts that were final."""
 Ranking = list[tuple[int, str]]
 """Pairs of a negated count and a value, which sort most common first."""
 ValueTest = Callable[[str, int], bool]
@@ -62,8 +68,11 @@ class Selection(Protocol):
     def by_period(self, field: TimeField, edges: Sequence[datetime]) -> list[Counts]:
         """Jobs per state, between each two edges."""
 
-    def by_failure(self) -> "FailureCounts":
-        """The jobs grouped by wire name and error type."""
+    def by_failure(self, fields: tuple[str, ...]) -> "FailureCounts":
+        """The jobs grouped by these indexed fields."""
+
+    def failed_attempts(self, periods: Sequence[Period]) -> list[FailedAttempts]:
+        """Those that pass the query's ``attempt_filters``, which it must have, in each period."""
 
     def by_type(self, wire_names: Collection[str], tags: Collection[JobTag]) -> "TypeCounts":
         """The jobs of these types, counted per type and per each of these tags."""

@@ -1,7 +1,9 @@
 """A ``JobQuery`` as plain SQL: the reference that every faster path must equal."""
 
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
+from datetime import UTC, datetime
+from itertools import pairwise, starmap
 from typing import Any
 
 from django.db.models import BooleanField, CharField, Exists, OuterRef, Q, QuerySet, Value
@@ -10,8 +12,8 @@ from django.db.models.functions import Coalesce
 
 from jobs.db import reading, sql
 from jobs.fields import Filter
-from jobs.models import AuditedJob, Job, Tag
-from jobs.query import MAX_JOB_ID, JobPhase, JobQuery, JobState
+from jobs.models import Attempt, AuditedJob, Job, Tag
+from jobs.query import MAX_JOB_ID, JobPhase, JobQuery, JobState, check_aware
 from jobs.tags import JobTagPredicate, checked_key
 
 
@@ -34,14 +36,36 @@ def checked_limit(limit: object, name: str = "limit") -> int:
     return min(limit, MAX_JOB_ID)
 
 
+def checked_edges(edges: Sequence[datetime]) -> Sequence[datetime]:
+    for edge in edges:
+        check_aware(edge, "An edge")
+    # In UTC, because Python compares two times of one zone by their local time.
+    if any(a > b for a, b in pairwise(edge.astimezone(UTC) for edge in edges)):
+        raise ValueError("edges must rise.")
+    return edges
+
+
 def matching(query: JobQuery) -> QuerySet[Job]:
     """The jobs that the query selects, unordered."""
-    jobs = Job.objects.filter(*(condition(each, value) for each, value in query.filters.items()))
+    jobs = Job.objects.filter(*starmap(condition, query.job_filters.items()))
+    if query.attempt_filters:
+        jobs = jobs.filter(id__in=_attempts_passing(query).values("job_id"))
     for predicate in query.tag_predicates:
         jobs = jobs.filter(id__in=tags_matching(predicate).values("job_id"))
     for predicate in query.excluded_tags:
         jobs = jobs.filter(~job_meets(predicate, "id"))
     return jobs
+
+
+def failed_attempts(query: JobQuery) -> QuerySet[Attempt]:
+    """The attempts that pass the query's ``attempt_filters``, of the jobs that pass the rest."""
+    attempts, scope = _attempts_passing(query), query.without_failure()
+    return attempts if scope.is_empty else attempts.filter(job__in=matching(scope).values("id"))
+
+
+def _attempts_passing(query: JobQuery) -> QuerySet[Attempt]:
+    given = query.attempt_filters
+    return Attempt.objects.filter(**{f"{f.field.name}__{f.lookup}": given[f] for f in given})
 
 
 def condition(each: Filter, value: Any) -> Q:

@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
-from itertools import pairwise
 
 from jobs.db import reading
 from jobs.monitor.selection import select
-from jobs.monitor.selection.protocol import FailureCounts, FailureKey
-from jobs.monitor.selection.querysets import checked_limit
+from jobs.monitor.selection.protocol import FailureCounts, FailureKey, Selection
+from jobs.monitor.selection.querysets import checked_edges, checked_limit
 from jobs.monitor.triage.dead_letters import common_keys, dead_letters_of, is_filtered_on
-from jobs.query import JobQuery, check_aware
+from jobs.query import JobQuery
 from jobs.tags import JobTag
 
 
@@ -56,39 +55,41 @@ def get_failure_groups(
     """The largest groups of the query's dead letters, or with ``newest`` those that grew last."""
     limit, top_tags = checked_limit(limit), checked_limit(top_tags, "top_tags")
     offset = checked_limit(offset, "offset")
-    for edge in edges:
-        check_aware(edge, "An edge")
-    if any(a > b for a, b in pairwise(edge.astimezone(UTC) for edge in edges)):
-        raise ValueError("edges must rise.")
+    checked_edges(edges)
     if (narrowed := dead_letters_of(query)) is None:
         return FailureGroups(0, [], 0)
 
     with reading.snapshot():
         jobs = select(narrowed)
-        dead = jobs.by_failure()
+        dead = jobs.by_failure(("wire_name", "error_type"))
         sizes = dead.sizes()
         order = sorted(sizes, key=lambda group: (-sizes[group], group))
         spans = dead.spans(order if newest else order[offset : offset + limit])
         order = sorted(spans, key=lambda g: spans[g][1], reverse=True) if newest else list(spans)
         shown = order[offset : offset + limit] if newest else order
-        keys = common_keys(jobs) if shown and top_tags else []
-
-        def tags_of(group: FailureKey) -> list[TagCount]:
-            find = partial(_top_tags, dead, narrowed, keys, group, sizes[group], top_tags)
-            given = (set(keys), narrowed.tag_predicates, top_tags)
-            return list(dead.memo(group).get("top tags", find, given))
-
         groups = [
-            FailureGroup(
-                *group,
-                sizes[group],
-                *spans[group],
-                trend=trend,
-                top_tags=tags_of(group),
+            FailureGroup(group[0], group[1], sizes[group], *spans[group], trend, tags)
+            for group, trend, tags in zip(
+                shown,
+                dead.trends(shown, edges),
+                top_tags_of(jobs, dead, shown, top_tags),
+                strict=True,
             )
-            for group, trend in zip(shown, dead.trends(shown, edges), strict=True)
         ]
         return FailureGroups(jobs.count(), groups, len(sizes) - len(groups))
+
+
+def top_tags_of(
+    jobs: Selection, dead: FailureCounts, groups: Sequence[FailureKey], limit: int
+) -> list[list[TagCount]]:
+    keys, sizes = common_keys(jobs) if groups and limit else [], dead.sizes()
+    given = (set(keys), jobs.query.tag_predicates, limit)
+
+    def tags_of(group: FailureKey) -> list[TagCount]:
+        find = partial(_top_tags, dead, jobs.query, keys, group, sizes[group], limit)
+        return list(dead.memo(group).get("top tags", find, given))
+
+    return list(map(tags_of, groups))
 
 
 def _top_tags(

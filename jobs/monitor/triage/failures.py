@@ -1,0 +1,109 @@
+"""Failures by fingerprint: their status and their dead letters."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, fields, replace
+from datetime import UTC, datetime
+from typing import Any
+
+from django.db.models import BooleanField
+from django.db.models.expressions import RawSQL
+
+from jobs.db import reading, sql
+from jobs.models import Attempt, FailureRecord
+from jobs.models.failure import with_times
+from jobs.monitor.selection import select
+from jobs.monitor.selection.protocol import ranked
+from jobs.monitor.selection.querysets import checked_limit
+from jobs.monitor.triage.dead_letters import dead_letters_of
+from jobs.monitor.triage.groups import TagCount, top_tags_of
+from jobs.query import Counts, JobQuery, JobState, checked_fingerprint
+from jobs.states import FailureStatus
+
+BY_FINGERPRINT = ("fingerprint",)
+
+_LONG_AGO = datetime(1970, 1, 2, tzinfo=UTC)
+# Within a filter, the latest attempt is looked for among this many of the newest jobs.
+_RECENT_JOBS = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """One way in which a job type fails."""
+
+    fingerprint: str
+    wire_name: str
+    error_type: str
+    location: str | None
+    """The module and function that raised, if a frame was in the application's own code."""
+    status: FailureStatus
+    first_at: datetime
+    last_at: datetime
+    """When the first and the latest attempt failed this way, whatever the query."""
+    dead_letters: int
+    resolved_at: datetime | None = None
+    regressed_at: datetime | None = None
+    """When an attempt that started after ``resolved_at`` first failed this way."""
+
+
+def list_failures(query: JobQuery | None = None, *, limit: int = 20) -> list[Failure]:
+    """The failures that have dead letters within the query, largest first."""
+    limit = checked_limit(limit)
+    with reading.snapshot():
+        largest = ranked(count_dead_letters(query), limit)
+        return load_failures({each.value: each.count for each in largest})
+
+
+def count_dead_letters(query: JobQuery | None) -> Counts:
+    """By fingerprint. Only inside a snapshot."""
+    if (narrowed := dead_letters_of(query)) is None:
+        return {}
+    sizes = select(narrowed).by_failure(BY_FINGERPRINT).sizes()
+    return {fingerprint: size for (fingerprint,), size in sizes.items()}
+
+
+def get_top_tags(
+    query: JobQuery, fingerprints: Collection[str], limit: int
+) -> dict[str, list[TagCount]]:
+    """The most telling tags of the query's jobs, for each of these fingerprints that they have."""
+    with reading.snapshot():
+        jobs = select(query)
+        counts = jobs.by_failure(BY_FINGERPRINT)
+        groups = [group for group in counts.sizes() if group[0] in fingerprints]
+        tags = top_tags_of(jobs, counts, groups, limit)
+    return {group[0]: found for group, found in zip(groups, tags, strict=True)}
+
+
+def get_failure(fingerprint: str) -> Failure | None:
+    try:
+        fingerprint = checked_fingerprint(fingerprint)
+    except ValueError:
+        return None
+    query = JobQuery(state=JobState.DEAD_LETTERED, fingerprint=fingerprint)
+    with reading.snapshot():
+        return next(iter(load_failures({fingerprint: select(query).count()})), None)
+
+
+def find_latest_attempt(fingerprint: str, query: JobQuery) -> tuple[int, int] | None:
+    """The job id and number of the last attempt that failed this way, among the query's jobs."""
+    attempts = Attempt.objects.filter(fingerprint=fingerprint).order_by("-failed_at")
+    with reading.snapshot():
+        if not (scope := query.without_failure()).is_empty:
+            ever = replace(scope, fingerprint=fingerprint, failed_since=_LONG_AGO)
+            attempts = attempts.filter(job__in=select(ever).newest(_RECENT_JOBS, None))
+        return attempts.values_list("job", "number").first()
+
+
+def load_failures(dead_letters: Mapping[str, int]) -> list[Failure]:
+    """In the order given, from the number of dead letters by fingerprint."""
+    found = {}
+    for row in _rows(dead_letters.keys()):
+        row["status"] = FailureStatus("regressed" if row["regressed_at"] else row["status"])
+        found[row["fingerprint"]] = Failure(**row, dead_letters=dead_letters[row["fingerprint"]])
+    return [found[fingerprint] for fingerprint in dead_letters if fingerprint in found]
+
+
+def _rows(fingerprints: Collection[str]) -> list[dict[str, Any]]:
+    among, parameter = sql.among_texts("backwave_failure.fingerprint", fingerprints)
+    records = FailureRecord.objects.filter(RawSQL(among, [parameter], BooleanField()))
+    columns = (field.name for field in fields(Failure) if field.name != "dead_letters")
+    return list(with_times(records).values(*columns)) if fingerprints else []
