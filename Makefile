@@ -4,8 +4,9 @@ PYTHON ?= python3
 VENV ?= .venv
 RUN = $(VENV)/bin/python
 NEWEST = .venv-newest
-PIP_INSTALL = -m pip install --quiet --disable-pip-version-check --no-compile
-INSTALL = $(RUN) $(PIP_INSTALL) --constraint constraints.txt
+# Installs into the environment that holds the target. .ci/run replaces it with uv.
+PIP_INSTALL = $(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile
+INSTALL = $(PIP_INSTALL) --constraint constraints.txt
 
 # Container images often set this. Each process that a test starts would compile Django again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -52,5 +53,5 @@ $(VENV)/.dev: pyproject.toml constraints.txt | $(RUN)
 $(NEWEST)/.dev: pyproject.toml constraints.txt
 	python="$$(.ci/newer-python)" && "$$python" -m venv $(NEWEST)
 	grep -iv '^django==' constraints.txt >$(NEWEST)/constraints.txt
-	$(NEWEST)/bin/python $(PIP_INSTALL) --constraint $(NEWEST)/constraints.txt --editable '.[dev]' 'django>=6.1,<6.2'
+	$(PIP_INSTALL) --constraint $(NEWEST)/constraints.txt --editable '.[dev]' 'django>=6.1,<6.2'
 	touch $@
