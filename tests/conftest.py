@@ -3,21 +3,14 @@ import os
 
 import pytest
 from django.contrib.auth.models import Permission
-from hypothesis import HealthCheck
-from hypothesis import settings as hypothesis_settings
 
 import jobs.db
+from tests.support.examples import load_profile
 from tests.support.processes import Processes
 
-hypothesis_settings.register_profile(
-    "seeded",
-    derandomize=True,
-    database=None,
-    deadline=None,
-    max_examples=50,
-    suppress_health_check=list(HealthCheck),
-)
-hypothesis_settings.load_profile("seeded")
+
+def pytest_configure(config):
+    load_profile(quick=config.option.no_release)
 
 
 def pytest_collection_finish():

@@ -23,6 +23,11 @@ WITHOUT_POSTGRES = (
     "The SQLite suite took every test except those marked `postgres`."
 )
 
+# Each suite has a process for each core, with a database of its own. Together that is more
+# processes than cores, because many tests wait for a lease or a timeout. `worksteal` keeps
+# neighbouring tests in one process, where they share a browser or a fleet of workers.
+IN_PARALLEL = ["--numprocesses=logical", "--maxprocesses=4", "--dist=worksteal"]
+
 
 @dataclass(frozen=True)
 class Suite:
@@ -38,6 +43,7 @@ class Suite:
     def run(self, arguments, *, live):
         """Only one suite can write to the terminal as it goes; the other's output is returned."""
         command = [self.python, "-m", "pytest", "-q", "-rfEs", "-p", "no:cacheprovider"]
+        command += IN_PARALLEL
         if live:
             print(self.heading(), end="", flush=True)
         with tempfile.TemporaryDirectory(prefix="backwave-") as folder:

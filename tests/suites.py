@@ -6,13 +6,14 @@ options below.
 
 from django.db import connection
 
-# With --split, these packages run on one database, and only their `smoke` tests on the other.
-# They reach it through code whose own tests run on both. The choices keep the suites equally long.
+# With --split, these packages and files run on one database, and only their `smoke` tests on the
+# other. They reach it through code whose own tests run on both.
 MAIN_DATABASE = {
-    "api": "postgres",
-    "browser": "sqlite",
-    "celery_fleet": "postgres",
-    "dashboard": "postgres",
+    "tests/api/": "postgres",
+    "tests/browser/": "sqlite",
+    "tests/celery_fleet/": "postgres",
+    "tests/dashboard/": "postgres",
+    "tests/worker/test_executors.py": "sqlite",
 }
 
 
@@ -20,11 +21,15 @@ def pytest_addoption(parser):
     parser.addoption(
         "--split", action="store_true", help="leave out what the other database's suite covers"
     )
-    parser.addoption("--no-release", action="store_true", help="leave out tests marked `release`")
+    parser.addoption(
+        "--no-release",
+        action="store_true",
+        help="leave out tests marked `release`, and give property tests fewer examples",
+    )
 
 
-def databases_for(markers, package, *, split):
-    """The databases on which a test of ``tests.<package>`` runs."""
+def databases_for(markers, path, *, split):
+    """The databases on which a test in the file ``path`` runs."""
     both = {"postgres", "sqlite"}
     if needed := both & markers:
         return needed
@@ -32,7 +37,7 @@ def databases_for(markers, package, *, split):
         return both
     if "database_independent" in markers:
         return {"sqlite"}
-    return {MAIN_DATABASE[package]} if package in MAIN_DATABASE else both
+    return {main for start, main in MAIN_DATABASE.items() if path.startswith(start)} or both
 
 
 def pytest_collection_modifyitems(config, items):
@@ -40,8 +45,7 @@ def pytest_collection_modifyitems(config, items):
     kept, left_out = [], []
     for item in items:
         markers = {marker.name for marker in item.iter_markers()}
-        package = item.nodeid.removeprefix("tests/").partition("/")[0]
-        runs = database in databases_for(markers, package, split=config.option.split)
+        runs = database in databases_for(markers, item.nodeid, split=config.option.split)
         postponed = config.option.no_release and "release" in markers
         (kept if runs and not postponed else left_out).append(item)
     config.hook.pytest_deselected(items=left_out)

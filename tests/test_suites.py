@@ -15,24 +15,27 @@ BOTH = {"postgres", "sqlite"}
 
 
 @pytest.mark.parametrize(
-    ("markers", "package", "split", "whole"),
+    ("markers", "path", "split", "whole"),
     [
-        (set(), "store", BOTH, BOTH),
-        (set(), "dashboard", {"postgres"}, BOTH),
-        ({"smoke"}, "dashboard", BOTH, BOTH),
-        ({"database_independent"}, "dashboard", {"sqlite"}, BOTH),
-        ({"postgres"}, "browser", {"postgres"}, {"postgres"}),
-        ({"sqlite", "smoke"}, "dashboard", {"sqlite"}, {"sqlite"}),
+        (set(), "tests/store/test_a.py", BOTH, BOTH),
+        (set(), "tests/dashboard/test_a.py", {"postgres"}, BOTH),
+        (set(), "tests/worker/test_executors.py", {"sqlite"}, BOTH),
+        (set(), "tests/worker/test_a.py", BOTH, BOTH),
+        ({"smoke"}, "tests/dashboard/test_a.py", BOTH, BOTH),
+        ({"database_independent"}, "tests/dashboard/test_a.py", {"sqlite"}, BOTH),
+        ({"postgres"}, "tests/browser/test_a.py", {"postgres"}, {"postgres"}),
+        ({"sqlite", "smoke"}, "tests/dashboard/test_a.py", {"sqlite"}, {"sqlite"}),
     ],
 )
-def test_where_a_test_runs(markers, package, split, whole):
-    assert databases_for(markers, package, split=True) == split
-    assert databases_for(markers, package, split=False) == whole
+def test_where_a_test_runs(markers, path, split, whole):
+    assert databases_for(markers, path, split=True) == split
+    assert databases_for(markers, path, split=False) == whole
 
 
-@pytest.mark.parametrize("package", MAIN_DATABASE)
-def test_a_package_on_one_database_has_a_smoke_test_for_the_other(package):
-    assert any("mark.smoke" in file.read_text() for file in ROOT.glob(f"tests/{package}/*.py"))
+@pytest.mark.parametrize("path", MAIN_DATABASE)
+def test_what_runs_on_one_database_has_a_smoke_test_for_the_other(path):
+    files = ROOT.glob(f"{path.removesuffix('.py')}*.py")
+    assert any("mark.smoke" in file.read_text() for file in files)
 
 
 def test_without_postgres_the_one_suite_takes_both_shares():

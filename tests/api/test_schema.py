@@ -3,7 +3,7 @@ import schemathesis
 from django.core.wsgi import get_wsgi_application
 from drf_spectacular.generators import SchemaGenerator
 from drf_spectacular.validation import validate_schema
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import (
@@ -13,6 +13,7 @@ from schemathesis.specs.openapi.checks import (
 )
 
 from jobs.filters.filterset import JobFilterSet
+from tests.support.examples import examples
 from tests.support.rows import make_job
 
 OPERATIONS = [
@@ -63,7 +64,7 @@ def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(api_
     cases = [operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]
     statuses = set()
 
-    @settings(max_examples=40)
+    @examples(40)
     @given(st.one_of(cases), st.none() | st.sampled_from(ids), st.booleans())
     def check(case, real_id, real_filter):
         if real_id and case.path_parameters:

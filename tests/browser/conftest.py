@@ -18,7 +18,8 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 
 
 def launch_chromium():
-    names = ("chromium", "chromium-browser", "google-chrome")
+    # The headless shell is the same engine without the browser's own windows, and much cheaper.
+    names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     path = next(filter(None, map(shutil.which, names)), None)
     if path is None:
         pytest.skip("Chromium is not on the PATH.")

@@ -11,6 +11,8 @@ from tests.support.rows import make_job
 pytestmark = pytest.mark.slow
 
 WCAG = {"runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa"], "resultTypes": ["violations"]}
+FIND_VIOLATIONS = """async options =>
+    (await axe.run(options)).violations.map(found => [found.id, found.nodes[0].html])"""
 LOOKS = [("light", 1280), ("dark", 360)]
 
 
@@ -42,11 +44,12 @@ def test_every_page_passes_axe_in_both_themes_and_fits_a_phone(open_page, config
             expect(page.locator("#sidebar .facets")).to_be_attached()
         if page.locator("#histogram").count():
             expect(page.locator("#histogram .chart")).to_be_attached()
+        # Axe.run would load the script again for each look, and send back every rule's result.
+        page.evaluate(axe.axe_script)
         for scheme, width in LOOKS:
             page.emulate_media(color_scheme=scheme)
             page.set_viewport_size({"width": width, "height": 800})
-            for violation in axe.run(page, options=WCAG).response["violations"]:
-                faults.append((path, scheme, violation["id"], violation["nodes"][0]["html"]))
+            faults += [(path, scheme, *found) for found in page.evaluate(FIND_VIOLATIONS, WCAG)]
             if page.evaluate("document.documentElement.scrollWidth") > width:
                 faults.append((path, width, "scrolls sideways"))
     assert faults == []

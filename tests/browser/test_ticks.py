@@ -21,18 +21,17 @@ def ids_in(state):
     return {job.id for job in monitor.list_jobs(JobQuery(state=state))}
 
 
-@pytest.mark.smoke
 def test_jobs_that_a_rival_has_run_do_not_run_again(open_page, processes):
     ids = dead_letters(4)
     processes.manage("backwave_worker")
     operators.requeue_what_a_rival_has_run(open_page, ids)
 
 
-@pytest.mark.smoke
 def test_a_rivals_cancel_is_not_undone(open_page):
     operators.requeue_what_a_rival_has_cancelled(open_page, dead_letters(2))
 
 
+@pytest.mark.smoke
 def test_a_rows_button_keeps_its_meaning(open_page):
     [id] = dead_letters(1)
     page = open_page(JOBS)

@@ -11,7 +11,7 @@ import pytest
 from django.contrib.auth.models import User
 from django.db import models
 from django.utils.safestring import mark_safe
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from jobs import InvalidPayload, JobState, enqueue_many, job, monitor
@@ -26,6 +26,7 @@ from tests.handlers.arguments import (
     describe,
     everything,
 )
+from tests.support.examples import examples
 
 ID = UUID(int=0x5EC2E7)
 
@@ -71,7 +72,7 @@ def received(*args, **kwargs):
 def test_generated_arguments_reach_a_real_worker_unchanged(processes):
     calls = []
 
-    @settings(max_examples=150)
+    @examples(150)
     @given(st.uuids(), st.lists(st.dates(), max_size=2), keyword_arguments)
     def generate(id, days, kwargs):
         calls.append(((id, *days), kwargs))

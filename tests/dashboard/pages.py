@@ -1,5 +1,6 @@
 """Reads pages as a person without JavaScript does: by their text, links and forms."""
 
+from functools import cached_property
 from urllib.parse import urlencode, urlsplit
 
 from bs4 import BeautifulSoup
@@ -25,8 +26,11 @@ class Page:
         self.reader, self.response = reader, response
         self.status = response.status_code
         self.html = response.content.decode()
-        self.soup = BeautifulSoup(self.html, "html.parser")
         self.url = response.wsgi_request.get_full_path()
+
+    @cached_property
+    def soup(self):
+        return BeautifulSoup(self.html, "html.parser")
 
     def text(self, selector=None):
         return text_of(self.soup.select_one(selector) if selector else self.soup)

@@ -4,7 +4,7 @@ import pytest
 from bs4 import BeautifulSoup
 from django.http import QueryDict
 from django.utils import timezone
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from jobs import JobQuery, JobState, JobTag, JobTagPredicate
@@ -12,6 +12,7 @@ from jobs.dashboard.components.pills import FilterPills
 from jobs.dashboard.links import Link
 from jobs.filters.filterset import JobFilterSet
 from tests.dashboard.pages import parsed
+from tests.support.examples import examples
 from tests.support.rows import make_job
 
 text = st.text(
@@ -35,7 +36,7 @@ queries = st.builds(
 
 
 @pytest.mark.database_independent
-@settings(max_examples=100)
+@examples(100)
 @given(queries, tags)
 def test_a_pill_toggles_exactly_its_own_predicate(query, tag):
     link = Link.of_query("jobs", query)

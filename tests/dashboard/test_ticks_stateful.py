@@ -9,13 +9,13 @@ from datetime import timedelta
 
 from django.db import transaction
 from django.utils import timezone
-from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
 
 from jobs import monitor, operations
 from jobs.testing import drain
 from tests.dashboard.pages import HTMX
+from tests.support.examples import examples
 from tests.support.rows import make_job
 
 STATES = ["dead_lettered", "cancelled", "succeeded", "scheduled"]
@@ -110,9 +110,10 @@ class Machine(RuleBasedStateMachine):
 
 
 def test_no_job_that_changed_since_it_was_seen_is_moved(operator):
+    """With fewer than 15 examples, it may never move a job or meet a round trip."""
     tally = Counter()
     run_state_machine_as_test(
-        lambda: Machine(operator, tally), settings=settings(max_examples=15, stateful_step_count=30)
+        lambda: Machine(operator, tally), settings=examples(60, stateful_step_count=30)
     )
     assert tally["moved"], tally
     assert tally["round trips"], tally

@@ -4,7 +4,6 @@ from datetime import timedelta
 from itertools import count
 
 import pytest
-from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -25,6 +24,7 @@ from jobs.testing import drain
 from tests.handlers.monitor import scripted
 from tests.monitor import model
 from tests.monitor.support import Reader, plain_sql, shrink_index
+from tests.support.examples import examples
 
 tag_lists = st.lists(model.tags, max_size=4)
 new_jobs = st.lists(
@@ -178,5 +178,5 @@ class Machine(RuleBasedStateMachine):
 def test_the_index_equals_plain_sql_after_every_step(monkeypatch):
     shrink_index(monkeypatch)
     run_state_machine_as_test(
-        Machine, settings=settings(phases=["generate"], max_examples=12, stateful_step_count=25)
+        Machine, settings=examples(12, phases=["generate"], stateful_step_count=25)
     )

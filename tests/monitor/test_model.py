@@ -2,12 +2,13 @@
 
 import pytest
 from django.db import transaction
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from jobs.index import maintenance
 from tests.monitor import model
 from tests.monitor.support import index_answers, log_rows, plain_sql, shrink_index
+from tests.support.examples import examples
 from tests.support.rows import make_job
 
 jobs = st.fixed_dictionaries(
@@ -23,7 +24,7 @@ jobs = st.fixed_dictionaries(
 
 
 @pytest.mark.django_db
-@settings(max_examples=25)
+@examples(25)
 @given(
     folded=st.lists(jobs, min_size=4, max_size=12),
     logged=st.lists(jobs, max_size=4),

@@ -58,6 +58,7 @@ def test_code_that_works_in_a_script_works_in_a_job(start_worker, processes, met
     wait_until_gone(*pids)
 
 
+@pytest.mark.smoke
 def test_a_timeout_drains_its_executor_while_a_fresh_one_takes_new_work(start_worker, notes):
     stuck, beside = handlers.stuck.enqueue("stuck"), handlers.gated.enqueue("beside")
     start_worker()
@@ -128,6 +129,7 @@ def test_an_executor_that_is_wedged_past_a_timeout_frees_its_other_jobs(start_wo
     assert (reaches(beside, "succeeded").budget, outcomes(beside)) == (2, ["lost", "succeeded"])
 
 
+@pytest.mark.smoke
 def test_a_job_that_kills_its_executor_spares_its_bystanders(start_worker, notes):
     bystanders = [handlers.gated.enqueue(gate) for gate in "ab"]
     killer = executors.killer.enqueue("kill")
@@ -147,6 +149,7 @@ def test_a_job_that_kills_its_executor_spares_its_bystanders(start_worker, notes
     assert worker.poll() is None
 
 
+@pytest.mark.smoke
 def test_a_dead_workers_jobs_run_side_by_side_and_alone_after_a_second_loss(start_worker, notes):
     gates = "abc"
     ids = [handlers.gated.enqueue(gate) for gate in gates]
@@ -163,6 +166,7 @@ def test_a_dead_workers_jobs_run_side_by_side_and_alone_after_a_second_loss(star
         assert (reaches(id, "succeeded").budget, outcomes(id)) == (2, ["lost", "lost", "succeeded"])
 
 
+@pytest.mark.smoke
 def test_isolated_jobs_are_limited_and_one_that_ignores_a_cancel_is_killed(start_worker, notes):
     first, second, third = (executors.isolated.enqueue(gate) for gate in "abc")
     start_worker("--max-isolated=2", "--grace=0.2")
