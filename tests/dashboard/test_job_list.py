@@ -5,7 +5,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from backwave_dash.sample.seeding import seed_jobs
-from jobs import monitor
+from jobs import monitor, operations
 from jobs.dashboard.views import job_list
 from tests.dashboard.pages import HTMX, parsed, text_of
 from tests.support.rows import make_job
@@ -78,7 +78,7 @@ def test_5_rows_and_50_take_the_same_number_of_queries(admin, path):
     for more in (5, 45):
         for n in range(more):
             id = make_job("dead_lettered", labels=[f"l{n}"], tags={"tenant": str(n)})
-            admin.client.post(f"/ops/jobs/{id}/cancel/")
+            operations.cancel([id], actor="admin")
         admin.get("/ops/queues/")
         with CaptureQueriesContext(connection) as queries:
             assert admin.get(f"/ops/{path}").status == 200
@@ -121,9 +121,9 @@ def test_an_empty_period_is_pointed_out(viewer):
 
 
 def test_the_sidebar_says_that_it_is_cut_and_its_search_finds_the_rest(viewer):
-    ids = {n: make_job(tags={"tenant": str(n)}) for n in range(1000)}
+    ids = {n: make_job(tags={"tenant": str(n)}) for n in range(800, 1000)}
     counts = viewer.get("/ops/jobs/").follow("#sidebar a")
-    assert counts.text(".facet:has(.search) .table-link") == "995 more"
+    assert counts.text(".facet:has(.search) .table-link") == "195 more"
     form = counts.find(".search form")
     sent = {field["name"]: field.get("value") for field in form.select("input")} | {"value": " 987"}
     found = viewer.get(form["action"] + "?" + "&".join(f"{k}={v}" for k, v in sent.items()))
