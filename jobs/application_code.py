@@ -8,11 +8,17 @@ from types import FrameType
 
 from django.conf import settings
 
+_HIDE = "__traceback_hide__"
 _LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 
 
 def is_application_frame(frame: FrameType, handler_module: str) -> bool:
-    """``handler_module`` is the name of the module that defines the job's handler."""
+    """``handler_module`` is the name of the module that defines the job's handler.
+
+    A function or module that sets ``__traceback_hide__``, as for Django's error pages, is left out.
+    """
+    if frame.f_globals.get(_HIDE) or _HIDE in frame.f_code.co_varnames:
+        return False
     return _is_own(str(frame.f_globals.get("__name__")), frame.f_code.co_filename, handler_module)
 
 

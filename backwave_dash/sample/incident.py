@@ -1,11 +1,13 @@
-"""The incident that a seed plants: one job type fails in a way of its own, for one tag."""
+"""What is planted: an incident, in which one job type fails for one tag, and a regression."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 
 from backwave_dash.sample import errors, mix
 from backwave_dash.sample import jobs as types
 from backwave_dash.sample.services import Fault
-from jobs import JobTag
+from jobs import JobTag, db, monitor, operations
+from jobs.models import Audit, FailureRecord
 
 _FAULTS = (
     (
@@ -51,3 +53,12 @@ def cause_for(seed: int) -> Cause:
     job_type, fault = _FAULTS[seed % len(_FAULTS)]
     kind = next(kind for kind in mix.WORKLOAD_TYPES if kind.job_type is job_type)
     return Cause(_TAGS[seed % len(_TAGS)], kind, fault)
+
+
+def plant_regression(incident: Incident) -> None:
+    """Mark the largest other failure as resolved two days ago. It has happened again since."""
+    others = (each for each in monitor.list_failures() if each.error_type != incident.error_type)
+    fingerprint, then = next(others).fingerprint, db.now() - timedelta(days=2)
+    operations.resolve_failure(fingerprint, actor="operator", reason="Fixed by today's deploy.")
+    FailureRecord.objects.filter(pk=fingerprint).update(resolved_at=then)
+    Audit.objects.filter(fingerprint=fingerprint).update(at=then)

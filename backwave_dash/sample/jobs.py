@@ -98,8 +98,18 @@ def request_review(tenant: str, order: str, to: str) -> Output:
 
 @job("renew-subscription", labels=["billing", "customers"], max_attempts=3)
 def renew_subscription(tenant: str, cents: int) -> Output:
-    PAYMENTS.call("POST /v1/subscriptions/renew")
+    # Either step can time out, and each is a failure of its own.
+    load_plan()
+    collect_renewal()
     return processed(charged=cents, months=1)
+
+
+def load_plan() -> None:
+    WAREHOUSE.call("SELECT FROM subscription_plans")
+
+
+def collect_renewal() -> None:
+    PAYMENTS.call("POST /v1/subscriptions/renew")
 
 
 @job("deliver-webhook", labels=["webhook", "sync"], timeout=30)

@@ -19,6 +19,8 @@ from jobs.client.context import running
 from jobs.conf import config
 from jobs.crypto import unseal
 from jobs.encoding import encode_exception, encode_output, encode_payload, error_type_of
+from jobs.fingerprints import fingerprint_of, origin_of
+from jobs.store.failures import Cause
 
 RUNS_PER_BAND = 8
 
@@ -39,6 +41,8 @@ class Failure:
     error_type: str
     error: str
     is_permanent: bool
+    cause: Cause
+    fingerprint: str
 
 
 class Recording:
@@ -55,22 +59,34 @@ class Recording:
             self.runs = {
                 band: [self._record_run(band) for _ in range(RUNS_PER_BAND)] for band in mix.CENTS
             }
-        self.service = run.called[0] if run.called else WAREHOUSE
-        chances = {self.failure(fault): fault.chance for fault in self.service.faults}
+        self.services = run.called[: len(run.called) // RUNS_PER_BAND // len(mix.CENTS)] or [
+            WAREHOUSE
+        ]
+        self.seconds = sum(service.seconds for service in self.services)
+        chances = {
+            self.failure(fault, good_calls): fault.chance
+            for good_calls, service in enumerate(self.services)
+            for fault in service.faults
+        }
         self.any_failure = mix.WeightedChoice(chances)
         self.transient_failure = mix.WeightedChoice(
             {failure: chance for failure, chance in chances.items() if not failure.is_permanent}
         )
 
-    def failure(self, fault: Fault) -> Failure:
+    def failure(self, fault: Fault, good_calls: int = 0) -> Failure:
         try:
-            with dry_run(fault):
+            with dry_run(fault, good_calls):
                 self._run(JobContext(0, 1), self._arguments("low"))
                 # Reached by a handler that calls no service, and so cannot fail by itself.
-                self.service.call("SELECT FROM invoice_totals")
+                WAREHOUSE.call("SELECT FROM invoice_totals")
         except fault.exception as error:
             _trim_traceback(error)
-            return Failure(error_type_of(error), encode_exception(error), fault.is_permanent)
+            origin = origin_of(error, self.job_type.handler.module)
+            cause = Cause(self.job_type.wire_name, error_type_of(error), origin)
+            stored = encode_exception(error)
+            return Failure(
+                cause.error_type, stored, fault.is_permanent, cause, fingerprint_of(*cause)
+            )
         raise AssertionError("A dry run with a fault always raises it.")
 
     def _record_run(self, band: str) -> RecordedRun:

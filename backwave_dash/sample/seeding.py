@@ -8,6 +8,7 @@ from backwave_dash.sample.workload import Workload
 from jobs import db
 from jobs.index.maintenance import bulk_load
 from jobs.models import Job
+from jobs.store.failures import register
 
 
 class NotEmpty(Exception):
@@ -31,6 +32,7 @@ def seed_jobs(
                     tables.insert(table, rows)
                 bar.update(len(batch.jobs))
             bar.set_postfix_str("building indexes")
+        register({failure.cause for failure in workload.failures})
     return workload.incident
 
 

@@ -14,6 +14,9 @@ from dataclasses import dataclass, field
 from backwave_dash.sample import errors
 from jobs import Permanent, current_job
 
+# These stand in for client libraries, so a failure's location is the handler that called one.
+__traceback_hide__ = True
+
 STEP_SECONDS = 0.5
 
 
@@ -30,9 +33,10 @@ class Fault:
 
 @dataclass(slots=True)
 class DryRun:
-    """A run in which no call waits, and a call fails if and only if ``fault`` is set."""
+    """A run in which no call waits. With a ``fault``, the call after ``good_calls`` fails."""
 
     fault: Fault | None
+    good_calls: int
     called: list["Service"] = field(default_factory=list)
 
 
@@ -40,8 +44,8 @@ _current_dry_run: ContextVar[DryRun | None] = ContextVar("sample_dry_run", defau
 
 
 @contextmanager
-def dry_run(fault: Fault | None = None) -> Iterator[DryRun]:
-    token = _current_dry_run.set(run := DryRun(fault))
+def dry_run(fault: Fault | None = None, good_calls: int = 0) -> Iterator[DryRun]:
+    token = _current_dry_run.set(run := DryRun(fault, good_calls))
     try:
         yield run
     finally:
@@ -68,7 +72,7 @@ class Service:
     def _draw(self) -> tuple[float, Fault | None]:
         if run := _current_dry_run.get():
             run.called.append(self)
-            return 0, run.fault
+            return 0, run.fault if len(run.called) > run.good_calls else None
         triggered = (fault for fault in self.faults if random.random() < fault.chance)
         return self.seconds * random.uniform(0.4, 1.6), next(triggered, None)
 

@@ -16,10 +16,11 @@ from jobs.crypto import seal
 COLUMNS = {
     "backwave_job": (
         "id, wire_name, queue, enqueued_at, max_attempts, payload, "
-        "state, error_type, due_at, finished_at, attempts, budget, retrying, output"
+        "state, error_type, fingerprint, due_at, finished_at, attempts, budget, retrying, output"
     ),
     "backwave_attempt": (
-        "job_id, number, worker, due_at, started_at, finished_at, outcome, error_type, error"
+        "job_id, number, worker, due_at, started_at, finished_at, outcome, "
+        "error_type, error, fingerprint, failed_at, dead_lettered"
     ),
     "backwave_tag": "job_id, key, value",
 }
@@ -58,6 +59,8 @@ class Workload:
         self._outage = self._recordings[self._cause.kind].failure(self._cause.fault)
         self._seal = lru_cache(maxsize=20_000)(seal)
         self._batch = RowBatch()
+        self.failures: set[Failure] = set()
+        """Those that an attempt has had so far."""
         self.incident = Incident(
             self._cause.tag, self._cause.kind.job_type.wire_name, self._outage.error_type, []
         )
@@ -115,7 +118,7 @@ class Workload:
             state, due = "cancelled", moment + self._rng.uniform(2 * DAY, 14 * DAY)
             finished = _timestamp(moment + self._rng.random() * min(DAY, self._now - moment))
         budget = recording.job_type.max_attempts
-        return state, None, _timestamp(due), finished, 0, budget, False, None
+        return state, None, None, _timestamp(due), finished, 0, budget, False, None
 
     def _run(
         self, id: int, recording: Recording, run: RecordedRun, due: float, scenario: Scenario
@@ -131,33 +134,42 @@ class Workload:
         elif scenario is Scenario.RETRYING or roll > 1 - RETRIED_SHARE:
             failure, failures = recording.transient_failure.draw(rng), 1
 
+        error = (failure.error_type, failure.fingerprint) if failure else ()
         for number in range(1, failures + 1):
-            due_at, ended, finished_at = self._attempt(id, number, recording, due, failure)
-            if failure and number == budget:
-                error_type = failure.error_type
-                return "dead_lettered", error_type, due_at, finished_at, number, 0, False, None
+            is_last = number == budget
+            due_at, ended, finished_at = self._attempt(id, number, recording, due, failure, is_last)
+            if is_last:
+                return "dead_lettered", *error, due_at, finished_at, number, 0, False, None
             due = ended + 5 * 2 ** (number - 1) * rng.uniform(0.75, 1.25)
         if failure and scenario is Scenario.RETRYING:
             due_at = _timestamp(self._now + rng.uniform(20, 600))
-            return "scheduled", failure.error_type, due_at, None, 1, budget - 1, True, None
+            return "scheduled", *error, due_at, None, 1, budget - 1, True, None
 
         number, left = failures + 1, budget - failures
         due_at, _, finished_at = self._attempt(id, number, recording, due, None)
         self._batch.tags.extend([(id, *tag) for tag in run.runtime_tags])
-        return "succeeded", None, due_at, finished_at, number, left, False, run.output
+        return "succeeded", None, None, due_at, finished_at, number, left, False, run.output
 
     def _attempt(
-        self, id: int, number: int, recording: Recording, due: float, failure: Failure | None
+        self,
+        id: int,
+        number: int,
+        recording: Recording,
+        due: float,
+        failure: Failure | None,
+        is_last: bool = True,
     ) -> tuple[str, float, str]:
         """Add one attempt. Returns when it was due, and when it ended as a number and as text."""
         draw = self._rng.random
         started = due + 0.002 + WAITS[recording.job_type.queue] * 3 * draw() ** 2
-        ended = started + recording.service.seconds * (0.4 + 1.2 * draw())
+        ended = started + recording.seconds * (0.4 + 1.2 * draw())
         due_at, finished_at = _timestamp(due), _timestamp(ended)
         worker = WORKERS[int(draw() * len(WORKERS))]
-        end = (
-            ("failed", failure.error_type, failure.error) if failure else ("succeeded", None, None)
-        )
+        end: Row = ("succeeded", None, None, None, None, None)
+        if failure:
+            self.failures.add(failure)
+            error = (failure.error_type, failure.error, failure.fingerprint)
+            end = ("failed", *error, finished_at, is_last)
         self._batch.attempts.append(
             (id, number, worker, due_at, _timestamp(started), finished_at, *end)
         )

@@ -72,3 +72,10 @@ def percent(share: float) -> str:
     if 0.995 <= share < 1:
         return ">99%"
     return f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"
+
+
+def short_location(location: str) -> str:
+    """Without the packages: a table would cut off the function, which says most."""
+    module, _, function = location.partition(":")
+    names = module.split(".")
+    return location if len(names) <= 2 else f"…{names[-1]}:{function}"

@@ -118,10 +118,10 @@
     });
   }
 
-  function watchJob(form) {
+  function watchSubject(form) {
     afterEachRefresh(() => {
-      const now = find("#job")?.dataset.seen ?? form.dataset.seen;
-      find("#job-changed")?.toggleAttribute("hidden", now === form.dataset.seen);
+      const now = find("#job, #failure")?.dataset.seen ?? form.dataset.seen;
+      form.querySelector(".changed-notice")?.toggleAttribute("hidden", now === form.dataset.seen);
     });
   }
 
@@ -129,7 +129,7 @@
     ["#list:has(#select-all)", keepTicks],
     ["#confirmation[data-ticked]", spendTicks],
     ["#confirmation", countIncluded],
-    ["#job-actions", watchJob],
+    [".subject-actions", watchSubject],
   ]) {
     findAll(selector).forEach(start);
   }

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, urlsplit
 from django.urls import resolve
 from django.utils import timezone
 
-from jobs import JobQuery, operations
+from jobs import JobQuery, monitor, operations
 from tests.dashboard.test_console import make_worker
 from tests.support.rows import make_job
 
@@ -56,7 +56,7 @@ def populate(name=str):
 
     add("succeeded", 12, hours_ago=3)
     add("succeeded", 2, hours_ago=50, queue="video")
-    add("dead_lettered", 8, labels=["billing"], error_type=f"shop.{name('Declined')}")
+    add("dead_lettered", 8, labels=["billing"], error_type=f"shop.{name('Declined')}", location=f"shop.{name('billing')}:{name('charge')}")
     add("dead_lettered", 2, hours_ago=50, queue="video", wire_name=name("encode"))
     add("dead_lettered", 3, hours_ago=3, queue="bulk")
     add("cancelled", 2, queue="video")
@@ -67,6 +67,9 @@ def populate(name=str):
     add("succeeded", 1, queue="celery", engine="celery")
     make_worker([name("mail")], expires_in=3600)
     operations.pause_queue(name("bulk"), actor=name("ann"), reason=name("maintenance"))
+    declined, *_, rarest = monitor.list_failures()
+    operations.resolve_failure(declined.fingerprint, actor=name("ann"), reason=name("deployed"))
+    operations.mute_failure(rarest.fingerprint, actor=name("ann"))
     done = operations.prepare_action("requeue", JobQuery(queue=name("bulk")), actor="ann")
     operations.confirm_action(done.id, actor="ann", reason=name("fixed"))
     operations.advance_action(done.id, 60)

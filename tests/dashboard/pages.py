@@ -8,7 +8,7 @@ from django.http import QueryDict
 
 from jobs.filters.filterset import JobFilterSet
 
-OPERATOR = ("view_job", "requeue_job", "cancel_job", "pause_queue", "view_audit")
+OPERATOR = ("view_job", "requeue_job", "cancel_job", "pause_queue", "resolve_failure", "view_audit")
 ADMIN = (*OPERATOR, "view_sensitive_data")
 HTMX = {"HX-Request": "true"}
 

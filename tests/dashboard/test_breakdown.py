@@ -140,11 +140,9 @@ def test_triage_pages_through_every_group(viewer, monkeypatch):
     for name in "abcdee":
         make_job("dead_lettered", wire_name=name)
     pages = [*all_pages(viewer.get("/ops/dead-letters/?queue=default"))]
-    assert [page.texts(".group > :first-child") for page in pages] == [
-        ["e", "a"],
-        ["b", "c"],
-        ["d"],
-    ]
+    names = [page.texts(".group-place") for page in pages]
+    assert (names[0][0], list(map(len, names))) == ("e", [2, 2, 1])
+    assert sorted(name for page in names for name in page) == list("abcde")
     assert "3 to 4 of 5" in pages[1].text("#paging")
 
 
@@ -159,9 +157,9 @@ def test_a_known_failure_that_is_growing_leads_the_overview(viewer):
     for name in "abcde":
         fail(name, 1, 20)
     page = viewer.get("/ops/")
-    assert page.texts("#failures .group > :first-child")[:2] == ["known", "over new"]
-    assert page.follow("#failures a.error", "4").ids == fresh[::-1]
-    assert len(page.follow("#failures footer a", "All 7 groups").texts(".group")) == 7
+    assert page.texts("#failures .group")[:2] == ["TimeoutError known", "TimeoutError new over"]
+    assert page.follow("#failures td a", "4").ids == fresh[::-1]
+    assert len(page.follow("#failures footer a", "See them all").texts(".group")) == 7
 
 
 @pytest.mark.parametrize(("period", "days"), [("24h", 1), ("7d", 7), ("30d", 30)])

@@ -77,13 +77,13 @@ def test_missing_workers_are_warned_of(viewer):
     assert f"host:1 video 1/4 #{running}" in page.text("#workers")
 
 
-def test_a_new_kind_of_failure_leads_the_overview_over_a_later_stray_one(viewer):
+def test_an_incident_leads_the_overview_over_later_stray_failures(viewer):
     for name, hours in [("old", 100), ("old", 0), ("small", 1), ("incident", 3), ("incident", 2)]:
         make_job(
             "dead_lettered", wire_name=name, finished_at=timezone.now() - timedelta(hours=hours)
         )
-    names = viewer.get("/ops/").texts("#failures .group > :first-child")
-    assert names == ["incident new", "small new", "old"]
+    names = viewer.get("/ops/").texts("#failures .group-place")
+    assert (names[0], sorted(names[1:])) == ("incident", ["old", "small"])
 
 
 def test_a_queue_is_paused_and_resumed(operator):
@@ -122,7 +122,7 @@ def test_the_audit_page_filters_pages_and_outlives_jobs_and_users(operator, make
         ("get_breakdown_page", "jobs/breakdown/", "Counting these values took", "More filters"),
         ("get_breakdown_page", "", "The breakdown took", "TimeoutError"),
         ("get_suspects", "dead-letters/", "Looking for suspects took", "TimeoutError"),
-        ("get_failure_groups", "dead-letters/", "Grouping the dead letters took", "stands out"),
+        ("count_jobs", "dead-letters/", "Grouping the dead letters took", "stands out"),
         ("list_workers", "queues/", "Reading the workers took", "Oldest wait"),
     ],
 )

@@ -131,6 +131,12 @@ def test_a_group_is_named_by_its_members_whatever_their_order_and_number(install
     assert failure(together, "first", "second") == failure(together, "second", "first")
 
 
+def test_a_helper_can_leave_the_naming_to_its_callers(install):
+    billing = install("checkout")
+    sys.modules["shop_helpers"].__traceback_hide__ = True
+    assert failure(billing.charge, "helper")[1] == "shop.billing:charge"
+
+
 def test_without_an_application_frame_only_the_type_and_class_count():
     try:
         json.loads("{")

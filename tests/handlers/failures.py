@@ -1,4 +1,5 @@
 from datetime import timedelta
+from pathlib import Path
 
 from jobs import Permanent, job
 
@@ -17,3 +18,8 @@ def charge(missing):
 @job("failures-flood")
 def flood(number):
     raise type(f"Error{number}", (Permanent,), {})
+
+
+@job("failures-fetch", max_attempts=1)
+def fetch(path):
+    return Path(path).read_text()

@@ -8,8 +8,10 @@ from django.core.management import call_command
 from django.core.management.color import no_style
 from django.db import connection
 from django.db.migrations.loader import MigrationLoader
+from django.test import override_settings
 
 from jobs import JobQuery, monitor, operations
+from jobs.store.backfill_failures import backfill_batch
 from jobs.testing import drain
 from tests.releases import interface, stored
 
@@ -64,6 +66,11 @@ def test_what_a_release_stored_opens_whole_and_its_work_goes_on(release):
         restore(release)
     finally:
         call_command("migrate", verbosity=0)
+    assert as_then(stored.read(), release["reading"]) == release["reading"]
+    with override_settings(BACKWAVE={}):  # Without any encryption key.
+        assert [backfill_batch(), backfill_batch()] == [True, False]
+    [failure] = monitor.list_failures()
+    assert (failure.error_type, failure.dead_letters) == ("TimeoutError", 2)
     assert as_then(stored.read(), release["reading"]) == release["reading"]
     assert drain() == 1
     [ran] = monitor.list_jobs(JobQuery(wire_name="client-report"))

@@ -127,7 +127,7 @@ def test_the_incident_is_exactly_one_recent_failure_group(seed):
 def test_a_seed_gives_the_same_jobs_whenever_it_is_loaded():
     def without_times(rows):
         jobs, tags = rows
-        return [(*job[:3], *job[6:8], *job[10:13]) for job in jobs], tags
+        return [(*job[:3], *job[6:9], *job[11:14]) for job in jobs], tags
 
     first = without_times(generated(1000, 1, NOON))
 

@@ -36,13 +36,33 @@ _A_MONDAY = datetime(2001, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True, slots=True)
+class Column:
+    """What one bar shows."""
+
+    since: datetime
+    until: datetime
+    counts: dict[str, int]
+    """By series, from the bottom up. A series is named after its CSS class."""
+    text: str
+    """The end of the bar's title, after its period."""
+    link: Link | None
+
+
+@dataclass(frozen=True, slots=True)
+class LegendEntry:
+    series: str
+    text: str
+    link: Link | None
+
+
+@dataclass(frozen=True, slots=True)
 class Bar:
     x: str
     width: str
     link: Link
     title: str
-    segments: list[tuple[JobState, str, str]]
-    """Each state with its top and its height."""
+    segments: list[tuple[str, str, str]]
+    """Each series with its top and its height."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,51 +71,63 @@ class Chart:
     bars: list[Bar]
     y_labels: list[tuple[int, str]]
     ticks: list[tuple[str, str]]
-    legend: list[tuple[JobState, int, Link]]
+    legend: list[LegendEntry]
     caption: str
 
 
-def bucket_edges(first: datetime, last: datetime, bars: int = MAX_BARS) -> list[datetime]:
+def bucket_edges(first: datetime, last: datetime) -> list[datetime]:
     """Bucket boundaries at round local times, covering ``first`` to ``last``."""
     length = max(last - first, timedelta(0))
     step = next(
-        (s for s in _BUCKET_WIDTHS if length / s <= bars),
-        _BUCKET_WIDTHS[-1] * (length // _BUCKET_WIDTHS[-1] // bars + 1),
+        (s for s in _BUCKET_WIDTHS if length / s <= MAX_BARS),
+        _BUCKET_WIDTHS[-1] * (length // _BUCKET_WIDTHS[-1] // MAX_BARS + 1),
     )
     origin = _A_MONDAY - (formatting.local_time(last).utcoffset() or timedelta(0))
     start, end = (first - origin) // step, (last - origin) // step + 1
     return [origin + step * index for index in range(start, max(end, start + 1) + 1)]
 
 
-def chart(
+def by_state(
     buckets: Sequence[Bucket], during: Callable[[datetime, datetime], Link], field: str, height: int
 ) -> Chart:
-    top = _round_up(max(sum(bucket.counts.values()) for bucket in buckets))
-    slot = 100 / len(buckets)
-    step = buckets[0].until - buckets[0].since
+    def column(bucket: Bucket) -> Column:
+        counts = {state.value: n for state in STACK_ORDER if (n := bucket.counts.get(state))}
+        text = ", ".join(f"{n:,} {formatting.display_name(state)}" for state, n in counts.items())
+        link = during(bucket.since, bucket.until) if counts else None
+        return Column(bucket.since, bucket.until, counts, f": {text}", link)
+
+    whole = during(buckets[0].since, buckets[-1].until)
+    legend = [
+        LegendEntry(state, f"{n:,} {formatting.display_name(state)}", whole.set(state=state))
+        for state in STACK_ORDER
+        if (n := sum(bucket.counts.get(state, 0) for bucket in buckets))
+    ]
+    return draw(list(map(column, buckets)), legend, field, height)
+
+
+def draw(columns: Sequence[Column], legend: list[LegendEntry], what: str, height: int) -> Chart:
+    top = _round_up(max(sum(column.counts.values()) for column in columns))
+    slot = 100 / len(columns)
+    step = columns[0].until - columns[0].since
+    length, zone = formatting.rough_duration(step), timezone.get_current_timezone()
     bars = [
         Bar(
             x=f"{slot * (index + 0.08):.2f}%",
             width=f"{slot * 0.84:.2f}%",
-            link=during(bucket.since, bucket.until),
-            title=_title(bucket, step),
-            segments=_segments(bucket, height / top, height),
+            link=column.link,
+            title=f"{length} from {formatting.exact_time(column.since, zone)}{column.text}",
+            segments=_segments(column, height / top, height),
         )
-        for index, bucket in enumerate(buckets)
-        if any(bucket.counts.values())
+        for index, column in enumerate(columns)
+        if column.link and any(column.counts.values())
     ]
-    whole = during(buckets[0].since, buckets[-1].until)
-    totals = {
-        state: sum(bucket.counts.get(state, 0) for bucket in buckets) for state in STACK_ORDER
-    }
-    zone = timezone.get_current_timezone_name()
     return Chart(
         height=height,
         bars=bars,
         y_labels=[(0, _abbreviate(top)), (height // 2, _abbreviate(top // 2)), (height, "0")],
-        ticks=_ticks(buckets, step),
-        legend=[(state, n, whole.set(state=state)) for state, n in totals.items() if n],
-        caption=f"{field} per {formatting.rough_duration(step)}, {zone}",
+        ticks=_ticks(columns, step),
+        legend=legend,
+        caption=f"{what} per {length}, {timezone.get_current_timezone_name()}",
     )
 
 
@@ -109,28 +141,18 @@ def sparkline(counts: Sequence[int], height: int = 24) -> list[tuple[str, str, s
     ]
 
 
-def _segments(bucket: Bucket, scale: float, height: int) -> list[tuple[JobState, str, str]]:
+def _segments(column: Column, scale: float, height: int) -> list[tuple[str, str, str]]:
     segments, y = [], float(height)
-    for state in STACK_ORDER:
-        if count := bucket.counts.get(state):
+    for series, count in column.counts.items():
+        if count:
             # One failure among thousands must still show.
             size = max(count * scale, MIN_SEGMENT)
             y -= size
-            segments.append((state, f"{y:.1f}", f"{size:.1f}"))
+            segments.append((series, f"{y:.1f}", f"{size:.1f}"))
     return segments
 
 
-def _title(bucket: Bucket, step: timedelta) -> str:
-    counts = (
-        f"{n:,} {formatting.display_name(state)}"
-        for state in STACK_ORDER
-        if (n := bucket.counts.get(state))
-    )
-    length, start = formatting.rough_duration(step), formatting.exact_time(bucket.since)
-    return f"{length} from {start}: {', '.join(counts)}"
-
-
-def _ticks(buckets: Sequence[Bucket], step: timedelta) -> list[tuple[str, str]]:
+def _ticks(buckets: Sequence[Column], step: timedelta) -> list[tuple[str, str]]:
     """About six labels, on times that are round."""
     wanted = step * len(buckets) / 7
     every = next(

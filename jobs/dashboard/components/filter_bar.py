@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from django.utils import timezone
 
@@ -18,11 +18,18 @@ PRESETS = {"15 min": "-15m", "1 h": "-1h", "24 h": "-24h", "7 d": "-7d", "30 d":
 
 PAGE_OPTIONS = {
     "jobs": (),
-    "dead-letters": (),
+    "dead-letters": ("period", "show"),
+    "failure": ("period", "fingerprint"),
     "overview": ("period", "by", "sort"),
     "breakdown": ("by", "search", "sort", "min_jobs"),
 }
 """The pages that the form can return to, with their parameters that are not filters."""
+
+# Those that a page sets itself.
+_FIXED_FILTERS = {
+    "dead-letters": ("state", "phase"),
+    "failure": ("state", "phase", "wire_name", "error_type", "fingerprint"),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,13 +71,15 @@ def describe_parameter(pair: Pair) -> tuple[str, str | None, str]:
     return "field", formatting.display_name(name), value
 
 
-def time_field(link: Link, page: str = "jobs") -> TimeField:
+def time_field(link: Link, page: str = "jobs") -> TimeField | Literal["failed"]:
     """The time field that the page's chart and time presets use."""
-    fields: tuple[TimeField, ...] = ("finished", "enqueued")
+    fields: tuple[TimeField | Literal["failed"], ...] = ("failed", "finished", "enqueued")
     for field in fields:
         if link.get(f"{field}_since") or link.get(f"{field}_until"):
             return field
-    is_finished = page in ("dead-letters", "overview") or link.get("state") in FINISHED_STATES
+    is_finished = (
+        page in ("dead-letters", "failure", "overview") or link.get("state") in FINISHED_STATES
+    )
     return "finished" if is_finished else "enqueued"
 
 
@@ -78,8 +87,7 @@ def filter_bar(link: Link, page: str, submitted: Mapping[str, str] | None = None
     """``submitted`` is the input of an invalid form. Without it, inputs show the active filter."""
     values = dict(link.pairs) if submitted is None else submitted
     field = time_field(link, page)
-    # The page of dead letters sets the state itself.
-    fixed = ("state", "phase") if page == "dead-letters" else ()
+    fixed = _FIXED_FILTERS.get(page, ())
     inputs = {n: f.field for n, f in FILTERS.items() if n not in (*fixed, *TIME_FILTERS)}
     choices = [(n, list(f.choices), values.get(n)) for n, f in inputs.items() if f.choices]
     names = [(n, values.get(n, "")) for n, f in inputs.items() if not f.choices]

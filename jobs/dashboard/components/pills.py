@@ -9,6 +9,7 @@ from django.utils.safestring import SafeString
 from jobs.dashboard.components.markup import escaped
 from jobs.dashboard.links import Link, encode_pair
 from jobs.filters.filterset import is_tag_parameter, parameter
+from jobs.monitor.triage.groups import TagCount
 from jobs.tags import JobTag
 
 # A row shows up to COLLAPSE_ABOVE pills. With more, it shows SHOWN and collapses the rest.
@@ -53,9 +54,14 @@ class PillRenderer:
         self._values.update(values)
         return SafeString(self._template.render(self._context).strip())
 
+    def render_counted(self, tags: Iterable[TagCount], jobs: Link) -> SafeString:
+        """Each with its count, as a link to those of ``jobs`` that have it."""
+        pills = (self.render(t.tag, escaped(str(jobs.add(t.tag))), count=t.count) for t in tags)
+        return SafeString(" ".join(pills))
 
-def pill(tag: JobTag, link: Link, *, count: int | None = None) -> SafeString:
-    return PillRenderer().render(tag, escaped(str(link)), count=count)
+
+def pill(tag: JobTag, link: Link) -> SafeString:
+    return PillRenderer().render(tag, escaped(str(link)))
 
 
 @dataclass(frozen=True, slots=True)

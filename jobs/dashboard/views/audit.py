@@ -24,6 +24,9 @@ ACTION_LABELS = {
     "run_now": "brought forward",
     "pause_queue": "paused",
     "resume_queue": "resumed",
+    "resolve_failure": "resolved",
+    "mute_failure": "muted",
+    "reopen_failure": "reopened",
     "view_sensitive_data": "viewed sensitive data",
     "redact_tags": "redacted tags",
 }
@@ -34,7 +37,7 @@ class AuditRow:
     entry: AuditEntry
     action_label: str
     job_label: str
-    """What it did, in words for the page of one of its jobs."""
+    """What it did, in words for the page of one of its jobs, or of its failure."""
     chips: list[Chip]
     job_ids: list[int]
     actor_link: Link
@@ -66,7 +69,7 @@ def _label(entry: AuditEntry, pronoun: str) -> str:
     if entry.asked_to_stop:
         asked = f"asked{pronoun} to stop"
         return asked if entry.asked_to_stop == entry.moved else f"{label}{pronoun} or {asked}"
-    if entry.action not in list(Action):
+    if entry.action not in list(Action) and not entry.fingerprint:
         return label
     verb, space, particle = label.partition(" ")
     return f"{verb}{pronoun}{space}{particle}"

@@ -28,7 +28,10 @@ def submitted_filter(request: HttpRequest) -> tuple[str, Link, JobFilterSet]:
     given = QueryDict(request.GET.get("filter", ""))
     filters = read_filter(given, also=PAGE_OPTIONS[name])
     options = {option: given.get(option) for option in PAGE_OPTIONS[name]}
-    return name, Link.of_filter(name, filters).set(**options), filters
+    if name == "failure" and not filters.query.fingerprint:
+        raise ErrorPage(400, "This form cannot be read", "A failure's filter has its fingerprint.")
+    arguments = [filters.query.fingerprint] if name == "failure" else []
+    return name, Link.of_filter("jobs", filters).at(name, *arguments).set(**options), filters
 
 
 @page

@@ -7,10 +7,12 @@ from django.http import HttpRequest, HttpResponse
 from jobs import monitor
 from jobs.dashboard.access import page, read_filter
 from jobs.dashboard.components import charts
+from jobs.dashboard.components.failure_history import RecentFailures
 from jobs.dashboard.components.filter_bar import time_field
 from jobs.dashboard.layout import panel, render_fragment
 from jobs.dashboard.links import Link
 from jobs.monitor.snapshots import TimeField
+from jobs.monitor.triage.history import read_history
 from jobs.query import JobQuery
 
 
@@ -21,7 +23,9 @@ def histogram(request: HttpRequest) -> HttpResponse:
     field = time_field(link)
 
     def load() -> dict[str, charts.Chart | None]:
-        edges = edges_for_query(field, query)
+        if field == "failed":
+            return {"chart": _failed_attempts(query, link)}
+        edges = _edges(field, query)
         return {"chart": draw(field, edges, query, link, height=56) if edges else None}
 
     return render_fragment(
@@ -29,16 +33,25 @@ def histogram(request: HttpRequest) -> HttpResponse:
     )
 
 
-def edges_for_query(
-    field: TimeField, query: JobQuery, bars: int = charts.MAX_BARS
-) -> list[datetime]:
+def _failed_attempts(query: JobQuery, link: Link) -> charts.Chart | None:
+    now = monitor.now()
+    last = min(query.failed_until - charts.TIME_RESOLUTION, now) if query.failed_until else now
+    # A job fails after it is enqueued, so the chart need not begin any earlier.
+    if (span := monitor.get_time_span("enqueued", query)) is None:
+        return None
+    first = max(span[0], query.failed_since or span[0])
+    edges = charts.bucket_edges(min(first, last - charts.MIN_PERIOD), last)
+    return RecentFailures(read_history(edges, query), query, link, is_cut=False).chart(height=56)
+
+
+def _edges(field: TimeField, query: JobQuery) -> list[datetime]:
     """From the first matching job until now, or until the end of the filter's range."""
     span = monitor.get_time_span(field, query)
     if span is None:
         return []
     now, until = monitor.now(), getattr(query, f"{field}_until")
     last = max(span[1], min(until - charts.TIME_RESOLUTION, now) if until else now)
-    return charts.bucket_edges(min(span[0], last - charts.MIN_PERIOD), last, bars)
+    return charts.bucket_edges(min(span[0], last - charts.MIN_PERIOD), last)
 
 
 def draw(
@@ -50,4 +63,4 @@ def draw(
         # A bar at either end counts only the jobs inside the filter's range; so must its link.
         return link.during(field, max(since, asked[0] or since), min(until, asked[1] or until))
 
-    return charts.chart(monitor.get_histogram(field, edges, query), during, field, height)
+    return charts.by_state(monitor.get_histogram(field, edges, query), during, field, height)

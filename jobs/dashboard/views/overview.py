@@ -1,41 +1,32 @@
 """The overview page: counts by state, outcomes, newest failures, a tag breakdown and queues."""
 
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
-from django.utils import timezone
 
 from jobs import monitor
 from jobs.dashboard.access import bad_filter, page, read_filter
-from jobs.dashboard.components import charts
 from jobs.dashboard.components.breakdown import breakdown_table, read_sort, table_link
+from jobs.dashboard.components.failure_history import recent_failures
+from jobs.dashboard.components.failure_rows import FailureRow, failure_rows
 from jobs.dashboard.components.filter_bar import PAGE_OPTIONS, chips
 from jobs.dashboard.components.hints import exclusion_hints
+from jobs.dashboard.components.periods import Period, read_period
 from jobs.dashboard.components.queue_table import overview_queues
 from jobs.dashboard.layout import banners, panels, render
 from jobs.dashboard.links import Link
 from jobs.dashboard.views import histogram
-from jobs.dashboard.views.triage import group_rows
 from jobs.filters.filterset import TAG_PREFIX
-from jobs.monitor.listing import MAX_LIMIT
 from jobs.monitor.snapshots import BreakdownOrder
 from jobs.query import JobPhase, JobQuery, JobState
+from jobs.states import FailureStatus
 from jobs.tags import checked_key
 
-PERIODS = {
-    "1h": ("1 h", timedelta(hours=1)),
-    "24h": ("24 h", timedelta(hours=24)),
-    "7d": ("7 d", timedelta(days=7)),
-    "30d": ("30 d", timedelta(days=30)),
-}
 DEFAULT_BREAKDOWN_KEY = "tenant"
 SHOWN_FAILURES = 5
 SHOWN_VALUES = 8
 SHOWN_KEYS = 30
-# The periods have no end, so that they include a job whose worker's clock is ahead.
-_FAR_FUTURE = datetime(9999, 1, 1, tzinfo=UTC)
 
 _TILES = (
     *JobPhase,
@@ -49,9 +40,7 @@ _TILES = (
 @page
 def overview(request: HttpRequest) -> HttpResponse:
     filters = read_filter(request.GET, also=PAGE_OPTIONS["overview"])
-    period, by = request.GET.get("period", "24h"), request.GET.get("by")
-    if period not in PERIODS:
-        raise bad_filter([f"period is one of {', '.join(PERIODS)}."])
+    period, by = read_period(request), request.GET.get("by")
     try:
         key = None if by is None else checked_key(by)
     except ValueError as error:
@@ -59,25 +48,24 @@ def overview(request: HttpRequest) -> HttpResponse:
     query, jobs = filters.query, Link.of_filter("jobs", filters)
     sort = read_sort(request, "failure_rate")
     here = jobs.at("overview").set(**{n: request.GET.get(n) for n in PAGE_OPTIONS["overview"]})
-    # The index answers for whole seconds without asking the table.
-    now = timezone.now().replace(microsecond=0)
-    period_text, length = PERIODS[period]
-    edges = charts.bucket_edges(now - length, now)
-    # The chart's first bar starts at a round time, and counts only what is inside the period.
-    since = max(now - length, query.finished_since or now - length)
+    since = max(period.since, query.finished_since or period.since)
     recent, recent_jobs = replace(query, finished_since=since), jobs.set(finished_since=since)
     context = {
         "section": "overview",
         "live": True,
         "chips": chips(here, "overview"),
-        "period": period_text,
-        "cut_period_start": since if since > now - length else None,
-        "periods": [(text, here.set(period=n), n == period) for n, (text, _) in PERIODS.items()],
-        "triage_link": jobs.at("dead-letters").set(state=None, phase=None),
+        "period": period,
+        "cut_period_start": since if since > period.since else None,
+        "periods": period.tabs(here),
+        "triage_link": jobs.at("dead-letters").set(
+            state=None, phase=None, period=here.get("period")
+        ),
         **panels(
             tiles=lambda: _tiles(query, jobs),
-            outcomes=lambda: histogram.draw("finished", edges, recent, recent_jobs, height=130),
-            failures=lambda: _failures(since, now, query, jobs),
+            outcomes=lambda: histogram.draw(
+                "finished", period.edges, recent, recent_jobs, height=110
+            ),
+            failures=lambda: _failures(period, query, jobs, here),
             queues=overview_queues,
             banners=banners,
             breakdown=lambda: _breakdown(key, sort, recent, recent_jobs, here),
@@ -99,26 +87,25 @@ def _tiles(query: JobQuery, jobs: Link) -> list[tuple[str, int, Link]]:
     return tiles
 
 
-def _failures(since: datetime, now: datetime, query: JobQuery, jobs: Link) -> dict[str, Any]:
-    """The groups that are failing most now: each quarter of the period weighs twice the last."""
-    quarter = max(now - since, timedelta(0)) // timedelta(seconds=4) * timedelta(seconds=1)
-    edges = [*(since + quarter * step for step in range(4)), max(since, _FAR_FUTURE)]
-    found = monitor.get_failure_groups(query, edges=edges, limit=MAX_LIMIT, top_tags=0, newest=True)
-    groups = sorted(
-        found.groups,
-        key=lambda group: (
-            -sum(count * 2**step for step, count in enumerate(group.trend)),
-            group.first_at < since,
-        ),
-    )[:SHOWN_FAILURES]
+def _failures(period: Period, query: JobQuery, jobs: Link, here: Link) -> dict[str, Any]:
+    recent = recent_failures(period, query, jobs)
+    every = failure_rows(query, recent, jobs.set(period=here.get("period")))
+    rows = [row for row in every if row.status != FailureStatus.MUTED]
     return {
-        "rows": [
-            (row, sum(row.group.trend), row.jobs_link.set(finished_since=since))
-            for row in group_rows(groups, jobs)
-        ],
-        "total": len(found.groups) + found.more,
-        "new_since": since,
+        "recent": recent,
+        "chart": recent.chart(height=110),
+        "rows": sorted(rows, key=_urgency, reverse=True)[:SHOWN_FAILURES],
+        "total": len(rows),
+        "muted": len(every) - len(rows),
     }
+
+
+def _urgency(row: FailureRow) -> tuple[bool, int, int, str]:
+    """What is failing most now leads: each quarter of the period weighs twice the one before."""
+    trend = row.trend
+    weight = sum(count * 2 ** (4 * place // len(trend)) for place, count in enumerate(trend))
+    is_unresolved = row.status != FailureStatus.RESOLVED
+    return is_unresolved, weight, row.failure.dead_letters, row.failure.fingerprint
 
 
 def _breakdown(

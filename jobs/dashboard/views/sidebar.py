@@ -117,7 +117,7 @@ def suggestions(request: HttpRequest) -> HttpResponse:
     """What matches the typed ``key`` and ``value``, with counts within the form's filter."""
     name, link, filters = submitted_filter(request)
     query, jobs = filters.query, Link.of_filter("jobs", filters)
-    if name == "dead-letters":
+    if name in ("dead-letters", "failure"):
         query = replace(query, state=JobState.DEAD_LETTERED)
         jobs = jobs.set(state=JobState.DEAD_LETTERED)
     dimension = request.GET.get("dimension", "")

@@ -1,110 +1,101 @@
-"""Dead letters grouped by type and error, and the tags that they have in common."""
+"""Dead letters and recent failed attempts, grouped by failure, and the tags that they share."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
-from django.utils.safestring import SafeString
 
 from jobs import monitor
 from jobs.dashboard.access import bad_filter, page, read_filter
-from jobs.dashboard.components import charts, markup
 from jobs.dashboard.components.bulk_buttons import buttons_for_matching
-from jobs.dashboard.components.filter_bar import filter_bar
+from jobs.dashboard.components.failure_history import recent_failures
+from jobs.dashboard.components.failure_rows import NEW, FailureRow, failure_rows
+from jobs.dashboard.components.filter_bar import PAGE_OPTIONS, filter_bar
 from jobs.dashboard.components.hints import exclusion_hints, hints
 from jobs.dashboard.components.paging import Paging, page_offset
-from jobs.dashboard.components.pills import pill
+from jobs.dashboard.components.periods import Period, read_period
+from jobs.dashboard.components.pills import PillRenderer
+from jobs.dashboard.components.suspects import suspect_rows
 from jobs.dashboard.layout import banners, panel, panels, render, render_fragment
-from jobs.dashboard.links import Link, element_id
-from jobs.dashboard.views import histogram
-from jobs.monitor.triage.groups import FailureGroup
+from jobs.dashboard.links import Link
+from jobs.monitor.triage.failures import get_top_tags
 from jobs.query import JobQuery, JobState
+from jobs.states import FailureStatus
 
 GROUPS = 25
-TREND_BARS = 24
+TOP_TAGS = 3
 
-
-@dataclass(frozen=True, slots=True)
-class GroupRow:
-    id: str
-    group: FailureGroup
-    jobs_link: Link
-    triage_link: Link
-    trend: SafeString
-    pills: list[SafeString]
-
-
-def group_rows(groups: list[FailureGroup], link: Link) -> list[GroupRow]:
-    rows, listed, grouped = [], link.at("jobs"), link.at("dead-letters")
-    for group in groups:
-        narrowed = {"wire_name": group.wire_name, "error_type": group.error_type or None}
-        jobs = listed.set(**narrowed, state=JobState.DEAD_LETTERED)
-        rows.append(
-            GroupRow(
-                id=element_id("group", group.wire_name, group.error_type),
-                group=group,
-                jobs_link=jobs,
-                triage_link=grouped.set(**narrowed, state=None),
-                trend=markup.rectangles(charts.sparkline(group.trend)),
-                pills=[pill(t.tag, jobs.add(t.tag), count=t.count) for t in group.top_tags],
-            )
-        )
-    return rows
+_ORDER = (FailureStatus.REGRESSED, NEW, FailureStatus.OPEN, FailureStatus.RESOLVED)
 
 
 @page
 def dead_letters(request: HttpRequest) -> HttpResponse:
-    filters = read_filter(request.GET, also=["page"])
-    offset = page_offset(request, GROUPS)
+    options = PAGE_OPTIONS["dead-letters"]
+    filters = read_filter(request.GET, also=[*options, "page"])
+    offset, period = page_offset(request, GROUPS), read_period(request)
     if filters.query.phase or filters.query.state not in (None, JobState.DEAD_LETTERED):
         raise bad_filter(["This page shows only dead letters. Leave out state and phase."])
+    if request.GET.get("show") not in (None, "muted"):
+        raise bad_filter(["show can only be muted."])
     query = replace(filters.query, state=JobState.DEAD_LETTERED)
     link = Link.of_filter("dead-letters", filters).set(state=None)
+    here = link.set(**{name: request.GET.get(name) for name in options})
     jobs = link.at("jobs").set(state=JobState.DEAD_LETTERED)
     found = panels(
-        failures=lambda: _failures(query, link, offset),
-        suspects=lambda: _suspects(query, jobs),
+        total=lambda: monitor.count_jobs(query),
+        failures=lambda: _failures(query, period, here, offset),
+        suspects=lambda: suspect_rows(query, jobs),
         banners=banners,
-        exclusion_hints=lambda: exclusion_hints(link, query),
+        exclusion_hints=lambda: exclusion_hints(here, query),
     )
-    total = found["failures"]["found"].total if found["failures"] else 0
     context = {
         "section": "dead-letters",
         "live": True,
         "link": link,
         "jobs_link": jobs,
         "export_link": jobs.at("export"),
-        "bar": filter_bar(link, "dead-letters"),
+        "bar": filter_bar(here, "dead-letters"),
+        "period": period,
+        "periods": period.tabs(here),
         **found,
         "matching_buttons": buttons_for_matching(
-            request, jobs, query, {JobState.DEAD_LETTERED: total}
+            request, jobs, query, {JobState.DEAD_LETTERED: found["total"] or 0}
         ),
     }
-    if total == 0 and link.pairs:
+    if found["total"] == 0 and link.pairs:
         context["hints"] = panel(lambda: hints(link, query))
     return render(request, "triage", context)
 
 
-def _failures(query: JobQuery, link: Link, offset: int) -> dict[str, Any]:
-    edges = histogram.edges_for_query("finished", query, TREND_BARS)
-    found = monitor.get_failure_groups(query, edges=edges, limit=GROUPS, offset=offset)
+def _failures(query: JobQuery, period: Period, here: Link, offset: int) -> dict[str, Any]:
+    plain = here.set(show=None)
+    recent = recent_failures(period, replace(query, state=None), plain.at("jobs").set(period=None))
+    every = failure_rows(query, recent, plain)
+    muted = [row for row in every if row.status == FailureStatus.MUTED]
+    shows_muted = bool(here.get("show"))
+    listed = muted if shows_muted else [row for row in every if row.status != FailureStatus.MUTED]
+    shown = sorted(listed, key=_rank)[offset : offset + GROUPS]
+    tags = get_top_tags(query, {row.failure.fingerprint for row in shown}, TOP_TAGS)
+    pills = PillRenderer()
     return {
-        "found": found,
-        "rows": group_rows(found.groups, link),
-        "since": edges and edges[0],
-        "paging": Paging(link, offset, GROUPS, len(found.groups) + found.more),
+        "recent": recent,
+        "chart": recent.chart(height=90),
+        "rows": [
+            (row, pills.render_counted(tags.get(row.failure.fingerprint, []), row.dead_link))
+            for row in shown
+        ],
+        "paging": Paging(here, offset, GROUPS, len(listed)),
+        "shows_muted": shows_muted,
+        "muted": len(muted),
+        "muted_dead_letters": sum(row.failure.dead_letters for row in muted),
+        "muted_link": here.set(show=None if shows_muted else "muted"),
+        "ungrouped": monitor.count_jobs(query) - sum(row.failure.dead_letters for row in every),
     }
 
 
-def _suspects(query: JobQuery, jobs: Link) -> list[dict[str, Any]]:
-    return [
-        {
-            "found": suspect,
-            "link": (link := jobs.add(suspect.tag)),
-            "pill": pill(suspect.tag, link),
-        }
-        for suspect in monitor.get_suspects(query, limit=3)
-    ]
+def _rank(row: FailureRow) -> tuple[int, int, int, str]:
+    place = _ORDER.index(row.status) if row.status in _ORDER else 0
+    return place, -row.failure.dead_letters, -row.recent_jobs, row.failure.fingerprint
 
 
 @page

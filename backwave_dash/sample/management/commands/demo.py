@@ -9,6 +9,7 @@ from django.core.management import call_command
 from django.core.management.base import BaseCommand, CommandError
 
 from backwave_dash.sample import child_worker, traffic
+from backwave_dash.sample.incident import plant_regression
 from backwave_dash.sample.jobs import QUEUES
 from backwave_dash.sample.seeding import NotEmpty, seed_jobs
 from backwave_dash.server import listen
@@ -40,7 +41,7 @@ class Command(BaseCommand):
         with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as running:
             call_command("migrate", verbosity=0)
             try:
-                seed_jobs(JOBS, progress=verbosity > 0)
+                plant_regression(seed_jobs(JOBS, progress=verbosity > 0))
             except NotEmpty:
                 traffic.skip_downtime()
             worker = child_worker.start("--queues", ",".join(QUEUES), "--grace", "5")

@@ -1,0 +1,176 @@
+"""The page of one failure, and resolving, muting and reopening it."""
+
+from dataclasses import replace
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+
+from jobs import monitor, operations
+from jobs.dashboard.access import (
+    ErrorPage,
+    action,
+    bad_filter,
+    has_permission,
+    next_url,
+    page,
+    read_filter,
+    require_permission,
+)
+from jobs.dashboard.components.bulk_buttons import buttons_for_matching
+from jobs.dashboard.components.failure_history import recent_failures
+from jobs.dashboard.components.failure_rows import shown_status
+from jobs.dashboard.components.filter_bar import PAGE_OPTIONS, filter_bar
+from jobs.dashboard.components.hints import exclusion_hints
+from jobs.dashboard.components.periods import Period, read_period
+from jobs.dashboard.components.pills import PillRenderer
+from jobs.dashboard.components.rows import job_rows
+from jobs.dashboard.components.suspects import suspect_rows
+from jobs.dashboard.layout import banners, panel, panels, render
+from jobs.dashboard.links import Link, route
+from jobs.dashboard.views import audit
+from jobs.fingerprints import OTHER_ERRORS
+from jobs.monitor.triage.failures import Failure, find_latest_attempt, get_top_tags
+from jobs.operations.failures import set_status
+from jobs.operations.values import MAX_REASON_LENGTH, ActionRefused
+from jobs.query import JobPhase, JobQuery, JobState
+from jobs.states import FailureStatus
+
+TOP_TAGS = 8
+SHOWN_JOBS = 5
+SHOWN_NOTES = 20
+
+CHANGES = {
+    "resolve": FailureStatus.RESOLVED,
+    "mute": FailureStatus.MUTED,
+    "reopen": FailureStatus.OPEN,
+}
+_OFFERED = {
+    FailureStatus.OPEN: ("resolve", "mute"),
+    FailureStatus.REGRESSED: ("resolve", "mute"),
+    FailureStatus.RESOLVED: ("reopen", "mute"),
+    FailureStatus.MUTED: ("reopen", "resolve"),
+}
+
+
+@page
+def failure_page(request: HttpRequest, fingerprint: str) -> HttpResponse:
+    filters, period = read_filter(request.GET, also=PAGE_OPTIONS["failure"]), read_period(request)
+    if not (loaded := panel(lambda: [_find(fingerprint)])):
+        return render(request, "failure", {"section": "dead-letters", "live": True})
+    (failure,), given = loaded, filters.query
+    if given.state or given.phase or given.fingerprint not in (None, failure.fingerprint):
+        raise bad_filter(["This page shows one failure. Leave out state, phase and fingerprint."])
+    query = replace(given, fingerprint=failure.fingerprint)
+    jobs = Link.of_filter("jobs", filters).set(fingerprint=failure.fingerprint)
+    here = jobs.at("failure", failure.fingerprint).set(period=request.GET.get("period"))
+    dead, dead_link = (
+        replace(query, state=JobState.DEAD_LETTERED),
+        jobs.set(state=JobState.DEAD_LETTERED),
+    )
+    found = panels(
+        jobs=lambda: _jobs(request, query, period, jobs),
+        suspects=lambda: suspect_rows(dead, dead_link),
+        evidence=lambda: _evidence(request, failure, given),
+        notes=lambda: _notes(request, failure),
+        banners=banners,
+        exclusion_hints=lambda: exclusion_hints(here, query),
+    )
+    if found["evidence"] and found["evidence"].get("is_shown"):
+        operations.record_sensitive_view(found["evidence"]["job_id"], actor=request.user)
+    context = {
+        "section": "dead-letters",
+        "live": True,
+        "failure": failure,
+        "status": shown_status(failure),
+        "is_overflow": failure.error_type == OTHER_ERRORS,
+        "type_link": Link.to("jobs").set(wire_name=failure.wire_name),
+        "changes": _OFFERED[failure.status] if has_permission(request, "resolve_failure") else (),
+        "max_reason": MAX_REASON_LENGTH,
+        "bar": filter_bar(here, "failure"),
+        "period": period,
+        "periods": period.tabs(here.set(fingerprint=None)),
+        **found,
+    }
+    return render(request, "failure", context)
+
+
+@action
+def change_status(request: HttpRequest, fingerprint: str, name: str) -> HttpResponse:
+    if name not in CHANGES:
+        raise ErrorPage(404, "No such action", f"The actions are {', '.join(CHANGES)}.")
+    require_permission(request, "resolve_failure")
+    fingerprint, status = _find(fingerprint).fingerprint, CHANGES[name]
+    seen = next((each for each in FailureStatus if each == request.POST.get("seen")), None)
+    note = request.POST.get("reason", "").strip()
+    unsaved = f" Your note was not saved: “{note}”" if note else ""
+    try:
+        if set_status(fingerprint, status, actor=request.user, reason=note, seen=seen):
+            messages.success(request, f"The failure is now {status}.", fail_silently=True)
+        else:
+            text = f"The failure was {status} already.{unsaved}"
+            messages.warning(request, text, fail_silently=True)
+    except ActionRefused as refusal:
+        messages.warning(request, f"Nothing was changed. {refusal}{unsaved}", fail_silently=True)
+    return HttpResponseRedirect(next_url(request, route("failure", fingerprint)))
+
+
+def _find(fingerprint: str) -> Failure:
+    if failure := monitor.get_failure(fingerprint):
+        return failure
+    raise ErrorPage(404, "No such failure", f"None has the fingerprint “{fingerprint[:40]}”.")
+
+
+def _jobs(request: HttpRequest, query: JobQuery, period: Period, jobs: Link) -> dict[str, Any]:
+    """The jobs that have this failure now, and those that had it in the period."""
+    assert query.fingerprint
+    recent = recent_failures(period, query, jobs)
+    dead, dead_link = (
+        replace(query, state=JobState.DEAD_LETTERED),
+        jobs.set(state=JobState.DEAD_LETTERED),
+    )
+    count = monitor.count_jobs(dead)
+    # Before anything is dead, and after a requeue, the recent jobs say whom it hit.
+    shown, shown_link = (dead, dead_link) if count else (recent.query, recent.link)
+    tags = get_top_tags(shown, [query.fingerprint], TOP_TAGS).get(query.fingerprint, [])
+    newest = monitor.list_jobs(shown, limit=SHOWN_JOBS)
+    return {
+        "recent": recent,
+        "chart": recent.chart(height=110),
+        "dead_letters": count,
+        "dead_link": dead_link,
+        "buttons": buttons_for_matching(request, dead_link, dead, {JobState.DEAD_LETTERED: count}),
+        "retrying": monitor.count_jobs(replace(query, phase=JobPhase.RETRYING)),
+        "retrying_link": jobs.set(phase=JobPhase.RETRYING),
+        "pills": PillRenderer().render_counted(tags, shown_link),
+        "rows": job_rows(newest, shown_link, selectable=False, may_requeue=False),
+        "shown": count or recent.history.jobs,
+        "shown_link": shown_link,
+    }
+
+
+def _evidence(request: HttpRequest, failure: Failure, query: JobQuery) -> dict[str, Any]:
+    if not (latest := find_latest_attempt(failure.fingerprint, query)):
+        return {"job_id": None}
+    job_id, number = latest
+    found: dict[str, Any] = {"job_id": job_id, "number": number}
+    if has_permission(request, "view_sensitive_data") and (
+        data := monitor.get_sensitive_data(job_id)
+    ):
+        error = next((each for each in data.errors if each.attempt == number), None)
+        found |= {"is_shown": True, "error": error, "unreadable": data.unreadable}
+    return found
+
+
+def _notes(request: HttpRequest, failure: Failure) -> dict[str, Any]:
+    """Who changed the status and why. Without ``view_audit``, only the user's own changes."""
+    sees_all = has_permission(request, "view_audit")
+    actor = None if sees_all else str(request.user.get_username())
+    entries = monitor.list_audit(
+        fingerprint=failure.fingerprint, actor=actor, limit=SHOWN_NOTES + 1
+    )
+    return {
+        "rows": audit.audit_rows(entries[:SHOWN_NOTES]),
+        "has_more": len(entries) > SHOWN_NOTES,
+        "sees_all": sees_all,
+    }
