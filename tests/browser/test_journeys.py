@@ -28,7 +28,7 @@ def dead_letter(transactional_db):
 
 @pytest.mark.smoke
 def test_from_a_pill_to_a_requeued_job_that_runs(open_page, dead_letter, processes):
-    processes.manage("backwave_worker")
+    processes.manage("backwave_worker", "--skip-checks")
     page = open_page("/ops/jobs/")
     page.locator(f"#job-{dead_letter} .pill").click()
     expect(page.locator("#total")).to_have_text("2 jobs")

@@ -23,7 +23,7 @@ def ids_in(state):
 
 def test_jobs_that_a_rival_has_run_do_not_run_again(open_page, processes):
     ids = dead_letters(4)
-    processes.manage("backwave_worker")
+    processes.manage("backwave_worker", "--skip-checks")
     operators.requeue_what_a_rival_has_run(open_page, ids)
 
 

@@ -288,6 +288,6 @@ def test_the_command_with_the_index_switched_off(configure, capsys):
 def test_a_worker_builds_the_index(processes, monkeypatch):
     monkeypatch.undo()
     maintenance.switch_off()
-    processes.manage("backwave_worker", "--maintenance-only")
+    processes.manage("backwave_worker", "--skip-checks", "--maintenance-only")
     wait_for(index_answers, "the worker to build the index")
     assert find_differences() == []

@@ -46,7 +46,7 @@ def test_a_worker_heeds_a_pause_a_resume_and_a_cancellation(processes, tmp_path)
     operations.pause_queue("default")
     id = gated.enqueue("never", heed=True)
     witness = echo.using(queue="other").enqueue()
-    processes.manage("backwave_worker", "--lease", 6, **{NOTES: str(tmp_path)})
+    processes.manage("backwave_worker", "--skip-checks", "--lease", 6, **{NOTES: str(tmp_path)})
     wait_for(lambda: monitor.get_job(witness).state == "succeeded")
     assert monitor.get_job(id).attempts == 0
 
@@ -66,7 +66,7 @@ def test_a_worker_finishes_the_action_of_a_killed_process(processes):
     command.send_signal(signal.SIGKILL)
     command.wait()
 
-    processes.manage("backwave_worker", "--maintenance-only")
+    processes.manage("backwave_worker", "--skip-checks", "--maintenance-only")
 
     wait_for(lambda: not operations.list_unfinished_actions())
     [entry] = monitor.list_audit()
@@ -77,7 +77,9 @@ def test_a_worker_finishes_the_action_of_a_killed_process(processes):
 @pytest.mark.slow
 def test_two_workers_enqueues_and_a_bulk_requeue_at_once(processes, together):
     many_dead_letters(1200)
-    workers = [processes.manage("backwave_worker", "--concurrency", 50) for _ in range(2)]
+    workers = [
+        processes.manage("backwave_worker", "--skip-checks", "--concurrency", 50) for _ in range(2)
+    ]
     wait_for(lambda: len(monitor.list_workers()) == 2)
 
     result, _ = together(

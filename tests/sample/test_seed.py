@@ -38,7 +38,7 @@ def generated(jobs, seed, now):
 
 
 def work(processes):
-    worker = processes.manage("backwave_worker", "--burst", "--concurrency", 32)
+    worker = processes.manage("backwave_worker", "--skip-checks", "--burst", "--concurrency", 32)
     assert worker.wait() == 0
 
 
