@@ -34,7 +34,10 @@ def test_every_page_passes_axe_in_both_themes_and_fits_a_phone(open_page, config
     paths = ["", "jobs/", f"jobs/?state=dead_lettered&has={long}", "jobs/?label=none"]
     paths += ["jobs/facets/", f"jobs/{odd}/", f"jobs/{min(incident.job_ids)}/", "dead-letters/"]
     paths += ["queues/", "audit/", f"actions/{asked.id}/", f"actions/{done.id}/", "jobs/?tenant=1"]
-    paths += [f"actions/{asked.id}/jobs/", f"failures/{monitor.get_job(incident.job_ids[0]).fingerprint}/"]
+    paths += [
+        f"actions/{asked.id}/jobs/",
+        f"failures/{monitor.get_job(incident.job_ids[0]).fingerprint}/",
+    ]
     paths += ["jobs/breakdown/?by=tag.tenant&sort=failure_rate&not.label=Billing&not.has=order"]
     paths += ["jobs/filter/?enqueued_since=1/2/26", "../sign-in/"]
     page, axe, faults = open_page("/ops/audit/"), Axe(), []

@@ -56,7 +56,13 @@ def populate(name=str):
 
     add("succeeded", 12, hours_ago=3)
     add("succeeded", 2, hours_ago=50, queue="video")
-    add("dead_lettered", 8, labels=["billing"], error_type=f"shop.{name('Declined')}", location=f"shop.{name('billing')}:{name('charge')}")
+    add(
+        "dead_lettered",
+        8,
+        labels=["billing"],
+        error_type=f"shop.{name('Declined')}",
+        location=f"shop.{name('billing')}:{name('charge')}",
+    )
     add("dead_lettered", 2, hours_ago=50, queue="video", wire_name=name("encode"))
     add("dead_lettered", 3, hours_ago=3, queue="bulk")
     add("cancelled", 2, queue="video")
