@@ -1,6 +1,7 @@
 from importlib import import_module
 
 from django.apps import AppConfig
+from django.conf import settings
 from django.db.models.signals import post_migrate, pre_migrate
 from django.utils.module_loading import autodiscover_modules
 
@@ -17,6 +18,8 @@ class BackwaveConfig(AppConfig):
     def ready(self) -> None:
         from jobs.index import maintenance  # It needs the models.
 
+        # A test runner has not replaced them yet.
+        self.real_databases = {alias: db.get("NAME") for alias, db in settings.DATABASES.items()}
         import_module("jobs.checks")
         pre_migrate.connect(maintenance.before_migrate, sender=self)
         post_migrate.connect(maintenance.after_migrate, sender=self)

@@ -1,4 +1,4 @@
-from jobs.models.celery import CeleryTask
+from jobs.models.celery import CeleryTask, CeleryWorker
 from jobs.models.failure import FailureRecord
 from jobs.models.index import IndexBitmap, IndexLog, IndexVersion
 from jobs.models.job import Attempt, Job, Tag
@@ -12,6 +12,7 @@ __all__ = [
     "Bulk",
     "BulkJob",
     "CeleryTask",
+    "CeleryWorker",
     "FailureRecord",
     "IndexBitmap",
     "IndexLog",

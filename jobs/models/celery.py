@@ -1,4 +1,4 @@
-"""Links jobs to Celery task ids. This module loads without Celery installed."""
+"""Celery's task ids and workers. This module loads without Celery installed."""
 
 from django.db import models
 from django.db.models import Q
@@ -16,6 +16,9 @@ class CeleryTask(Model):
     task_id = ExactTextField(max_length=MAX_TASK_ID_LENGTH)
     # Task.replace() hands its id to another task, one level deeper, which is another job.
     nesting = models.IntegerField(default=0)
+    # Each publish marks its message, since a caller may use one id for several tasks. NULL if the
+    # publisher ran 0.1.0, or did not have the integration.
+    publication = ExactTextField(max_length=32, null=True)
     # True once a requeue has given the job a newer id.
     superseded = models.BooleanField(default=False)
     # True once a process that has the task's code has reported its labels and retry limit.
@@ -36,10 +39,8 @@ class CeleryTask(Model):
     _message = models.TextField(db_column="message", null=True)
 
     class Meta(Model.Meta):
-        constraints = [
-            models.UniqueConstraint(name="backwave_celery_task_id", fields=["task_id", "nesting"])
-        ]
         indexes = [
+            models.Index(name="backwave_celery_by_id", fields=["task_id"]),
             models.Index(
                 name="backwave_celery_expires",
                 fields=["expires_at"],
@@ -49,3 +50,17 @@ class CeleryTask(Model):
                 name="backwave_celery_revoking", fields=["id"], condition=Q(revoking=True)
             ),
         ]
+
+
+class CeleryWorker(Model):
+    """A Celery worker. It is no ``Worker``, since each of those counts as doing maintenance."""
+
+    # Its node name and the id of its main process. Attempt.worker starts with the same text.
+    name = ExactTextField(max_length=300, unique=True)
+    # Those that it consumes from at the moment. An empty list means none.
+    queues = models.JSONField(default=list)
+    concurrency = models.IntegerField()
+    stopping = models.BooleanField(default=False)
+    started_at = models.DateTimeField()
+    seen_at = models.DateTimeField()
+    expires_at = models.DateTimeField()

@@ -7,12 +7,12 @@ from jobs.tags import checked_text
 
 
 def find_job_id(task_id: str) -> int | None:
-    """The job with this Celery id. If a task and its replacement share it, the replacement."""
+    """The job with this Celery id. If several share it, as a replacement does, the newest."""
     try:
         checked_text(task_id, "A task id", MAX_TASK_ID_LENGTH)
     except ValueError:
         return None
-    found = CeleryTask.objects.filter(task_id=task_id).order_by("-nesting")
+    found = CeleryTask.objects.filter(task_id=task_id).order_by("-id")
     return found.values_list("job_id", flat=True).first()
 
 

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from jobs import db
 from jobs.fields import INDEX_FORMAT
-from jobs.models import Worker
+from jobs.models import CeleryWorker, Worker
 from jobs.store import postgres, sqlite
 from jobs.store.finish import AttemptKey
 from jobs.store.postgres_session import fetch, fetch_postgres
@@ -56,8 +56,10 @@ def sign_off(worker: str) -> None:
 
 
 def forget_dead_workers() -> None:
-    dead = Worker.objects.filter(expires_at__lt=db.now() - timedelta(minutes=5))
-    # Looking first avoids SQLite's write lock.
-    if dead.exists():
-        with db.writing():
-            dead.delete()
+    long_ago = db.now() - timedelta(minutes=5)
+    for workers in (Worker.objects, CeleryWorker.objects):
+        dead = workers.filter(expires_at__lt=long_ago)
+        # Looking first avoids SQLite's write lock.
+        if dead.exists():
+            with db.writing():
+                dead.delete()

@@ -248,30 +248,3 @@ WHERE state = 'running' AND %(worker)s = (
 
 # The table locks that a renewal needs.
 WAIT_FOR_WRITERS = "LOCK backwave_job, backwave_attempt, backwave_worker IN ROW EXCLUSIVE MODE"
-
-# Celery. The migration 0005_celery_functions defines the two functions. Every task waits for this
-# transaction, so BEGIN and COMMIT share the calls' round trips. The number in the first argument
-# is the class of our advisory locks, which keeps them apart from the host's.
-
-BEGIN_AND_READ_CELERY_TASKS = """
-BEGIN ISOLATION LEVEL READ COMMITTED;
-SELECT backwave_celery_read(1113015141, %(lock_keys)s, %(task_ids)s)
-"""
-
-LOCK_CELERY_TASK_ID = "SELECT pg_advisory_xact_lock(1113015141, %(lock_key)s)"
-
-INSERT_CELERY_JOBS = """
-INSERT INTO backwave_job (engine, wire_name, queue, payload, output, state, error_type, enqueued_at,
-    due_at, finished_at, attempts, max_attempts, budget, retrying, lease_expires_at,
-    cancel_requested)
-SELECT engine, wire_name, queue, payload, output, state, error_type, enqueued_at,
-    due_at, finished_at, attempts, max_attempts, budget, retrying, lease_expires_at,
-    cancel_requested
-FROM json_populate_recordset(NULL::backwave_job, %(jobs)s) RETURNING id
-"""
-
-WRITE_CELERY_CHANGES_AND_COMMIT = """
-SELECT backwave_celery_write(
-    %(job_ids)s, %(task_ids)s, %(jobs)s, %(tasks)s, %(new_tasks)s, %(attempts)s, %(tags)s);
-COMMIT
-"""

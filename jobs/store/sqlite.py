@@ -134,36 +134,3 @@ SELECT id, attempts, cancel_requested FROM backwave_job job
 WHERE state = 'running' AND %(worker)s = (
     SELECT worker FROM backwave_attempt WHERE job_id = job.id AND number = job.attempts)
 """
-
-# Celery
-
-READ_CELERY_TASKS = """
-SELECT task.id, task_id, nesting, job_id, superseded, declared, revoking, expires_at, runs,
-    state, error_type, enqueued_at, due_at, finished_at, attempts, max_attempts, budget, retrying,
-    lease_expires_at, cancel_requested
-FROM backwave_job job JOIN backwave_celerytask task ON task.job_id = job.id
-WHERE task_id IN (SELECT value FROM json_each(%(task_ids)s))
-"""
-
-INSERT_CELERY_TASK = """
-INSERT INTO backwave_celerytask (job_id, task_id, nesting, superseded, obstacle, later_tags,
-    message, declared, revoking, expires_at, runs)
-VALUES (%(job_id)s, %(task_id)s, %(nesting)s, %(superseded)s, %(obstacle)s, %(later_tags)s,
-    %(message)s, %(declared)s, %(revoking)s, %(expires_at)s, %(runs)s)
-"""
-
-UPDATE_CELERY_TASK = """
-UPDATE backwave_celerytask
-SET declared = %(declared)s, revoking = %(revoking)s, expires_at = %(expires_at)s, runs = %(runs)s
-WHERE id = %(id)s
-"""
-
-UPSERT_CELERY_ATTEMPT = """
-INSERT INTO backwave_attempt (job_id, number, worker, due_at, started_at, finished_at, outcome,
-    error_type, warnings, error)
-VALUES (%(job_id)s, %(number)s, %(worker)s, %(due_at)s, %(started_at)s, %(finished_at)s,
-    %(outcome)s, %(error_type)s, %(warnings)s, %(error)s)
-ON CONFLICT (job_id, number) DO UPDATE
-SET finished_at = excluded.finished_at, outcome = excluded.outcome,
-    error_type = excluded.error_type, warnings = excluded.warnings, error = excluded.error
-"""

@@ -1,8 +1,9 @@
 import gc
 
 import pytest
+from kombu import pools
 
-from jobs.integrations.celery import flush, install
+from jobs.integrations.celery import flush, host_tests, install
 from jobs.operations import engines
 from tests.celery_fleet import tasks
 from tests.celery_fleet.fleet import (
@@ -13,6 +14,13 @@ from tests.celery_fleet.fleet import (
     wait_until_ready,
 )
 from tests.support.processes import Processes
+from tests.support.rabbitmq import find_rabbitmq, start_rabbitmq
+
+
+@pytest.fixture(autouse=True)
+def as_in_production(monkeypatch):
+    """In a host's test run the recorder would write each report at once."""
+    monkeypatch.setattr(host_tests, "is_running", lambda: False)
 
 
 @pytest.fixture(scope="package")
@@ -52,6 +60,28 @@ def broker(redis_url, transactional_db, configure):
     yield tasks.app
     assert flush(60)
     engines.registered.clear()
+
+
+@pytest.fixture(scope="package")
+def rabbitmq_url(shared):
+    if not find_rabbitmq():
+        pytest.skip("rabbitmq-server is not installed.")
+    return start_rabbitmq(shared)
+
+
+@pytest.fixture
+def on_rabbitmq(broker, rabbitmq_url, monkeypatch):
+    """The app, and the workers that this test starts, use RabbitMQ. Redis stays the backend."""
+
+    def forget_connections():
+        broker._pool = broker.amqp._producer_pool = None
+        pools.reset()
+
+    with monkeypatch.context() as patch:
+        patch.setenv("CELERY_BROKER_URL", rabbitmq_url)
+        forget_connections()
+        yield broker
+    forget_connections()
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """A Redis on loopback and real Celery workers."""
 
+import os
 import shutil
 import sys
 from itertools import count
@@ -11,6 +12,8 @@ from tests.support.waiting import free_port, wait_for
 
 # Under load a write may take any time, and these tests are not about that.
 SETTINGS = {"CELERY_MAX_DELAY": 30, "CELERY_LEASE": 3, "INHERIT_KEYS": ["request"]}
+
+IS_MATRIX = bool(os.environ.get("BACKWAVE_TEST_CELERY_MATRIX"))
 
 _numbers = count(1)
 

@@ -1,4 +1,4 @@
-"""An ordinary Celery app. Its broker and backend come from the environment."""
+"""An ordinary Celery app. Its broker and its Redis backend come from the environment."""
 
 import os
 import signal
@@ -6,7 +6,7 @@ import time
 from functools import cache
 
 from celery import Celery, Task
-from celery.exceptions import Reject
+from celery.exceptions import Ignore, Reject
 from kombu import Exchange, Queue
 from redis import Redis
 
@@ -24,6 +24,13 @@ app.conf.update(
     worker_lost_wait=0.2,
     worker_proc_alive_timeout=60,
 )
+if os.environ.get("FLEET_QUORUM_QUEUE"):
+    quorum = {"x-queue-type": "quorum"}
+    app.conf.task_queues = [
+        Queue("slow", Exchange("work", "topic"), "to.slow", queue_arguments=quorum)
+    ]
+    app.conf.task_default_queue = "slow"
+    app.conf.broker_transport_options = {"confirm_publish": True}
 
 
 @cache
@@ -33,7 +40,7 @@ def redis(url):
 
 def board():
     """Where tests and tasks leave each other notes."""
-    return redis(app.conf.broker_url)
+    return redis(app.conf.result_backend)
 
 
 def first_time(name):
@@ -129,6 +136,27 @@ def spawn():
 def count(name):
     current_job().add_label("processed")
     board().incr(f"runs:{name}")
+
+
+# Such a task always waits for the record of its start.
+count_carefully = app.task(name="count-carefully", labels=["counted"], reject_on_worker_lost=True)(
+    count.run
+)
+
+
+@app.task(bind=True)
+def store_and_ignore(self, state, meta=None):
+    if meta == "exception":
+        self.backend.mark_as_failure(self.request.id, OSError("The disk is full."))
+    else:
+        self.update_state(state=state, meta=meta)
+    raise Ignore
+
+
+@app.task(labels=["seen"])
+def note_tags(*args, name):
+    texts = [f"{tag.key}={tag.value}" if tag.key else tag.value for tag in current_job().tags]
+    board().rpush(f"tags:{name}", " ".join(texts))
 
 
 def obey(way):

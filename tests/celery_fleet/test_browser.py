@@ -26,6 +26,7 @@ def test_tasks_that_a_rival_has_run_do_not_run_again(fleet, open_page):  # noqa:
     assert [len(monitor.list_external_ids(id)) for id in ids] == [2] * 4
 
 
+@pytest.mark.release
 def test_a_rivals_cancel_is_not_undone(fleet, open_page):  # noqa: F811
     ids = dead_letters(2)
     # The rival's requeue must not start, so that the attempt numbers stay as they are.

@@ -18,7 +18,7 @@ UNASKED = [(quits, way) for way in ("raise", "group", "call")]
 UNASKED += [(task, "raise") for task in other_quitters]
 
 
-@pytest.mark.parametrize("pool", ["prefork", "threads"])
+@pytest.mark.parametrize("pool", ["prefork", pytest.param("threads", marks=pytest.mark.release)])
 def test_a_task_ends_as_cancelled_and_nothing_follows(broker, processes, pool):
     queue = uuid4().hex
     start_worker(processes, queue, pool=pool, concurrency=1)

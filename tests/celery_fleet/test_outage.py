@@ -36,6 +36,7 @@ def runs(name):
     return int(tasks.board().get(f"runs:{name}") or 0)
 
 
+@pytest.mark.release
 @pytest.mark.postgres
 def test_tasks_run_while_our_database_is_stopped_and_are_recorded_after(broker, processes):
     if not find_programs():
@@ -84,7 +85,7 @@ def test_tasks_run_while_our_database_is_stuck(broker, processes):
         if db.is_postgres():
             cursor.execute("LOCK TABLE backwave_job")
         # Were each of them to wait its second, they would not be done in time.
-        results = [tasks.count.apply_async([name], queue=name) for _ in range(100)]
+        results = [tasks.count_carefully.apply_async([name], queue=name) for _ in range(100)]
         wait_for(lambda: runs(name) == 100, "the tasks to run past the lock", 60)
         assert worker.output.count(GAP) == 1
 
@@ -94,6 +95,7 @@ def test_tasks_run_while_our_database_is_stuck(broker, processes):
     assert monitor.count_jobs() == 100
 
 
+@pytest.mark.release
 @pytest.mark.postgres
 @pytest.mark.skipif(not find_pgbouncer(), reason="PgBouncer is not installed.")
 def test_behind_pgbouncer_children_that_come_and_go_lose_nothing(broker, processes):

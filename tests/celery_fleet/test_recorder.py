@@ -4,14 +4,16 @@ import logging
 import subprocess
 import sys
 from dataclasses import replace
+from uuid import uuid4
 
 import pytest
-from celery import Celery
+from celery import Celery, chord
 
-from jobs import JobTags, current_job, job_dead_lettered, monitor
+from jobs import JobTags, current_job, job_dead_lettered, monitor, tagged
 from jobs.integrations import celery as integration
-from jobs.integrations.celery import flush, install, recorder, running
+from jobs.integrations.celery import flush, install, recorder, running, with_tags
 from jobs.operations import engines
+from tests.celery_fleet import tasks
 from tests.celery_fleet.fleet import job_of, tag_texts
 from tests.celery_fleet.test_reports import Task
 from tests.support.processes import ROOT, environment
@@ -90,6 +92,24 @@ def test_an_eager_task_has_a_context_and_is_no_job(app):
     assert current_job() is None
     assert flush(60)
     assert monitor.count_jobs() == 0
+
+
+def test_an_eager_task_sees_its_tags(broker, monkeypatch):
+    monkeypatch.setitem(broker.conf, "task_always_eager", True)
+    call, name = JobTags.EMPTY.with_tag("tenant", "call"), uuid4().hex
+    note = tasks.note_tags.s(name=name)
+    own = with_tags(note, JobTags.EMPTY.with_tag("tenant", "own"))
+
+    with tagged(JobTags.EMPTY.with_tag("tenant", "block")):
+        note.delay()
+        note.apply(tags=call)
+        note.apply_async(tags=call, link=note)
+        (own | note.clone()).apply_async(tags=call)
+        chord([note.clone(), own], note.clone()).apply_async(tags=call)
+
+    expected = ["block", "call", "call", "call", "own", "call", "call", "own", "call"]
+    seen = tasks.board().lrange(f"tags:{name}", 0, -1)
+    assert seen == [f"tenant={value} seen".encode() for value in expected]
 
 
 def test_wrong_labels_and_odd_names_fail_no_task(app, caplog):

@@ -236,3 +236,30 @@ def test_an_unknown_id_finds_nothing(text):
     write_reports([Task().published()])
 
     assert monitor.find_job_id(text) is None
+
+
+def test_publications_that_share_an_id_are_apart_in_every_order():
+    for order in permutations(range(4)):
+        task = Task()
+        ann, bob = (replace(task.published(), publication=name) for name in ("ann", "bob"))
+        success = replace(task.succeeded(task.started()), publication="ann")
+        failure = replace(task.failed(task.started()), publication="bob")
+        for at in order:
+            write_reports([[ann, bob, success, failure][at]])
+
+        stored = CeleryTask.objects.filter(task_id=task.key.task_id)
+        assert sorted(stored.values_list("publication", "job__state", "job__attempts")) == [
+            ("ann", "succeeded", 1),
+            ("bob", "dead_lettered", 1),
+        ]
+
+
+def test_a_task_that_0_1_0_recorded_is_known_by_its_arguments():
+    task = Task()
+    write_reports([task.published()])
+    other = replace(task.published().describe(), payload=encode_payload(["bob"], {}))
+
+    write_reports([replace(task.succeeded(task.started()), publication="same")])
+    write_reports([replace(task.published(), publication="other", describe=lambda: other)])
+
+    assert [job.state for job in monitor.list_jobs()] == ["scheduled", "succeeded"]

@@ -3,6 +3,7 @@
 from datetime import timedelta
 from uuid import uuid4
 
+import celery
 import pytest
 from django.db import transaction
 
@@ -118,10 +119,19 @@ def test_our_own_worker_leaves_celery_jobs_alone(broker):
     assert job_of(result, "scheduled").attempts == 0
 
 
-def test_a_killed_child_is_a_lost_attempt_and_a_dead_letter(fleet):
-    job = job_of(tasks.die.delay(uuid4().hex), "dead_lettered")
+def test_a_child_that_is_killed_takes_no_earlier_success_with_it(broker, shared_workers):
+    quick = [tasks.add.delay(number, 1) for number in range(8)]
+    killers = [tasks.die.delay(uuid4().hex) for _ in range(4)]
 
-    assert history(job) == [CHILD_LOST]
+    for result in killers:
+        assert history(job_of(result, "dead_lettered")) == [CHILD_LOST]
+    assert [output_of(job_of(result, "succeeded")) for result in quick] == [*range(1, 9)]
+
+
+def test_a_task_and_an_output_too_large_for_the_relay(fleet):
+    job = job_of(tasks.add.delay("x" * 100_000, "y"), "succeeded")
+
+    assert (history(job), len(output_of(job))) == ([SUCCEEDED], 100_001)
 
 
 @pytest.mark.postgres
@@ -131,7 +141,10 @@ class TestOtherEndings:
         retried = tasks.die_retried.delay(uuid4().hex)
 
         wait_for_history(job_of(redelivered, "succeeded"), PRESUMED_LOST, SUCCEEDED)
-        wait_for_history(job_of(retried, "succeeded"), CHILD_LOST, SUCCEEDED)
+        if celery.VERSION >= (5, 7):
+            wait_for_history(job_of(retried, "succeeded"), CHILD_LOST, SUCCEEDED)
+        else:
+            wait_for_history(job_of(retried, "dead_lettered"), CHILD_LOST)
 
     def test_time_limits(self, fleet):
         hard = tasks.hold.apply_async(["never"], time_limit=2)
@@ -164,6 +177,7 @@ class TestOtherEndings:
         assert history(job) == [("failed", "celery.exceptions.NotRegistered")]
         assert (job.wire_name, tag_texts(job)) == ("retired", {"tenant=42"})
 
+    @pytest.mark.release
     def test_a_killed_worker_loses_its_runs_and_a_live_one_keeps_them(self, fleet, processes):
         name = uuid4().hex
         doomed = start_worker(processes, name)
@@ -188,6 +202,7 @@ class TestOtherEndings:
         start_worker(processes, name, concurrency=1)
         assert history(job_of(late, "succeeded")) == [PRESUMED_LOST, SUCCEEDED]
 
+    @pytest.mark.release
     def test_pools_that_do_not_fork(self, broker, processes):
         results = []
         for pool in ("threads", "solo"):

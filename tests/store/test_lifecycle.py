@@ -3,7 +3,6 @@
 import re
 from dataclasses import MISSING, asdict, fields, replace
 from datetime import timedelta
-from importlib import import_module
 from itertools import product
 
 import pytest
@@ -14,7 +13,7 @@ from jobs.fields import STATE_COLUMNS
 from jobs.lifecycle import Action, JobRow
 from jobs.models import Attempt, Job
 from jobs.operations.rules import movable
-from jobs.store import postgres, sqlite
+from jobs.store import sqlite
 from jobs.store.claim import ClaimRequest, claim_jobs
 from jobs.store.finish import AttemptResult, finish_attempts
 from tests.handlers.worker import echo
@@ -96,9 +95,7 @@ def test_a_filter_moves_what_an_id_would_except_work_that_succeeded(action):
 
 
 def test_every_statement_that_carries_a_whole_row_names_each_state_column():
-    functions = import_module("jobs.migrations.0005_celery_functions")
-    statements = [functions.READ, functions.WRITE, postgres.INSERT_CELERY_JOBS]
-    statements += [sqlite.INSERT_JOB, sqlite.UPDATE_JOB, sqlite.READ_JOBS, sqlite.READ_CELERY_TASKS]
+    statements = [sqlite.INSERT_JOB, sqlite.UPDATE_JOB, sqlite.READ_JOBS]
     assert {f.name for f in fields(JobRow) if f.default is MISSING} == set(STATE_COLUMNS)
     for statement in statements:
         assert set(STATE_COLUMNS) <= set(re.findall(r"\w+", statement)), statement

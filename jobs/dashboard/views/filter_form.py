@@ -2,6 +2,7 @@
 
 import re
 
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, QueryDict
 
 from jobs import monitor
@@ -74,9 +75,15 @@ def _typed_tag(request: HttpRequest) -> Pair | None:
 def find_job(request: HttpRequest) -> HttpResponse:
     """Go to a job by its id, or by an id that another engine gave it."""
     text = trimmed(request.GET.get("id", ""))
-    if number := _JOB_NUMBER.fullmatch(text):
-        return HttpResponseRedirect(route("job", int(number[1].replace(",", ""))))
-    if text.isprintable() and text and (found := monitor.find_job_id(text)):
+    found = monitor.find_job_id(text) if text and text.isprintable() else None
+    if digits := _JOB_NUMBER.fullmatch(text):
+        number = int(digits[1].replace(",", ""))
+        if found not in (None, number) and monitor.get_job(number):
+            note = f"{text} is also the Celery task id of job #{found}."
+            messages.info(request, note, fail_silently=True)
+            found = number
+        return HttpResponseRedirect(route("job", found or number))
+    if found:
         return HttpResponseRedirect(route("job", found))
     raise ErrorPage(
         404,

@@ -2,7 +2,8 @@
 
 from celery import Celery
 
-from jobs.integrations.celery import actions, publishing, recorder, running
+from jobs.integrations.celery import actions, beat, publishing, recorder, running
+from jobs.integrations.celery.context import current_context
 from jobs.integrations.celery.tagging import with_tags
 from jobs.operations.engines import register_engine
 from jobs.query import Engine
@@ -20,9 +21,12 @@ def install(app: Celery) -> None:
         _apps.append(app)
         publishing.instrument(app)
         running.instrument(app)
+        beat.instrument(app)
     register_engine(Engine.CELERY, actions.CeleryActions(_apps))
 
 
 def flush(timeout: float = 5) -> bool:
     """Wait until all that this process has reported is in the database, and say whether it is."""
+    if context := current_context():
+        context.wait_for_record()
     return recorder.recorder.flush(timeout)

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 from uuid import uuid4
 
+from amqp.exceptions import ChannelError, MessageNacked
 from celery import Celery
 from celery.app.amqp import task_message
 from celery.app.control import Control
@@ -15,8 +16,9 @@ from kombu.exceptions import OperationalError
 
 from jobs import db
 from jobs.errors import UndecryptableData
-from jobs.integrations.celery.messages import restore_body
+from jobs.integrations.celery.messages import PUBLICATION_HEADER, new_token, restore_body
 from jobs.integrations.celery.publishing import original_sender
+from jobs.integrations.celery.routing import requeue_options
 from jobs.integrations.celery.tagging import TAGS_HEADER, to_wire
 from jobs.lifecycle import Action
 from jobs.monitor.snapshots import JobSnapshot
@@ -29,6 +31,8 @@ from jobs.store.celery.reports import Obstacle
 BROKER_TIMEOUT_SECONDS = 3
 _FAIL_FAST_OPTIONS = {
     "max_retries": 0,
+    # RabbitMQ would otherwise refuse a message without our hearing of it.
+    "confirm_publish": True,
     **dict.fromkeys(("socket_timeout", "socket_connect_timeout"), BROKER_TIMEOUT_SECONDS),
     **dict.fromkeys(("read_timeout", "write_timeout"), BROKER_TIMEOUT_SECONDS),
 }
@@ -56,6 +60,10 @@ NO_RUN_NOW = (
     "Cancel the job and requeue it instead."
 )
 BROKER_DOWN = "Celery's broker cannot be reached, so nothing was changed. Try again when it is up."
+BROKER_REFUSED = (
+    "Celery's broker refused the message, so nothing was changed. "
+    "Check the task's queue and exchange, and the broker's log."
+)
 
 
 class CeleryActions:
@@ -84,15 +92,16 @@ class CeleryActions:
     def _requeue(self, job: JobSnapshot, due_at: datetime) -> None:
         from jobs.store.celery.tasks import requeue
 
-        task_id = str(uuid4())
+        task_id, publication = str(uuid4()), new_token()
         try:
-            stored = requeue(job.id, task_id, due_at)
+            stored = requeue(job.id, task_id, publication, due_at)
         except UndecryptableData as error:
             raise ActionRefused(f"The task's message cannot be read. {error}") from None
         envelope = stored.envelope
         app = self._app_named(envelope["app"])
         headers = envelope["headers"] | {
             "id": task_id,
+            PUBLICATION_HEADER: publication,
             "retries": 0,
             "replaced_task_nesting": 0,
             "eta": due_at.isoformat() if due_at > db.now() else None,
@@ -106,8 +115,9 @@ class CeleryActions:
         message = task_message(headers, properties, body, None)
         with _broker(app) as connection:
             producer = app.amqp.Producer(connection, auto_declare=False)
+            options = requeue_options(app, connection, routing)
             send = original_sender(app)
-            send(producer, headers["task"], message, serializer="json", retry=False, **routing)
+            send(producer, headers["task"], message, serializer="json", retry=False, **options)
 
     def _cancel(self, job: JobSnapshot, now: datetime) -> None:
         from jobs.store import actions
@@ -143,6 +153,14 @@ def _broker(app: Celery) -> Iterator[Connection]:
         with connection:
             connection.ensure_connection(max_retries=0)
             yield connection
-    except (OperationalError, OSError, *connection.connection_errors, *connection.channel_errors):
+    except (
+        OperationalError,
+        OSError,
+        MessageNacked,
+        *connection.connection_errors,
+        *connection.channel_errors,
+    ) as error:
+        if isinstance(error.__cause__ or error, ChannelError | MessageNacked):
+            raise ActionRefused(BROKER_REFUSED) from None
         # The error's own text may hold the broker's password.
         raise EngineUnavailable(BROKER_DOWN) from None

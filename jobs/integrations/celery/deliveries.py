@@ -1,7 +1,6 @@
 """Builds a ``Delivery`` from a Celery worker's request."""
 
 import os
-import secrets
 import time
 from typing import Any
 
@@ -12,19 +11,22 @@ from jobs.integrations.celery.messages import (
     Message,
     copy_message,
     declaration_of,
+    new_token,
     queue_name,
     storable_name,
 )
+from jobs.integrations.celery.relay import relay
+from jobs.integrations.celery.routing import read_routing
 from jobs.store.celery.reports import TaskRun
 
-MAX_WORKER_LENGTH = 300
+MAX_NODE_LENGTH = 270
 
 _DELIVERY_PROPERTY = "backwave_delivery"
 _SERIALIZERS = {"application/json": "json", "application/x-python-serialize": "pickle"}
 _HEADERS = (
     *("lang", "id", "shadow", "eta", "expires", "group", "group_index", "timelimit", "root_id"),
     *("parent_id", "argsrepr", "kwargsrepr", "origin", "ignore_result", "replaced_task_nesting"),
-    *("stamped_headers", "stamps"),
+    *("stamped_headers", "stamps", "retries"),
 )
 _WORKFLOW = ("callbacks", "errbacks", "chain", "chord")
 
@@ -54,7 +56,7 @@ def read_delivery(task: Any, request: Any, started: float | None = None) -> Deli
     age = time.time() - started if started else 0
     run = TaskRun(
         token=token,
-        worker=worker_name(request.hostname),
+        worker=runner_name(request.hostname),
         retries=request.retries or 0,
         started=time.monotonic() - age,
         redelivers=bool(task.acks_late),
@@ -68,21 +70,6 @@ def read_unregistered(app: Celery, message: Any) -> Message:
     return copy_message(app, message.headers, message.payload, routing, serializer_of(message))
 
 
-def read_routing(app: Celery, info: dict[str, Any]) -> dict[str, Any]:
-    """A delivery names its exchange and its key, but not the queue that it came through."""
-    exchange, key = info.get("exchange"), info.get("routing_key")
-    if not exchange:
-        return {"queue": key, "priority": info.get("priority")}
-    bound = [q for q in app.amqp.queues.values() if q.exchange and q.exchange.name == exchange]
-    queue = next((q for q in bound if q.routing_key == key), bound[0] if len(bound) == 1 else None)
-    return {
-        "queue": queue and queue_name(queue),
-        "exchange": exchange,
-        "routing_key": key,
-        "priority": info.get("priority"),
-    }
-
-
 def usual_queue(task: Any, request: Any) -> str:
     """Where the app would route a task that runs eagerly. Celery drops a call's own ``queue=``."""
     options = {"queue": queue} if (queue := getattr(task, "queue", None)) else {}
@@ -94,9 +81,11 @@ def serializer_of(message: Any) -> str:
     return _SERIALIZERS.get(message.content_type, "other")
 
 
-def worker_name(hostname: str | None) -> str:
-    return storable_name(f"{hostname}:{os.getpid()}", MAX_WORKER_LENGTH)
+def worker_name(hostname: str | None, *pids: int) -> str:
+    return ":".join([storable_name(hostname, MAX_NODE_LENGTH), *map(str, pids)])
 
 
-def new_token() -> str:
-    return secrets.token_urlsafe(8)
+def runner_name(hostname: str | None) -> str:
+    """This process in an attempt: its worker's name and, for a pool's child, its own id too."""
+    pids = (relay.main_pid, os.getpid()) if relay.is_child() else (os.getpid(),)
+    return worker_name(hostname, *pids)

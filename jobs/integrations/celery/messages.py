@@ -2,6 +2,7 @@
 
 import json
 import logging
+import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -22,6 +23,7 @@ from jobs.errors import InvalidPayload, InvalidTag
 from jobs.integrations.celery.tagging import TAGS_HEADER, from_wire, retag_followers, to_wire
 from jobs.query import MAX_QUEUE_LENGTH, MAX_WIRE_NAME_LENGTH
 from jobs.store.celery.reports import (
+    MAX_PUBLICATION_LENGTH,
     MAX_TASK_ID_LENGTH,
     Declaration,
     Description,
@@ -37,8 +39,16 @@ logger = logging.getLogger("jobs.celery")
 # Celery's internal task that polls a chord once a second. It is not recorded.
 CHORD_UNLOCK_TASK = "celery.chord_unlock"
 MAX_REPR_LENGTH = 1024
-# These describe one delivery, not the task.
-_DELIVERY_HEADERS = ("compression", "redelivered", "x-death", "x-delivery-count")
+PUBLICATION_HEADER = "backwave_publication"
+# A requeue sets the first two anew. The others describe one delivery, not the task.
+_DROPPED_HEADERS = {
+    *(TAGS_HEADER, PUBLICATION_HEADER, "compression", "redelivered", "x-death", "x-delivery-count"),
+    *(
+        f"x-{which}-death-{what}"
+        for which in ("first", "last")
+        for what in ("exchange", "queue", "reason")
+    ),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +56,8 @@ class Message:
     """A copy of a message, taken before the caller or the task can change the arguments."""
 
     key: TaskKey
+    publication: str | None
+    is_retry: bool
     name: str
     queue: str
     eta: datetime | None
@@ -87,7 +99,11 @@ class Message:
             later_tags=json.dumps(pairs) if keep and pairs else None,
             payload=payload,
             message=seal(envelope) if envelope and keep else None,
+            is_retry=self.is_retry,
         )
+
+    def report_fields(self) -> dict[str, Any]:
+        return {"key": self.key, "publication": self.publication, "describe": self.describe}
 
 
 def copy_message(
@@ -108,13 +124,16 @@ def copy_message(
     obstacle = _find_obstacle(workflow, serializer)
     envelope = None
     if not obstacle:
-        kept = {k: v for k, v in headers.items() if k != TAGS_HEADER and k not in _DELIVERY_HEADERS}
+        kept = {k: v for k, v in headers.items() if k not in _DROPPED_HEADERS}
         workflow = retag_followers(workflow, by_position, JobTags.EMPTY)
         envelope = _dump(
             {"app": app.main, "headers": kept, "routing": routing, "workflow": workflow}
         )
+    mark = headers.get(PUBLICATION_HEADER)
     return Message(
         key=task_key(headers["id"], headers.get("replaced_task_nesting")),
+        publication=storable_name(mark, MAX_PUBLICATION_LENGTH) if mark else None,
+        is_retry=bool(headers.get("retries")),
         name=headers["task"],
         queue=routing.get("queue") or routing.get("routing_key") or routing.get("exchange") or "",
         eta=read_time(app, headers.get("eta")),
@@ -163,6 +182,10 @@ def declaration_of(task: Any) -> Declaration:
 
 def task_key(task_id: object, nesting: int | None) -> TaskKey:
     return TaskKey(storable_name(task_id, MAX_TASK_ID_LENGTH), nesting or 0)
+
+
+def new_token() -> str:
+    return secrets.token_urlsafe(8)
 
 
 def queue_name(queue: Any) -> str:

@@ -9,17 +9,18 @@ from functools import cache
 from typing import Any
 
 from celery import Celery
-from kombu import Queue
 
 from jobs.client.ambient import ambient_tags
-from jobs.integrations.celery.context import current_delivery
+from jobs.integrations.celery.context import current_context, current_delivery
 from jobs.integrations.celery.messages import (
     CHORD_UNLOCK_TASK,
+    PUBLICATION_HEADER,
     copy_message,
     declaration_of,
-    queue_name,
+    new_token,
 )
 from jobs.integrations.celery.recorder import recorder
+from jobs.integrations.celery.routing import published_routing
 from jobs.integrations.celery.tagging import (
     TAGS_HEADER,
     call_tags,
@@ -32,8 +33,6 @@ from jobs.integrations.celery.tagging import (
 from jobs.store.celery.reports import Published
 from jobs.tags import JobTags
 
-_ROUTING_OPTIONS = ("routing_key", "exchange_type", "priority", "delivery_mode", "compression")
-
 
 def instrument(app: Celery) -> None:
     def send(producer: Any, name: str, message: Any, **options: Any) -> Any:
@@ -42,6 +41,9 @@ def instrument(app: Celery) -> None:
             call_tags(options)
             options.pop(TAGS_HEADER, None)
             return original_sender(app)(producer, name, message, **options)
+        # Celery would lay these over ours.
+        message.headers.update(options.pop("headers", None) or {})
+        _mark_publication(message.headers)
         message = _attach_tags(name, message, options)
         sent = original_sender(app)(producer, name, message, **options)
         with recorder.suppress_errors():
@@ -58,6 +60,19 @@ def original_sender(app: Celery) -> Callable[..., Any]:
     return sender
 
 
+def _mark_publication(headers: dict[str, Any]) -> None:
+    """A retry belongs to the publication that it repeats. Any other message is a new one."""
+    if not headers.get("retries"):
+        headers[PUBLICATION_HEADER] = new_token()
+    context = current_context()
+    if context and context.delivery and headers["id"] == context.delivery.message.key.task_id:
+        # Attempts are numbered as they are recorded, and the next may start on another worker.
+        context.wait_for_record()
+        if mark := context.delivery.message.publication:
+            # A retry that passes headers of its own has lost ours.
+            headers.setdefault(PUBLICATION_HEADER, mark)
+
+
 def _attach_tags(name: str, message: Any, options: dict[str, Any]) -> Any:
     """Move the tags out of ``options`` and into the message and the tasks that follow it."""
     caller_tags, own = call_tags(options), from_wire(options.pop(TAGS_HEADER, None))
@@ -65,6 +80,7 @@ def _attach_tags(name: str, message: Any, options: dict[str, Any]) -> Any:
     with recorder.suppress_errors():
         ambient = ambient_tags()
     headers = message.headers
+    own = own.overriding(from_wire(headers.get(TAGS_HEADER)))
     if delivery := current_delivery():
         if (headers.get("replaced_task_nesting") or 0) > delivery.message.key.nesting:
             caller_tags = caller_tags.overriding(delivery.message.tags)
@@ -86,25 +102,10 @@ def _report(app: Celery, name: str, message: Any, options: Mapping[str, Any]) ->
     if name == CHORD_UNLOCK_TASK or (message.headers.get("retries") and current_delivery()):
         return
     serializer = options.get("serializer") or app.conf.task_serializer
-    routing = _routing(app, options) | {"reply_to": message.properties.get("reply_to")}
+    routing = published_routing(app, options) | {"reply_to": message.properties.get("reply_to")}
     copy = copy_message(app, message.headers, message.body, routing, serializer)
     # Reading app.tasks would finalize the app, which send_task() takes care not to do.
     task = app._tasks.get(name)  # type: ignore[attr-defined]
     declaration = declaration_of(task) if task else None
-    report = Published(key=copy.key, describe=copy.describe, declaration=declaration)
+    report = Published(**copy.report_fields(), declaration=declaration)
     recorder.submit(report, copy.size)
-
-
-def _routing(app: Celery, options: Mapping[str, Any]) -> dict[str, Any]:
-    routing = {name: options[name] for name in _ROUTING_OPTIONS if options.get(name) is not None}
-    queue, exchange = options.get("queue"), options.get("exchange")
-    if queue is None and exchange is None:
-        queue = app.amqp.default_queue
-    if isinstance(queue, Queue):
-        if queue.exchange and queue.exchange.type != "direct":
-            # The queue may have been made for this call, and be unknown to whoever requeues.
-            exchange = exchange or queue.exchange
-            routing = {"exchange_type": queue.exchange.type} | routing
-            routing["routing_key"] = routing.get("routing_key") or queue.routing_key
-        queue = queue_name(queue)
-    return routing | {"queue": queue, "exchange": getattr(exchange, "name", exchange)}

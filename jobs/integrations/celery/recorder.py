@@ -12,9 +12,10 @@ import threading
 import time
 import traceback
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from django import db
 from django.apps import apps
@@ -23,12 +24,15 @@ from django.core.exceptions import AppRegistryNotReady
 from jobs.client.context import JobContext
 from jobs.conf import config
 from jobs.encoding import error_type_of
-from jobs.store.celery.reports import Renewed, Report, Started
+from jobs.integrations.celery import host_tests
+from jobs.store.celery.reports import Heartbeat, Renewed, Report, Started
 
 if TYPE_CHECKING:
     from jobs.store.celery.recording import WriteResult
 
 logger = logging.getLogger("jobs.celery")
+
+T = TypeVar("T")
 
 BATCH_SIZE = 200
 # How long a report that no task waits for is delayed, to share a transaction with later ones.
@@ -51,45 +55,41 @@ class Recorder:
         self._pending: deque[tuple[Report, int]] = deque()
         self._pending_bytes = 0
         self._running: dict[str, tuple[Started, JobContext]] = {}
+        self._heartbeats: set[Callable[[], Heartbeat]] = set()
         self._thread: threading.Thread | None = None
         # Counts of reports: accepted so far, written or dropped, and waited for by a caller.
         self._accepted = self._done = self._awaited = 0
-        self._failures = self._dropped = 0
+        self._failures = self._dropped = self._forks = 0
         self._renew_at = self._retry_at = self._wakes_at = 0.0
         self._in_outage = self._flush_requested = False
         self._logged_errors: set[str] = set()
 
     def submit(self, report: Report, size: int = 0) -> None:
-        """Queue a report whose text takes ``size`` bytes. This never blocks."""
-        size += REPORT_BYTES
+        """Queue a report whose text takes ``size`` bytes. Outside tests, this never blocks."""
+        if not host_tests.is_running():
+            self._accept(report, size)
+        elif host_tests.may_record():
+            # Nothing may be left to write, and no connection open, when the test ends.
+            self._accept(report, size)
+            self.flush(EXIT_SECONDS)
+
+    def submit_all(self, reports: Sequence[tuple[Report, int]]) -> None:
+        """Queue reports with their sizes, so that they share a transaction."""
         with self._changed:
-            if self._pending and self._pending_bytes + size > MAX_PENDING_BYTES:
-                self._dropped += 1
-                self._begin_outage("too many reports are waiting")
-                return
-            self._pending.append((report, size))
-            self._pending_bytes += size
-            self._accepted += 1
-            if not self._thread:
-                thread = threading.Thread(
-                    target=self._write_loop, name="backwave-recorder", daemon=True
-                )
-                thread.start()
-                self._thread = thread
-            elif len(self._pending) == BATCH_SIZE or self._wakes_at > report.at + LINGER_SECONDS:
-                self._wakes_at = 0.0
-                self._changed.notify_all()
+            for report, size in reports:
+                self.submit(report, size)
 
-    def begin(self, report: Started, size: int, context: JobContext, max_wait: float) -> None:
-        """Report a run's start and keep its lease until ``end``.
-
-        This waits until the start, and all before it, is written: the task may kill its process.
-        It waits at most ``max_wait`` seconds, and not at all during an outage.
-        """
+    def begin(self, report: Started, context: JobContext) -> None:
+        """Keep a run's lease until ``end``, and tell ``context`` what the record says."""
         with self._changed:
             if not self._running:
                 self._renew_at = report.at + _renewal_interval()
             self._running[report.run.token] = report, context
+            self._wake_by(self._renew_at)
+
+    def submit_and_wait(self, report: Report, size: int, max_wait: float) -> None:
+        """Wait until the report, and all before it, is written. During an outage, do not wait."""
+        with self._changed:
             self.submit(report, size)
             if not self._in_outage:
                 target = self._awaited = self._accepted
@@ -98,6 +98,16 @@ class Recorder:
                     lambda: self._done >= target or self._in_outage, max_wait
                 ):
                     self._begin_outage("the database is slow")
+
+    def keep_alive(self, heartbeat: Callable[[], Heartbeat]) -> None:
+        """Write a worker's heartbeat now, and with every renewal until it says that it exited."""
+        with self._changed:
+            self._heartbeats.add(heartbeat)
+            self._renew_at = 0.0
+            self._wake_by(0.0)
+
+    def has_pending(self) -> bool:
+        return bool(self._pending)
 
     def end(self, token: str) -> None:
         with self._changed:
@@ -122,8 +132,15 @@ class Recorder:
 
     def prepare_fork(self) -> None:
         """An SQLite connection that is open across a fork confuses the child's locks."""
+        with self._changed:
+            self._forks += 1
         if self._thread and not self._in_outage:
             self.flush(config().celery_max_delay.total_seconds())
+
+    def resume_after_fork(self) -> None:
+        with self._changed:
+            self._forks -= 1
+            self._changed.notify_all()
 
     @contextlib.contextmanager
     def suppress_errors(self) -> Iterator[None]:
@@ -137,59 +154,88 @@ class Recorder:
                 self._logged_errors.add(fault)
                 logger.warning("A Celery task could not be fully recorded (%s).", fault)
 
+    def _accept(self, report: Report, size: int) -> None:
+        size += REPORT_BYTES
+        with self._changed:
+            if self._pending and self._pending_bytes + size > MAX_PENDING_BYTES:
+                self._dropped += 1
+                self._begin_outage("too many reports are waiting")
+                return
+            self._pending.append((report, size))
+            self._pending_bytes += size
+            self._accepted += 1
+            self._wake_by(0.0 if len(self._pending) == BATCH_SIZE else report.at + LINGER_SECONDS)
+
+    def _wake_by(self, moment: float) -> None:
+        if not self._thread:
+            thread = threading.Thread(
+                target=self._write_loop, name="backwave-recorder", daemon=True
+            )
+            thread.start()
+            self._thread = thread
+        elif self._wakes_at > moment:
+            self._wakes_at = 0.0
+            self._changed.notify_all()
+
     def _write_loop(self) -> None:
         while True:
-            reports, renewals = self._next_batch()
-            if reports or renewals:
-                self._write(reports, renewals)
+            if batch := self._next_batch():
+                self._write(*batch)
                 continue
             self._disconnect()
             with self._changed:
                 if self._done >= self._awaited:
                     self._flush_requested = False
                     self._changed.notify_all()
-                if not self._pending and not self._running:
+                    self._changed.wait_for(lambda: not self._forks or self._flush_requested)
+                if not (self._pending or self._running or self._heartbeats):
                     self._thread = None
                     return
 
-    def _next_batch(self) -> tuple[list[Report], list[Report]]:
-        """Wait for reports and lease renewals. Two empty lists mean: close the connection."""
+    def _next_batch(self) -> tuple[list[Report], bool] | None:
+        """Wait for reports, and say whether renewals are due. ``None``: close the connection."""
         with self._changed:
             began = time.monotonic()
-            while not (self._flush_requested and self._done >= self._awaited):
+            while True:
                 now, times = time.monotonic(), []
+                renews = bool(self._running or self._heartbeats)
+                # A heartbeat that was asked for at once is part of a flush.
+                owes_heartbeat = self._heartbeats and not self._renew_at
+                if self._flush_requested and self._done >= self._awaited and not owes_heartbeat:
+                    return None
                 if self._pending:
                     urgent = self._awaited > self._done or len(self._pending) >= BATCH_SIZE
                     times.append(now if urgent else self._pending[0][0].at + LINGER_SECONDS)
-                if self._running:
+                if renews:
                     times.append(self._renew_at)
                 due = max(min(times), self._retry_at) if times else began + IDLE_SECONDS
-                if now < due:
-                    # The first sleep is short, so that the end of a quick task need not wake us.
-                    self._wakes_at = (
-                        min(due, began + LINGER_SECONDS) if now < began + LINGER_SECONDS else due
-                    )
-                    self._changed.wait(self._wakes_at - now)
-                    self._wakes_at = 0.0
-                    continue
-                reports = [report for report, _ in islice(self._pending, BATCH_SIZE)]
-                return reports, self._renewals(now)
-            return [], []
+                if now >= due:
+                    break
+                # The first sleep is short, so that the end of a quick task need not wake us.
+                self._wakes_at = (
+                    min(due, began + LINGER_SECONDS) if now < began + LINGER_SECONDS else due
+                )
+                self._changed.wait(self._wakes_at - now)
+                self._wakes_at = 0.0
+            if not times:
+                return None
+            if renew := renews and now >= self._renew_at:
+                self._renew_at = now + _renewal_interval()
+            return [report for report, _ in islice(self._pending, BATCH_SIZE)], renew
 
-    def _renewals(self, now: float) -> list[Report]:
-        if now < self._renew_at or not self._running:
-            return []
-        self._renew_at = now + _renewal_interval()
-        return [Renewed(key=start.key, run=start.run) for start, _ in self._running.values()]
-
-    def _write(self, reports: list[Report], renewals: list[Report]) -> None:
+    def _write(self, reports: list[Report], renew: bool) -> None:
         began = time.monotonic()
+        with self._changed:
+            starts = [start for start, _ in self._running.values()] if renew else []
+        renewals = [Renewed(key=start.key, run=start.run) for start in starts]
         try:
+            if renew:
+                self._write_heartbeats()
             results, dropped = self._record_or_drop([*reports, *renewals])
         except (db.Error, AppRegistryNotReady) as error:
             with self._changed:
                 self._failures += 1
-                self._retry_at, self._renew_at = time.monotonic() + RETRY_INTERVAL, 0.0
+                self._retry_at = self._renew_at = time.monotonic() + RETRY_INTERVAL
                 self._begin_outage(error_type_of(error))
                 self._changed.notify_all()
             return
@@ -204,7 +250,7 @@ class Recorder:
                         context = self._running[token][1]
                         context.job_id, context.attempt = receipt.job_id, receipt.attempt
                         context.cancelled = receipt.cancel_requested
-            if self._in_outage and not dropped:
+            if self._in_outage and not dropped and (reports or renewals):
                 self._end_outage(min(began, self._pending[0][0].at) if self._pending else began)
             self._changed.notify_all()
         if dead_letters := [id for recorded in results for id in recorded.dead_letters]:
@@ -213,10 +259,21 @@ class Recorder:
 
                 announce_dead_letters(dead_letters)
 
+    def _write_heartbeats(self) -> None:
+        """A heartbeat that fails is not repeated: the next one replaces it."""
+        for read in self._heartbeats.copy():
+            with self.suppress_errors(), contextlib.suppress(db.Error):
+                from jobs.store.celery.workers import write_heartbeat
+
+                heartbeat = read()
+                if heartbeat.has_exited:
+                    self._heartbeats.discard(read)
+                self._with_connection(partial(write_heartbeat, heartbeat))
+
     def _record_or_drop(self, reports: Sequence[Report]) -> tuple[list["WriteResult"], int]:
         """Raise if the database is unreachable. Drop only reports that can never be written."""
         try:
-            return [self._record(reports)], 0
+            return self._record(reports), 0
         except Exception as error:
             refused = isinstance(error, db.DataError | db.IntegrityError)
             if isinstance(error, db.Error | AppRegistryNotReady) and not refused:
@@ -229,16 +286,22 @@ class Recorder:
             n for _, n in one_by_one
         )
 
-    def _record(self, reports: Sequence[Report]) -> "WriteResult":
+    def _record(self, reports: Sequence[Report]) -> list["WriteResult"]:
+        if not reports:
+            return []
         apps.check_apps_ready()
         from jobs.store.celery.recording import write_reports
 
+        result = self._with_connection(partial(write_reports, reports))
+        return [result] if result else []
+
+    def _with_connection(self, write: Callable[[], T]) -> T | None:
         try:
-            return write_reports(reports)
+            return None if host_tests.would_reach_real_database() else write()
         except db.Error:
             # The connection may only have gone stale while it was idle.
             self._disconnect()
-            return write_reports(reports)
+            return None if host_tests.would_reach_real_database() else write()
 
     def _disconnect(self) -> None:
         with contextlib.suppress(Exception):
@@ -269,4 +332,8 @@ def _renewal_interval() -> float:
 recorder = Recorder()
 atexit.register(recorder.close)
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=recorder.prepare_fork, after_in_child=recorder.reset)
+    os.register_at_fork(
+        before=recorder.prepare_fork,
+        after_in_parent=recorder.resume_after_fork,
+        after_in_child=recorder.reset,
+    )

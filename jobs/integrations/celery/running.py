@@ -4,45 +4,51 @@ The process that runs a task reports its start and its end. The worker's main pr
 that process cannot: its death, a hard time limit, a revoke.
 """
 
-import sys
+import atexit
 import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from datetime import timedelta
-from functools import wraps
+from functools import partial, wraps
 from importlib import import_module
 from typing import Any
 from weakref import WeakSet
 
-from celery import Celery, exceptions, signals, states
+from celery import Celery, exceptions, signals
+from celery.concurrency import get_implementation, prefork, thread
 from celery.worker import state as worker_state
+from celery.worker.request import Request
 from django import db
 
 from jobs.client.context import current_job, running
 from jobs.conf import config
-from jobs.encoding import encode_error, encode_exception, error_type_of
-from jobs.errors import InvalidPayload
-from jobs.integrations.celery import cancelling, deliveries
+from jobs.encoding import encode_error, error_type_of
+from jobs.integrations.celery import cancelling, deliveries, eager, endings, presence
 from jobs.integrations.celery.context import Delivery, TaskContext
-from jobs.integrations.celery.messages import CHORD_UNLOCK_TASK, encode_result, read_time
+from jobs.integrations.celery.messages import CHORD_UNLOCK_TASK, new_token
 from jobs.integrations.celery.recorder import EXIT_SECONDS, recorder
+from jobs.integrations.celery.relay import relay
 from jobs.query import Outcome
 from jobs.store.celery.reports import Discarded, Ended, Next, Started, TaskRun
 
 _apps: list[Celery] = []
 # A hard time limit is announced with nothing but the task's id.
 _received: WeakSet[Any] = WeakSet()
+_has_stoppable_pool = True
 
 
 def instrument(app: Celery) -> None:
     if not _apps:
         cancelling.guard_before_tracing(lambda task: task.app in _apps)
+        eager.pass_tags_on(lambda task: task.app in _apps)
+        _report_cancelled_requests()
     _apps.append(app)
     for signal, receiver in (
         (signals.worker_init, _load_store),
         (signals.worker_init, _load_revoked_ids),
         (signals.worker_init, _guard_tasks),
+        (signals.worker_init, _prepare_pool),
+        (signals.worker_ready, _on_ready),
         (signals.task_received, _on_received),
         (signals.task_prerun, _on_prerun),
         (signals.task_postrun, _on_postrun),
@@ -50,8 +56,8 @@ def instrument(app: Celery) -> None:
         (signals.task_retry, _on_retry),
         (signals.task_revoked, _on_revoked),
         (signals.task_unknown, _on_unknown),
-        (signals.worker_process_shutdown, _on_shutdown),
-        (signals.worker_shutdown, _on_shutdown),
+        (signals.worker_process_shutdown, _on_child_shutdown),
+        (signals.worker_shutdown, _on_worker_shutdown),
     ):
         signal.connect(receiver)
 
@@ -75,6 +81,7 @@ def _receiver(function: Callable[..., None]) -> Callable[..., None]:
 def _load_store(worker: Any, **kwargs: Any) -> None:
     """Import the store before the pool forks, so that no child's first task waits for it."""
     import_module("jobs.store.celery.recording")
+    import_module("jobs.store.celery.workers")
     import_module("jobs.worker.results")
 
 
@@ -90,9 +97,9 @@ def _load_revoked_ids(worker: Any, **kwargs: Any) -> None:
             for task_id in reversed(list_revoking(worker_state.REVOKES_MAX)):
                 worker_state.revoked.add(task_id)
 
-    thread = threading.Thread(target=load, name="backwave-revoked", daemon=True)
-    thread.start()
-    thread.join(EXIT_SECONDS)
+    loader = threading.Thread(target=load, name="backwave-revoked", daemon=True)
+    loader.start()
+    loader.join(EXIT_SECONDS)
 
 
 @_receiver
@@ -100,6 +107,22 @@ def _guard_tasks(worker: Any, **kwargs: Any) -> None:
     """Celery's consumer may have imported its tracer's builder before ``install`` replaced it."""
     for task in worker.app.tasks.values():
         cancelling.guard(task)
+
+
+@_receiver
+def _prepare_pool(worker: Any, **kwargs: Any) -> None:
+    global _has_stoppable_pool
+    pool = get_implementation(worker.pool_cls)
+    _has_stoppable_pool = not issubclass(pool, thread.TaskPool)
+    if issubclass(pool, prefork.TaskPool):
+        relay.open()
+
+
+@_receiver
+def _on_ready(consumer: Any, **kwargs: Any) -> None:
+    presence.announce(consumer.controller)
+    # A cold shutdown sends no signal at its end.
+    atexit.register(_on_worker_shutdown, consumer.controller)
 
 
 @_receiver
@@ -118,12 +141,25 @@ def _on_prerun(task: Any, /, **kwargs: Any) -> None:
     request.backwave_exit.enter_context(running(context))
     if request.is_eager:
         context.queue = deliveries.usual_queue(task, request)
+        context.eager_tags = eager.tags_of(task)
         return
     context.delivery = delivery = deliveries.read_delivery(task, request)
     context.queue = delivery.message.queue
     request.backwave_exit.callback(recorder.end, delivery.run.token)
-    report = Started(run=delivery.run, **_common_report_fields(delivery))
-    recorder.begin(report, delivery.message.size, context, _max_start_wait(task))
+    report = Started(run=delivery.run, **delivery.report_fields())
+    recorder.begin(report, context)
+    size = delivery.message.size
+    context.await_record = partial(recorder.submit_and_wait, report, size, _max_start_wait(task))
+    # The task may kill this process. So it starts only when its start, and all that was reported
+    # before, is in the database or with the worker's main process.
+    if recorder.has_pending() or _reruns_when_killed(task) or not relay.send(report, size):
+        context.wait_for_record()
+    endings.watch_backend(task.backend.__class__)
+
+
+def _reruns_when_killed(task: Any) -> bool:
+    """Then another worker may report the next run at once, and attempts must stay in order."""
+    return bool(task.reject_on_worker_lost or getattr(task, "retry_on_worker_lost", False))
 
 
 def _max_start_wait(task: Any) -> float:
@@ -139,51 +175,13 @@ def _on_postrun(task: Any, /, retval: Any, state: str | None, **kwargs: Any) -> 
     if not hasattr(request, "backwave_context"):
         return
     context = request.backwave_context
-    request.backwave_exit.close()
-    if not context.delivery:
-        return
-    warnings = list(context.warnings)
-    result_fields: dict[str, Any] = {"outcome": Outcome.SUCCEEDED}
-    if context.ended_by_cancel:
-        result_fields = {"outcome": Outcome.CANCELLED}
-    elif state == states.SUCCESS:
-        try:
-            result_fields["output"] = encode_result(retval)
-        except InvalidPayload as error:
-            warnings.append(f"The output was not kept. {error}")
-    elif state == states.IGNORED:
-        warnings.append("The task was replaced, or raised Ignore, so it has no output.")
-    elif state:
-        result_fields = _failure_fields(task.app, retval)
-    elif isinstance(escaping := sys.exception(), Exception):
-        result_fields = _failure_fields(task.app, escaping)
-    else:
-        result_fields = {"outcome": None}
-    _report_end(
-        context.delivery, tags=context.runtime_tags, warnings=tuple(warnings), **result_fields
-    )
-
-
-def _failure_fields(app: Celery, raised: Any) -> dict[str, Any]:
-    error = raised
-    result_fields: dict[str, Any] = {}
-    if isinstance(error, exceptions.Retry):
-        when = raised.when
-        if isinstance(when, int | float):
-            when = app.now() + timedelta(seconds=when)
-        result_fields = {"next": Next.RETRY, "retry_at": read_time(app, when)}
-        error = error.exc or error
-    elif isinstance(error, exceptions.Reject):
-        result_fields = {"next": Next.REDELIVER if raised.requeue else Next.NOTHING}
-        error = raised.reason if isinstance(raised.reason, BaseException) else error
-    if isinstance(error, exceptions.WorkerLostError):
-        outcome = Outcome.LOST
-    elif isinstance(error, exceptions.SoftTimeLimitExceeded | exceptions.TimeLimitExceeded):
-        outcome = Outcome.TIMED_OUT
-    else:
-        outcome = Outcome.FAILED
-    details = {"error_type": error_type_of(error), "error": encode_exception(error)}
-    return {"outcome": outcome, **details, **result_fields}
+    with request.backwave_exit:
+        if context.delivery:
+            ending = endings.read_ending(task, context, state, retval)
+            if ending.get("next") == Next.REDELIVER:
+                context.wait_for_record()
+            context.await_record = None
+            _report_end(context.delivery, tags=context.runtime_tags, **ending)
 
 
 @_receiver
@@ -192,22 +190,39 @@ def _on_failure(task: Any, task_id: str, exception: BaseException, **kwargs: Any
     if _is_running_here(task) or isinstance(exception, exceptions.Reject):
         return
     if delivery := _find_started(task, task_id):
-        result_fields = _failure_fields(task.app, exception)
+        result_fields = endings.failure(task.app, exception)
         timed_out = isinstance(exception, exceptions.TimeLimitExceeded)
-        if timed_out and task.acks_late and not task.acks_on_timeout:
+        if timed_out and task.acks_late and not getattr(task, "acks_on_timeout", True):
             result_fields["next"] = Next.REDELIVER
         _report_end(delivery, firsthand=False, **result_fields)
 
 
 @_receiver
 def _on_retry(task: Any, request: Any, reason: Any = None, **kwargs: Any) -> None:
-    if _is_running_here(task) or not (delivery := _find_started(task, request.id)):
-        return
-    if reason:
-        _report_end(delivery, firsthand=False, **_failure_fields(task.app, reason))
-    else:
-        # The worker gave the task back, at a cold shutdown or on losing its broker.
-        _report_end(delivery, firsthand=False, outcome=Outcome.RELEASED, next=Next.REDELIVER)
+    # Without a reason nothing is retried: the worker has abandoned the run.
+    if reason and not _is_running_here(task) and (delivery := _find_started(task, request.id)):
+        _report_end(delivery, firsthand=False, **endings.failure(task.app, reason))
+
+
+def _report_cancelled_requests() -> None:
+    """A worker cancels its runs at a cold shutdown, or on losing its broker. No signal says so."""
+    cancel = Request.cancel
+
+    @wraps(cancel)
+    def cancel_and_report(request: Any, *args: Any, **kwargs: Any) -> None:
+        cancel(request, *args, **kwargs)
+        _on_abandoned(request.task, request=request)
+
+    Request.cancel = cancel_and_report  # type: ignore[method-assign,assignment]
+
+
+@_receiver
+def _on_abandoned(task: Any, request: Any) -> None:
+    # A thread cannot be stopped. It finishes its task before the process exits, and reports that.
+    if request.time_start and _has_stoppable_pool:
+        delivery = deliveries.read_delivery(task, request._context, request.time_start)
+        comes_back = task.acks_late and not request.acknowledged
+        _report_end(delivery, firsthand=False, **endings.abandoned(comes_back))
 
 
 @_receiver
@@ -216,17 +231,16 @@ def _on_revoked(task: Any, request: Any, terminated: bool, **kwargs: Any) -> Non
         _report_end(delivery, firsthand=False, outcome=Outcome.CANCELLED)
     else:
         delivery = deliveries.read_delivery(task, request)
-        recorder.submit(Discarded(**_common_report_fields(delivery)), delivery.message.size)
+        recorder.submit(Discarded(**delivery.report_fields()), delivery.message.size)
 
 
 @_receiver
 def _on_unknown(consumer: Any, message: Any, name: str, **kwargs: Any) -> None:
     copy = deliveries.read_unregistered(consumer.app, message)
-    worker, retries = deliveries.worker_name(consumer.hostname), message.headers.get("retries")
+    worker, retries = deliveries.runner_name(consumer.hostname), message.headers.get("retries")
     report = Ended(
-        key=copy.key,
-        describe=copy.describe,
-        run=TaskRun(deliveries.new_token(), worker, retries or 0, time.monotonic(), False),
+        **copy.report_fields(),
+        run=TaskRun(new_token(), worker, retries or 0, time.monotonic(), False),
         outcome=Outcome.FAILED,
         error_type=error_type_of(exceptions.NotRegistered),
         error=encode_error(f"The worker has no task named {name!r}."),
@@ -234,7 +248,17 @@ def _on_unknown(consumer: Any, message: Any, name: str, **kwargs: Any) -> None:
     recorder.submit(report, copy.size)
 
 
-def _on_shutdown(**kwargs: Any) -> None:
+@_receiver
+def _on_worker_shutdown(worker: Any, **kwargs: Any) -> None:
+    atexit.unregister(_on_worker_shutdown)
+    relay.drain()
+    for request in tuple(worker_state.active_requests):
+        _on_abandoned(request.task, request=request)
+    presence.withdraw(worker)
+    recorder.close()
+
+
+def _on_child_shutdown(**kwargs: Any) -> None:
     # A pool's child leaves without running atexit.
     recorder.close()
 
@@ -251,12 +275,8 @@ def _find_started(task: Any, task_id: str) -> Delivery | None:
     return deliveries.read_delivery(task, request._context, request.time_start)
 
 
-def _common_report_fields(delivery: Delivery) -> dict[str, Any]:
-    message = delivery.message
-    return {"key": message.key, "describe": message.describe, "declaration": delivery.declaration}
-
-
 def _report_end(delivery: Delivery, **result_fields: Any) -> None:
-    report = Ended(run=delivery.run, **_common_report_fields(delivery), **result_fields)
+    report = Ended(run=delivery.run, **delivery.report_fields(), **result_fields)
     size = delivery.message.size + len(report.output or "") + len(report.error or "")
-    recorder.submit(report, size)
+    if not relay.send(report, size):
+        recorder.submit(report, size)

@@ -1,7 +1,11 @@
-"""Writing a batch of reports in one transaction: lock, read, apply, write what changed."""
+"""Writing a batch of reports in one transaction: lock, read, apply, write what changed.
+
+The functions at the end make the rows. Their keys are the columns that are written.
+"""
 
 import json
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,10 +14,21 @@ from jobs import lifecycle
 from jobs.fields import STATE_COLUMNS
 from jobs.lifecycle import JobRow
 from jobs.query import Engine, JobState
-from jobs.store.celery import transaction
+from jobs.store.celery import statements, transaction
 from jobs.store.celery.applying import apply
-from jobs.store.celery.reports import Description, Receipt, Renewed, Report, Started, TaskKey
+from jobs.store.celery.matching import find_task
+from jobs.store.celery.reports import (
+    Description,
+    Overdue,
+    Receipt,
+    Renewed,
+    Report,
+    Started,
+    TaskKey,
+    TaskRun,
+)
 from jobs.store.celery.rows import Clock, LockedJob, LockedTask, StoredRun
+from jobs.store.celery.transaction import Write
 from jobs.store.sql import CLEAR_OUTPUT, Row
 
 
@@ -32,88 +47,81 @@ def write_reports(reports: Sequence[Report]) -> WriteResult:
             locked.apply(report)
         if locked.created:
             locked.number_new_jobs(database.insert_jobs(locked.new_jobs()))
-        database.commit(locked.changes())
-    receipts = {
-        report.run.token: receipt
-        for report in reports
-        if isinstance(report, Started | Renewed)
-        and (task := locked.tasks.get(report.key))
-        and (receipt := task.receipt(report.run))
-    }
+        database.commit(locked.writes())
+    receipts = {run.token: receipt for task, run in locked.runs if (receipt := task.receipt(run))}
     return WriteResult(receipts, locked.dead_letters())
 
 
 class _ReportWriter:
     def __init__(self, now: datetime, rows: list[Row]) -> None:
         self.clock = Clock(now, time.monotonic())
-        self.tasks: dict[TaskKey, LockedTask] = {}
+        self.tasks: defaultdict[TaskKey, list[LockedTask]] = defaultdict(list)
         self.jobs: dict[int, LockedJob] = {}
-        self.created: dict[TaskKey, Description] = {}
-        self.stored_tasks = {TaskKey(row["task_id"], row["nesting"]): row for row in rows}
+        self.stored: list[tuple[LockedTask, Row]] = []
+        self.created: list[tuple[TaskKey, LockedTask, Description]] = []
+        self.runs: list[tuple[LockedTask, TaskRun]] = []
         self.stored_jobs = {row["job_id"]: row for row in rows}
         for id, row in self.stored_jobs.items():
             self.jobs[id] = LockedJob(id, JobRow(**{name: row[name] for name in STATE_COLUMNS}))
-        for key, row in self.stored_tasks.items():
-            self.tasks[key] = LockedTask(
+        for row in sorted(rows, key=lambda row: row["id"]):
+            task = LockedTask(
                 job=self.jobs[row["job_id"]],
+                id=row["id"],
+                publication=row["publication"],
                 superseded=row["superseded"],
                 declared=row["declared"],
                 revoking=row["revoking"],
                 expires_at=row["expires_at"],
                 runs=[StoredRun(*run) for run in json.loads(row["runs"])],
             )
+            self.tasks[TaskKey(row["task_id"], row["nesting"])].append(task)
+            self.stored.append((task, row))
 
     def apply(self, report: Report) -> None:
-        if report.key not in self.tasks and report.describe:
-            self._create(report, report.describe())
-        if task := self.tasks.get(report.key):
+        candidates = self.tasks[report.key]
+        if isinstance(report, Overdue):
+            for candidate in candidates:
+                apply(candidate, report, self.clock)
+        elif task := find_task(report, candidates) or self._create(report):
             apply(task, report, self.clock)
+            if isinstance(report, Started | Renewed):
+                self.runs.append((task, report.run))
 
     def new_jobs(self) -> list[Row]:
-        return [
-            {
-                "engine": Engine.CELERY.value,
-                "wire_name": new.wire_name,
-                "queue": new.queue,
-                "payload": new.payload,
-                "output": self.tasks[key].job.output,
-                **vars(self.tasks[key].job.row),
-            }
-            for key, new in self.created.items()
-        ]
+        return [_new_job(task.job, new) for _, task, new in self.created]
 
     def number_new_jobs(self, ids: list[int]) -> None:
-        for key, id in zip(self.created, ids, strict=True):
-            self.jobs[id] = self.tasks[key].job
-            self.jobs[id].id = id
+        for (_, task, _), id in zip(self.created, ids, strict=True):
+            self.jobs[id], task.job.id = task.job, id
 
-    def changes(self) -> transaction.Changes:
-        jobs = self.jobs.values()
-        return transaction.Changes(
-            jobs=[
-                {"id": id, "output": _new_output(self.jobs[id]), **vars(self.jobs[id].row)}
-                for id, stored in self.stored_jobs.items()
-                if _differs(
-                    {name: getattr(self.jobs[id].row, name) for name in STATE_COLUMNS}, stored
-                )
-            ],
-            tasks=[
-                {"id": stored["id"], **row}
-                for key, stored in self.stored_tasks.items()
-                if _differs(row := _task_row(self.tasks[key]), stored)
-            ],
-            new_tasks=[_new_task(key, self.tasks[key], new) for key, new in self.created.items()],
-            attempts=[
-                {"job_id": job.id, "number": number, **vars(attempt)}
-                for job in jobs
-                for number, attempt in job.attempts.items()
-            ],
-            tags=[
-                {"job_id": job.id, "key": tag.key, "value": tag.value}
-                for job in jobs
-                for tag in job.tags
-            ],
-        )
+    def writes(self) -> list[Write]:
+        jobs = [
+            {"id": id, "output": _new_output(self.jobs[id]), **row}
+            for id, stored in self.stored_jobs.items()
+            if _differs(row := _job_row(self.jobs[id]), stored)
+        ]
+        tasks = [
+            {"id": task.id, **row}
+            for task, stored in self.stored
+            if _differs(row := _task_row(task), stored)
+        ]
+        attempts = [
+            {"job_id": job.id, "number": number, **vars(attempt)}
+            for job in self.jobs.values()
+            for number, attempt in job.attempts.items()
+        ]
+        tags = [
+            {"job_id": job.id, "key": tag.key, "value": tag.value}
+            for job in self.jobs.values()
+            for tag in job.tags
+        ]
+        return [
+            Write(statements.UPDATE_JOBS, jobs),
+            Write(statements.UPDATE_TASKS, tasks),
+            Write(statements.INSERT_TASKS, [_new_task(*created) for created in self.created]),
+            Write(statements.UPSERT_ATTEMPTS, attempts),
+            Write(statements.INSERT_TAGS, tags),
+        ]
 
     def dead_letters(self) -> list[int]:
         dead = JobState.DEAD_LETTERED
@@ -123,13 +131,19 @@ class _ReportWriter:
             if job.row.state == dead and self.stored_jobs.get(id, {}).get("state") != dead
         ]
 
-    def _create(self, report: Report, description: Description) -> None:
-        run = getattr(report, "run", None)
+    def _create(self, report: Report) -> LockedTask | None:
+        if not report.describe:
+            return None
+        new, run = report.describe(), getattr(report, "run", None)
         at = self.clock.at(run.started if run else report.at)
-        row = lifecycle.enqueued(at, description.eta or at, max_attempts=1)
-        job = LockedJob(0, row, tags=set(description.tags))
-        self.tasks[report.key] = LockedTask(job, expires_at=description.expires)
-        self.created[report.key] = description
+        row = lifecycle.enqueued(at, new.eta or at, max_attempts=1)
+        job = LockedJob(0, row, tags=set(new.tags))
+        task = LockedTask(
+            job, publication=report.publication, description=new, expires_at=new.expires
+        )
+        self.tasks[report.key].append(task)
+        self.created.append((report.key, task, new))
+        return task
 
 
 def _differs(row: Row, stored: Row) -> bool:
@@ -139,6 +153,21 @@ def _differs(row: Row, stored: Row) -> bool:
 def _new_output(job: LockedJob) -> str | None:
     # A late report on an earlier run must leave the output of the success as it is.
     return (job.output or CLEAR_OUTPUT) if job.has_just_succeeded else None
+
+
+def _job_row(job: LockedJob) -> Row:
+    return {name: getattr(job.row, name) for name in STATE_COLUMNS}
+
+
+def _new_job(job: LockedJob, new: Description) -> Row:
+    return {
+        "engine": Engine.CELERY.value,
+        "wire_name": new.wire_name,
+        "queue": new.queue,
+        "payload": new.payload,
+        "output": job.output,
+        **_job_row(job),
+    }
 
 
 def _task_row(task: LockedTask) -> Row:
@@ -156,6 +185,7 @@ def _new_task(key: TaskKey, task: LockedTask, new: Description) -> Row:
         "job_id": task.job.id,
         "task_id": key.task_id,
         "nesting": key.nesting,
+        "publication": task.publication,
         "superseded": False,
         "obstacle": new.obstacle and new.obstacle.value,
         "later_tags": new.later_tags,

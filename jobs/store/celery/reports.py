@@ -10,8 +10,9 @@ from typing import NamedTuple
 from jobs.query import Outcome
 from jobs.tags import JobTags
 
-# As long as the column of CeleryTask, which cannot be imported before the models load.
+# As long as the columns of CeleryTask, which cannot be imported before the models load.
 MAX_TASK_ID_LENGTH = 255
+MAX_PUBLICATION_LENGTH = 32
 
 
 class TaskKey(NamedTuple):
@@ -41,6 +42,7 @@ class Description:
     later_tags: str | None
     payload: str = field(repr=False)
     message: str | None = field(repr=False)
+    is_retry: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +79,8 @@ class Report:
     """Any report that can describe its task creates the job, so reports may come in any order."""
 
     key: TaskKey
+    publication: str | None = None
+    """The message's mark, which tells apart the tasks that share a key. A retry keeps it."""
     describe: Callable[[], Description] | None = None
     declaration: Declaration | None = None
     at: float = field(default_factory=time.monotonic)
@@ -132,3 +136,14 @@ class Receipt:
     job_id: int
     attempt: int
     cancel_requested: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Heartbeat:
+    """What a Celery worker's main process says about itself."""
+
+    name: str
+    queues: list[str]
+    concurrency: int
+    stopping: bool
+    has_exited: bool = False

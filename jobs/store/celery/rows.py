@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from jobs.lifecycle import JobRow
-from jobs.store.celery.reports import Receipt, TaskRun
+from jobs.store.celery.reports import Description, Receipt, TaskRun
 from jobs.tags import JobTag
 
 
@@ -51,6 +51,10 @@ class LockedTask:
     """One Celery id of a locked job. The last of its ``runs`` decides the job's state."""
 
     job: LockedJob
+    id: int = 0
+    publication: str | None = None
+    description: Description | None = None
+    """Only for a task that this transaction will insert."""
     superseded: bool = False
     declared: bool = False
     revoking: bool = False

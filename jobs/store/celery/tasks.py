@@ -31,7 +31,7 @@ def find_obstacle(job_id: int) -> Obstacle | None:
     return Obstacle(found[0]) if found[0] else None
 
 
-def requeue(job_id: int, task_id: str, due_at: datetime) -> StoredMessage:
+def requeue(job_id: int, task_id: str, publication: str, due_at: datetime) -> StoredMessage:
     """Schedule the job under a new id. Its message is returned, or ``UndecryptableData`` raised."""
     # A quick worker reports the new id before this transaction commits. It must wait for us, or
     # it would make a second job.
@@ -49,7 +49,12 @@ def requeue(job_id: int, task_id: str, due_at: datetime) -> StoredMessage:
         superseded=True, expires_at=None, later_tags=None, _message=None
     )
     CeleryTask.objects.create(
-        job_id=job_id, task_id=task_id, declared=declared, later_tags=later_tags, _message=message
+        job_id=job_id,
+        task_id=task_id,
+        publication=publication,
+        declared=declared,
+        later_tags=later_tags,
+        _message=message,
     )
     actions.requeue({job_id: due_at})
     return stored

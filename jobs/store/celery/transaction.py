@@ -1,32 +1,35 @@
-"""The transaction that records Celery's reports: lock and read some tasks, then write changes."""
+"""The transaction that records Celery's reports: lock and read some tasks, then write changes.
+
+The statements that write take their columns from the rows, so a new column needs only a new key in
+``recording``.
+"""
 
 import json
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from jobs import db
 from jobs.fields import STATE_COLUMNS, TIME_COLUMNS
-from jobs.store import postgres, sqlite
+from jobs.store.celery import statements
+from jobs.store.celery.statements import Insert, Update
 from jobs.store.sql import Row, SQLiteCursor
 from jobs.times import time_limits
 
 _TIMES = ["expires_at", *(name for name in STATE_COLUMNS if name in TIME_COLUMNS)]
 
 
-class Changes(NamedTuple):
-    """Rows by column name. Those of ``jobs`` and ``tasks`` are updates, by ``id``."""
-
-    jobs: list[Row]
-    tasks: list[Row]
-    new_tasks: list[Row]
-    attempts: list[Row]
-    tags: list[Row]
+class Write(NamedTuple):
+    statement: Insert | Update
+    rows: list[Row]
+    """By column name. All have the same columns."""
 
 
 class PostgresTransaction:
+    """A task may be waiting, so each method takes one round trip."""
+
     def __init__(self, cursor: Any) -> None:
         self.cursor = cursor
 
@@ -34,30 +37,26 @@ class PostgresTransaction:
         """The database's time, and each stored task with its job."""
         # A row that does not exist cannot be locked, and a publisher and a worker often race to
         # create it. So the ids are locked first, in one order.
-        lock_keys = _array(sorted(set(map(_lock_key, task_ids))))
+        lock_keys = sorted(set(map(_lock_key, task_ids)))
         self.cursor.execute(
-            postgres.BEGIN_AND_READ_CELERY_TASKS, {"lock_keys": lock_keys, "task_ids": task_ids}
+            statements.POSTGRES_BEGIN_AND_READ, {"lock_keys": lock_keys, "task_ids": task_ids}
         )
-        self.cursor.nextset()
+        while self.cursor.nextset():
+            pass
         now, rows = json.loads(self.cursor.fetchone()[0])
         for row in rows or ():
             row.update({name: _parse_time(row[name]) for name in _TIMES if row[name]})
         return datetime.fromisoformat(now), rows or []
 
     def insert_jobs(self, rows: list[Row]) -> list[int]:
-        self.cursor.execute(postgres.INSERT_CELERY_JOBS, {"jobs": _json(rows)})
+        self.cursor.execute(f"{statements.INSERT_JOBS.postgres(rows)} RETURNING id", [_json(rows)])
         # They are numbered in the order given, but may be returned in any.
         return sorted(id for (id,) in self.cursor.fetchall())
 
-    def commit(self, changes: Changes) -> None:
-        self.cursor.execute(
-            postgres.WRITE_CELERY_CHANGES_AND_COMMIT,
-            {
-                "job_ids": _array(row["id"] for row in changes.jobs),
-                "task_ids": _array(row["id"] for row in changes.tasks),
-                **{name: _json(rows) if rows else None for name, rows in changes._asdict().items()},
-            },
-        )
+    def commit(self, writes: list[Write]) -> None:
+        needed = [write for write in writes if write.rows]
+        texts = [statement.postgres(rows) for statement, rows in needed]
+        self.cursor.execute(";".join([*texts, "COMMIT"]), [_json(write.rows) for write in needed])
 
 
 class SQLiteTransaction:
@@ -67,18 +66,17 @@ class SQLiteTransaction:
         self.cursor = SQLiteCursor()
 
     def read(self, task_ids: list[str]) -> tuple[datetime, list[Row]]:
-        rows = self.cursor.fetch_dicts(sqlite.READ_CELERY_TASKS, task_ids=json.dumps(task_ids))
+        rows = self.cursor.fetch_dicts(statements.SQLITE_READ, task_ids=json.dumps(task_ids))
         return db.now(), rows
 
     def insert_jobs(self, rows: list[Row]) -> list[int]:
-        return [self.cursor.insert(sqlite.INSERT_JOB, row) for row in rows]
+        statement = statements.INSERT_JOBS.sqlite(rows)
+        return [self.cursor.insert(statement, row) for row in rows]
 
-    def commit(self, changes: Changes) -> None:
-        self.cursor.write(sqlite.UPDATE_JOB, changes.jobs)
-        self.cursor.write(sqlite.UPDATE_CELERY_TASK, changes.tasks)
-        self.cursor.write(sqlite.INSERT_CELERY_TASK, changes.new_tasks)
-        self.cursor.write(sqlite.UPSERT_CELERY_ATTEMPT, changes.attempts)
-        self.cursor.write(sqlite.INSERT_TAG, changes.tags)
+    def commit(self, writes: list[Write]) -> None:
+        for statement, rows in writes:
+            if rows:
+                self.cursor.write(statement.sqlite(rows), rows)
 
 
 @contextmanager
@@ -106,7 +104,7 @@ def lock_task_id(task_id: str) -> None:
     """Hold back reports on this id until the caller's transaction ends."""
     if db.is_postgres():
         with db.connection().cursor() as cursor:
-            cursor.execute(postgres.LOCK_CELERY_TASK_ID, {"lock_key": _lock_key(task_id)})
+            cursor.execute(statements.POSTGRES_LOCK, {"lock_keys": [_lock_key(task_id)]})
 
 
 def _parse_time(text: str) -> datetime:
@@ -120,10 +118,6 @@ def _parse_time(text: str) -> datetime:
 
 def _lock_key(task_id: str) -> int:
     return zlib.crc32(task_id.encode()) >> 1
-
-
-def _array(numbers: Iterable[int]) -> str:
-    return f"{{{','.join(map(str, numbers))}}}"
 
 
 _json = json.JSONEncoder(default=datetime.isoformat, separators=(",", ":")).encode

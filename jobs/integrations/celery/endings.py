@@ -1,0 +1,116 @@
+"""How a run ended, as the fields of its ``Ended`` report."""
+
+import sys
+from datetime import timedelta
+from functools import cache, wraps
+from typing import Any
+
+from celery import Celery, exceptions, states
+from celery.utils.saferepr import saferepr
+
+from jobs.encoding import encode_error, encode_exception, error_type_of
+from jobs.errors import InvalidPayload
+from jobs.integrations.celery.context import TaskContext, current_context
+from jobs.integrations.celery.messages import MAX_REPR_LENGTH, encode_result, read_time
+from jobs.lifecycle import WORKER_LOST
+from jobs.query import MAX_ERROR_TYPE_LENGTH, Outcome
+from jobs.store.celery.reports import Next
+
+Fields = dict[str, Any]
+
+
+def read_ending(task: Any, context: TaskContext, state: str | None, retval: Any) -> Fields:
+    """From what ``task_postrun`` gives to the process that ran the task."""
+    warnings = list(context.warnings)
+    fields: Fields = {"outcome": Outcome.SUCCEEDED}
+    # Ignore tells Celery to keep the state that the task has stored.
+    is_ignored = state == states.IGNORED
+    if is_ignored and context.stored_result and context.stored_result[0] in states.READY_STATES:
+        state, retval = context.stored_result
+    if context.ended_by_cancel or state == states.REVOKED:
+        fields = {"outcome": Outcome.CANCELLED}
+    elif state == states.SUCCESS:
+        try:
+            fields["output"] = encode_result(retval)
+        except InvalidPayload as error:
+            warnings.append(f"The output was not kept. {error}")
+    elif state == states.IGNORED:
+        warnings.append("The task was replaced, or raised Ignore, so it has no output.")
+    elif is_ignored:
+        fields = _stored_failure(retval)
+    elif state:
+        fields = failure(task.app, retval)
+    elif isinstance(escaping := sys.exception(), Exception):
+        fields = failure(task.app, escaping)
+    else:
+        fields = {"outcome": None}
+    return {**fields, "warnings": tuple(warnings)}
+
+
+def failure(app: Celery, raised: Any) -> Fields:
+    error = raised
+    fields: Fields = {}
+    if isinstance(error, exceptions.Retry):
+        when = raised.when
+        if isinstance(when, int | float):
+            when = app.now() + timedelta(seconds=when)
+        fields = {"next": Next.RETRY, "retry_at": read_time(app, when)}
+        error = error.exc or error
+    elif isinstance(error, exceptions.Reject):
+        fields = {"next": Next.REDELIVER if raised.requeue else Next.NOTHING}
+        error = raised.reason if isinstance(raised.reason, BaseException) else error
+    return {**_error_fields(error), **fields}
+
+
+def abandoned(comes_back: bool) -> Fields:
+    """The worker stopped the run, and the broker may deliver its message again."""
+    if comes_back:
+        return {"outcome": Outcome.RELEASED, "next": Next.REDELIVER}
+    error = encode_error(
+        "A cold shutdown of the Celery worker stopped this run. "
+        "Celery does not send a task again unless it has acks_late."
+    )
+    return {"outcome": Outcome.LOST, "error_type": WORKER_LOST, "error": error}
+
+
+@cache
+def watch_backend(backend: Any) -> None:
+    """Note what a task stores under its own id, by ``update_state`` or on the backend's class."""
+    store_result = backend.store_result
+
+    @wraps(store_result)
+    def note_and_store(self: Any, task_id: str, result: Any, state: str, *a: Any, **kw: Any) -> Any:
+        context = current_context()
+        if context and context.delivery and context.delivery.message.key.task_id == task_id:
+            context.stored_result = state, result
+        return store_result(self, task_id, result, state, *a, **kw)
+
+    backend.store_result = note_and_store
+
+
+def _error_fields(error: BaseException) -> Fields:
+    if isinstance(error, exceptions.WorkerLostError):
+        outcome = Outcome.LOST
+    elif isinstance(error, exceptions.SoftTimeLimitExceeded | exceptions.TimeLimitExceeded):
+        outcome = Outcome.TIMED_OUT
+    else:
+        outcome = Outcome.FAILED
+    return {
+        "outcome": outcome,
+        "error_type": error_type_of(error),
+        "error": encode_exception(error),
+    }
+
+
+def _stored_failure(meta: Any) -> Fields:
+    """``meta`` is an exception, Celery's dict for one, or whatever else the task chose."""
+    if isinstance(meta, BaseException):
+        return _error_fields(meta)
+    given = meta if isinstance(meta, dict) else {}
+    name = f"{given.get('exc_module') or 'builtins'}.{given.get('exc_type') or ''}"
+    # An error type is public, so it is never free text.
+    if len(name) > MAX_ERROR_TYPE_LENGTH or not all(map(str.isidentifier, name.split("."))):
+        name = error_type_of(exceptions.Ignore)
+    message = f"The task stored the state FAILURE, with {saferepr(meta, MAX_REPR_LENGTH)}."
+    error_type = name.removeprefix("builtins.")
+    return {"outcome": Outcome.FAILED, "error_type": error_type, "error": encode_error(message)}
