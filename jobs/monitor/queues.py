@@ -1,14 +1,14 @@
 """Queues and the workers that serve them."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import fields
 from datetime import datetime, timedelta
 
 from jobs import db
 from jobs.db import reading, sql
-from jobs.models import Attempt, Job, Worker
+from jobs.models import Attempt, CeleryWorker, Job, Worker
 from jobs.monitor.facets import get_field_facet
 from jobs.monitor.snapshots import ExecutorSnapshot, QueueSnapshot, WorkerSnapshot
 from jobs.monitor.stalls import paused_queues
@@ -23,16 +23,31 @@ def has_live_worker() -> bool:
     return bool(sql.fetch("SELECT 1 FROM backwave_worker WHERE expires_at > %s LIMIT 1", [now]))
 
 
-def list_workers() -> list[WorkerSnapshot]:
-    """The live worker processes, by name, with the ids of the jobs that they are running."""
+def list_workers(*, engine: Engine | str = Engine.BACKWAVE) -> list[WorkerSnapshot]:
+    """One engine's live workers, by name, with the ids of the jobs that they are running."""
+    engine = Engine(engine)
     with reading.snapshot() as snapshot:
         running = defaultdict(list)
-        jobs = Job.objects.filter(state=JobState.RUNNING.value).values("id")
+        jobs = Job.objects.filter(state=JobState.RUNNING.value, engine=str(engine)).values("id")
         attempts = Attempt.objects.filter(job_id__in=jobs, outcome=None)
         for name, job_id in attempts.order_by("job_id").values_list("worker", "job_id"):
             running[name].append(job_id)
+            if engine == Engine.CELERY:
+                # A pool's child adds its process id to its worker's name.
+                running[name.rpartition(":")[0]].append(job_id)
+        if engine == Engine.CELERY:
+            theirs = CeleryWorker.objects.filter(expires_at__gt=snapshot.now).order_by("name")
+            return [_celery_snapshot(worker, running[worker.name]) for worker in theirs]
         live = Worker.objects.filter(expires_at__gt=snapshot.now).order_by("name")
         return [_worker_snapshot(worker, running[worker.name]) for worker in live]
+
+
+def _celery_snapshot(row: CeleryWorker, running: list[int]) -> WorkerSnapshot:
+    return WorkerSnapshot(
+        *(row.name, row.queues, row.concurrency, row.started_at, row.seen_at, running),
+        stopping=row.stopping,
+        engine=Engine.CELERY,
+    )
 
 
 def _worker_snapshot(row: Worker, running: list[int]) -> WorkerSnapshot:
@@ -62,9 +77,13 @@ def list_queues() -> list[QueueSnapshot]:
         live = Worker.objects.filter(expires_at__gt=snapshot.now, concurrency__gt=0)
         served = [set(names) for names in live.values_list("queues", flat=True)]
         oldest = _oldest_due({*due, *retrying}, snapshot.now)
+        ours, theirs = (per_queue(JobQuery(engine=e)) for e in (Engine.BACKWAVE, Engine.CELERY))
+        celery_workers = _celery_workers_per_queue(snapshot.now)
+        celery_queues = {*theirs, *celery_workers}
         queues = []
-        for name in sorted({*per_queue(JobQuery()), *paused}.union(*served)):
-            workers = sum(not names or name in names for names in served)
+        for name in sorted({*ours, *celery_queues, *paused}.union(*served)):
+            is_ours = name in ours or name not in celery_queues
+            workers = sum(name in names if names else is_ours for names in served)
             queues.append(
                 QueueSnapshot(
                     name=name,
@@ -78,9 +97,16 @@ def list_queues() -> list[QueueSnapshot]:
                     finished=finished[name],
                     workers=workers,
                     unserved=Engine.BACKWAVE in oldest[name] and not workers,
+                    celery_workers=celery_workers[name] if name in celery_queues else None,
+                    celery_unserved=Engine.CELERY in oldest[name] and not celery_workers[name],
                 )
             )
     return queues
+
+
+def _celery_workers_per_queue(now: datetime) -> Counter[str]:
+    live = CeleryWorker.objects.filter(expires_at__gt=now, stopping=False)
+    return Counter(name for names in live.values_list("queues", flat=True) for name in names)
 
 
 def _oldest_due(queues: Collection[str], now: datetime) -> defaultdict[str, dict[str, datetime]]:

@@ -139,8 +139,13 @@ class QueueSnapshot:
     finished: int
     """How many jobs have finished since ``finished_since``."""
     workers: int
+    """Our own. One that serves every queue does not count for a queue of Celery's jobs alone."""
     unserved: bool
     """True when jobs of our engine are due and no live worker serves the queue."""
+    celery_workers: int | None = None
+    """``None`` if the queue has neither Celery's jobs nor its workers."""
+    celery_unserved: bool = False
+    """True when Celery's jobs are due and no live Celery worker serves the queue."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,7 +167,7 @@ class ExecutorSnapshot:
 class WorkerSnapshot:
     name: str
     queues: list[str]
-    """In priority order; empty for every queue."""
+    """In priority order; empty for every queue. A Celery worker's are all named, and sorted."""
     concurrency: int
     """Zero for a worker that only does maintenance."""
     started_at: datetime
@@ -172,3 +177,4 @@ class WorkerSnapshot:
     memory: int | None = None
     """The dispatcher's resident bytes. ``None`` for a worker of 0.1.0."""
     stopping: bool = False
+    engine: Engine = Engine.BACKWAVE

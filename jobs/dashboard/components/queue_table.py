@@ -21,13 +21,14 @@ def queues_by_trouble() -> list[QueueSnapshot]:
     def order(queue: QueueSnapshot) -> tuple[bool, bool, datetime, bool]:
         waiting_since = min(queue.oldest_due_at or now, now - LONG_WAIT)
         is_busy = any((queue.due, queue.retrying, queue.running, queue.finished))
-        return not is_abandoned(queue), not queue.paused_at, waiting_since, not is_busy
+        lacks_worker = is_abandoned(queue) or queue.celery_unserved
+        return not lacks_worker, not queue.paused_at, waiting_since, not is_busy
 
     return sorted(monitor.list_queues(), key=order)
 
 
 def is_abandoned(queue: QueueSnapshot) -> bool:
-    """Whether jobs wait only for want of a worker."""
+    """Whether our own jobs wait only for want of a worker."""
     return queue.unserved and not queue.paused_at
 
 

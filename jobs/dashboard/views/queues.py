@@ -12,9 +12,10 @@ from jobs.dashboard.components.queue_table import is_abandoned, queue_rows, queu
 from jobs.dashboard.layout import panel, render
 from jobs.dashboard.links import Link, route
 from jobs.filters.text import trimmed
+from jobs.monitor.snapshots import QueueSnapshot
 from jobs.operations.queues import pause_refusals
 from jobs.operations.values import MAX_REASON_LENGTH
-from jobs.query import JobState
+from jobs.query import Engine, JobState
 
 PAGE_SIZE = 50
 SHOWN_RUNNING = 8
@@ -31,7 +32,8 @@ def queues(request: HttpRequest) -> HttpResponse:
         "max_reason": MAX_REASON_LENGTH,
         "search": search,
         "table": panel(lambda: _table(search, offset)),
-        "workers": panel(_workers),
+        "workers": panel(lambda: _workers(Engine.BACKWAVE)),
+        "celery_workers": panel(lambda: _workers(Engine.CELERY)),
         "running_link": Link.to("jobs").set(state=JobState.RUNNING),
     }
     return render(request, "queues", context)
@@ -46,19 +48,29 @@ def _table(search: str, offset: int) -> dict[str, Any]:
     for row in rows:
         queue = row["queue"]
         row["toggle_link"] = Link.to("resume" if queue.paused_at else "pause").set(queue=queue.name)
-        row["pause_refusal"] = refusals.get(queue.name)
+        row["pause_refusal"] = refusals.get(queue.name) or _idle_celery_note(queue)
     return {
         "rows": rows,
         "paging": Paging(here, offset, PAGE_SIZE, len(matching)),
         "is_searchable": bool(search) or len(every) > PAGE_SIZE,
         "abandoned": [queue.name for queue in every if is_abandoned(queue)],
+        "without_celery": [queue.name for queue in every if queue.celery_unserved],
+        "has_celery": any(queue.celery_workers is not None for queue in every),
     }
 
 
-def _workers() -> list[dict[str, Any]]:
+def _idle_celery_note(queue: QueueSnapshot) -> str | None:
+    """For a queue that only Celery's workers serve, and in which nothing waits or runs."""
+    has_jobs = any((queue.due, queue.later, queue.retrying, queue.running))
+    if queue.celery_workers and not (queue.workers or queue.paused_at or has_jobs):
+        return "Celery serves this queue, and its workers do not heed a pause."
+    return None
+
+
+def _workers(engine: Engine) -> list[dict[str, Any]]:
     return [
         {"worker": w, "shown": w.running[:SHOWN_RUNNING], "more": len(w.running[SHOWN_RUNNING:])}
-        for w in monitor.list_workers()
+        for w in monitor.list_workers(engine=engine)
     ]
 
 
