@@ -4,6 +4,8 @@ PYTHON ?= python3
 VENV ?= .venv
 RUN = $(VENV)/bin/python
 NEWEST = .venv-newest
+CELERY_oldest = celery==5.3.0 kombu==5.3.0 billiard==4.1.0 redis==4.6.0
+CELERY_newest = celery
 # Installs into the environment that holds the target. .ci/run replaces it with uv.
 PIP_INSTALL = $(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile
 INSTALL = $(PIP_INSTALL) --constraint constraints.txt
@@ -11,7 +13,7 @@ INSTALL = $(PIP_INSTALL) --constraint constraints.txt
 # Container images often set this. Each process that a test starts would compile Django again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench chaos release
+.PHONY: demo test lint bench chaos celery-matrix release
 
 demo: $(VENV)/.base
 	$(RUN) manage.py demo $(ARGS)
@@ -32,7 +34,13 @@ bench: $(VENV)/.dev
 chaos: $(VENV)/.dev
 	$(RUN) -m tests.chaos $(ARGS)
 
-release: lint $(NEWEST)/.dev
+celery-matrix: .venv-celery-oldest/.matrix .venv-celery-newest/.matrix
+	for environment in $(^D); do \
+		BACKWAVE_TEST_NO_SKIPS=1 BACKWAVE_TEST_CELERY_MATRIX=1 $$environment/bin/python -m tests.run \
+			tests/celery_fleet/test_*.py tests/celery_fleet/matrix_only.py $(ARGS) || exit; \
+	done
+
+release: lint celery-matrix $(NEWEST)/.dev
 	BACKWAVE_TEST_NO_SKIPS=1 BACKWAVE_TEST_NEWEST_PYTHON='$(CURDIR)/$(NEWEST)/bin/python' $(RUN) -m tests.run --release
 	$(RUN) -m tests.chaos
 	$(RUN) -m tests.benchmarks
@@ -54,4 +62,11 @@ $(NEWEST)/.dev: pyproject.toml constraints.txt
 	python="$$(.ci/newer-python)" && "$$python" -m venv $(NEWEST)
 	grep -iv '^django==' constraints.txt >$(NEWEST)/constraints.txt
 	$(PIP_INSTALL) --constraint $(NEWEST)/constraints.txt --editable '.[dev]' 'django>=6.1,<6.2'
+	touch $@
+
+# The same packages with the oldest or the newest allowed Celery, and what only its matrix needs.
+.venv-celery-%/.matrix: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(@D)
+	grep -ivE '^(celery|kombu|billiard|redis)==' constraints.txt >$(@D)/constraints.txt
+	$(PIP_INSTALL) --constraint $(@D)/constraints.txt --editable '.[dev]' gevent django-celery-beat $(CELERY_$*)
 	touch $@

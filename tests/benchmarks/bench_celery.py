@@ -4,10 +4,14 @@ One process publishes while two prefork workers, of two children each, run the t
 runs from the first publish until the last task has run and its success is in the database.
 """
 
+import statistics
 import sys
 import time
+from collections import defaultdict
+from contextlib import suppress
 from functools import partial
 
+import psutil
 from django.db import connection
 from redis import Redis
 
@@ -34,25 +38,30 @@ def run(bench):
         return
     results = "django-celery-results"
     reusing = f"{results} with CELERY_DB_REUSE_MAX"
+    recordings = {
+        "bare": "bare",
+        "ours": "backwave",
+        results: "results",
+        reusing: "results-reusing",
+    }
+    cpu = defaultdict(list)
     rates = bench.interleave(
-        {
-            "bare": partial(throughput, bench, "bare"),
-            "ours": partial(throughput, bench, "backwave"),
-            results: partial(throughput, bench, "results"),
-            reusing: partial(throughput, bench, "results-reusing"),
-        },
+        {name: partial(throughput, bench, kind, cpu[name]) for name, kind in recordings.items()},
         rounds=3,
         warm_up=0,
     )
-    for other, bound in (("bare", None), (results, 1), (reusing, 1)):
+    for other, bound in (("bare", 0.5), (results, 1), (reusing, 1)):
         figures = {name: rates[name] for name in ("ours", other)}
         ratio = rates["ours"] / rates[other]
         bench.report(f"Celery, {TASKS:,} tasks", figures, "tasks/s", ratio=ratio, at_least=bound)
-    rate = throughput(bench, "backwave", COUNTED_TASKS)
+    costs = {name: statistics.median(cpu[name]) for name in recordings}
+    bench.report("Celery, CPU time a task", costs, "ms", ratio=costs["ours"] / costs["bare"])
+    rate = throughput(bench, "backwave", [], COUNTED_TASKS)
     bench.report(f"Celery, {COUNTED_TASKS:,} tasks, counted exactly", {"ours": rate}, "tasks/s")
 
 
-def throughput(bench, recording, tasks=TASKS):
+def throughput(bench, recording, cpu, tasks=TASKS):
+    """Returns tasks a second, and adds the milliseconds of CPU time a task to ``cpu``."""
     with bench.database() as db:
         processes = db.processes
         _, url = start_redis(processes)
@@ -75,23 +84,44 @@ def throughput(bench, recording, tasks=TASKS):
             start_worker(processes, "celery", **options, **variables)
         with Redis.from_url(url) as redis:
             wait_for(lambda: redis.llen("ready") == 3, "the publisher and the workers")
-            start = time.perf_counter()
+            cpu_before, start = cpu_seconds(), time.perf_counter()
             redis.rpush("go", 1)
             wait_for(lambda: int(redis.get("done") or 0) >= tasks, "the tasks", 600)
         if rows := SUCCESSES.get(recording.removesuffix("-reusing")):
             wait_for(lambda: count(rows) >= tasks, "the records")
         rate = tasks / (time.perf_counter() - start)
         assert publisher.wait() == 0
+        cpu.append((cpu_seconds() - cpu_before) * 1000 / tasks)
         if recording == "backwave":
             check_counts(tasks)
-        bench.say(f"{recording}: {rate:,.0f} tasks/s")
+            check_a_killed_process_is_on_record(processes, variables)
+        bench.say(f"{recording}: {rate:,.0f} tasks/s, {cpu[-1]:.2f} ms of CPU time each")
         return rate
+
+
+def cpu_seconds():
+    """Of PostgreSQL and of all processes that this one has started, alive or not."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_backend_pid()")
+        this, postgres = psutil.Process(), psutil.Process(cursor.fetchone()[0]).parent()
+    total = sum(this.cpu_times()[2:4])
+    for process in {*this.children(recursive=True), postgres, *postgres.children()}:
+        with suppress(psutil.NoSuchProcess):
+            total += sum(process.cpu_times()[:4])
+    return total
 
 
 def count(rows):
     with connection.cursor() as cursor:
         cursor.execute(f"SELECT count(*) FROM {rows}")
         return cursor.fetchone()[0]
+
+
+def check_a_killed_process_is_on_record(processes, variables):
+    command = [sys.executable, "-m", "celery", "-A", APP, "call", "die"]
+    assert processes.start(command, CELERY_SKIP_CHECKS="1", **variables).wait() == 0
+    [job] = wait_for(lambda: monitor.list_jobs(JobQuery(state="dead_lettered")), "the dead letter")
+    assert [attempt.outcome for attempt in monitor.list_attempts(job.id)] == ["lost"]
 
 
 def check_counts(tasks):

@@ -4,6 +4,7 @@ Run as a script, it publishes that many tasks once a line arrives on the list ``
 """
 
 import os
+import signal
 import sys
 
 import dj_database_url
@@ -19,6 +20,7 @@ DATABASES = {"default": dj_database_url.parse(os.environ["RECORDING_URL"], conn_
 INSTALLED_APPS = []
 
 app = Celery("bench", broker=os.environ["CELERY_BROKER_URL"])
+app.conf.update(worker_lost_wait=0.2, worker_proc_alive_timeout=60)
 redis = Redis.from_url(os.environ["CELERY_BROKER_URL"])
 
 if RECORDING == "backwave":
@@ -42,6 +44,11 @@ def work(number):
         current_job().add_label("processed")
     redis.incr("done")
     return {"rows": number}
+
+
+@app.task(name="die")
+def die():
+    os.kill(os.getpid(), signal.SIGKILL)
 
 
 @signals.worker_ready.connect
