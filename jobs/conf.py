@@ -41,6 +41,7 @@ class Config:
     metrics_token: str | None = field(default=None, repr=False)
     metrics_tag_keys: tuple[str, ...] = ()
     metrics_max_series: int = 100
+    capture_logs: str = "failed"
 
 
 def _alias(value: object) -> str:
@@ -108,6 +109,12 @@ def _token(value: object) -> str | None:
     return value or None
 
 
+def _log_mode(value: object) -> object:
+    if value not in ("failed", "all", "off"):
+        raise ValueError('must be "failed", "all" or "off"')
+    return value
+
+
 def _retention(value: object) -> dict[JobState, timedelta]:
     if not isinstance(value, Mapping) or not set(value) <= set(FINISHED_STATES):
         raise ValueError(f"must map finished states ({', '.join(FINISHED_STATES)}) to ages")
@@ -139,6 +146,7 @@ _PARSERS: dict[str, Callable[[object], Any]] = {
     "METRICS_TOKEN": _token,
     "METRICS_TAG_KEYS": _tag_keys,
     "METRICS_MAX_SERIES": _positive_integer,
+    "CAPTURE_LOGS": _log_mode,
 }
 
 

@@ -1,4 +1,4 @@
-"""Payloads, output and errors to and from their stored form, within the configured limits."""
+"""Payloads, output, errors and logs to and from their stored form, within the configured limits."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -10,6 +10,8 @@ import msgspec
 from jobs.conf import config
 from jobs.crypto import seal, unseal
 from jobs.errors import InvalidPayload, UndecryptableData
+from jobs.frames import Frame, exception_frames
+from jobs.log_buffer import LogBuffer
 from jobs.query import MAX_ERROR_TYPE_LENGTH
 from jobs.tracebacks import describe_exception
 from jobs.value_checks import ArgumentKey, check_output, check_payload, describe_argument, too_large
@@ -90,13 +92,25 @@ def _as_base_type(value: object) -> object:
     raise TypeError
 
 
-def encode_error(message: str, trace: str = "") -> str:
-    error = {"message": _storable_error_text(message), "traceback": _storable_error_text(trace)}
+def encode_error(message: str, trace: str = "", frames: Sequence[Frame] = ()) -> str:
+    error: dict[str, object] = {
+        "message": _storable_error_text(message),
+        "traceback": _storable_error_text(trace),
+    }
+    if frames:
+        error["frames"] = frames
     return seal(_dump(error).decode())
 
 
-def encode_exception(error: BaseException) -> str:
-    return encode_error(*describe_exception(error))
+def encode_exception(error: BaseException, handler_module: str = "") -> str:
+    return encode_error(*describe_exception(error), exception_frames(error, handler_module))
+
+
+def encode_log(log: LogBuffer | None, *, has_failed: bool) -> str | None:
+    """``None`` unless ``CAPTURE_LOGS`` keeps it. It is ASCII, so no database can refuse it."""
+    if log is None or not (has_failed or config().capture_logs == "all"):
+        return None
+    return seal(json.dumps(log.text()))
 
 
 def decode(stored: str) -> Any:

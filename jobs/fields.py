@@ -170,6 +170,13 @@ FIELDS = (
         title="action",
         description="Jobs that an action moved: the id of its audit entry.",
     ),
+    Field(
+        "parent_id",
+        Kind.INTEGER,
+        filtered=True,
+        title="parent",
+        description="Jobs that one job enqueued: its id.",
+    ),
     Field("enqueued_at", Kind.TIME, changes_with_state=True, filtered=True, indexed=True),
     Field("due_at", Kind.TIME, changes_with_state=True),
     Field("finished_at", Kind.TIME, changes_with_state=True, filtered=True, indexed=True),

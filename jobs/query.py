@@ -53,6 +53,7 @@ class JobQuery:
 
     With either, ``fingerprint`` and ``error_type`` apply to that attempt, and not to the job.
     """
+    parent_id: int | None = None
 
     def __post_init__(self) -> None:
         for name, each in FILTERS.items():

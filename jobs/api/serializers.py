@@ -49,6 +49,12 @@ class Job(s.Serializer[Any]):
     cancel_requested = s.BooleanField()
     engine = _one_of(Engine)
     fingerprint = s.CharField(allow_null=True, help_text="That of the latest failure.")
+    parent_id = s.IntegerField(allow_null=True, help_text="The job that enqueued this one.")
+    progress = s.ListField(
+        child=s.IntegerField(allow_null=True),
+        allow_null=True,
+        help_text="Two numbers: done, and the total or null.",
+    )
 
 
 class Attempt(s.Serializer[Any]):
@@ -69,11 +75,17 @@ class AttemptError(s.Serializer[Any]):
     traceback = s.CharField()
 
 
+class AttemptLog(s.Serializer[Any]):
+    attempt = s.IntegerField()
+    text = s.CharField()
+
+
 class SensitiveData(s.Serializer[Any]):
     payload = s.JSONField(allow_null=True)
     output = s.JSONField(allow_null=True)
     errors = AttemptError(many=True)  # type: ignore[assignment]
     unreadable = s.ListField(child=s.CharField(), help_text="What cannot be decrypted, and why.")
+    logs = AttemptLog(many=True)
 
 
 class JobDetail(Job):

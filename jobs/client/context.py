@@ -1,23 +1,30 @@
 """What a handler sees of its own attempt."""
 
 import logging
+import operator
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 
 from jobs import monitor
 from jobs.errors import Cancelled, InvalidTag
+from jobs.log_buffer import LogBuffer
 from jobs.tags import JobTag, JobTags
 
 logger = logging.getLogger("jobs.context")
 
 MAX_WARNINGS = 20
+MAX_PROGRESS = 2**63 - 1
 
 _current: ContextVar["JobContext | None"] = ContextVar("backwave_job", default=None)
 
 
 class JobContext:
     """One attempt of one job. Tags added here are written with the attempt's outcome."""
+
+    _progress: tuple[int, int | None] | None = None
+    _captures_log = False
+    _log: LogBuffer | None = None
 
     def __init__(
         self,
@@ -64,6 +71,21 @@ class JobContext:
     def add_tag(self, key: str, value: str) -> None:
         self._add(lambda: JobTag.keyed(key, value))
 
+    def progress(self, done: int, total: int | None = None) -> None:
+        """Say how far this attempt has come. It is cheap enough to call for each item of a loop."""
+        try:
+            done, total = operator.index(done), None if total is None else operator.index(total)
+            if not (0 <= done <= MAX_PROGRESS and 0 <= (total or 0) <= MAX_PROGRESS):
+                raise ValueError
+        except (TypeError, ValueError) as error:
+            text = "progress() takes whole numbers that are not negative and fit in 64 bits."
+            if self._strict:
+                raise type(error)(text) from None
+            self._warn(f"A progress report was rejected. {text}")
+        else:
+            self._progress = done, total
+            self._on_progress()
+
     @property
     def runtime_tags(self) -> JobTags:
         # copy() is atomic, and a handler that overran its timeout may still be adding.
@@ -102,11 +124,18 @@ class JobContext:
             self._on_new_warning(text)
             logger.warning("Job %s, attempt %s: %s", self.job_id, self.attempt, text)
 
+    def _add_log(self, data: bytes) -> None:
+        self._log = self._log or LogBuffer()
+        self._log.add(data)
+
     def _on_new_tag(self, tag: JobTag) -> None:
         """For a subclass that passes tags on as they are added."""
 
     def _on_new_warning(self, text: str) -> None:
         """The same for warnings."""
+
+    def _on_progress(self) -> None:
+        """The same for progress."""
 
 
 def current_job() -> JobContext | None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from asgiref.sync import sync_to_async
 
 from jobs.client.ambient import ambient_tags
+from jobs.client.context import current_job
 from jobs.store.insert import PreparedJob, insert_jobs
 
 __all__ = ["PreparedJob", "aenqueue_many", "enqueue_many"]
@@ -27,6 +28,8 @@ def enqueue_many(prepared: Iterable[PreparedJob]) -> list[int]:
             )
     if ambient := ambient_tags():
         jobs = [replace(job, tags=job.tags.overriding(ambient)) for job in jobs]
+    if (parent := current_job()) and parent.job_id:
+        jobs = [replace(job, parent_id=parent.job_id) for job in jobs]
     return job_sink.get()(jobs)
 
 

@@ -23,6 +23,7 @@ PERMISSIONS = (
     "cancel_job",
     "pause_queue",
     "view_audit",
+    "edit_job",
 )
 
 

@@ -27,7 +27,7 @@ def jobs_text(jobs: Sequence[JobSnapshot]) -> str:
 def job_text(
     job: JobSnapshot, history: Sequence[AttemptSnapshot], log: Sequence[AuditEntry]
 ) -> str:
-    facts = job_data(job) | {"tags": _tags(job)}
+    facts = job_data(job) | {"tags": _tags(job), "progress": _progress(job)}
     parts = [table([], ([name.replace("_", " "), value] for name, value in facts.items()))]
     if history:
         header = ["ATTEMPT", "OUTCOME", "STARTED", "FINISHED", "WORKER", "ERROR", "WARNINGS"]
@@ -39,7 +39,7 @@ def job_text(
         )
         parts.append(table(["WHEN", "ACTOR", "ACTION", "FILTER", "REASON"], rows))
     parts.append(
-        "Payload, output and error text are hidden. "
+        "Payload, output, error text and logs are hidden. "
         "The dashboard shows them with the permission backwave.view_sensitive_data."
     )
     return "\n\n".join(parts)
@@ -60,6 +60,10 @@ def _attempt_row(attempt: AttemptSnapshot) -> list[object]:
         attempt.error_type,
         " ".join(attempt.warnings) or None,
     ]
+
+
+def _progress(job: JobSnapshot) -> str | None:
+    return job.progress and " of ".join(f"{n:,}" for n in job.progress if n is not None)
 
 
 def _tags(job: JobSnapshot) -> str | None:

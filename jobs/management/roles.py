@@ -6,7 +6,11 @@ from django.db import router, transaction
 _VIEWER = ("view_job",)
 _OPERATOR = (*_VIEWER, "requeue_job", "cancel_job", "pause_queue", "resolve_failure", "view_audit")
 
-ROLES = {"viewer": _VIEWER, "operator": _OPERATOR, "admin": (*_OPERATOR, "view_sensitive_data")}
+ROLES = {
+    "viewer": _VIEWER,
+    "operator": _OPERATOR,
+    "admin": (*_OPERATOR, "view_sensitive_data", "edit_job"),
+}
 
 
 def create_roles() -> dict[str, Group]:

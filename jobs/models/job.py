@@ -49,6 +49,8 @@ class Job(Model):
     run_alone = models.BooleanField(db_default=False)
     # Until this time, an unknown wire name or an undecryptable payload does not reduce budget.
     grace_until = models.DateTimeField(null=True)
+    # The job that was running when this one was enqueued. No key, so either can be pruned.
+    parent_id = models.BigIntegerField(null=True)
 
     _payload = models.TextField(db_column="payload")
     _output = models.TextField(db_column="output", null=True)
@@ -61,6 +63,7 @@ class Job(Model):
             ("cancel_job", "Can cancel jobs"),
             ("pause_queue", "Can pause and resume queues"),
             ("view_audit", "Can view the audit log"),
+            ("edit_job", "Can requeue a dead letter with other arguments"),
         ]
         indexes = [
             models.Index(
@@ -101,6 +104,11 @@ class Job(Model):
                 fields=["finished_at", "id"],
                 condition=Q(finished_at__isnull=False),
             ),
+            models.Index(
+                name="backwave_job_parent",
+                fields=["parent_id", "id"],
+                condition=Q(parent_id__isnull=False),
+            ),
         ]
 
 
@@ -121,8 +129,12 @@ class Attempt(Model):
     dead_lettered = models.BooleanField(null=True)
     # One public line per warning, such as a rejected runtime tag.
     warnings = models.TextField(db_default="")
+    # Not on the job, whose row an operator's open transaction may have locked.
+    progress_done = models.BigIntegerField(null=True)
+    progress_total = models.BigIntegerField(null=True)
 
     _error = models.TextField(db_column="error", null=True)
+    _log = models.TextField(db_column="log", null=True)
 
     class Meta(Model.Meta):
         constraints = [

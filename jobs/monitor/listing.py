@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import fields
 from functools import cache
+from typing import Any
 
 from asgiref.sync import sync_to_async
 from pyroaring import BitMap64
@@ -20,7 +21,7 @@ from jobs.tags import JobTag, JobTags
 
 MAX_LIMIT = 1000
 
-_JOB_COLUMNS = [field.name for field in fields(JobSnapshot) if field.name != "tags"]
+_JOB_COLUMNS = [f.name for f in fields(JobSnapshot) if f.name not in ("tags", "progress")]
 _JOB_CHOICES = {f.name: f.choices for f in FIELDS if f.choices and f.name in _JOB_COLUMNS}
 _JOB_TIMES = [name for name in _JOB_COLUMNS if name in TIME_COLUMNS]
 _ATTEMPT_COLUMNS = [field.name for field in fields(AttemptSnapshot)]
@@ -98,10 +99,17 @@ def _snapshots(ids: BitMap64) -> list[JobSnapshot]:
     # Raw SQL: the ORM takes longer to build this query than the database to answer it.
     columns = (sql.readable_time(name) if name == "due_at" else name for name in _JOB_COLUMNS)
     found = sql.fetch(
-        f"SELECT {', '.join(columns)} FROM backwave_job "
-        f"WHERE {sql.among_ids('id', ids)} ORDER BY id DESC"
+        f"""SELECT {", ".join(columns)}, progress_done, progress_total FROM backwave_job
+        LEFT JOIN (SELECT job_id, number, progress_done, progress_total FROM backwave_attempt)
+            latest ON job_id = id AND number = attempts AND state <> 'scheduled'
+        WHERE {sql.among_ids("id", ids)} ORDER BY id DESC"""
     )
-    rows = [dict(zip(_JOB_COLUMNS, row, strict=True)) for row in found]
+    rows: list[dict[str, Any]] = [
+        dict(
+            zip(_JOB_COLUMNS, values, strict=True), progress=None if done is None else (done, total)
+        )
+        for *values, done, total in found
+    ]
     tags = defaultdict(list)
     # Most tags repeat from job to job, and making a JobTag validates its text.
     make_tag = cache(JobTag)

@@ -1,12 +1,15 @@
-"""The only read of payloads, output and error text."""
+"""The only read of payloads, output, error text and logs."""
 
 from typing import Any
 
+from django.db.models import Q
+
 from jobs.encoding import decode
 from jobs.errors import UndecryptableData
+from jobs.frames import Frame
 from jobs.models import Attempt, Job
 from jobs.monitor.listing import checked_id
-from jobs.monitor.snapshots import AttemptError, SensitiveData
+from jobs.monitor.snapshots import AttemptError, AttemptLog, SensitiveData
 
 
 def get_sensitive_data(id: int) -> SensitiveData | None:
@@ -27,10 +30,12 @@ def get_sensitive_data(id: int) -> SensitiveData | None:
             return None
 
     payload, output = decrypted(row[0], "The payload"), decrypted(row[1], "The output")
-    failed = Attempt.objects.filter(job_id=id, _error__isnull=False).order_by("number")
-    errors = [
-        AttemptError(number, error["message"], error["traceback"])
-        for number, stored in failed.values_list("number", "_error")
-        if (error := decrypted(stored, f"The error of attempt {number}"))
-    ]
-    return SensitiveData(payload, output, errors, unreadable)
+    attempts = Attempt.objects.filter(Q(_error__isnull=False) | Q(_log__isnull=False), job_id=id)
+    errors, logs = [], []
+    for number, *stored in attempts.order_by("number").values_list("number", "_error", "_log"):
+        if error := decrypted(stored[0], f"The error of attempt {number}"):
+            frames = tuple(Frame(*frame) for frame in error.get("frames", ()))
+            errors.append(AttemptError(number, error["message"], error["traceback"], frames))
+        if text := decrypted(stored[1], f"The log of attempt {number}"):
+            logs.append(AttemptLog(number, text))
+    return SensitiveData(payload, output, errors, unreadable, logs)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
+from jobs.frames import Frame
 from jobs.query import Engine, JobState, Outcome
 from jobs.tags import JobTags
 
@@ -31,6 +32,9 @@ class JobSnapshot:
     cancel_requested: bool
     engine: Engine
     fingerprint: str | None = None
+    parent_id: int | None = None
+    progress: tuple[int, int | None] | None = None
+    """What the latest attempt last reported, as done and total. ``None`` while the job waits."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +57,14 @@ class AttemptError:
     attempt: int
     message: str = field(repr=False)
     traceback: str = field(repr=False)
+    frames: tuple[Frame, ...] = field(default=(), repr=False, compare=False)
+    """Those in the application's own code, innermost first. Release 0.1.0 stored none."""
+
+
+@dataclass(frozen=True, slots=True)
+class AttemptLog:
+    attempt: int
+    text: str = field(repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +75,7 @@ class SensitiveData:
     output: Any = field(repr=False)
     errors: list[AttemptError]
     unreadable: list[str]
+    logs: list[AttemptLog] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)

@@ -36,6 +36,9 @@ class AttemptResult:
     warnings: str = ""
     tags: Collection[JobTag] = ()
     wire_name: str = ""
+    log: str | None = field(default=None, repr=False)
+    progress: tuple[int, int | None] | None = None
+    """Without a log or progress, what was written while the attempt ran stays."""
 
     @property
     def key(self) -> AttemptKey:
@@ -43,7 +46,7 @@ class AttemptResult:
 
     @property
     def text_length(self) -> int:
-        return len(self.output or self.error or "")
+        return len(self.output or self.error or "") + len(self.log or "")
 
 
 def finish_attempts(results: Sequence[AttemptResult]) -> NewStates:
@@ -104,9 +107,11 @@ def _with_fingerprints(results: Sequence[AttemptResult]) -> Sequence[AttemptResu
 
 def _postgres_row(result: AttemptResult) -> Row:
     row = {"job_id": result.job_id, "attempt": result.attempt, **_json_fields(result.transition)}
-    for name in ("error", "output", "warnings"):
+    for name in ("error", "output", "warnings", "log"):
         if text := getattr(result, name):
             row[name] = text
+    if result.progress:
+        row["progress_done"], row["progress_total"] = result.progress
     if result.tags:
         row["tag_keys"] = [tag.key for tag in result.tags]
         row["tag_values"] = [tag.value for tag in result.tags]
@@ -148,6 +153,9 @@ def _finish_on_sqlite(results: Sequence[AttemptResult]) -> NewStates:
                 "dead_lettered": fingerprint and row.state == JobState.DEAD_LETTERED,
                 "error": result.error,
                 "warnings": result.warnings,
+                "log": result.log,
+                "progress_done": result.progress and result.progress[0],
+                "progress_total": result.progress and result.progress[1],
             }
         )
         tags += [{"job_id": id, "key": tag.key, "value": tag.value} for tag in result.tags]

@@ -26,6 +26,7 @@ class PreparedJob:
     max_attempts: int
     tags: JobTags
     payload: str = field(repr=False)
+    parent_id: int | None = None
 
 
 def insert_jobs(jobs: Sequence[PreparedJob]) -> list[int]:
@@ -70,6 +71,7 @@ def _single_job_statement(job: PreparedJob) -> Statement:
         "delay": f"{start.total_seconds():f} s" if isinstance(start, timedelta) else None,
         "max_attempts": job.max_attempts,
         "payload": job.payload,
+        "parent_id": job.parent_id,
     }
     if not (tags := list(job.tags)):
         return Statement(postgres.INSERT_UNTAGGED_JOB, parameters)
@@ -80,6 +82,7 @@ def _single_job_statement(job: PreparedJob) -> Statement:
 def _columns(jobs: Sequence[PreparedJob]) -> dict[str, list[Any]]:
     """A few long lists cost Python and PostgreSQL less than a record for each job."""
     starts = [job.run_after for job in jobs]
+    parents = [job.parent_id for job in jobs]
     # In any order, which saves sorting them.
     tags = [tag for job in jobs for tag in job.tags._tags]
     return {
@@ -89,6 +92,8 @@ def _columns(jobs: Sequence[PreparedJob]) -> dict[str, list[Any]]:
         "delay": [at.total_seconds() if isinstance(at, timedelta) else None for at in starts],
         "max_attempts": [job.max_attempts for job in jobs],
         "payload": [job.payload for job in jobs],
+        # unnest() fills a short list with nulls.
+        "parent_id": parents if any(parents) else [],
         "tag_job": [position for position, job in enumerate(jobs, 1) for _ in range(len(job.tags))],
         "tag_key": [tag.key for tag in tags],
         "tag_value": [tag.value for tag in tags],
@@ -106,6 +111,7 @@ def _insert_on_sqlite(jobs: Sequence[PreparedJob]) -> list[int]:
             "queue": job.queue,
             "payload": job.payload,
             "output": None,
+            "parent_id": job.parent_id,
         }
         ids.append(id := cursor.insert(sqlite.INSERT_JOB, row))
         tags += [{"job_id": id, "key": tag.key, "value": tag.value} for tag in job.tags]

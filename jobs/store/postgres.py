@@ -7,19 +7,21 @@ No statement here reads a tag.
 # For a single job, planning costs more than running, so that case has simpler statements.
 
 INSERT_UNTAGGED_JOB = """
-INSERT INTO backwave_job (wire_name, queue, enqueued_at, due_at, max_attempts, budget, payload)
+INSERT INTO backwave_job (
+    wire_name, queue, enqueued_at, due_at, max_attempts, budget, payload, parent_id)
 VALUES (%(wire_name)s, %(queue)s, statement_timestamp(),
     coalesce(%(due_at)s::timestamptz, statement_timestamp() + %(delay)s::interval),
-    %(max_attempts)s, %(max_attempts)s, %(payload)s)
+    %(max_attempts)s, %(max_attempts)s, %(payload)s, %(parent_id)s)
 RETURNING id, CASE WHEN %(notify)s THEN pg_notify('backwave_jobs', '') END
 """
 
 INSERT_TAGGED_JOB = """
 WITH job AS (
-    INSERT INTO backwave_job (wire_name, queue, enqueued_at, due_at, max_attempts, budget, payload)
+    INSERT INTO backwave_job (
+        wire_name, queue, enqueued_at, due_at, max_attempts, budget, payload, parent_id)
     VALUES (%(wire_name)s, %(queue)s, statement_timestamp(),
         coalesce(%(due_at)s::timestamptz, statement_timestamp() + %(delay)s::interval),
-        %(max_attempts)s, %(max_attempts)s, %(payload)s)
+        %(max_attempts)s, %(max_attempts)s, %(payload)s, %(parent_id)s)
     RETURNING id, CASE WHEN %(notify)s THEN pg_notify('backwave_jobs', '') END
 ), tag AS (
     INSERT INTO backwave_tag (job_id, key, value)
@@ -34,15 +36,15 @@ WITH given AS MATERIALIZED (
     SELECT *, ARRAY(SELECT nextval('backwave_job_id_seq') FROM unnest(max_attempts)) AS id
     FROM json_to_record(%(columns)s::json) AS given(
         wire_name text[], queue text[], due_at timestamptz[], delay float8[], max_attempts int[],
-        payload text[], tag_job int[], tag_key text[], tag_value text[])
+        payload text[], parent_id bigint[], tag_job int[], tag_key text[], tag_value text[])
 ), job AS (
     INSERT INTO backwave_job (
-        id, wire_name, queue, enqueued_at, due_at, max_attempts, budget, payload)
+        id, wire_name, queue, enqueued_at, due_at, max_attempts, budget, payload, parent_id)
     SELECT new.id, new.wire_name, new.queue, statement_timestamp(),
         coalesce(new.due_at, statement_timestamp() + make_interval(secs => new.delay)),
-        new.max_attempts, new.max_attempts, new.payload
-    FROM given, unnest(id, wire_name, queue, due_at, delay, max_attempts, payload)
-        AS new(id, wire_name, queue, due_at, delay, max_attempts, payload)
+        new.max_attempts, new.max_attempts, new.payload, new.parent_id
+    FROM given, unnest(id, wire_name, queue, due_at, delay, max_attempts, payload, parent_id)
+        AS new(id, wire_name, queue, due_at, delay, max_attempts, payload, parent_id)
 ), tag AS (
     INSERT INTO backwave_tag (job_id, key, value)
     SELECT id[unnest(tag_job)], unnest(tag_key), unnest(tag_value) FROM given
@@ -169,6 +171,7 @@ WITH owned AS MATERIALIZED (
     SELECT given.*, decided.*
     FROM json_to_recordset(%(results)s::json) AS given(
         job_id bigint, attempt int, outcome text, state text, cost int, delay float8,
+        log text, progress_done bigint, progress_total bigint,
         error_type text, grace float8, isolate bool, run_alone bool, lost_with_worker bool,
         fingerprint text, error text, output text, warnings text, tag_keys text[], tag_values text[]
     ), LATERAL (
@@ -210,7 +213,11 @@ WITH owned AS MATERIALIZED (
         failed_at = CASE WHEN owned.fingerprint IS NOT NULL THEN statement_timestamp() END,
         dead_lettered = CASE WHEN owned.fingerprint IS NOT NULL
             THEN new_state = 'dead_lettered' END,
-        error = owned.error, warnings = coalesce(owned.warnings, '')
+        error = owned.error, warnings = coalesce(owned.warnings, ''),
+        log = coalesce(owned.log, attempt.log),
+        progress_done = coalesce(owned.progress_done, attempt.progress_done),
+        progress_total = CASE WHEN owned.progress_done IS NULL
+            THEN attempt.progress_total ELSE owned.progress_total END
     FROM owned WHERE attempt.job_id = ANY (ARRAY[owned.job_id]) AND number = owned.attempt
 ), tag AS (
     INSERT INTO backwave_tag (job_id, key, value)
@@ -218,6 +225,21 @@ WITH owned AS MATERIALIZED (
     ON CONFLICT DO NOTHING
 )
 SELECT job_id, attempt, new_state FROM owned
+"""
+
+UPDATE_RUNNING_ATTEMPTS = """
+UPDATE backwave_attempt attempt SET
+    log = coalesce(given.log, attempt.log),
+    progress_done = coalesce(given.progress_done, attempt.progress_done),
+    progress_total = CASE WHEN given.progress_done IS NULL
+        THEN attempt.progress_total ELSE given.progress_total END
+FROM json_to_recordset(%(updates)s::json) AS given(
+    job_id bigint, number int, progress_done bigint, progress_total bigint, log text
+), LATERAL (
+    SELECT id FROM backwave_attempt
+    WHERE job_id = given.job_id AND number = given.number AND outcome IS NULL
+    FOR NO KEY UPDATE SKIP LOCKED) running
+WHERE attempt.id = ANY (ARRAY[running.id])
 """
 
 RENEW_LEASES = """

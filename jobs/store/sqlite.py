@@ -7,10 +7,10 @@ No statement here reads a tag.
 INSERT_JOB = """
 INSERT INTO backwave_job (engine, wire_name, queue, payload, output, state, error_type, enqueued_at,
     due_at, finished_at, attempts, max_attempts, budget, retrying, lease_expires_at,
-    cancel_requested)
+    cancel_requested, parent_id)
 VALUES (%(engine)s, %(wire_name)s, %(queue)s, %(payload)s, %(output)s, %(state)s, %(error_type)s,
     %(enqueued_at)s, %(due_at)s, %(finished_at)s, %(attempts)s, %(max_attempts)s, %(budget)s,
-    %(retrying)s, %(lease_expires_at)s, %(cancel_requested)s)
+    %(retrying)s, %(lease_expires_at)s, %(cancel_requested)s, %(parent_id)s)
 """
 
 # An output of NULL keeps the stored one, and an empty one clears it.
@@ -108,8 +108,19 @@ FINISH_ATTEMPT = """
 UPDATE backwave_attempt
 SET finished_at = %(finished_at)s, outcome = %(outcome)s, error_type = %(error_type)s,
     fingerprint = %(fingerprint)s, failed_at = %(failed_at)s, dead_lettered = %(dead_lettered)s,
-    error = %(error)s, warnings = %(warnings)s
+    error = %(error)s, warnings = %(warnings)s, log = coalesce(%(log)s, log),
+    progress_done = coalesce(%(progress_done)s, progress_done),
+    progress_total = CASE WHEN %(progress_done)s IS NULL
+        THEN progress_total ELSE %(progress_total)s END
 WHERE job_id = %(job_id)s AND number = %(number)s
+"""
+
+UPDATE_RUNNING_ATTEMPT = """
+UPDATE backwave_attempt
+SET log = coalesce(%(log)s, log), progress_done = coalesce(%(progress_done)s, progress_done),
+    progress_total = CASE WHEN %(progress_done)s IS NULL
+        THEN progress_total ELSE %(progress_total)s END
+WHERE job_id = %(job_id)s AND number = %(number)s AND outcome IS NULL
 """
 
 RENEW_LEASES = """

@@ -73,6 +73,7 @@ def _run(claim: Claim, *, raise_errors: bool) -> None:
     with _kept_usable():
         finished = attempt.run()
     done = Assignment(claim, set(context.runtime_tags), context.warnings)
+    done.log, done.progress = context._log, context._progress
     result = done.result(finished.transition, finished.error, finished.output)
     announce_dead_letters(write_results([result])[0])
     if context.rejection:

@@ -10,7 +10,7 @@ from typing import Any
 from asgiref.sync import async_to_sync
 
 from jobs import lifecycle
-from jobs.client import registry
+from jobs.client import log_capture, registry
 from jobs.client.arguments import restore_arguments
 from jobs.client.context import JobContext, running
 from jobs.client.job_type import MAX_DELAY, exponential_backoff
@@ -24,6 +24,7 @@ from jobs.encoding import (
 )
 from jobs.errors import InvalidPayload, Permanent, UndecryptableData, is_cancellation
 from jobs.fingerprints import origin_of
+from jobs.frames import Trace, exception_frames
 from jobs.lifecycle import Transition
 from jobs.store.claim import Claim
 from jobs.tracebacks import describe_exception, original_exception
@@ -57,9 +58,16 @@ class RunningAttempt:
         """Its timeout was reported while its thread went on, so its own end counts for nothing."""
         self._obeyed_cancel = False
 
+    @property
+    def handler_module(self) -> str:
+        return self.handler.module if self.handler else ""
+
     def run(self) -> Finished:
         """Run the handler on this thread, with context variables of its own."""
-        return self.conclude(contextvars.Context().run(self._run))
+        log_capture.start(self.context)
+        finished = contextvars.Context().run(self._run)
+        self.context._captures_log = False
+        return self.conclude(finished)
 
     def conclude(self, finished: Finished) -> Finished:
         """Tell the handler's adapter how the attempt has ended."""
@@ -78,8 +86,8 @@ class RunningAttempt:
         is_async = inspect.iscoroutinefunction(self.handler.target or self.handler.function)
         return self.timer.left() + (UNWIND if is_async else 0)
 
-    def timed_out(self, stack: str) -> Finished:
-        error = encode_error("The attempt ran past its job type's timeout.", stack)
+    def timed_out(self, stack: Trace) -> Finished:
+        error = encode_error("The attempt ran past its job type's timeout.", *stack)
         transition = lifecycle.failed(TIMED_OUT, retry_in=self._retry_in(), timed_out=True)
         return Finished(self.claim.key, transition, error)
 
@@ -106,11 +114,12 @@ class RunningAttempt:
         except BaseException as raised:  # sys.exit() in a handler fails its job, not the worker.
             self.error = original_exception(raised)
             if self._is_overdue():
-                return self.timed_out(describe_exception(self.error)[1])
+                frames = exception_frames(self.error, self.handler_module)
+                return self.timed_out(Trace(describe_exception(self.error)[1], frames))
             if mismatch := self.handler.find_mismatch(self.error, args, kwargs):
                 return self._mismatched(mismatch)
             return self._raised(self.error)
-        return self.timed_out("") if self._is_overdue() else self._returned(result)
+        return self.timed_out(Trace()) if self._is_overdue() else self._returned(result)
 
     def _call(self, call: partial[Any]) -> object:
         # Only the handler's own look at the flag counts, and not a wrapper's.
@@ -169,7 +178,7 @@ class RunningAttempt:
     def _with_error(self, transition: Transition, error: BaseException) -> Finished:
         assert self.handler
         transition = transition._replace(origin=origin_of(error, self.handler.module))
-        return Finished(self.claim.key, transition, encode_exception(error))
+        return Finished(self.claim.key, transition, encode_exception(error, self.handler_module))
 
     def _mismatched(self, mismatch: str) -> Finished:
         message = f"The job's arguments do not fit its handler in this worker: {mismatch}."

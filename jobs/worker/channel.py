@@ -76,7 +76,9 @@ class ExecutorEnd(_End):
         super().__init__(sockets)
         self.is_full = False
         """A thread is waiting for the dispatcher to read."""
-        self._sending = threading.Lock()
+        self.sending = threading.RLock()
+        self.is_writing = False
+        """Under ``sending``: a finalizer or a signal handler has interrupted this thread's send."""
         # The system may grant less. Each report takes about a kilobyte of it, however short.
         with suppress(OSError):
             sockets.reports.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _MAX_READS * _READ_SIZE)
@@ -89,21 +91,30 @@ class ExecutorEnd(_End):
         data = memoryview(_frame([report]))
         if not self.is_open:  # Checked before the lock, which a forked child may find taken.
             return
-        with self._sending:
-            while data and self.is_open:
-                try:
-                    data = data[self.sockets.reports.send(data) :]
-                except BlockingIOError:
-                    self.is_full = True
-                    self.wake_dispatcher()
-                    self._wait_until_writable()
-                    self.is_full = False
-                except OSError:
-                    return
+        with self.sending:
+            if self.is_writing:  # It would land in the middle of another report.
+                return
+            try:
+                self.is_writing = True
+                self._write(data)
+            finally:
+                self.is_writing = False
 
     def wake_dispatcher(self) -> None:
         with suppress(OSError):
             self.sockets.commands.send(_WAKE_UP)
+
+    def _write(self, data: memoryview) -> None:
+        while data and self.is_open:
+            try:
+                data = data[self.sockets.reports.send(data) :]
+            except BlockingIOError:
+                self.is_full = True
+                self.wake_dispatcher()
+                self._wait_until_writable()
+                self.is_full = False
+            except OSError:
+                return
 
     def _wait_until_writable(self) -> None:
         with suppress(OSError, ValueError), selectors.DefaultSelector() as selector:

@@ -22,6 +22,7 @@ from jobs.store.wake import wake_workers
 from jobs.worker.connections import Outage
 from jobs.worker.launcher import Launcher
 from jobs.worker.lease_renewer import LeaseRenewer
+from jobs.worker.live_writer import LiveWriter
 from jobs.worker.options import Options
 from jobs.worker.pool import SUPERVISE_INTERVAL, ExecutorPool
 from jobs.worker.results import Written, review_write, write_results, write_what_fits
@@ -48,6 +49,7 @@ class Dispatcher:
         self._options = options
         self._pool = ExecutorPool(options, launcher)
         self._leases = LeaseRenewer(name, options, self._pool)
+        self._live = LiveWriter(self._pool)
         self._run_alone = RunAlonePolicy()
         self._isolated_types = registry.isolated_wire_names()
         self._unwritten: list[AttemptResult] = []
@@ -148,6 +150,7 @@ class Dispatcher:
             while self._unwritten:
                 self._after_write(write_what_fits(self._unwritten[-1]))
                 self._unwritten.pop()
+        self._live.run_if_due()
 
     def _write_and_claim(self) -> None:
         results = next(batches(self._unwritten, MAX_BATCH, lambda result: result.text_length), [])

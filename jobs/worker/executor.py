@@ -7,19 +7,18 @@ import selectors
 import sys
 import threading
 import time
-import traceback
 from functools import partial
 
 from jobs import lifecycle
-from jobs.client.context import JobContext
 from jobs.encoding import encode_error, error_type_of
+from jobs.frames import Trace, stack_trace
 from jobs.store.claim import Claim
 from jobs.store.finish import AttemptKey
-from jobs.tags import JobTag
 from jobs.worker import messages, thread_pool
 from jobs.worker.attempt import RunningAttempt
 from jobs.worker.channel import ExecutorEnd
 from jobs.worker.messages import Command, Finished
+from jobs.worker.reporting import ReportingContext
 from jobs.worker.results import announce_dead_letters
 from jobs.worker.thread_pool import ThreadPool
 from jobs.worker.timeouts import StallMeter
@@ -31,21 +30,6 @@ TICK = 0.02
 RESULTS_PER_WAKE_UP = 100
 
 
-class _ReportingContext(JobContext):
-    """Sends tags and warnings as they are added, so that they survive the executor's death."""
-
-    def __init__(self, claim: Claim, channel: ExecutorEnd) -> None:
-        super().__init__(claim.job_id, claim.attempt, wire_name=claim.wire_name, queue=claim.queue)
-        self._key = claim.key
-        self._channel = channel
-
-    def _on_new_tag(self, tag: JobTag) -> None:
-        self._channel.send(messages.TagAdded(self._key, tag.key, tag.value))
-
-    def _on_new_warning(self, text: str) -> None:
-        self._channel.send(messages.WarningAdded(self._key, text))
-
-
 class Executor:
     """``serve`` is the control thread. It reads messages and watches timeouts, and runs no job."""
 
@@ -54,7 +38,7 @@ class Executor:
         self._channel = channel
         self._announcer = ThreadPool("signal", daemon=daemon)
         self._stalls = StallMeter()
-        self._contexts: dict[AttemptKey, JobContext] = {}
+        self._contexts: dict[AttemptKey, ReportingContext] = {}
         # Attempts with a timeout, and the id of each one's thread.
         self._timed: dict[AttemptKey, tuple[RunningAttempt, int]] = {}
         # Jobs whose thread is busy. It includes those that timed out and go on running.
@@ -79,6 +63,9 @@ class Executor:
                     heartbeat_at = now + HEARTBEAT_INTERVAL
                     left = {key: each.time_until_stuck() for key, (each, _) in self._timed_now()}
                     self._channel.send(messages.Heartbeat(left))
+                    for context in self._contexts.copy().values():
+                        if context.has_reported:
+                            context.flush()
                 if self._unread_results and not self.threads.waiting:
                     self._wake_dispatcher()
                 self._announcer.dispatch(1)
@@ -117,13 +104,13 @@ class Executor:
                 self._note_neighbours()
                 self._announcer.submit(partial(self._announce, job_id))
 
-    def _submit(self, claim: Claim, timeout_stack: str | None) -> None:
-        context = self._contexts[claim.key] = _ReportingContext(claim, self._channel)
+    def _submit(self, claim: Claim, timeout_stack: Trace | None) -> None:
+        context = self._contexts[claim.key] = ReportingContext(claim, self._channel)
         self._busy.add(claim.key)
         self._note_neighbours()
         self.threads.submit(partial(self._run, claim, context, timeout_stack))
 
-    def _run(self, claim: Claim, context: JobContext, timeout_stack: str | None) -> None:
+    def _run(self, claim: Claim, context: ReportingContext, timeout_stack: Trace | None) -> None:
         try:
             attempt = RunningAttempt(claim, context, self._stalls)
             if timeout_stack is not None:
@@ -142,6 +129,8 @@ class Executor:
         self._busy.discard(claim.key)
         # Whoever takes the context out reports the attempt: this thread, or the control thread.
         if self._contexts.pop(claim.key, None):
+            if context.has_reported:
+                context.flush()
             succeeded = finished.transition is lifecycle.SUCCEEDED
             self._channel.send(
                 messages.Succeeded(claim.key, finished.output) if succeeded else finished
@@ -177,11 +166,13 @@ class Executor:
 
     def _enforce_timeouts(self) -> None:
         for key, (attempt, thread) in self._timed_now():
-            if attempt.time_until_stuck() <= 0 and self._contexts.pop(key, None) is not None:
+            if attempt.time_until_stuck() <= 0 and (context := self._contexts.pop(key, None)):
                 self._timed.pop(key, None)
                 attempt.is_abandoned = True
                 frame = sys._current_frames().get(thread)
-                stack = "".join(traceback.format_stack(frame)) if frame else ""
+                stack = stack_trace(frame, attempt.handler_module) if frame else Trace()
+                context._captures_log = False
+                context.flush()
                 self._channel.send(messages.TimedOut(key, stack))
                 self._wake_dispatcher()
-                attempt.context._interrupt()
+                context._interrupt()

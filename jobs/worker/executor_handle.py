@@ -12,11 +12,15 @@ from functools import lru_cache
 import psutil
 
 from jobs import lifecycle
-from jobs.encoding import encode_error
+from jobs.conf import config
+from jobs.encoding import encode_error, encode_log
+from jobs.frames import Trace
 from jobs.lifecycle import Transition
+from jobs.log_buffer import LogBuffer, LogPart
 from jobs.states import Outcome
 from jobs.store.claim import Claim
 from jobs.store.finish import AttemptKey, AttemptResult
+from jobs.store.running import AttemptUpdate
 from jobs.tags import JobTag
 from jobs.worker import messages
 from jobs.worker.channel import DispatcherEnd, ExecutorEnd
@@ -45,14 +49,37 @@ class Assignment:
     cancelled_by_operator: bool = False
     has_timed_out: bool = False
     """Its handler no longer runs. All that is left is to call the backoff."""
+    progress: tuple[int, int | None] | None = None
+    log: LogBuffer | None = None
+    has_new_progress: bool = False
+    has_new_log: bool = False
+    """Only a log that is kept whatever the outcome is written while the attempt runs."""
+
+    @property
+    def has_news(self) -> bool:
+        return self.has_new_progress or self.has_new_log
+
+    def add_log(self, part: LogPart) -> None:
+        self.log = self.log or LogBuffer()
+        self.log.extend(part)
+        self.has_new_log = config().capture_logs == "all"
+
+    def update(self) -> AttemptUpdate:
+        log = encode_log(self.log, has_failed=False) if self.has_new_log else None
+        done, total = self.progress or (None, None)
+        return AttemptUpdate(*self.claim.key, done, total, log)
 
     def result(
         self, transition: Transition, error: str | None = None, output: str | None = None
     ) -> AttemptResult:
         claim, warnings = self.claim, "\n".join(self.warnings)
-        return AttemptResult(
+        result = AttemptResult(
             *claim.key, transition, error, output, warnings, self.tags, claim.wire_name
         )
+        if self.log:
+            result.log = encode_log(self.log, has_failed=bool(transition.error_type))
+        result.progress = self.progress
+        return result
 
     def released(self) -> AttemptResult:
         return self.result(lifecycle.released(run_alone=self.claim.alone))
@@ -124,13 +151,17 @@ class ExecutorHandle:
                         assignments[key].timeout_at = time.monotonic() + time_left[key]
                 case messages.WarningAdded(key, text) if key in assignments:
                     assignments[key].warnings.append(text)
+                case messages.LogAdded(key, head, cut, tail) if key in assignments:
+                    assignments[key].add_log(LogPart(head, cut, tail))
+                case messages.Progressed(key, progress) if key in assignments:
+                    assignments[key].progress, assignments[key].has_new_progress = progress, True
                 case messages.TimedOut(key, stack) if key in assignments:
                     timed_out.append(self.time_out(assignments[key], stack))
                 case messages.Announced():
                     self.announcements.popleft()
         return results, timed_out
 
-    def time_out(self, assignment: Assignment, stack: str) -> Handover:
+    def time_out(self, assignment: Assignment, stack: Trace) -> Handover:
         """Give up on an attempt whose handler goes on running."""
         del self.assignments[assignment.claim.key]
         self.draining = self.had_timeout = self.has_stuck_thread = True

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from jobs.frames import Trace
 from jobs.lifecycle import Transition
 from jobs.store.claim import Claim
 from jobs.store.finish import AttemptKey
@@ -17,7 +18,7 @@ class ConcludeTimeout(NamedTuple):
     """The attempt timed out on another executor. This one only calls the job type's backoff."""
 
     claim: Claim
-    stack: str
+    stack: Trace
 
 
 class CancelAttempt(NamedTuple):
@@ -55,6 +56,20 @@ class WarningAdded(NamedTuple):
     text: str
 
 
+class Progressed(NamedTuple):
+    key: AttemptKey
+    progress: tuple[int, int | None] | None
+
+
+class LogAdded(NamedTuple):
+    """The key, and the fields of a ``LogPart``."""
+
+    key: AttemptKey
+    head: bytes
+    cut: int
+    tail: bytes
+
+
 class Succeeded(NamedTuple):
     """A ``Finished`` that is cheaper to send."""
 
@@ -73,7 +88,7 @@ class TimedOut(NamedTuple):
     """The handler is past its timeout, and its thread is still running."""
 
     key: AttemptKey
-    stack: str
+    stack: Trace
 
 
 class Announced(NamedTuple):
@@ -81,4 +96,14 @@ class Announced(NamedTuple):
 
 
 Command = RunAttempt | ConcludeTimeout | CancelAttempt | Announce | Exit
-Report = Heartbeat | TagAdded | WarningAdded | Succeeded | Finished | TimedOut | Announced
+Report = (
+    Heartbeat
+    | TagAdded
+    | WarningAdded
+    | Progressed
+    | LogAdded
+    | Succeeded
+    | Finished
+    | TimedOut
+    | Announced
+)

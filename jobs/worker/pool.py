@@ -9,6 +9,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 from contextlib import suppress
 
+from jobs.frames import Trace
 from jobs.store.claim import Claim
 from jobs.store.finish import AttemptKey, AttemptResult
 from jobs.worker import messages, supervision
@@ -224,7 +225,7 @@ class ExecutorPool:
             logger.warning("Executor %s does not answer. Another takes new work.", executor.pid)
             executor.draining = True
         if assignment := supervision.silently_timed_out(executor, now):
-            self._unassigned.append(executor.time_out(assignment, executor.dump_stacks()))
+            self._unassigned.append(executor.time_out(assignment, Trace(executor.dump_stacks())))
         elif supervision.ignores_cancel(executor, now, self._options):
             self._remove(executor)
             self._finish([each.stopped() for each in executor.assignments.values()])

@@ -75,6 +75,7 @@ def test_with_the_permission_only_the_detail_shows_it_and_that_is_audited(api_cl
         "output": MARKER,
         "errors": [{"attempt": 1, "message": MARKER, "traceback": f"Traceback\n{MARKER}"}],
         "unreadable": [],
+        "logs": [],
     }
     assert "no-store" in reply["Cache-Control"]
     [entry] = monitor.list_audit()

@@ -38,6 +38,14 @@ def time(moment: datetime, text: str, zone: tzinfo | None = None) -> SafeString:
     return SafeString(f'<time datetime="{moment.isoformat()}" title="{exact_time}">{text}</time>')
 
 
+def progress(done: int, total: int | None) -> SafeString:
+    """The numbers, after a bar if there is a total to measure against."""
+    if not total:
+        return SafeString(f"{done:,} done" if total is None else f"{done:,} of 0")
+    bar = f'<progress value="{min(done, total)}" max="{total}" aria-hidden="true"></progress>'
+    return SafeString(f"{bar}{done:,} of {total:,}")
+
+
 def rectangles(shapes: Iterable[tuple[str, str, str, str]]) -> SafeString:
     """Each shape is four numbers: x, y, width and height."""
     drawn = (f'<rect x="{x}" y="{y}" width="{w}" height="{h}"/>' for x, y, w, h in shapes)

@@ -60,6 +60,9 @@ def job_rows(
             "queue_url": filter_url("queue", job.queue),
             "attempts": SafeString(_attempts(job)),
             "time": markup.time(moment, formatting.relative_time(moment, now), zone),
+            "progress": markup.progress(*job.progress)
+            if job.progress and job.state is not JobState.SUCCEEDED
+            else None,
             "pills": shown,
             "overflow": overflow,
             "error_type": text(job.error_type or ""),

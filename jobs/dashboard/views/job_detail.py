@@ -1,7 +1,7 @@
-"""The page of one job: its fields, tags, attempts, sensitive data and audit entries."""
+"""The page of one job: its fields, tags, attempts, relatives, sensitive data and audit entries."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -10,7 +10,10 @@ from django.utils import timezone
 
 from jobs import monitor, operations
 from jobs.dashboard.access import ErrorPage, has_permission, page
+from jobs.dashboard.components import markup
+from jobs.dashboard.components.action_counts import Count
 from jobs.dashboard.components.bulk_buttons import PERMISSIONS, ActionButton, verb
+from jobs.dashboard.components.evidence import Evidence, evidence_by_attempt
 from jobs.dashboard.components.pills import FilterPills
 from jobs.dashboard.components.rows import status_of
 from jobs.dashboard.layout import panel, render
@@ -19,12 +22,14 @@ from jobs.dashboard.ticks import format_seen
 from jobs.dashboard.views import audit
 from jobs.lifecycle import state_refusal
 from jobs.monitor.listing import is_isolated_next
-from jobs.monitor.snapshots import AttemptError, AttemptSnapshot, JobSnapshot, SensitiveData
+from jobs.monitor.snapshots import AttemptSnapshot, JobSnapshot, SensitiveData
 from jobs.monitor.stalls import find_stalls
 from jobs.operations.values import MAX_REASON_LENGTH
-from jobs.query import FINISHED_STATES, Engine
+from jobs.query import FINISHED_STATES, Engine, JobQuery, JobState
 
 SHOWN_ATTEMPTS = 100
+# Each may be 64 KB, and the page refreshes itself. The others are a link away.
+SHOWN_LOGS = 5
 
 # Failures that need explaining to a reader who cannot see the message.
 EXPLANATIONS = {
@@ -40,7 +45,9 @@ class AttemptRow:
     waited: timedelta
     ran: timedelta
     explanation: str | None
-    error: AttemptError | None
+    evidence: Evidence | None
+    is_expanded: bool
+    has_hidden_log: bool
 
 
 def no_such_job(id: int) -> ErrorPage:
@@ -74,7 +81,10 @@ def _load(request: HttpRequest, id: int) -> dict[str, Any]:
         "external_ids": monitor.list_external_ids(id) if job.engine != Engine.BACKWAVE else [],
         "pills": FilterPills(jobs).render(job.tags),
         "is_isolated_next": is_isolated_next(job),
-        "attempt_rows": _attempt_rows(attempts, sensitive),
+        "progress": job.progress and markup.progress(*job.progress),
+        "parent": job.parent_id and monitor.get_job(job.parent_id),
+        "children": _children(id),
+        "attempt_rows": _attempt_rows(attempts, sensitive, request.GET.get("log")),
         "earlier": len(attempts[:-SHOWN_ATTEMPTS]),
         "sensitive": sensitive
         and {
@@ -89,6 +99,19 @@ def _load(request: HttpRequest, id: int) -> dict[str, Any]:
         "entries": audit.audit_rows(monitor.list_audit(job_id=id, limit=10))
         if has_permission(request, "view_audit")
         else [],
+    }
+
+
+def _children(id: int) -> dict[str, Any] | None:
+    query = JobQuery(parent_id=id)
+    # Most jobs have none, which one look at the table's index shows.
+    if not monitor.list_jobs(query, limit=1):
+        return None
+    counts = {facet.value: facet.count for facet in monitor.get_field_facet("state", query)}
+    link = Link.of_query("jobs", query)
+    return {
+        "every": Count("jobs", sum(counts.values()), link),
+        "states": [Count(s, counts[s], link.set(state=s)) for s in JobState if s in counts],
     }
 
 
@@ -109,9 +132,12 @@ def _action_buttons(
 
 
 def _attempt_rows(
-    attempts: list[AttemptSnapshot], sensitive: SensitiveData | None
+    attempts: list[AttemptSnapshot], sensitive: SensitiveData | None, wanted_log: str | None
 ) -> list[AttemptRow]:
-    errors = {error.attempt: error for error in sensitive.errors} if sensitive else {}
+    evidence = evidence_by_attempt(sensitive) if sensitive else {}
+    with_log = [number for number, each in evidence.items() if each.log]
+    hidden = {number for number in with_log[:-SHOWN_LOGS] if str(number) != wanted_log}
+    evidence |= {number: replace(evidence[number], log="") for number in hidden}
     ended = {attempt.number: attempt.finished_at for attempt in attempts}
 
     def waiting_since(attempt: AttemptSnapshot) -> datetime:
@@ -124,7 +150,9 @@ def _attempt_rows(
             waited=attempt.started_at - waiting_since(attempt),
             ran=(attempt.finished_at or timezone.now()) - attempt.started_at,
             explanation=EXPLANATIONS.get((attempt.error_type or "").removeprefix("jobs.")),
-            error=errors.get(attempt.number),
+            evidence=evidence.get(attempt.number),
+            is_expanded=attempt is attempts[-1] or str(attempt.number) == wanted_log,
+            has_hidden_log=attempt.number in hidden,
         )
         for attempt in reversed(attempts[-SHOWN_ATTEMPTS:])
     ]
