@@ -16,7 +16,7 @@ def test_the_roles_divide_the_permissions_and_leave_a_hosts_groups_alone():
     call_command("backwave_roles")
     everything = set(OURS.values_list("codename", flat=True))
     assert granted("Backwave viewer") == {"view_job"}
-    assert granted("Backwave operator") == everything - {"view_sensitive_data"}
+    assert granted("Backwave operator") == everything - {"view_sensitive_data", "edit_job"}
     assert granted("Backwave admin") == everything
     assert granted("admin") == set()
 

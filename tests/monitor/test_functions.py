@@ -276,6 +276,7 @@ def test_every_read_has_an_async_twin_that_gives_the_same():
         "predicate": JobTagPredicate.has_label("a"),
         "job_id": id,
         "task_id": "none",
+        "fingerprint": "0" * 16,
     }
     twins = {name for name in public.__all__ if name.startswith("a")}
     reads = {name for name in public.__all__ if name.islower()} - twins - {"now", "snapshot"}

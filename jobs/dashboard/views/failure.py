@@ -18,6 +18,7 @@ from jobs.dashboard.access import (
     require_permission,
 )
 from jobs.dashboard.components.bulk_buttons import buttons_for_matching
+from jobs.dashboard.components.evidence import evidence_by_attempt
 from jobs.dashboard.components.failure_history import recent_failures
 from jobs.dashboard.components.failure_rows import shown_status
 from jobs.dashboard.components.filter_bar import PAGE_OPTIONS, filter_bar
@@ -157,8 +158,8 @@ def _evidence(request: HttpRequest, failure: Failure, query: JobQuery) -> dict[s
     if has_permission(request, "view_sensitive_data") and (
         data := monitor.get_sensitive_data(job_id)
     ):
-        error = next((each for each in data.errors if each.attempt == number), None)
-        found |= {"is_shown": True, "error": error, "unreadable": data.unreadable}
+        shown = evidence_by_attempt(data).get(number)
+        found |= {"is_shown": True, "shown": shown, "unreadable": data.unreadable}
     return found
 
 
