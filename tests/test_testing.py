@@ -30,6 +30,7 @@ from jobs.models import Job
 from jobs.testing import capture, drain, draining
 from tests.handlers.arguments import everything
 from tests.handlers.client import report
+from tests.integrations import example_tasks as tasks
 from tests.support.processes import ROOT
 
 HOUR = timedelta(hours=1)
@@ -168,3 +169,19 @@ def test_capture_lists_what_was_enqueued_without_a_database():
     assert inner == captured[1:]
     with pytest.raises(RuntimeError, match="Database access not allowed"):
         report.enqueue("stored again")
+
+
+@pytest.mark.database_independent
+def test_capture_lists_the_tasks_of_our_backend_without_a_database():
+    tenant, later = JobTags.EMPTY.with_tag("tenant", "42"), timezone.now() + HOUR
+    with capture() as captured:
+        result = tasks.add.using(tags=tenant, run_after=later).enqueue(1, b=2)
+        async_to_sync(tasks.echo.aenqueue)("a")
+    assert (result.id, result.status) == ("1", "READY")
+    assert result.enqueued_at <= timezone.now()
+    assert [(c.wire_name, c.args, c.kwargs, c.tags, c.run_after) for c in captured] == [
+        (tasks.add.module_path, (1,), {"b": 2}, tenant, later),
+        (tasks.echo.module_path, ("a",), {}, JobTags.EMPTY, timedelta(0)),
+    ]
+    with pytest.raises(RuntimeError, match="Database access not allowed"):
+        tasks.add.enqueue(1)

@@ -31,7 +31,7 @@ from jobs.integrations.tasks.framework import (
     task_backends,
 )
 from jobs.models import Job
-from jobs.testing import capture, drain
+from jobs.testing import drain
 from tests.integrations import example_tasks as tasks
 from tests.support.rows import make_job
 from tests.support.waiting import wait_for
@@ -417,8 +417,3 @@ def test_each_installed_framework_catches_its_own_exceptions(settings, package, 
     ]:
         with pytest.raises(getattr(errors, name)):
             call()
-
-
-def test_a_captured_task_needs_no_database(django_assert_num_queries):
-    with django_assert_num_queries(0), capture():
-        assert tasks.add.enqueue(1).enqueued_at <= timezone.now()
