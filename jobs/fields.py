@@ -147,6 +147,7 @@ FIELDS = (
         "fingerprint",
         Kind.TEXT,
         max_length=FINGERPRINT_LENGTH,
+        changes_with_state=True,
         of_failure=True,
         filtered=True,
         indexed=True,

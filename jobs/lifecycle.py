@@ -23,6 +23,7 @@ class JobRow:
 
     state: str
     error_type: str | None
+    fingerprint: str | None
     enqueued_at: datetime
     due_at: datetime
     finished_at: datetime | None
@@ -36,13 +37,13 @@ class JobRow:
     worker_losses: int | None = None
     run_alone: bool = False
     grace_until: datetime | None = None
-    fingerprint: str | None = None
 
 
 def enqueued(at: datetime, due_at: datetime, max_attempts: int) -> JobRow:
     return JobRow(
         state=JobState.SCHEDULED.value,
         error_type=None,
+        fingerprint=None,
         enqueued_at=at,
         due_at=due_at,
         finished_at=None,

@@ -16,8 +16,9 @@ from jobs.client.context import JobContext, current_job
 from jobs.conf import config
 from jobs.tracebacks import describe_exception
 
-# Queries hold other people's data, and our own warnings are already on the attempt.
-_LEFT_OUT = ("django.db.backends.", "jobs.context.")
+# Queries hold other people's data. Our own warnings are already on the attempt, as is the outcome
+# that Celery logs.
+_LEFT_OUT = ("django.db.backends.", "jobs.context.", "jobs.celery.", "celery.app.trace.")
 
 
 def start(context: JobContext) -> None:

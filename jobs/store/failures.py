@@ -1,7 +1,7 @@
 """Giving failed attempts their fingerprints, and keeping a record of each fingerprint."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -29,12 +29,7 @@ class Cause(NamedTuple):
 def register(causes: Collection[Cause], *, backfilled: bool = False) -> dict[Cause, str]:
     """The fingerprint of each cause. Any that is new gets its record."""
     fingerprints = {cause: fingerprint_of(*cause) for cause in causes}
-    if not fingerprints:
-        return {}
-    condition, parameter = sql.among_texts("fingerprint", fingerprints.values())
-    rows = sql.fetch(f"SELECT fingerprint FROM backwave_failure WHERE {condition}", [parameter])
-    known = {fingerprint for (fingerprint,) in rows}
-    if new := [cause for cause, fingerprint in fingerprints.items() if fingerprint not in known]:
+    if new := find_new(fingerprints):
         now = db.now()
         kept = {cause: cause for cause in new} if backfilled else _within_limit(new, now)
         records = {fingerprint_of(*cause): cause for cause in kept.values()}
@@ -46,6 +41,16 @@ def register(causes: Collection[Cause], *, backfilled: bool = False) -> dict[Cau
             )
         fingerprints |= {cause: fingerprint_of(*stored) for cause, stored in kept.items()}
     return fingerprints
+
+
+def find_new(fingerprints: Mapping[Cause, str]) -> list[Cause]:
+    """The causes whose fingerprints have no record yet. It only reads."""
+    if not fingerprints:
+        return []
+    condition, parameter = sql.among_texts("fingerprint", fingerprints.values())
+    rows = sql.fetch(f"SELECT fingerprint FROM backwave_failure WHERE {condition}", [parameter])
+    known = {fingerprint for (fingerprint,) in rows}
+    return [cause for cause, fingerprint in fingerprints.items() if fingerprint not in known]
 
 
 def save_times(job_ids: Collection[int]) -> None:

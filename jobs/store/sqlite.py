@@ -7,10 +7,10 @@ No statement here reads a tag.
 INSERT_JOB = """
 INSERT INTO backwave_job (engine, wire_name, queue, payload, output, state, error_type, enqueued_at,
     due_at, finished_at, attempts, max_attempts, budget, retrying, lease_expires_at,
-    cancel_requested, parent_id)
+    cancel_requested, fingerprint, parent_id)
 VALUES (%(engine)s, %(wire_name)s, %(queue)s, %(payload)s, %(output)s, %(state)s, %(error_type)s,
     %(enqueued_at)s, %(due_at)s, %(finished_at)s, %(attempts)s, %(max_attempts)s, %(budget)s,
-    %(retrying)s, %(lease_expires_at)s, %(cancel_requested)s, %(parent_id)s)
+    %(retrying)s, %(lease_expires_at)s, %(cancel_requested)s, %(fingerprint)s, %(parent_id)s)
 """
 
 # An output of NULL keeps the stored one, and an empty one clears it.

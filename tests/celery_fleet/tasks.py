@@ -1,5 +1,6 @@
 """An ordinary Celery app. Its broker and its Redis backend come from the environment."""
 
+import logging
 import os
 import signal
 import time
@@ -130,6 +131,27 @@ def replaced(self, x):
 @app.task
 def spawn():
     return add.delay(1, 1).id
+
+
+@app.task
+def spawn_job():
+    from tests.handlers.worker import echo
+
+    return echo.enqueue()
+
+
+@app.task(autoretry_for=[KeyError], max_retries=1, default_retry_delay=0)
+def narrate(name, missing=None):
+    logging.getLogger("shop").warning("Reading %s", name)
+    current_job().progress(1, 2)
+    if missing == "card":
+        return {}["card"]
+    if missing == "address":
+        return {}["address"]
+    hold_until_released(name)
+    logging.getLogger("shop").warning("Done")
+    current_job().progress(2, 2)
+    return None
 
 
 @app.task(labels=["counted"])

@@ -11,8 +11,12 @@ from django.db import IntegrityError
 from django.utils import timezone
 
 from jobs import JobTags, Outcome, job_dead_lettered, monitor
+from jobs.crypto import seal
 from jobs.encoding import encode_output, encode_payload
+from jobs.fingerprints import Origin
 from jobs.models import CeleryTask, Job
+from jobs.store import failures
+from jobs.store.backfill_failures import backfill_batch
 from jobs.store.celery import overdue
 from jobs.store.celery.overdue import Sweeper
 from jobs.store.celery.recording import write_reports
@@ -193,6 +197,37 @@ def test_a_run_that_was_presumed_lost_can_still_speak():
 
     write_reports([task.succeeded(start), Renewed(key=task.key, run=start.run)])
     assert (task.job.state, history(task.job)) == ("succeeded", [("succeeded", None)])
+
+
+def test_fingerprints_follow_the_reports_and_the_log_outlasts_a_loss():
+    task, origin = Task(), Origin("shop:charge", "digest")
+    start = vanish(task)
+    write_reports([Renewed(key=task.key, run=start.run, progress=(1, 2), log=seal('"so far"'))])
+    Job.objects.update(lease_expires_at=timezone.now() - timedelta(seconds=1))
+    Sweeper(announce_dead_letters).sweep()
+    assert monitor.get_failure(task.job.fingerprint).error_type == "jobs.WorkerLost"
+    assert task.job.progress == (1, 2)
+    assert monitor.get_sensitive_data(task.job.id).logs[0].text == "so far"
+
+    write_reports([Renewed(key=task.key, run=start.run)])
+    assert task.job.fingerprint is monitor.list_attempts(task.job.id)[0].fingerprint is None
+
+    second = task.started(1)
+    retry = task.failed(start, origin=origin, next=Next.RETRY)
+    write_reports([retry, second, task.failed(second, origin=origin)])
+    assert monitor.get_failure(task.job.fingerprint).location == "shop:charge"
+    [period] = monitor.get_failure_history([timezone.now() + timedelta(hours=n) for n in (-1, 1)])
+    assert (period.jobs, period.attempts, period.dead_lettered) == (1, 2, 1)
+    assert not backfill_batch()
+
+
+def test_a_flood_of_fingerprints_is_bounded(monkeypatch):
+    monkeypatch.setattr(failures, "MAX_NEW_PER_DAY", 2)
+    for number in range(5):
+        task = Task()
+        write_reports([task.failed(task.started(), error_type=f"Error{number}")])
+    found = [(each.error_type, each.dead_letters) for each in monitor.list_failures()]
+    assert sorted(found) == [("Error0", 1), ("Error1", 1), ("jobs.OtherErrors", 3)]
 
 
 def test_after_an_outage_workers_get_time_to_renew(monkeypatch):

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from jobs.client.context import JobContext, current_job
+from jobs.conf import config
+from jobs.encoding import encode_log
 from jobs.integrations.celery.messages import Message
-from jobs.store.celery.reports import Declaration, TaskRun
+from jobs.store.celery.reports import Declaration, Receipt, Renewed, Started, TaskRun
 from jobs.tags import JobTags
 
 
@@ -36,6 +38,11 @@ class TaskContext(JobContext):
         self.ended_by_cancel = False
         self.stored_result: tuple[str, Any] | None = None
         """The last state and value that the task itself gave to Celery's result backend."""
+        self.on_news: Callable[[], None] | None = None
+        """Called when there is progress or a log to write, once until the next ``renewal``."""
+        self._has_news = False
+        # Counts of log records: added, in the latest renewal, and stored.
+        self._records = self._records_sent = self._records_stored = 0
 
     @property
     def job_id(self) -> int:
@@ -59,6 +66,31 @@ class TaskContext(JobContext):
         if wait := self.await_record:
             wait()
             self.await_record = None
+
+    def renewal(self, start: Started) -> Renewed:
+        self._has_news, self._records_sent = False, self._records
+        is_stored = self._records_sent == self._records_stored
+        log = None if is_stored else encode_log(self._log, has_failed=False)
+        return Renewed(key=start.key, run=start.run, progress=self._progress, log=log)
+
+    def receive(self, receipt: Receipt) -> None:
+        self.job_id, self.attempt = receipt.job_id, receipt.attempt
+        self.cancelled = receipt.cancel_requested
+        self._records_stored = self._records_sent
+
+    def _add_log(self, data: bytes) -> None:
+        super()._add_log(data)
+        if config().capture_logs == "all":
+            self._records += 1
+            self._announce_news()
+
+    def _on_progress(self) -> None:
+        self._announce_news()
+
+    def _announce_news(self) -> None:
+        if not self._has_news and self.on_news:
+            self._has_news = True
+            self.on_news()
 
     def _load_tags(self) -> JobTags:
         # From the message, so that no task waits for our database.

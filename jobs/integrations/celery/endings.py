@@ -5,11 +5,12 @@ from datetime import timedelta
 from functools import cache, wraps
 from typing import Any
 
-from celery import Celery, exceptions, states
+from celery import exceptions, states
 from celery.utils.saferepr import saferepr
 
-from jobs.encoding import encode_error, encode_exception, error_type_of
+from jobs.encoding import encode_error, encode_exception, encode_log, error_type_of
 from jobs.errors import InvalidPayload
+from jobs.fingerprints import origin_of
 from jobs.integrations.celery.context import TaskContext, current_context
 from jobs.integrations.celery.messages import MAX_REPR_LENGTH, encode_result, read_time
 from jobs.lifecycle import WORKER_LOST
@@ -37,18 +38,19 @@ def read_ending(task: Any, context: TaskContext, state: str | None, retval: Any)
     elif state == states.IGNORED:
         warnings.append("The task was replaced, or raised Ignore, so it has no output.")
     elif is_ignored:
-        fields = _stored_failure(retval)
+        fields = _stored_failure(task, retval)
     elif state:
-        fields = failure(task.app, retval)
+        fields = failure(task, retval)
     elif isinstance(escaping := sys.exception(), Exception):
-        fields = failure(task.app, escaping)
+        fields = failure(task, escaping)
     else:
         fields = {"outcome": None}
-    return {**fields, "warnings": tuple(warnings)}
+    log = encode_log(context._log, has_failed=fields["outcome"] is None or "error_type" in fields)
+    return {**fields, "warnings": tuple(warnings), "progress": context._progress, "log": log}
 
 
-def failure(app: Celery, raised: Any) -> Fields:
-    error = raised
+def failure(task: Any, raised: Any) -> Fields:
+    app, error = task.app, raised
     fields: Fields = {}
     if isinstance(error, exceptions.Retry):
         when = raised.when
@@ -59,7 +61,7 @@ def failure(app: Celery, raised: Any) -> Fields:
     elif isinstance(error, exceptions.Reject):
         fields = {"next": Next.REDELIVER if raised.requeue else Next.NOTHING}
         error = raised.reason if isinstance(raised.reason, BaseException) else error
-    return {**_error_fields(error), **fields}
+    return {**_error_fields(task, error), **fields}
 
 
 def abandoned(comes_back: bool) -> Fields:
@@ -88,7 +90,7 @@ def watch_backend(backend: Any) -> None:
     backend.store_result = note_and_store
 
 
-def _error_fields(error: BaseException) -> Fields:
+def _error_fields(task: Any, error: BaseException) -> Fields:
     if isinstance(error, exceptions.WorkerLostError):
         outcome = Outcome.LOST
     elif isinstance(error, exceptions.SoftTimeLimitExceeded | exceptions.TimeLimitExceeded):
@@ -98,14 +100,16 @@ def _error_fields(error: BaseException) -> Fields:
     return {
         "outcome": outcome,
         "error_type": error_type_of(error),
-        "error": encode_exception(error),
+        "error": encode_exception(error, task.__module__),
+        # Where a time limit happens to strike says nothing about the way of failing.
+        "origin": origin_of(error, task.__module__) if outcome is Outcome.FAILED else None,
     }
 
 
-def _stored_failure(meta: Any) -> Fields:
+def _stored_failure(task: Any, meta: Any) -> Fields:
     """``meta`` is an exception, Celery's dict for one, or whatever else the task chose."""
     if isinstance(meta, BaseException):
-        return _error_fields(meta)
+        return _error_fields(task, meta)
     given = meta if isinstance(meta, dict) else {}
     name = f"{given.get('exc_module') or 'builtins'}.{given.get('exc_type') or ''}"
     # An error type is public, so it is never free text.

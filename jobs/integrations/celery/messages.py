@@ -21,7 +21,7 @@ from jobs.crypto import seal
 from jobs.encoding import encode_output, encode_payload
 from jobs.errors import InvalidPayload, InvalidTag
 from jobs.integrations.celery.tagging import TAGS_HEADER, from_wire, retag_followers, to_wire
-from jobs.query import MAX_QUEUE_LENGTH, MAX_WIRE_NAME_LENGTH
+from jobs.query import MAX_JOB_ID, MAX_QUEUE_LENGTH, MAX_WIRE_NAME_LENGTH
 from jobs.store.celery.reports import (
     MAX_PUBLICATION_LENGTH,
     MAX_TASK_ID_LENGTH,
@@ -40,6 +40,7 @@ logger = logging.getLogger("jobs.celery")
 CHORD_UNLOCK_TASK = "celery.chord_unlock"
 MAX_REPR_LENGTH = 1024
 PUBLICATION_HEADER = "backwave_publication"
+PARENT_HEADER = "backwave_parent"
 # A requeue sets the first two anew. The others describe one delivery, not the task.
 _DROPPED_HEADERS = {
     *(TAGS_HEADER, PUBLICATION_HEADER, "compression", "redelivered", "x-death", "x-delivery-count"),
@@ -67,6 +68,7 @@ class Message:
     later_tags: list[JobTag]
     arguments: str | None = field(repr=False)
     envelope: str | None = field(repr=False)
+    parent_id: int | None = None
 
     @property
     def size(self) -> int:
@@ -100,6 +102,7 @@ class Message:
             payload=payload,
             message=seal(envelope) if envelope and keep else None,
             is_retry=self.is_retry,
+            parent_id=self.parent_id,
         )
 
     def report_fields(self) -> dict[str, Any]:
@@ -129,7 +132,7 @@ def copy_message(
         envelope = _dump(
             {"app": app.main, "headers": kept, "routing": routing, "workflow": workflow}
         )
-    mark = headers.get(PUBLICATION_HEADER)
+    mark, parent = headers.get(PUBLICATION_HEADER), headers.get(PARENT_HEADER)
     return Message(
         key=task_key(headers["id"], headers.get("replaced_task_nesting")),
         publication=storable_name(mark, MAX_PUBLICATION_LENGTH) if mark else None,
@@ -143,6 +146,8 @@ def copy_message(
         later_tags=list(positions),
         arguments=_dump([args, kwargs]),
         envelope=envelope,
+        # Any program may write to the broker.
+        parent_id=parent if type(parent) is int and 0 < parent <= MAX_JOB_ID else None,
     )
 
 

@@ -11,9 +11,11 @@ from typing import Any
 from celery import Celery
 
 from jobs.client.ambient import ambient_tags
+from jobs.client.context import current_job
 from jobs.integrations.celery.context import current_context, current_delivery
 from jobs.integrations.celery.messages import (
     CHORD_UNLOCK_TASK,
+    PARENT_HEADER,
     PUBLICATION_HEADER,
     copy_message,
     declaration_of,
@@ -44,6 +46,7 @@ def instrument(app: Celery) -> None:
         # Celery would lay these over ours.
         message.headers.update(options.pop("headers", None) or {})
         _mark_publication(message.headers)
+        _name_parent(message.headers)
         message = _attach_tags(name, message, options)
         sent = original_sender(app)(producer, name, message, **options)
         with recorder.suppress_errors():
@@ -71,6 +74,18 @@ def _mark_publication(headers: dict[str, Any]) -> None:
         if mark := context.delivery.message.publication:
             # A retry that passes headers of its own has lost ours.
             headers.setdefault(PUBLICATION_HEADER, mark)
+
+
+def _name_parent(headers: dict[str, Any]) -> None:
+    """In the message, since a worker may be the first to report it. A retry is no new job."""
+    delivery = current_delivery()
+    if delivery and headers.get("retries") and headers["id"] == delivery.message.key.task_id:
+        parent_id = delivery.message.parent_id
+    else:
+        parent_id = context.job_id if (context := current_job()) else None
+    headers.pop(PARENT_HEADER, None)
+    if parent_id:
+        headers[PARENT_HEADER] = parent_id
 
 
 def _attach_tags(name: str, message: Any, options: dict[str, Any]) -> Any:

@@ -21,11 +21,11 @@ from django import db
 from django.apps import apps
 from django.core.exceptions import AppRegistryNotReady
 
-from jobs.client.context import JobContext
 from jobs.conf import config
 from jobs.encoding import error_type_of
 from jobs.integrations.celery import host_tests
-from jobs.store.celery.reports import Heartbeat, Renewed, Report, Started
+from jobs.integrations.celery.context import TaskContext
+from jobs.store.celery.reports import Heartbeat, Report, Started
 
 if TYPE_CHECKING:
     from jobs.store.celery.recording import WriteResult
@@ -38,6 +38,8 @@ BATCH_SIZE = 200
 # How long a report that no task waits for is delayed, to share a transaction with later ones.
 LINGER_SECONDS = 0.05
 MAX_RENEWAL_INTERVAL = 5.0
+# How long a run's progress, or its growing log, waits for the renewal that carries it.
+NEWS_SECONDS = 1.0
 RETRY_INTERVAL = 1.0
 IDLE_SECONDS = 10.0
 EXIT_SECONDS = 5.0
@@ -54,7 +56,7 @@ class Recorder:
         self._changed = threading.Condition()
         self._pending: deque[tuple[Report, int]] = deque()
         self._pending_bytes = 0
-        self._running: dict[str, tuple[Started, JobContext]] = {}
+        self._running: dict[str, tuple[Started, TaskContext]] = {}
         self._heartbeats: set[Callable[[], Heartbeat]] = set()
         self._thread: threading.Thread | None = None
         # Counts of reports: accepted so far, written or dropped, and waited for by a caller.
@@ -79,12 +81,13 @@ class Recorder:
             for report, size in reports:
                 self.submit(report, size)
 
-    def begin(self, report: Started, context: JobContext) -> None:
+    def begin(self, report: Started, context: TaskContext) -> None:
         """Keep a run's lease until ``end``, and tell ``context`` what the record says."""
         with self._changed:
             if not self._running:
                 self._renew_at = report.at + _renewal_interval()
             self._running[report.run.token] = report, context
+            context.on_news = self._renew_soon
             self._wake_by(self._renew_at)
 
     def submit_and_wait(self, report: Report, size: int, max_wait: float) -> None:
@@ -166,6 +169,12 @@ class Recorder:
             self._accepted += 1
             self._wake_by(0.0 if len(self._pending) == BATCH_SIZE else report.at + LINGER_SECONDS)
 
+    def _renew_soon(self) -> None:
+        with self._changed:
+            if self._running:
+                self._renew_at = min(self._renew_at, time.monotonic() + NEWS_SECONDS)
+                self._wake_by(self._renew_at)
+
     def _wake_by(self, moment: float) -> None:
         if not self._thread:
             thread = threading.Thread(
@@ -226,8 +235,8 @@ class Recorder:
     def _write(self, reports: list[Report], renew: bool) -> None:
         began = time.monotonic()
         with self._changed:
-            starts = [start for start, _ in self._running.values()] if renew else []
-        renewals = [Renewed(key=start.key, run=start.run) for start in starts]
+            running = list(self._running.values()) if renew else []
+        renewals = [context.renewal(start) for start, context in running]
         try:
             if renew:
                 self._write_heartbeats()
@@ -247,9 +256,7 @@ class Recorder:
             for recorded in results:
                 for token, receipt in recorded.receipts.items():
                     if token in self._running:
-                        context = self._running[token][1]
-                        context.job_id, context.attempt = receipt.job_id, receipt.attempt
-                        context.cancelled = receipt.cancel_requested
+                        self._running[token][1].receive(receipt)
             if self._in_outage and not dropped and (reports or renewals):
                 self._end_outage(min(began, self._pending[0][0].at) if self._pending else began)
             self._changed.notify_all()

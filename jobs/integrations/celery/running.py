@@ -20,6 +20,7 @@ from celery.worker import state as worker_state
 from celery.worker.request import Request
 from django import db
 
+from jobs.client import log_capture
 from jobs.client.context import current_job, running
 from jobs.conf import config
 from jobs.encoding import encode_error, error_type_of
@@ -155,6 +156,7 @@ def _on_prerun(task: Any, /, **kwargs: Any) -> None:
     if recorder.has_pending() or _reruns_when_killed(task) or not relay.send(report, size):
         context.wait_for_record()
     endings.watch_backend(task.backend.__class__)
+    log_capture.start(context)
 
 
 def _reruns_when_killed(task: Any) -> bool:
@@ -177,6 +179,7 @@ def _on_postrun(task: Any, /, retval: Any, state: str | None, **kwargs: Any) -> 
     context = request.backwave_context
     with request.backwave_exit:
         if context.delivery:
+            context._captures_log = False
             ending = endings.read_ending(task, context, state, retval)
             if ending.get("next") == Next.REDELIVER:
                 context.wait_for_record()
@@ -190,7 +193,7 @@ def _on_failure(task: Any, task_id: str, exception: BaseException, **kwargs: Any
     if _is_running_here(task) or isinstance(exception, exceptions.Reject):
         return
     if delivery := _find_started(task, task_id):
-        result_fields = endings.failure(task.app, exception)
+        result_fields = endings.failure(task, exception)
         timed_out = isinstance(exception, exceptions.TimeLimitExceeded)
         if timed_out and task.acks_late and not getattr(task, "acks_on_timeout", True):
             result_fields["next"] = Next.REDELIVER
@@ -201,7 +204,7 @@ def _on_failure(task: Any, task_id: str, exception: BaseException, **kwargs: Any
 def _on_retry(task: Any, request: Any, reason: Any = None, **kwargs: Any) -> None:
     # Without a reason nothing is retried: the worker has abandoned the run.
     if reason and not _is_running_here(task) and (delivery := _find_started(task, request.id)):
-        _report_end(delivery, firsthand=False, **endings.failure(task.app, reason))
+        _report_end(delivery, firsthand=False, **endings.failure(task, reason))
 
 
 def _report_cancelled_requests() -> None:
@@ -277,6 +280,7 @@ def _find_started(task: Any, task_id: str) -> Delivery | None:
 
 def _report_end(delivery: Delivery, **result_fields: Any) -> None:
     report = Ended(run=delivery.run, **delivery.report_fields(), **result_fields)
-    size = delivery.message.size + len(report.output or "") + len(report.error or "")
+    texts = report.output, report.error, report.log
+    size = delivery.message.size + sum(len(text or "") for text in texts)
     if not relay.send(report, size):
         recorder.submit(report, size)

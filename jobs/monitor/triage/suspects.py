@@ -94,7 +94,7 @@ def _comparable(
     kept = {
         each.name: value
         for each, value in dead.filters.items()
-        if each.field.is_column and not (each.field.changes_with_state or each.field.of_failure)
+        if each.field.is_column and not each.field.changes_with_state
     }
     ever = JobQuery(
         **kept,

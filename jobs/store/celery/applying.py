@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from jobs import lifecycle
 from jobs.conf import config
 from jobs.encoding import encode_error
+from jobs.fingerprints import Origin
 from jobs.lifecycle import WORKER_LOST, Transition
 from jobs.query import FINISHED_STATES, JobState, Outcome
 from jobs.store.celery.reports import (
@@ -25,6 +26,7 @@ from jobs.store.celery.reports import (
     TaskRun,
 )
 from jobs.store.celery.rows import AttemptRow, Clock, LockedTask, StoredRun
+from jobs.store.failures import Cause
 
 REMEMBERED_RUNS = 20
 # A report's time is translated to the database's clock, which is this exact on a busy machine.
@@ -41,7 +43,7 @@ def apply(task: LockedTask, report: Report, clock: Clock) -> None:
             if not task.find(report.run):
                 _start(task, report.run, clock)
         case Renewed():
-            _renew(task, report.run, clock)
+            _renew(task, report, clock)
         case Ended():
             _end(task, report, clock)
         case Discarded():
@@ -98,21 +100,25 @@ def _mark_running(task: LockedTask, known: StoredRun, now: datetime) -> None:
     row.budget = max(row.max_attempts - known.retries, 1)
 
 
-def _renew(task: LockedTask, run: TaskRun, clock: Clock) -> None:
-    known = task.find(run)
-    if not known or not task.is_latest(known) or (known.outcome and not known.presumed):
+def _renew(task: LockedTask, report: Renewed, clock: Clock) -> None:
+    known = task.find(report.run)
+    if not known or (known.outcome and not known.presumed):
+        return
+    _keep_progress_and_log(task, known, report)
+    if not task.is_latest(known):
         return
     if known.presumed:
         known.outcome, known.presumed = None, False
         _reopened(task, known, clock.now)
         if task.job.row.error_type == WORKER_LOST:
-            task.job.row.error_type = None
+            task.job.row.error_type = task.job.row.fingerprint = None
     _mark_running(task, known, clock.now)
 
 
 def _end(task: LockedTask, report: Ended, clock: Clock) -> None:
     known = task.find(report.run) or _start(task, report.run, clock)
     task.job.tags.update(report.tags)
+    _keep_progress_and_log(task, known, report)
     settled = known.outcome and not known.presumed
     if not report.outcome or (settled and not report.firsthand):
         return
@@ -120,7 +126,9 @@ def _end(task: LockedTask, report: Ended, clock: Clock) -> None:
     known.outcome, known.presumed = report.outcome.value, False
     attempt = _reopened(task, known, at)
     attempt.finished_at, attempt.outcome = at, known.outcome
-    attempt.error_type, attempt.error = report.error_type, report.error
+    attempt.error = report.error
+    if report.error_type:
+        _mark_failed(task, attempt, report.error_type, report.origin)
     attempt.warnings = "\n".join(report.warnings)
     if not task.is_latest(known):
         return
@@ -137,7 +145,14 @@ def _end(task: LockedTask, report: Ended, clock: Clock) -> None:
         if report.next == Next.RETRY:
             row.budget = max(row.max_attempts - known.retries - 1, 1)
         retry_at = None if report.next == Next.NOTHING else report.retry_at or at
-        _fail(task, report.error_type, at, retry_at)
+        _fail(task, attempt, at, retry_at)
+
+
+def _keep_progress_and_log(task: LockedTask, known: StoredRun, report: Renewed | Ended) -> None:
+    if report.progress:
+        task.job.progress[known.number] = report.progress
+    if report.log:
+        task.job.logs[known.number] = report.log
 
 
 def _discard(task: LockedTask, at: datetime) -> None:
@@ -160,15 +175,24 @@ def _check_deadlines(task: LockedTask, now: datetime) -> None:
             _cancel(task, now)
     elif task.runs and row.lease_expires_at and row.lease_expires_at <= now:
         known = task.runs[-1]
-        _presume_lost(task, known, now)
-        _fail(task, WORKER_LOST, now, now if known.redelivers else None)
+        _fail(task, _presume_lost(task, known, now), now, now if known.redelivers else None)
 
 
-def _presume_lost(task: LockedTask, known: StoredRun, at: datetime) -> None:
+def _presume_lost(task: LockedTask, known: StoredRun, at: datetime) -> AttemptRow:
     known.outcome, known.presumed = Outcome.LOST.value, True
     attempt = _reopened(task, known, at)
-    attempt.finished_at, attempt.outcome, attempt.error_type = at, known.outcome, WORKER_LOST
+    attempt.finished_at, attempt.outcome = at, known.outcome
     attempt.error = encode_error("The Celery worker never reported how this run ended.")
+    _mark_failed(task, attempt, WORKER_LOST)
+    return attempt
+
+
+def _mark_failed(
+    task: LockedTask, attempt: AttemptRow, error_type: str, origin: Origin | None = None
+) -> None:
+    attempt.error_type, attempt.failed_at = error_type, attempt.finished_at
+    attempt.fingerprint = task.job.fingerprints.of(Cause(task.job.wire_name, error_type, origin))
+    attempt.dead_lettered = False
 
 
 def _reopened(task: LockedTask, known: StoredRun, at: datetime) -> AttemptRow:
@@ -179,14 +203,13 @@ def _reopened(task: LockedTask, known: StoredRun, at: datetime) -> AttemptRow:
     return attempt
 
 
-def _fail(
-    task: LockedTask, error_type: str | None, at: datetime, retry_at: datetime | None
-) -> None:
+def _fail(task: LockedTask, attempt: AttemptRow, at: datetime, retry_at: datetime | None) -> None:
     """Celery counts the retries itself, so the budget only follows what it reports."""
     retry_in = None if retry_at is None else (retry_at - at).total_seconds()
-    _transition(task, lifecycle.failed(error_type, retry_in=retry_in)._replace(cost=0), at)
+    failed = lifecycle.failed(attempt.error_type, retry_in=retry_in)
+    _transition(task, failed._replace(cost=0, fingerprint=attempt.fingerprint), at)
     if task.job.row.state == JobState.DEAD_LETTERED:
-        task.job.row.budget = 0
+        task.job.row.budget, attempt.dead_lettered = 0, True
 
 
 def _transition(task: LockedTask, transition: Transition, at: datetime) -> None:

@@ -27,8 +27,9 @@ from jobs.store.celery.reports import (
     TaskKey,
     TaskRun,
 )
-from jobs.store.celery.rows import Clock, LockedJob, LockedTask, StoredRun
+from jobs.store.celery.rows import Clock, Fingerprints, LockedJob, LockedTask, StoredRun
 from jobs.store.celery.transaction import Write
+from jobs.store.failures import Cause, find_new, register
 from jobs.store.sql import CLEAR_OUTPUT, Row
 
 
@@ -39,12 +40,29 @@ class WriteResult:
     dead_letters: list[int]
 
 
+class _NewFailures(Exception):
+    """Its arguments are the causes that have no record yet."""
+
+
 def write_reports(reports: Sequence[Report]) -> WriteResult:
     """Apply the reports in their order. Recording a batch again changes nothing."""
+    registered: dict[Cause, str] = {}
+    while True:
+        try:
+            return _write(reports, Fingerprints(registered))
+        except _NewFailures as new:
+            # Registering takes a transaction of its own, and may choose another fingerprint.
+            registered |= register(new.args)
+
+
+def _write(reports: Sequence[Report], fingerprints: Fingerprints) -> WriteResult:
     with transaction.begin() as database:
-        locked = _ReportWriter(*database.read(list({report.key.task_id for report in reports})))
+        now, rows = database.read(list({report.key.task_id for report in reports}))
+        locked = _ReportWriter(now, rows, fingerprints)
         for report in reports:
             locked.apply(report)
+        if new := find_new(fingerprints.assumed):
+            raise _NewFailures(*new)
         if locked.created:
             locked.number_new_jobs(database.insert_jobs(locked.new_jobs()))
         database.commit(locked.writes())
@@ -53,7 +71,8 @@ def write_reports(reports: Sequence[Report]) -> WriteResult:
 
 
 class _ReportWriter:
-    def __init__(self, now: datetime, rows: list[Row]) -> None:
+    def __init__(self, now: datetime, rows: list[Row], fingerprints: Fingerprints) -> None:
+        self.fingerprints = fingerprints
         self.clock = Clock(now, time.monotonic())
         self.tasks: defaultdict[TaskKey, list[LockedTask]] = defaultdict(list)
         self.jobs: dict[int, LockedJob] = {}
@@ -62,7 +81,8 @@ class _ReportWriter:
         self.runs: list[tuple[LockedTask, TaskRun]] = []
         self.stored_jobs = {row["job_id"]: row for row in rows}
         for id, row in self.stored_jobs.items():
-            self.jobs[id] = LockedJob(id, JobRow(**{name: row[name] for name in STATE_COLUMNS}))
+            state = JobRow(**{name: row[name] for name in STATE_COLUMNS})
+            self.jobs[id] = LockedJob(id, state, row["wire_name"], fingerprints)
         for row in sorted(rows, key=lambda row: row["id"]):
             task = LockedTask(
                 job=self.jobs[row["job_id"]],
@@ -110,6 +130,16 @@ class _ReportWriter:
             for job in self.jobs.values()
             for number, attempt in job.attempts.items()
         ]
+        progress = [
+            {"job_id": job.id, "number": number, "progress_done": done, "progress_total": total}
+            for job in self.jobs.values()
+            for number, (done, total) in job.progress.items()
+        ]
+        logs = [
+            {"job_id": job.id, "number": number, "log": log}
+            for job in self.jobs.values()
+            for number, log in job.logs.items()
+        ]
         tags = [
             {"job_id": job.id, "key": tag.key, "value": tag.value}
             for job in self.jobs.values()
@@ -120,6 +150,8 @@ class _ReportWriter:
             Write(statements.UPDATE_TASKS, tasks),
             Write(statements.INSERT_TASKS, [_new_task(*created) for created in self.created]),
             Write(statements.UPSERT_ATTEMPTS, attempts),
+            Write(statements.UPDATE_ATTEMPTS, progress),
+            Write(statements.UPDATE_ATTEMPTS, logs),
             Write(statements.INSERT_TAGS, tags),
         ]
 
@@ -137,7 +169,7 @@ class _ReportWriter:
         new, run = report.describe(), getattr(report, "run", None)
         at = self.clock.at(run.started if run else report.at)
         row = lifecycle.enqueued(at, new.eta or at, max_attempts=1)
-        job = LockedJob(0, row, tags=set(new.tags))
+        job = LockedJob(0, row, new.wire_name, self.fingerprints, tags=set(new.tags))
         task = LockedTask(
             job, publication=report.publication, description=new, expires_at=new.expires
         )
@@ -166,6 +198,7 @@ def _new_job(job: LockedJob, new: Description) -> Row:
         "queue": new.queue,
         "payload": new.payload,
         "output": job.output,
+        "parent_id": new.parent_id,
         **_job_row(job),
     }
 

@@ -7,6 +7,7 @@ from datetime import datetime
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
+from jobs.fingerprints import Origin
 from jobs.query import Outcome
 from jobs.tags import JobTags
 
@@ -43,6 +44,7 @@ class Description:
     payload: str = field(repr=False)
     message: str | None = field(repr=False)
     is_retry: bool = False
+    parent_id: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,9 +100,11 @@ class Started(Report):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Renewed(Report):
-    """The run is still going."""
+    """The run is still going. Without progress or a log, what is stored stays."""
 
     run: TaskRun
+    progress: tuple[int, int | None] | None = None
+    log: str | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -117,6 +121,9 @@ class Ended(Report):
     warnings: tuple[str, ...] = ()
     error: str | None = field(default=None, repr=False)
     output: str | None = field(default=None, repr=False)
+    origin: Origin | None = None
+    progress: tuple[int, int | None] | None = None
+    log: str | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -3,8 +3,10 @@
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from jobs.fingerprints import fingerprint_of
 from jobs.lifecycle import JobRow
 from jobs.store.celery.reports import Description, Receipt, TaskRun
+from jobs.store.failures import Cause
 from jobs.tags import JobTag
 
 
@@ -18,6 +20,21 @@ class AttemptRow:
     error_type: str | None = None
     warnings: str = ""
     error: str | None = field(default=None, repr=False)
+    fingerprint: str | None = None
+    failed_at: datetime | None = None
+    dead_lettered: bool | None = None
+
+
+@dataclass
+class Fingerprints:
+    """Those of one batch of reports."""
+
+    registered: dict[Cause, str]
+    assumed: dict[Cause, str] = field(default_factory=dict)
+    """They stand only if each turns out to have a record."""
+
+    def of(self, cause: Cause) -> str:
+        return self.registered.get(cause) or self.assumed.setdefault(cause, fingerprint_of(*cause))
 
 
 @dataclass
@@ -26,10 +43,15 @@ class LockedJob:
 
     id: int
     row: JobRow
+    wire_name: str
+    fingerprints: Fingerprints
     has_just_succeeded: bool = False
     output: str | None = field(default=None, repr=False)
     attempts: dict[int, AttemptRow] = field(default_factory=dict)
     tags: set[JobTag] = field(default_factory=set)
+    progress: dict[int, tuple[int, int | None]] = field(default_factory=dict)
+    logs: dict[int, str] = field(default_factory=dict, repr=False)
+    """By attempt, like ``progress``. Both outlast a change of the attempt's outcome."""
 
 
 @dataclass

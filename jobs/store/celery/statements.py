@@ -7,7 +7,7 @@ from jobs.store.sql import CLEAR_OUTPUT, Row
 
 _READ = f"""
 SELECT task.id, task_id, nesting, publication, job_id, superseded, declared, revoking, expires_at,
-    runs, {", ".join(STATE_COLUMNS)}
+    runs, wire_name, {", ".join(STATE_COLUMNS)}
 FROM backwave_job job JOIN backwave_celerytask task ON task.job_id = job.id
 """
 
@@ -57,24 +57,26 @@ class Insert:
 
 @dataclass(frozen=True)
 class Update:
-    """By ``id``, with the parameters of an ``Insert``."""
+    """With the parameters of an ``Insert``."""
 
     table: str
     expressions: dict[str, str] = field(default_factory=dict)
     """For a column that is not simply replaced. ``{}`` stands for the given value."""
+    key: tuple[str, ...] = ("id",)
 
     def postgres(self, rows: list[Row]) -> str:
-        text = self._text(rows, "given.{}")
-        return f"{text} FROM {_given(self.table)} WHERE stored.id = given.id"
+        found = " AND ".join(f"stored.{name} = given.{name}" for name in self.key)
+        return f"{self._text(rows, 'given.{}')} FROM {_given(self.table)} WHERE {found}"
 
     def sqlite(self, rows: list[Row]) -> str:
-        return f"{self._text(rows, '%({})s')} WHERE id = %(id)s"
+        found = " AND ".join(f"{name} = %({name})s" for name in self.key)
+        return f"{self._text(rows, '%({})s')} WHERE {found}"
 
     def _text(self, rows: list[Row], value: str) -> str:
         changes = ", ".join(
             f"{name} = {self.expressions.get(name, '{}').format(value.format(name))}"
             for name in rows[0]
-            if name != "id"
+            if name not in self.key
         )
         return f"UPDATE {self.table} AS stored SET {changes}"
 
@@ -92,4 +94,5 @@ UPDATE_TASKS = Update("backwave_celerytask")
 UPSERT_ATTEMPTS = Insert(
     "backwave_attempt", key=("job_id", "number"), keep=("worker", "due_at", "started_at")
 )
+UPDATE_ATTEMPTS = Update("backwave_attempt", key=("job_id", "number"))
 INSERT_TAGS = Insert("backwave_tag", ignore_conflicts=True)
