@@ -37,7 +37,7 @@ chaos: $(VENV)/.dev
 celery-matrix: .venv-celery-oldest/.matrix .venv-celery-newest/.matrix
 	for environment in $(^D); do \
 		BACKWAVE_TEST_NO_SKIPS=1 BACKWAVE_TEST_CELERY_MATRIX=1 $$environment/bin/python -m tests.run \
-			tests/celery_fleet/test_*.py tests/celery_fleet/matrix_only.py $(ARGS) || exit; \
+			--with-release tests/celery_fleet/test_*.py tests/celery_fleet/matrix_only.py $(ARGS) || exit; \
 	done
 
 release: lint celery-matrix $(NEWEST)/.dev

@@ -1,6 +1,6 @@
 """Which tests a suite runs. A suite is one pytest run, on one database.
 
-By default it runs every test that works on its database. ``tests.run`` narrows that with the two
+By default it runs every test that works on its database. ``tests.run`` narrows that with the
 options below.
 """
 
@@ -25,6 +25,9 @@ def pytest_addoption(parser):
         "--no-release",
         action="store_true",
         help="leave out tests marked `release`, and give property tests fewer examples",
+    )
+    parser.addoption(
+        "--with-release", dest="no_release", action="store_false", help="undo --no-release"
     )
 
 

@@ -5,6 +5,7 @@ import shutil
 import sys
 from itertools import count
 
+import celery
 from redis import Redis, RedisError
 
 from jobs import monitor
@@ -14,6 +15,8 @@ from tests.support.waiting import free_port, wait_for
 SETTINGS = {"CELERY_MAX_DELAY": 30, "CELERY_LEASE": 3, "INHERIT_KEYS": ["request"]}
 
 IS_MATRIX = bool(os.environ.get("BACKWAVE_TEST_CELERY_MATRIX"))
+# Celery 5.3.0's command line crashes on this variable.
+SKIP_CHECKS = {"CELERY_SKIP_CHECKS": "1"} if celery.VERSION >= (5, 4) else {}
 
 _numbers = count(1)
 
@@ -56,7 +59,7 @@ def start_worker(
     command += ["--hostname", f"w{next(_numbers)}@test", "--loglevel", level]
     command += ["--without-mingle", "--without-gossip", "--without-heartbeat", *options]
     # Celery refuses to accept pickles as root, which a container's only user may be.
-    variables |= {"C_FORCE_ROOT": "1", "CELERY_SKIP_CHECKS": "1"}
+    variables |= {"C_FORCE_ROOT": "1", **SKIP_CHECKS}
     return processes.start(command, settings=SETTINGS | (settings or {}), **variables)
 
 

@@ -9,7 +9,7 @@ from kombu import Exchange, Queue
 from jobs import monitor, operations
 from jobs.integrations.celery import actions
 from tests.celery_fleet import tasks
-from tests.celery_fleet.fleet import job_of, start_worker, tag_texts, wait_until_ready
+from tests.celery_fleet.fleet import SKIP_CHECKS, job_of, start_worker, tag_texts, wait_until_ready
 from tests.support.waiting import wait_for
 
 PUBLISHER = """
@@ -89,7 +89,7 @@ def test_tags_on_an_entry_of_django_celery_beat(broker, processes):
     own = {"DJANGO_SETTINGS_MODULE": "tests.celery_fleet.beat_settings"}
     assert processes.manage("migrate", "django_celery_beat", **own).wait(120) == 0
     command = [sys.executable, "-m", "celery", "-A", "tests.celery_fleet.beat_app", "beat"]
-    processes.start([*command, "--scheduler", "django"], CELERY_SKIP_CHECKS="1", **own)
+    processes.start([*command, "--scheduler", "django"], **SKIP_CHECKS, **own)
 
     def published():
         return {job.queue: tag_texts(job) for job in monitor.list_jobs()}
