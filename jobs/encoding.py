@@ -37,9 +37,13 @@ def encode_payload(
     kwargs: Mapping[str, object],
     *,
     convert: Callable[[ArgumentKey, object], object] | None = None,
+    converted: Sequence[ArgumentKey] = (),
     trace: Mapping[str, str] | None = None,
 ) -> str:
-    """``convert`` gives the JSON form of an argument that is not JSON."""
+    """``convert`` gives the JSON form of an argument that is not JSON.
+
+    ``converted`` names those that are given in that form already.
+    """
     payload: dict[str, object] = {"args": args, "kwargs": kwargs}
     if rich := check_payload(args, kwargs):
         if convert is None:
@@ -48,8 +52,9 @@ def encode_payload(
         payload = {
             "args": [forms.get(index, value) for index, value in enumerate(args)],
             "kwargs": {name: forms.get(name, value) for name, value in kwargs.items()},
-            "converted": rich,
         }
+    if rich or converted:
+        payload["converted"] = [*rich, *converted]
     if trace:
         payload["trace"] = trace
     limit = config().max_payload_bytes

@@ -24,7 +24,7 @@ def to_json(handler: Handler, key: ArgumentKey, value: object) -> object:
     what = f"{describe_argument(key)} of {handler.wire_name!r}"
     form = json_form(value, what)
     try:
-        annotation = _annotation(handler, key)
+        annotation = annotation_of(handler, key)
     except InvalidPayload as error:
         raise InvalidPayload(f"{what} ({type(value).__name__}) is not JSON, and {error}.") from None
     try:
@@ -46,14 +46,14 @@ def restore_arguments(handler: Handler, payload: Payload) -> tuple[list[Any], di
     for key in payload.converted:
         given: Any = args if isinstance(key, int) else kwargs
         try:
-            given[key] = msgspec.convert(given[key], _annotation(handler, key), str_keys=True)
+            given[key] = msgspec.convert(given[key], annotation_of(handler, key), str_keys=True)
         except Exception as error:  # A dataclass's own checks may raise anything.
             raise InvalidPayload(f"{describe_argument(key)} was not JSON, and {error}") from None
     return args, kwargs
 
 
 @lru_cache(maxsize=1024)
-def _annotation(handler: Handler, key: ArgumentKey) -> Any:
+def annotation_of(handler: Handler, key: ArgumentKey) -> Any:
     """Only this parameter's is evaluated, since the others may exist just for type checkers."""
     parameter = _parameter(handler, key)
     if parameter is None or parameter.annotation is parameter.empty:

@@ -48,7 +48,7 @@ class JobType(Generic[P, R]):
         self.tags = tags
         self.max_attempts = max_attempts
         self.run_after: datetime | timedelta = timedelta(0)
-        self._check_call = _call_checker(handler)
+        self._check_call = call_checker(handler)
         self._to_json = partial(arguments.to_json, handler)
 
     @property
@@ -101,7 +101,7 @@ class JobType(Generic[P, R]):
         return f"<JobType {self.wire_name!r}>"
 
 
-def _call_checker(handler: registry.Handler) -> Callable[..., None]:
+def call_checker(handler: registry.Handler) -> Callable[..., None]:
     """Whether a call fits a signature depends only on its count of arguments and their names."""
     signature = inspect.signature(handler.function)
     first = next(iter(signature.parameters.values()), None)

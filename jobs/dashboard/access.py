@@ -13,7 +13,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase, QueryDict
 from django.templatetags.static import static
 from django.utils.cache import add_never_cache_headers, patch_vary_headers
 from django.views.decorators.csrf import csrf_exempt
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
 from django_htmx.middleware import HtmxDetails
 
 from jobs.dashboard.account_links import sign_in_url
@@ -47,6 +47,12 @@ def action(view: ViewFunction) -> ViewFunction:
 def action_from(form_url: Callable[..., str]) -> Callable[[ViewFunction], ViewFunction]:
     """Like ``action``. After signing in again, the user returns to ``form_url(request, ...)``."""
     return lambda view: _protect(require_POST(csrf_protect(view)), form_url)
+
+
+def form_page(view: ViewFunction) -> ViewFunction:
+    """Decorate a view that shows a form and takes its POST. It must check its own permission."""
+    allowed = require_http_methods(["GET", "HEAD", "POST"])
+    return _protect(allowed(csrf_protect(view)), lambda request, **_: request.path)
 
 
 def public_page(view: ViewFunction) -> ViewFunction:

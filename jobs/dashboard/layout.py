@@ -23,7 +23,6 @@ PERMISSIONS = (
     "cancel_job",
     "pause_queue",
     "view_audit",
-    "edit_job",
 )
 
 

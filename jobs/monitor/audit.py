@@ -18,6 +18,7 @@ FAILURE_ACTIONS = {
     FailureStatus.OPEN: "reopen_failure",
 }
 """The action that gives a failure each status."""
+REQUEUE_EDITED = "requeue_edited"
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +28,7 @@ class AuditEntry:
     at: datetime
     actor: str
     action: str
-    """requeue, cancel, run_now, pause_queue, resume_queue, view_sensitive_data or redact_tags."""
+    """The name of the operation, such as requeue, or else view_sensitive_data or redact_tags."""
     reason: str
     query: JobQuery | None
     job_ids: list[int]
@@ -79,6 +80,17 @@ def list_audit(
 def get_bulk_entry(bulk_id: int) -> AuditEntry | None:
     """The entry of a bulk action, which has one once it is confirmed with any jobs."""
     return next(iter(_snapshots(Audit.objects.filter(bulk_id=bulk_id))), None)
+
+
+def find_edited_copy(job_id: int) -> int | None:
+    """The id of the copy that last replaced this job."""
+    entries = list_audit(job_id=job_id, action=REQUEUE_EDITED)
+    return next((entry.job_ids[1] for entry in entries if entry.job_ids[0] == job_id), None)
+
+
+def is_edited_copy(job_id: int) -> bool:
+    edits = Audit.objects.filter(jobs__job_id=job_id, action=REQUEUE_EDITED)
+    return any(copy == job_id for _, copy in edits.values_list("job_ids", flat=True))
 
 
 def _actors_containing(text: str) -> list[str]:

@@ -37,7 +37,7 @@ def extend_entry(
 
 
 def record_sensitive_view(job_id: int, *, actor: Actor) -> None:
-    """Note that someone was shown a job's payload, output or error text.
+    """Note that someone was shown a job's payload, output, error text or logs.
 
     A page that refreshes itself counts as one view, until the job has something new to show.
     """

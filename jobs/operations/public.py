@@ -11,6 +11,7 @@ from jobs.operations.bulk import (
     list_unfinished_actions,
     prepare_action,
 )
+from jobs.operations.editing import requeue_edited
 from jobs.operations.failures import mute_failure, reopen_failure, resolve_failure
 from jobs.operations.queues import pause_queue, pause_refusal, resume_queue
 from jobs.operations.rules import refusal
@@ -36,6 +37,7 @@ __all__ = [
     "refusal",
     "reopen_failure",
     "requeue",
+    "requeue_edited",
     "resolve_failure",
     "resume_queue",
     "run_now",

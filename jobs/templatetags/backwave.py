@@ -23,6 +23,7 @@ register.filter("word", formatting.display_name)
 register.filter(markup.icon)
 register.filter(markup.badge)
 register.filter(markup.bars)
+register.filter(markup.breakable)
 
 
 @register.filter

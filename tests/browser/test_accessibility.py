@@ -39,7 +39,7 @@ def test_every_page_passes_axe_in_both_themes_and_fits_a_phone(open_page, config
         f"failures/{monitor.get_job(incident.job_ids[0]).fingerprint}/",
     ]
     paths += ["jobs/breakdown/?by=tag.tenant&sort=failure_rate&not.label=Billing&not.has=order"]
-    paths += ["jobs/filter/?enqueued_since=1/2/26", "../sign-in/"]
+    paths += ["jobs/filter/?enqueued_since=1/2/26", "../sign-in/", f"jobs/{odd}/edit/"]
     page, axe, faults = open_page("/ops/audit/"), Axe(), []
     for path in paths:
         page.goto(f"/ops/{path}")

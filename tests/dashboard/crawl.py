@@ -9,6 +9,7 @@ from django.urls import resolve
 from django.utils import timezone
 
 from jobs import JobQuery, monitor, operations
+from jobs.models import Attempt
 from tests.dashboard.test_console import make_worker
 from tests.support.rows import make_job
 
@@ -69,7 +70,8 @@ def populate(name=str):
     add("scheduled", 2)
     add("scheduled", 1, due_at=now + timedelta(days=1))
     add("scheduled", 3, retrying=True, error_type="TimeoutError", queue="video")
-    add("running", 1)
+    add("running", 1, parent_id=monitor.list_jobs(limit=1)[0].id)
+    Attempt.objects.filter(outcome=None).update(progress_done=40, progress_total=90)
     add("succeeded", 1, queue="celery", engine="celery")
     make_worker([name("mail")], expires_in=3600)
     operations.pause_queue(name("bulk"), actor=name("ann"), reason=name("maintenance"))

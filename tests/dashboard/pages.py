@@ -9,7 +9,7 @@ from django.http import QueryDict
 from jobs.filters.filterset import JobFilterSet
 
 OPERATOR = ("view_job", "requeue_job", "cancel_job", "pause_queue", "resolve_failure", "view_audit")
-ADMIN = (*OPERATOR, "view_sensitive_data")
+ADMIN = (*OPERATOR, "view_sensitive_data", "edit_job")
 HTMX = {"HX-Request": "true"}
 
 
@@ -56,6 +56,7 @@ class Page:
         form = button.find_parent("form")
         inputs = form.select("input[name]:not([type=checkbox])")
         data = {field["name"]: field.get("value", "") for field in inputs}
+        data |= {area["name"]: area.text.removeprefix("\n") for area in form.select("textarea")}
         for menu in form.select("select"):
             data[menu["name"]] = (menu.select_one("[selected]") or menu.option)["value"]
         if button.get("name"):

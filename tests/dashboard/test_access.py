@@ -1,13 +1,17 @@
+from io import StringIO
 from urllib.parse import quote
 
 import pytest
+from django.contrib.messages import get_messages
+from django.core.management import call_command
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from jobs import JobTags, monitor
+from jobs import JobTags, monitor, operations
 from jobs.models import Job
 from jobs.testing import drain
-from tests.dashboard.pages import HTMX
+from tests.dashboard.crawl import crawl, route_of
+from tests.dashboard.pages import HTMX, OPERATOR
 from tests.handlers.dashboard import leaky
 from tests.support.rows import make_job
 
@@ -20,7 +24,9 @@ def body(response):
     return (b"".join(response) if response.streaming else response.content).decode()
 
 
-@pytest.mark.parametrize("path", [*PAGES, "jobs/1/", "actions/1/", "jobs/find/", "jobs/filter/"])
+@pytest.mark.parametrize(
+    "path", [*PAGES, "jobs/1/", "jobs/1/edit/", "actions/1/", "jobs/find/", "jobs/filter/"]
+)
 def test_every_page_needs_sign_in_and_the_permission(client, sign_in, path):
     url = f"/ops/{path}"
     assert client.get(url).url == f"/sign-in/?next={quote(url)}"
@@ -54,41 +60,62 @@ def test_pages_are_not_cached_and_carry_the_policy(viewer):
 
 
 @pytest.fixture
-def leaked(db):
+def leaked(db, configure):
+    """A success, a dead letter, and an edited dead letter with its copy, which is dead too."""
+    configure(CAPTURE_LOGS="all")
     tagged = leaky.using(tags=JobTags.EMPTY.with_tag("tenant", "public-tag"))
-    ids = [tagged.enqueue(token=MARKER, fail=fail) for fail in (False, True)]
+    ids = [tagged.enqueue(token=MARKER, fail=fail) for fail in (False, True, True)]
+    drain()
+    ids.append(operations.requeue_edited(ids[2], args=[f"edited {MARKER}", True], kwargs={}))
     drain()
     return ids
 
 
-def test_without_the_permission_sensitive_data_is_never_loaded(leaked, operator):
+def test_without_the_permission_sensitive_data_is_never_loaded(leaked, sign_in):
+    operator = sign_in("operator", *OPERATOR, "edit_job")
     details = [f"jobs/{id}/" for id in leaked]
+    failure = f"failures/{monitor.get_job(leaked[1]).fingerprint}/"
+    others = [f"jobs/{leaked[1]}/edit/", f"jobs/{leaked[1]}/?log=1", f"jobs/?parent_id={leaked[2]}"]
+    others += ["api/jobs/", *(f"api/{path}" for path in details)]
     with CaptureQueriesContext(connection) as queries:
         bodies = {
-            path: body(operator.client.get(f"/ops/{path}", headers=headers))
+            (path, bool(headers)): body(operator.client.get(f"/ops/{path}", headers=headers))
             for headers in (HTMX, None)
-            for path in PAGES + details
+            for path in (*PAGES, *details, failure, *others)
         }
+        crawled = list(crawl(operator, ["/ops/"], lambda url: [route_of(url)]))
+        for id in leaked:
+            call_command("backwave_jobs", "show", str(id), stdout=(shown := StringIO()))
+            bodies[f"show {id}", False] = shown.getvalue()
     assert not [path for path, text in bodies.items() if MARKER in text]
-    for path in ("", "jobs/", "jobs/facets/", "jobs/export.csv", *details):
-        assert "public-tag" in bodies[path]
-    assert all("backwave.view_sensitive_data" in bodies[path] for path in details)
-    columns = ('"payload"', '"output"', '"error"')
+    assert not [page.url for page in crawled if MARKER in page.html]
+    for path in ("", "jobs/", "jobs/facets/", "jobs/export.csv", "api/jobs/", failure, *details):
+        assert "public-tag" in bodies[path, False]
+    for path in (failure, others[0], *details):
+        assert "backwave.view_sensitive_data" in bodies[path, False]
+    columns = ('"payload"', '"output"', '"error"', '"log"')
     assert not [q for q in queries if any(column in q["sql"] for column in columns)]
-    assert monitor.list_audit() == []
+    assert [entry.action for entry in monitor.list_audit()] == ["requeue_edited"]
 
 
 def test_with_the_permission_it_is_shown_and_the_viewing_is_audited(leaked, admin):
-    succeeded, dead = (admin.get(f"/ops/jobs/{id}/") for id in leaked)
+    succeeded, dead = (admin.get(f"/ops/jobs/{id}/") for id in leaked[:2])
+    assert MARKER in succeeded.text("#log-1")
     assert MARKER in succeeded.text("#payload")
     assert MARKER in succeeded.text("#output")
     assert MARKER in dead.text(".failure")
     again = admin.get(f"/ops/jobs/{leaked[0]}/", HTMX)
     assert "admin viewed sensitive data" in again.text("#job-audit")
-    assert [entry.job_ids for entry in monitor.list_audit()] == [[leaked[1]], [leaked[0]]]
+    views = monitor.list_audit(action="view_sensitive_data")
+    assert [entry.job_ids for entry in views] == [[leaked[1]], [leaked[0]]]
 
 
-def test_the_raw_database_holds_the_tags_and_not_the_marker(leaked):
+def test_the_raw_database_holds_the_tags_and_not_the_marker(leaked, admin):
+    # A notice would be kept in a cookie or in the session's table.
+    for text in (f'["{MARKER}', f'["{MARKER}", 1, 2]', f'["{MARKER}"]', f'["{MARKER}"]'):
+        reply = admin.client.post(f"/ops/jobs/{leaked[1]}/edit/", {"args": text})
+        assert MARKER not in repr(list(get_messages(reply.wsgi_request)))
+    assert monitor.get_job(leaked[1]).state == "cancelled"
     with connection.cursor() as cursor:
         dump = ""
         for table in connection.introspection.table_names():

@@ -77,7 +77,7 @@ def test_requeue_all_takes_exactly_the_failures_jobs_within_the_filter(operator)
     make_job("dead_lettered", tags={"region": "eu"}, wire_name="charge", location="shop:refund")
     page = operator.get(f"/ops/failures/{monitor.get_job(wanted).fingerprint}/")
     page = page.press("Add", key="region", value="eu")
-    assert page.text("h1") == "TimeoutError in shop:charge"
+    assert page.find("h1").text == "TimeoutError in shop:charge"
     assert page.texts(".chip") == ["region eu"]
     page.press("Requeue all 1").press("Requeue 1 job")
     assert [job.id for job in monitor.list_jobs() if job.state is JobState.SCHEDULED] == [wanted]

@@ -38,6 +38,11 @@ def time(moment: datetime, text: str, zone: tzinfo | None = None) -> SafeString:
     return SafeString(f'<time datetime="{moment.isoformat()}" title="{exact_time}">{text}</time>')
 
 
+def breakable(name: str) -> SafeString:
+    """A dotted name that wraps between its parts."""
+    return SafeString(escape(name).replace(".", ".<wbr>").replace(":", ":<wbr>"))
+
+
 def progress(done: int, total: int | None) -> SafeString:
     """The numbers, after a bar if there is a total to measure against."""
     if not total:

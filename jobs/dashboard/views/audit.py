@@ -20,6 +20,7 @@ PARAMETERS = ("actor", "exact_actor", "action", "job", "before")
 
 ACTION_LABELS = {
     "requeue": "requeued",
+    "requeue_edited": "edited and requeued",
     "cancel": "cancelled",
     "run_now": "brought forward",
     "pause_queue": "paused",

@@ -1,6 +1,5 @@
 """The page of one job: its fields, tags, attempts, relatives, sensitive data and audit entries."""
 
-import json
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
@@ -10,7 +9,7 @@ from django.utils import timezone
 
 from jobs import monitor, operations
 from jobs.dashboard.access import ErrorPage, has_permission, page
-from jobs.dashboard.components import markup
+from jobs.dashboard.components import json_text, markup
 from jobs.dashboard.components.action_counts import Count
 from jobs.dashboard.components.bulk_buttons import PERMISSIONS, ActionButton, verb
 from jobs.dashboard.components.evidence import Evidence, evidence_by_attempt
@@ -21,9 +20,11 @@ from jobs.dashboard.links import Link, route
 from jobs.dashboard.ticks import format_seen
 from jobs.dashboard.views import audit
 from jobs.lifecycle import state_refusal
+from jobs.monitor.audit import find_edited_copy, is_edited_copy
 from jobs.monitor.listing import is_isolated_next
 from jobs.monitor.snapshots import AttemptSnapshot, JobSnapshot, SensitiveData
 from jobs.monitor.stalls import find_stalls
+from jobs.operations.editing import edit_refusal
 from jobs.operations.values import MAX_REASON_LENGTH
 from jobs.query import FINISHED_STATES, Engine, JobQuery, JobState
 
@@ -88,11 +89,14 @@ def _load(request: HttpRequest, id: int) -> dict[str, Any]:
         "earlier": len(attempts[:-SHOWN_ATTEMPTS]),
         "sensitive": sensitive
         and {
-            "payload": _pretty(_arguments(sensitive.payload)),
-            "output": _pretty(sensitive.output),
+            "payload": json_text.pretty(_arguments(sensitive.payload)),
+            "output": json_text.pretty(sensitive.output),
             "unreadable": sensitive.unreadable,
         },
         "buttons": buttons,
+        "is_editable": sensitive and has_permission(request, "edit_job") and not edit_refusal(job),
+        "copy": find_edited_copy(id) if job.state is JobState.CANCELLED else None,
+        "is_copy": job.parent_id and is_edited_copy(id),
         "seen": format_seen(job),
         "max_reason": MAX_REASON_LENGTH,
         "unavailable": unavailable,
@@ -166,11 +170,3 @@ def _arguments(payload: Any) -> Any:
         case {"args": args, "kwargs": kwargs}:
             return {"args": args, "kwargs": kwargs}
     return payload
-
-
-def _pretty(value: object) -> str:
-    if value is None:
-        return ""
-    return (
-        json.dumps(value, indent=2, ensure_ascii=False).encode(errors="backslashreplace").decode()
-    )

@@ -1,0 +1,113 @@
+"""Arguments that an operator gives for the copy of a job, often as the JSON form of richer ones."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import msgspec
+
+from jobs.client import arguments
+from jobs.client.job_type import call_checker
+from jobs.client.registry import Handler
+from jobs.encoding import Payload, encode_payload, json_form
+from jobs.errors import InvalidPayload
+from jobs.value_checks import ArgumentKey, check_payload, describe_argument
+
+_JSON_TYPES = (
+    *(msgspec.inspect.AnyType, msgspec.inspect.NoneType, msgspec.inspect.LiteralType),
+    *(msgspec.inspect.BoolType, msgspec.inspect.IntType, msgspec.inspect.FloatType),
+    # A class that msgspec does not know cannot be built from JSON.
+    *(msgspec.inspect.StrType, msgspec.inspect.CustomType),
+)
+
+
+def encode_edited(
+    handler: Handler | None,
+    original: Payload,
+    args: Sequence[object],
+    kwargs: Mapping[str, object],
+) -> str:
+    """The copy's payload, or ``InvalidPayload``. Without a handler, only its limits are checked."""
+    rich = check_payload(args, kwargs)
+    given = {key: value for key, value in _by_key(args, kwargs).items() if key not in rich}
+    if handler is None:
+        kept = [key for key in original.converted if key in given]
+        return encode_payload(args, kwargs, converted=kept, trace=original.trace)
+    _check_signature(handler, args, kwargs)
+    if handler.target:  # django.tasks passes only JSON.
+        return encode_payload(args, kwargs, trace=original.trace)
+    before = _by_key(original.args, original.kwargs)
+    # What the handler got as plain JSON stays so, whatever its annotation. An empty value had no
+    # type to show.
+    filled = {k for k in given if before.get(k) in (None, [], {}) and given[k] != before.get(k)}
+    converted = [
+        key
+        for key, value in given.items()
+        if (key in original.converted or key in filled)
+        and value is not None
+        and _is_json_form(handler, key, value)
+    ]
+    convert = partial(arguments.to_json, handler)
+    return encode_payload(args, kwargs, convert=convert, converted=converted, trace=original.trace)
+
+
+def _by_key(args: Sequence[object], kwargs: Mapping[str, object]) -> dict[ArgumentKey, object]:
+    return dict([*enumerate(args), *kwargs.items()])
+
+
+def _check_signature(
+    handler: Handler, args: Sequence[object], kwargs: Mapping[str, object]
+) -> None:
+    try:
+        if handler.target:
+            # Nothing checked this task's call before, and a decorator may add arguments of its own.
+            signature = inspect.signature(handler.target, follow_wrapped=False)
+            signature.bind(*[None] * handler.target_takes_context, *args, **kwargs)
+        else:
+            call_checker(handler)(len(args), *kwargs)
+    except TypeError as mismatch:
+        raise InvalidPayload(f"The arguments do not fit the handler ({mismatch}).") from None
+
+
+def _is_json_form(handler: Handler, key: ArgumentKey, value: object) -> bool:
+    """Whether the annotation names a type that is not JSON. If so, the value must convert to it."""
+    try:
+        annotation = arguments.annotation_of(handler, key)
+    except InvalidPayload:
+        return False
+    if not _names_rich_type(msgspec.inspect.type_info(annotation)):
+        return False
+    try:
+        arrives = msgspec.convert(value, annotation, str_keys=True)
+    except Exception:  # Its message may quote the value.
+        raise InvalidPayload(
+            f"{describe_argument(key)} cannot be read as {inspect.formatannotation(annotation)}, "
+            "which its annotation names."
+        ) from None
+    if _loses_keys(value, json_form(arrives, describe_argument(key))):
+        raise InvalidPayload(
+            f"{describe_argument(key)} has a key that {inspect.formatannotation(annotation)} "
+            "would not keep. Check its spelling."
+        )
+    return True
+
+
+def _loses_keys(given: object, kept: object) -> bool:
+    """A conversion passes over the keys that a dataclass has no field for."""
+    if isinstance(given, dict) and isinstance(kept, dict):
+        return any(key not in kept or _loses_keys(given[key], kept[key]) for key in given)
+    if isinstance(given, list) and isinstance(kept, list):
+        return any(map(_loses_keys, given, kept))
+    return False
+
+
+def _names_rich_type(info: msgspec.inspect.Type) -> bool:
+    types = msgspec.inspect
+    match info:
+        case types.UnionType(types=parts) | types.TupleType(item_types=parts):
+            return any(map(_names_rich_type, parts))
+        case types.ListType(item_type=part) | types.VarTupleType(item_type=part):
+            return _names_rich_type(part)
+        case types.DictType(key_type=key, value_type=part):
+            return not isinstance(key, types.StrType | types.AnyType) or _names_rich_type(part)
+    return not isinstance(info, _JSON_TYPES)
