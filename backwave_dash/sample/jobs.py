@@ -3,6 +3,8 @@
 ``critical`` and ``default`` are a strict-priority pair: money moves before anything else does.
 """
 
+import logging
+import time
 from typing import Any
 
 from backwave_dash.sample.services import (
@@ -15,9 +17,13 @@ from backwave_dash.sample.services import (
     STORAGE,
     WAREHOUSE,
 )
-from jobs import JobContext, current_job, job
+from jobs import JobContext, JobTags, Permanent, current_job, enqueue_many, job
 
 QUEUES = ("critical", "default", "reports", "bulk")
+ROWS_PER_SECOND = 100
+HEADER = "sku,title,price,stock"
+
+logger = logging.getLogger(__name__)
 
 Output = dict[str, Any]
 
@@ -158,3 +164,37 @@ def export_orders(tenant: str, days: int, to: str) -> Output:
 def send_digest(tenant: str, days: int, to: str) -> Output:
     WAREHOUSE.call("SELECT FROM daily_sales")
     return processed(accepted=[to], days=days)
+
+
+# Only the demo enqueues these two. They are not in the reference workload.
+
+
+@job("import-products", queue="bulk", labels=["inventory", "sync"], takes_context=True)
+def import_products(context: JobContext, file: str, rows: int, delimiter: str = ",") -> Output:
+    logger.info("Opened %s, which has %s rows", file, rows)
+    columns = read_header(delimiter)
+    for row in range(1, rows + 1):
+        context.raise_if_cancelled()
+        time.sleep(1 / ROWS_PER_SECOND)
+        context.progress(row, rows)
+        if row % 500 == 0:
+            logger.info("Saved rows %s to %s", row - 499, row)
+        elif row % 1300 == 1299:
+            logger.warning("Row %s has no price, so the old one is kept", row)
+    return processed(rows=rows, columns=columns)
+
+
+def read_header(delimiter: str) -> list[str]:
+    columns = HEADER.split(delimiter)
+    logger.info("Split the header at %r into %s", delimiter, columns)
+    if "sku" not in columns:
+        raise Permanent("The file has no column named sku.")
+    return columns
+
+
+@job("reindex-catalogue", queue="bulk", labels=["inventory", "search"], takes_context=True)
+def reindex_catalogue(context: JobContext, tenant: str, products: int) -> Output:
+    index = index_product.using(tags=JobTags(tag for tag in context.tags if tag.key))
+    ids = enqueue_many(index.prepare(tenant, f"SKU-{1000 + n}") for n in range(products))
+    logger.info("Enqueued %s products for indexing", len(ids))
+    return processed(enqueued=len(ids))

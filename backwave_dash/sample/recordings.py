@@ -83,7 +83,7 @@ class Recording:
             _trim_traceback(error)
             origin = origin_of(error, self.job_type.handler.module)
             cause = Cause(self.job_type.wire_name, error_type_of(error), origin)
-            stored = encode_exception(error)
+            stored = encode_exception(error, self.job_type.handler.module)
             return Failure(
                 cause.error_type, stored, fault.is_permanent, cause, fingerprint_of(*cause)
             )

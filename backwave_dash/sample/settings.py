@@ -10,10 +10,18 @@ for _name in list(os.environ):
 os.environ["BACKWAVE_DATA_DIR"] = _folder
 
 from backwave_dash.settings import *  # noqa: E402, F403
-from backwave_dash.settings import DATABASES  # noqa: E402
+from backwave_dash.settings import BACKWAVE, DATABASES, LOGGING  # noqa: E402
 
 # Even in a real data folder, signing in without a password must not open real jobs.
 DATABASES["default"]["NAME"] = DATABASES["default"]["NAME"].with_name("demo.sqlite3")
 ROOT_URLCONF = "backwave_dash.sample.urls"
 # Cookies are shared between ports, and a real dashboard may be running on another.
 SESSION_COOKIE_NAME = "backwave_demo_session"
+BACKWAVE["CAPTURE_LOGS"] = "all"
+# The sample jobs' records go to their pages, and not to the terminal.
+LOGGING["handlers"]["nowhere"] = {"class": "logging.NullHandler"}
+LOGGING["loggers"]["backwave_dash.sample.jobs"] = {
+    "level": "INFO",
+    "handlers": ["nowhere"],
+    "propagate": False,
+}

@@ -11,13 +11,16 @@ from django.db import DatabaseError, connections
 from django.db.models import DateTimeField, F, Max
 
 from backwave_dash.sample import mix
-from jobs import db, enqueue_many
+from backwave_dash.sample.jobs import import_products, reindex_catalogue
+from jobs import JobTags, PreparedJob, db, enqueue_many
 from jobs.index.maintenance import bulk_load
 from jobs.models import Job, Worker
 
 logger = logging.getLogger(__name__)
 
 SECONDS_BETWEEN_JOBS = 4
+# That is about three minutes, and an import takes two.
+JOBS_BETWEEN_IMPORTS = 45
 MAX_DOWNTIME = timedelta(minutes=30)
 
 
@@ -41,10 +44,25 @@ def enqueue_continuously(stop: threading.Event) -> None:
     rng = random.Random()
     newest = Job.objects.aggregate(newest=Max("id"))["newest"] or 0
     for number in itertools.count(newest):
+        jobs = [mix.new_job(rng, mix.order_number(number))]
+        if (number - newest) % JOBS_BETWEEN_IMPORTS == 0:
+            jobs += _catalogue_jobs(with_mistake=number == newest)
         try:
-            enqueue_many([mix.new_job(rng, mix.order_number(number))])
+            enqueue_many(jobs)
         except DatabaseError as error:
             logger.warning("A sample job could not be enqueued: %s", error)
         if stop.wait(SECONDS_BETWEEN_JOBS * rng.uniform(0.2, 1.8)):
             break
     connections.close_all()
+
+
+def _catalogue_jobs(*, with_mistake: bool) -> list[PreparedJob]:
+    """The mistake is an import that fails until its delimiter is edited."""
+    tags = JobTags.EMPTY.with_tag("tenant", "42").with_tag("region", "eu")
+    load = import_products.using(tags=tags)
+    mistake = [load.prepare(file="outlet.csv", rows=1500, delimiter=";")] if with_mistake else []
+    return [
+        *mistake,
+        reindex_catalogue.using(tags=tags).prepare(tenant="42", products=24),
+        load.prepare(file="products.csv", rows=12_000),
+    ]

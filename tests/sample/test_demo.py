@@ -79,6 +79,11 @@ def test_the_demo_from_its_first_run_to_a_restart_days_later(processes, tmp_path
 
     new_success = f"SELECT id FROM backwave_job WHERE id > {SEEDED} AND state = 'succeeded'"
     wait_for(lambda: demo.sql(new_success), "a new job to run")
+    importing = "SELECT job_id FROM backwave_attempt WHERE outcome IS NULL AND progress_done > 0"
+    _, page = demo.sign_in("admin", f"/jobs/{wait_for(lambda: demo.sql(importing), 'an import')}/")
+    assert " of 12,000" in page
+    assert "Opened products.csv" in page
+    wait_for(lambda: demo.sql("SELECT count(parent_id) FROM backwave_job") == 24, "the fan-out")
     dead = demo.sql("SELECT max(id) FROM backwave_job WHERE error_type LIKE '%CertificateExpired'")
     for role in ("viewer", "operator", "admin"):
         address, page = demo.sign_in(role, f"/jobs/{dead}/")
