@@ -12,17 +12,21 @@ JOBS_AT_DEFAULT = {
 JOBS_WHEN_TUNED = {"Backwave": 20_000, "pgqueuer": 30_000, "Procrastinate": 1200}
 
 
-def drain_rate(bench, name, *concurrency, release=False):
-    """Jobs a second. Without a concurrency, the contender runs at its own default."""
+def drain_rate(bench, name, *concurrency, release=False, failing=False):
+    """Jobs a second. Without a concurrency, the contender runs at its own default.
+
+    ``release`` and ``failing`` are for our own worker.
+    """
     jobs = min((JOBS_WHEN_TUNED if concurrency else JOBS_AT_DEFAULT)[name], bench.jobs)
     if name != "Backwave":
         with peer(bench, name) as contender:
             return contender.drain(jobs, *concurrency)
     with bench.database(release=release) as database:
-        contender = ours(database)
+        contender = ours(database, FAILING="1" if failing else "")
         rate = contender.drain(jobs, *concurrency)
         # The rate counts only if every attempt, and the tag that it added, was stored.
-        for rows in ("attempt WHERE outcome = 'succeeded'", "tag WHERE value = 'processed'"):
+        outcome = "failed" if failing else "succeeded"
+        for rows in (f"attempt WHERE outcome = '{outcome}'", "tag WHERE value = 'processed'"):
             assert contender.execute(f"SELECT count(*) FROM backwave_{rows}") == jobs
         return rate
 

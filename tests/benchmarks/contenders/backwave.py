@@ -1,6 +1,7 @@
 """Our jobs carry 4 tags, add 1 as they run, and are encrypted, unless UNTAGGED or CLEAR is set.
 
-With ISOLATED set, each runs in a process of its own.
+With ISOLATED set, each runs in a process of its own. With FAILING set, each fails in the same way
+and becomes a dead letter.
 """
 
 import itertools
@@ -19,12 +20,16 @@ TAGGED = not os.environ.get("UNTAGGED")
 LABELS = ["billing", "report"] if TAGGED else []
 # The last release runs this file too, and does not know the argument.
 ISOLATION = {"isolated": True} if os.environ.get("ISOLATED") else {}
+FAILING = bool(os.environ.get("FAILING"))
+BUDGET = {"max_attempts": 1} if FAILING else {}
 
 
-@job("no-op", queue="bench", labels=LABELS, takes_context=True, **ISOLATION)
+@job("no-op", queue="bench", labels=LABELS, takes_context=True, **ISOLATION, **BUDGET)
 def no_op(context, sent):
     context.add_label("processed")
     meter.ran(sent)
+    if FAILING:
+        raise KeyError("card")
 
 
 class Backwave:
