@@ -112,6 +112,12 @@ def overrun(seconds):
     time.sleep(seconds)
 
 
+# Long enough for a new executor on a busy machine to reach the function.
+@task(timeout=3)
+def hang():
+    time.sleep(600)
+
+
 @task(timeout=0.1)
 async def wait_for_ever():
     await asyncio.Event().wait()
@@ -120,7 +126,7 @@ async def wait_for_ever():
 @receiver(signals.task_finished)
 def tell_the_test(task_result, **kwargs):
     """A worker's output is all that a test can see of a signal in another process."""
-    if task_result.task.name == "overrun":
+    if task_result.task.name == "hang":
         print(f"finished {task_result.status}", flush=True)
 
 

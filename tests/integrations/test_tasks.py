@@ -262,13 +262,13 @@ def test_the_test_backends_take_tags_and_store_nothing(settings, django_assert_n
 def test_a_real_worker_finds_tasks_in_a_module_that_it_never_imported(processes):
     results = [tasks.add.enqueue(1, 2), tasks.echo.enqueue("é"), tasks.doubling.enqueue(4)]
     results.append(tasks.fork.enqueue())
-    stuck = tasks.overrun.enqueue(600)
+    stuck = tasks.hang.enqueue()
     worker = processes.manage("backwave_worker", "--burst")
     assert worker.wait(120) == 0
     for result in (*results, stuck):
         result.refresh()
     assert [error.exception_class for error in stuck.errors] == [TimeoutError]
-    assert "time.sleep(seconds)" in stuck.errors[0].traceback
+    assert "time.sleep(600)" in stuck.errors[0].traceback
     assert re.findall(r"finished (\w+)", worker.output) == ["FAILED"]
     assert [result.return_value for result in results] == [3, "é", 8, 3]
 
