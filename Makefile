@@ -6,6 +6,13 @@ RUN = $(VENV)/bin/python
 NEWEST = .venv-newest
 CELERY_oldest = celery==5.3.0 kombu==5.3.0 billiard==4.1.0 redis==4.6.0
 CELERY_newest = celery
+LOWEST = .venv-lowest
+# Between them, these reach every dependency. The install test would install the newest versions.
+LOWEST_TESTS = tests/api tests/client tests/hosts tests/integrations tests/management tests/store \
+	tests/browser/test_filtering.py tests/browser/test_journeys.py tests/browser/test_live.py \
+	tests/dashboard/test_filters.py tests/monitor/test_bitmaps.py tests/monitor/test_index_keys.py \
+	tests/worker/test_executors.py tests/worker/test_running.py \
+	--deselect tests/hosts/test_install.py
 # Installs into the environment that holds the target. .ci/run replaces it with uv.
 PIP_INSTALL = $(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile
 INSTALL = $(PIP_INSTALL) --constraint constraints.txt
@@ -13,7 +20,7 @@ INSTALL = $(PIP_INSTALL) --constraint constraints.txt
 # Container images often set this. Each process that a test starts would compile Django again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench chaos celery-matrix release
+.PHONY: demo test lint bench chaos celery-matrix lowest release
 
 demo: $(VENV)/.base
 	$(RUN) manage.py demo $(ARGS)
@@ -40,7 +47,10 @@ celery-matrix: .venv-celery-oldest/.matrix .venv-celery-newest/.matrix
 			--with-release tests/celery_fleet/test_*.py tests/celery_fleet/matrix_only.py $(ARGS) || exit; \
 	done
 
-release: lint celery-matrix $(NEWEST)/.dev
+lowest: $(LOWEST)/.dev
+	BACKWAVE_TEST_NO_SKIPS=1 $(LOWEST)/bin/python -m tests.run $(LOWEST_TESTS) $(ARGS)
+
+release: lint celery-matrix lowest $(NEWEST)/.dev
 	BACKWAVE_TEST_NO_SKIPS=1 BACKWAVE_TEST_NEWEST_PYTHON='$(CURDIR)/$(NEWEST)/bin/python' $(RUN) -m tests.run --release
 	$(RUN) -m tests.chaos
 	$(RUN) -m tests.benchmarks
@@ -69,4 +79,11 @@ $(NEWEST)/.dev: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(@D)
 	grep -ivE '^(celery|kombu|billiard|redis)==' constraints.txt >$(@D)/constraints.txt
 	$(PIP_INSTALL) --constraint $(@D)/constraints.txt --editable '.[dev]' gevent django-celery-beat $(CELERY_$*)
+	touch $@
+
+# Each direct dependency at the lowest version that pyproject.toml allows.
+$(LOWEST)/.dev: pyproject.toml
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(PYTHON) tests/lowest.py >$(LOWEST)/constraints.txt
+	$(PIP_INSTALL) --constraint $(LOWEST)/constraints.txt --editable '.[dev]'
 	touch $@

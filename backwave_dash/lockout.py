@@ -1,9 +1,14 @@
-"""The page that django-axes shows after too many failed sign-ins."""
+"""What django-axes counts failed sign-ins by, and the page that it shows after too many."""
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
 from jobs.dashboard.error_pages import message_page
+
+
+def user_name(request: HttpRequest, credentials: dict[str, str] | None) -> str:
+    """Cut to the length of axes' column, which its older releases overflow."""
+    return str((credentials or request.POST).get("username", ""))[:255]
 
 
 def locked_out(request: HttpRequest, *args: object) -> HttpResponse:

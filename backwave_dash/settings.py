@@ -100,6 +100,7 @@ AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=5)
 AXES_RESET_ON_SUCCESS = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_USERNAME_CALLABLE = "backwave_dash.lockout.user_name"
 AXES_LOCKOUT_CALLABLE = "backwave_dash.lockout.locked_out"
 # Browsers send a host's cookies to all of its ports and paths, where "sessionid" may be taken.
 SESSION_COOKIE_NAME = "backwave_session"
