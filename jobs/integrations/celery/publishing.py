@@ -45,6 +45,9 @@ def instrument(app: Celery) -> None:
             return original_sender(app)(producer, name, message, **options)
         # Celery would lay these over ours.
         message.headers.update(options.pop("headers", None) or {})
+        if nesting := options.get("replaced_task_nesting"):
+            # Celery 5.3.0 leaves this in the options. Later versions make it a header.
+            message.headers["replaced_task_nesting"] = nesting
         _mark_publication(message.headers)
         _name_parent(message.headers)
         message = _attach_tags(name, message, options)
