@@ -58,8 +58,8 @@ def test_from_install_to_a_requeue_of_one_tenants_dead_letters(shell):
     browser.sign_in(address)
 
     def rows(address):
-        """Each row's box holds its job's id and number of attempts."""
-        return re.findall(r'name="job" value="(\d+):(\d+)"', browser.get(address).text)
+        """Each row's box starts with its job's id and number of attempts."""
+        return re.findall(r'name="job" value="(\d+):(\d+):', browser.get(address).text)
 
     everyone = "/ops/jobs/?state=dead_lettered&label=billing&tag.gateway=acme"
     wait_for(lambda: len(rows(everyone)) == 4, "the dead letters")

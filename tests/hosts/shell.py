@@ -6,6 +6,7 @@ import pty
 import re
 import subprocess
 import sys
+from html import unescape
 from pathlib import Path
 
 import requests
@@ -121,7 +122,8 @@ class Browser(requests.Session):
     def sign_in(self, url, name="ann", password=PASSWORD):
         """Open ``url``, fill in the form that it leads to, and return the page after that."""
         form = self.get(url)
-        fields = dict(re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', form.text))
+        hidden = re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', form.text)
+        fields = {field: unescape(value) for field, value in hidden}
         return self.post(form.url, data=fields | {"username": name, "password": password})
 
     def assets(self, page):
