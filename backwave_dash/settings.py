@@ -39,6 +39,8 @@ elif not (_default_database or _jobs_database or "ENCRYPTION_KEYS" in BACKWAVE):
         "encryption-keys", lambda: Fernet.generate_key().decode()
     )
     BACKWAVE["ENCRYPTION_KEYS"] = _stored_keys.replace(",", " ").split()
+if _release := environment.text("BACKWAVE_RELEASE"):
+    BACKWAVE["RELEASE"] = _release
 if _token := environment.text("BACKWAVE_METRICS_TOKEN"):
     BACKWAVE["METRICS_TOKEN"] = _token
 

@@ -14,8 +14,9 @@ from django.core.signals import setting_changed
 from django.dispatch import receiver
 
 from jobs.durations import parse_duration
+from jobs.fields import MAX_RELEASE_LENGTH
 from jobs.query import FINISHED_STATES, JobState
-from jobs.tags import checked_key
+from jobs.tags import checked_key, checked_text
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +43,7 @@ class Config:
     metrics_tag_keys: tuple[str, ...] = ()
     metrics_max_series: int = 100
     capture_logs: str = "failed"
+    release: str | None = None
 
 
 def _alias(value: object) -> str:
@@ -115,6 +117,14 @@ def _log_mode(value: object) -> object:
     return value
 
 
+def _release(value: object) -> str | None:
+    """Trimmed, since it often comes from a file or a command's output. Empty is not set."""
+    if value is not None and not isinstance(value, str):
+        raise ValueError("must be a string or None")
+    name = (value or "").strip()
+    return checked_text(name, "It", MAX_RELEASE_LENGTH, ValueError) if name else None
+
+
 def _retention(value: object) -> dict[JobState, timedelta]:
     if not isinstance(value, Mapping) or not set(value) <= set(FINISHED_STATES):
         raise ValueError(f"must map finished states ({', '.join(FINISHED_STATES)}) to ages")
@@ -147,6 +157,7 @@ _PARSERS: dict[str, Callable[[object], Any]] = {
     "METRICS_TAG_KEYS": _tag_keys,
     "METRICS_MAX_SERIES": _positive_integer,
     "CAPTURE_LOGS": _log_mode,
+    "RELEASE": _release,
 }
 
 

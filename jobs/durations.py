@@ -2,9 +2,14 @@
 
 import re
 from datetime import timedelta
+from decimal import Decimal
 
 _FORMS = "Write 90min, 12h, 30d or 8w."
+MILLISECOND_FORMS = "Write 250 or 250ms, 2s, 5m or 1h."
+# Only in milliseconds, which have no fraction: 1,500 s could also be a second and a half.
+_THOUSANDS = re.compile(r"(?<=[0-9]),(?=[0-9]{3}(?:,[0-9]{3}){0,4} ?(?:ms)?$)")
 _DURATION = re.compile(r"([0-9]{1,8}(?:\.[0-9]+)?) *([a-z]*)")
+_PART = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?) *([a-z]*)")
 _UNITS = {
     spelling: timedelta(**{unit: 1})
     for unit, short in {
@@ -15,6 +20,9 @@ _UNITS = {
         "weeks": "w",
     }.items()
     for spelling in (unit, unit[:-1], *short.split())
+}
+_SHORT_UNITS = dict.fromkeys(("ms", "msec", "millisecond", "milliseconds"), 1) | {
+    spelling: unit // timedelta(milliseconds=1) for spelling, unit in _UNITS.items()
 }
 
 
@@ -28,3 +36,21 @@ def parse_duration(text: str) -> timedelta:
     if not found or (found[2] or "s") not in _UNITS:
         raise ValueError(f"“{text[:60]}” is not a length of time. {_FORMS}")
     return float(found[1]) * _UNITS[found[2] or "s"]
+
+
+def parse_milliseconds(text: str) -> int:
+    """A run time or a wait. A bare number is milliseconds, and parts add up, as in ``1m 30s``."""
+    written = _THOUSANDS.sub("", text.strip().lower())
+    if written.isascii() and written.isdigit() and len(written) < 20:
+        return int(written)
+    parts = _PART.findall(written[:100])
+    units = [_SHORT_UNITS.get(unit) for _, unit in parts]
+    is_whole = "".join(map("".join, parts)) == written.replace(" ", "")
+    if not (parts and is_whole and all(units) and len(parts) <= len(set(units))):
+        raise ValueError(f"“{text[:60]}” is not a length of time. {MILLISECOND_FORMS}")
+    total = sum(
+        Decimal(number) * (unit or 0) for (number, _), unit in zip(parts, units, strict=True)
+    )
+    if total % 1:
+        raise ValueError(f"“{text[:60]}” is not whole milliseconds, as timings are.")
+    return int(total)

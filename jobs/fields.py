@@ -14,6 +14,7 @@ from jobs.states import Engine, JobPhase, JobState
 MAX_QUEUE_LENGTH = 100
 MAX_WIRE_NAME_LENGTH = 200
 MAX_ERROR_TYPE_LENGTH = 300
+MAX_RELEASE_LENGTH = 100
 FINGERPRINT_LENGTH = 16
 MAX_JOB_ID = 2**63 - 1
 
@@ -22,6 +23,8 @@ class Kind(Enum):
     TEXT = auto()
     CHOICE = auto()
     TIME = auto()
+    DURATION = auto()
+    """Whole milliseconds."""
     INTEGER = auto()
     FLAG = auto()
     SEALED = auto()
@@ -73,7 +76,7 @@ class Field:
 
     @property
     def filters(self) -> tuple["Filter", ...]:
-        """A time is filtered by a half-open period, and any other field by one value."""
+        """A time has a half-open period, a duration two inclusive bounds, the rest one value."""
         if not self.filtered:
             return ()
         if self.kind is Kind.TIME:
@@ -81,6 +84,8 @@ class Field:
                 Filter(f"{self.stem}_since", self, "gte"),
                 Filter(f"{self.stem}_until", self, "lt"),
             )
+        if self.kind is Kind.DURATION:
+            return Filter(f"min_{self.name}", self, "gte"), Filter(f"max_{self.name}", self, "lte")
         return (Filter(self.name, self, "exact"),)
 
 
@@ -91,7 +96,7 @@ class Filter:
     name: str
     """The attribute of ``JobQuery``, the URL parameter and the command line option."""
     field: Field
-    lookup: Literal["exact", "gte", "lt"]
+    lookup: Literal["exact", "gte", "lt", "lte"]
     """The comparison, as Django's ORM names it."""
 
 
@@ -164,6 +169,17 @@ FIELDS = (
         description="What runs the job.",
     ),
     Field(
+        "release",
+        Kind.TEXT,
+        max_length=MAX_RELEASE_LENGTH,
+        of_failure=True,
+        filtered=True,
+        faceted=True,
+        indexed=True,
+        hide_single_value=True,
+        description="The release that ran the latest attempt.",
+    ),
+    Field(
         "action_id",
         Kind.INTEGER,
         is_column=False,
@@ -182,6 +198,10 @@ FIELDS = (
     Field("due_at", Kind.TIME, changes_with_state=True),
     Field("finished_at", Kind.TIME, changes_with_state=True, filtered=True, indexed=True),
     Field("failed_at", Kind.TIME, is_column=False, of_failure=True, filtered=True),
+    Field("run_ms", Kind.DURATION, filtered=True, indexed=True, description="The run time."),
+    Field("wait_ms", Kind.DURATION, filtered=True, indexed=True, description="From due to start."),
+    Field("worker_ms", Kind.DURATION, indexed=True),
+    Field("timed_attempts", Kind.INTEGER),
     Field("attempts", Kind.INTEGER, changes_with_state=True),
     Field("max_attempts", Kind.INTEGER, changes_with_state=True),
     Field("budget", Kind.INTEGER, changes_with_state=True),
@@ -204,6 +224,7 @@ TIME_COLUMNS = tuple(f.name for f in FIELDS if f.is_column and f.kind is Kind.TI
 
 FILTERS = {each.name: each for field in FIELDS for each in field.filters}
 TIME_FILTERS = tuple(name for name, each in FILTERS.items() if each.field.kind is Kind.TIME)
+DURATION_FILTERS = tuple(n for n, each in FILTERS.items() if each.field.kind is Kind.DURATION)
 FACETS = {field.name: field for field in FIELDS if field.faceted}
 INDEXED = tuple(field for field in FIELDS if field.indexed)
 INDEXED_COLUMNS = tuple(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from jobs.fields import FILTERS, FINGERPRINT_LENGTH, Field, Filter, Kind
@@ -21,6 +21,9 @@ from jobs.tags import JobTagPredicate, checked_text
 MAX_TAG_PREDICATES = 20
 """In ``tag_predicates`` and ``excluded_tags`` together."""
 PREDICATE_FIELDS = ("tag_predicates", "excluded_tags")
+
+LONG_AGO = datetime(1970, 1, 2, tzinfo=UTC)
+"""As ``failed_since``, it selects the jobs that have ever failed."""
 
 Counts = dict[str, int]
 """Jobs per value."""
@@ -51,9 +54,15 @@ class JobQuery:
     failed_until: datetime | None = None
     """Jobs with an attempt that failed in this period, whatever their state now.
 
-    With either, ``fingerprint`` and ``error_type`` apply to that attempt, and not to the job.
+    With either, ``fingerprint``, ``error_type`` and ``release`` apply to that attempt.
     """
     parent_id: int | None = None
+    min_run_ms: int | None = None
+    max_run_ms: int | None = None
+    min_wait_ms: int | None = None
+    max_wait_ms: int | None = None
+    """These four are inclusive, and leave out jobs without timings."""
+    release: str | None = None
 
     def __post_init__(self) -> None:
         for name, each in FILTERS.items():

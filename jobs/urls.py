@@ -8,6 +8,7 @@ from jobs.dashboard.views import (
     breakdown,
     bulk_action,
     edit_job,
+    comparison,
     export,
     failure,
     filter_form,
@@ -17,6 +18,7 @@ from jobs.dashboard.views import (
     overview,
     queues,
     sidebar,
+    timings,
     triage,
 )
 
@@ -47,6 +49,8 @@ urlpatterns = [
     path("dead-letters/tally/", triage.dead_letter_count, name="tally"),
     path("failures/<slug:fingerprint>/", failure.failure_page, name="failure"),
     path("failures/<slug:fingerprint>/<slug:name>/", failure.change_status, name="failure-action"),
+    path("timings/", timings.timings, name="timings"),
+    path("timings/compare/", comparison.comparison, name="comparison"),
     path("queues/", queues.queues, name="queues"),
     path("queues/pause/", queues.set_paused, {"paused": True}, name="pause"),
     path("queues/resume/", queues.set_paused, {"paused": False}, name="resume"),

@@ -10,6 +10,7 @@ MODEL_FIELDS = {
     Kind.TEXT: models.CharField,
     Kind.CHOICE: models.CharField,
     Kind.TIME: models.DateTimeField,
+    Kind.DURATION: models.BigIntegerField,
     Kind.INTEGER: models.IntegerField,
     Kind.FLAG: models.BooleanField,
     Kind.SEALED: models.TextField,
@@ -40,7 +41,8 @@ def test_the_filters_are_those_of_a_query():
 
 def test_each_field_is_used_only_as_its_kind_allows():
     for field in FIELDS:
-        assert field.filtered or not (field.faceted or field.indexed), field.name
+        assert field.filtered or not field.faceted, field.name
+        assert field.filtered or field.kind is Kind.DURATION or not field.indexed, field.name
         assert not (field.kind in (Kind.SEALED, Kind.FLAG) and field.filtered), field.name
         assert not (field.kind is Kind.TIME and field.faceted), field.name
 

@@ -1,5 +1,7 @@
 """Loading the reference workload."""
 
+from datetime import UTC, datetime
+
 from tqdm import tqdm
 
 from backwave_dash.sample import tables
@@ -7,7 +9,7 @@ from backwave_dash.sample.incident import Incident
 from backwave_dash.sample.workload import Workload
 from jobs import db
 from jobs.index.maintenance import bulk_load
-from jobs.models import Job
+from jobs.models import Job, Release
 from jobs.store.failures import register
 
 
@@ -18,7 +20,10 @@ class NotEmpty(Exception):
 def seed_jobs(
     jobs: int, seed: int = 0, *, incident: bool = True, progress: bool = False
 ) -> Incident:
-    """Load all of the jobs or, if interrupted, none. Returns what was planted among them."""
+    """Load all of the jobs or, if interrupted, none. Returns the incident among them.
+
+    Without ``incident``, nothing is planted: neither that nor a slow tenant.
+    """
     # Before the facet index is touched, and again once no other writer can come between.
     _require_no_jobs()
     with bulk_load(progress=progress), db.writing():
@@ -33,6 +38,10 @@ def seed_jobs(
                 bar.update(len(batch.jobs))
             bar.set_postfix_str("building indexes")
         register({failure.cause for failure in workload.failures})
+        for name, start in workload.releases.items():
+            Release.objects.update_or_create(
+                {"started_at": datetime.fromtimestamp(start, UTC)}, name=name
+            )
     return workload.incident
 
 

@@ -14,6 +14,8 @@ from backwave_dash.settings import BACKWAVE, DATABASES, LOGGING  # noqa: E402
 
 # Even in a real data folder, signing in without a password must not open real jobs.
 DATABASES["default"]["NAME"] = DATABASES["default"]["NAME"].with_name("demo.sqlite3")
+# The last release of the seeded jobs.
+BACKWAVE["RELEASE"] = "v42"
 ROOT_URLCONF = "backwave_dash.sample.urls"
 # Cookies are shared between ports, and a real dashboard may be running on another.
 SESSION_COOKIE_NAME = "backwave_demo_session"

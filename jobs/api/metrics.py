@@ -1,6 +1,7 @@
 """Prometheus gauges, read through the Monitor at each scrape."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 
 from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.registry import Collector
@@ -8,11 +9,14 @@ from prometheus_client.registry import Collector
 from jobs import JobQuery, JobState, monitor
 from jobs.conf import config
 
+TIMINGS_PERIOD = timedelta(minutes=5)
+QUANTILES = {"0.5": "p50", "0.95": "p95", "0.99": "p99", "1": "max"}
+
 
 class JobsCollector(Collector):
     def collect(self) -> list[Gauge]:
         with monitor.snapshot(config().query_time_limit):
-            return [*_queues(), _workers(), *_dead_letters()]
+            return [*_queues(), _workers(), *_dead_letters(), *_timings()]
 
 
 def _queues() -> Iterator[Gauge]:
@@ -54,3 +58,24 @@ def _dead_letters() -> Iterator[Gauge]:
             counts.add_metric([key, facet.value], facet.count)
         cut.add_metric([key], len(shown) < len(facets[key]))
     yield from (counts, cut)
+
+
+def _timings() -> Iterator[Gauge]:
+    recent = JobQuery(finished_since=monitor.now().replace(microsecond=0) - TIMINGS_PERIOD)
+    limit = config().metrics_max_series
+    cut = Gauge("backwave_timings_cut", "1 if the cap on series left out values.", labels=["by"])
+    for noun, field in (("queue", "queue"), ("type", "wire_name")):
+        rows = monitor.get_field_timings(field, recent, limit=limit + 1)
+        cut.add_metric([field], len(rows) > limit)
+        for measure in ("run", "wait"):
+            gauge = Gauge(
+                f"backwave_{noun}_{measure}_seconds",
+                f"{measure.capitalize()} times of the jobs that finished in the last five minutes.",
+                labels=[field, "quantile"],
+            )
+            for row in rows[:limit]:
+                for quantile, name in QUANTILES.items():
+                    ms = getattr(getattr(row, measure), name)
+                    gauge.add_metric([row.value or "", quantile], ms / 1000)
+            yield gauge
+    yield cut

@@ -14,6 +14,7 @@ _documented = [
     path("jobs/requeue/", actions.RequeueJobs.as_view(), name="api-jobs-requeue"),
     path("jobs/cancel/", actions.CancelJobs.as_view(), name="api-jobs-cancel"),
     path("facets/", views.Facets.as_view(), name="api-facets"),
+    path("timings/", views.Timings.as_view(), name="api-timings"),
 ]
 
 _routes = [*_documented, path("schema/", Schema.as_view(routes=_documented), name="api-schema")]

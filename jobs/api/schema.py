@@ -15,6 +15,7 @@ from rest_framework.response import Response
 from jobs import fields
 from jobs.api import serializers
 from jobs.api.base import BaseApiView
+from jobs.durations import MILLISECOND_FORMS
 from jobs.filters.times import FORMS
 from jobs.tags import MAX_KEY_LENGTH, MAX_VALUE_LENGTH
 
@@ -43,6 +44,8 @@ def _filter_parameter(name: str, field: fields.Field) -> OpenApiParameter:
         return OpenApiParameter(name, _text(field.max_length), description=field.description)
     if field.kind is fields.Kind.TIME:
         return OpenApiParameter(name, description=FORMS)
+    if field.kind is fields.Kind.DURATION:
+        return OpenApiParameter(name, description=f"{field.description} {MILLISECOND_FORMS}")
     return number_parameter(name, range(fields.MAX_JOB_ID + 1), field.description)
 
 

@@ -55,6 +55,10 @@ class Job(s.Serializer[Any]):
         allow_null=True,
         help_text="Two numbers: done, and the total or null.",
     )
+    run_ms = s.IntegerField(allow_null=True, help_text="Of the latest attempt that ran to an end.")
+    wait_ms = s.IntegerField(allow_null=True, help_text="Of that attempt, from due to start.")
+    worker_ms = s.IntegerField(allow_null=True, help_text="All run times, added up.")
+    release = s.CharField(allow_null=True, help_text="That of the latest attempt.")
 
 
 class Attempt(s.Serializer[Any]):
@@ -67,6 +71,7 @@ class Attempt(s.Serializer[Any]):
     error_type = s.CharField(allow_null=True)
     warnings = s.ListField(child=s.CharField())
     fingerprint = s.CharField(allow_null=True)
+    release = s.CharField(allow_null=True)
 
 
 class AttemptError(s.Serializer[Any]):
@@ -107,6 +112,29 @@ class JobPage(s.Serializer[Any]):
 
 class FacetPage(s.Serializer[Any]):
     results = Facet(many=True)
+    next = s.CharField(allow_null=True, help_text="The next page's URL.")
+
+
+class Percentiles(s.Serializer[Any]):
+    """Milliseconds, by nearest rank. null without jobs."""
+
+    p50 = s.IntegerField(allow_null=True)
+    p95 = s.IntegerField(allow_null=True)
+    p99 = s.IntegerField(allow_null=True)
+    max = s.IntegerField(allow_null=True)
+
+
+class Timings(s.Serializer[Any]):
+    value = s.CharField(allow_null=True)
+    jobs = s.IntegerField(help_text="Those with an attempt that ran to an end.")
+    worker_ms = s.IntegerField()
+    run = Percentiles()
+    wait = Percentiles()
+
+
+class TimingsPage(s.Serializer[Any]):
+    total = Timings()
+    results = Timings(many=True, help_text="Empty without the parameter by.")
     next = s.CharField(allow_null=True, help_text="The next page's URL.")
 
 

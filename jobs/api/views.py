@@ -1,4 +1,4 @@
-"""Jobs and facets, through the Monitor."""
+"""Jobs, facets and timings, through the Monitor."""
 
 from dataclasses import fields
 
@@ -11,7 +11,10 @@ from jobs.api import parsing, serializers
 from jobs.api.base import BadRequest, BaseApiView
 from jobs.api.schema import FILTERS, document_endpoint, number_parameter
 from jobs.conf import config
-from jobs.query import MAX_JOB_ID
+from jobs.filters import grouping
+from jobs.filters.filterset import ListOrder
+from jobs.filters.paging import list_page
+from jobs.monitor.timings.percentiles import ORDERS, TimingsPage, get_timings_page
 from jobs.tags import checked_key
 
 DEFAULT_LIMIT = 50
@@ -20,31 +23,31 @@ OFFSETS = range(1_000_000_001)
 _LIMIT = number_parameter("limit", LIMITS, f"The size of a page; {DEFAULT_LIMIT} if left out.")
 
 
-def _page_url(request: Request, name: str, value: int) -> str:
+def _page_url(request: Request, name: str, value: int | str) -> str:
     parameters = request.query_params.copy()
     parameters[name] = str(value)
     return request.build_absolute_uri(f"?{parameters.urlencode()}")
 
 
 class JobList(BaseApiView):
-    """The jobs that match the filter, newest id first."""
+    """The jobs that match the filter: newest id first, or the slowest."""
 
     @document_endpoint(
         "list_jobs",
         serializers.JobPage,
         *FILTERS,
         _LIMIT,
-        number_parameter("before", range(MAX_JOB_ID + 1), "The cursor: only ids below this."),
+        OpenApiParameter("first", enum=[order.value for order in ListOrder]),
+        OpenApiParameter(
+            "before", description="The cursor: an id, or with first=slowest a run time and an id."
+        ),
     )
     def get(self, request: Request) -> Response:
         filters = parsing.parse_filters(request, also=["limit"])
         limit = parsing.parse_integer(request, "limit", DEFAULT_LIMIT, LIMITS)
         with monitor.snapshot(config().query_time_limit):
-            jobs = monitor.list_jobs(filters.query, limit=limit, before=filters.before_id)
-            more = jobs[limit - 1 :] and monitor.list_jobs(
-                filters.query, limit=1, before=jobs[-1].id
-            )
-        link = _page_url(request, "before", jobs[-1].id) if more else None
+            jobs, before = list_page(filters, limit)
+        link = _page_url(request, "before", before) if before else None
         return Response(serializers.JobPage({"results": jobs, "next": link}).data)
 
 
@@ -95,3 +98,40 @@ class Facets(BaseApiView):
             return key and checked_key(key)
         except InvalidTag as error:
             raise BadRequest({"key": str(error)}) from None
+
+
+class Timings(BaseApiView):
+    """Exact percentiles and worker time of the matching jobs: in all, and per value of ``by``."""
+
+    @document_endpoint(
+        "get_timings",
+        serializers.TimingsPage,
+        OpenApiParameter("by", description=f"{grouping.FORMS}."),
+        OpenApiParameter("sort", enum=ORDERS, description="Highest first; worker_ms if left out."),
+        *FILTERS,
+        _LIMIT,
+        number_parameter("offset", OFFSETS, "How many values to pass over."),
+    )
+    def get(self, request: Request) -> Response:
+        query = parsing.parse_filters(request, also=["by", "sort", "limit", "offset"]).query
+        by, sort = parsing.parse_text(request, "by"), parsing.parse_text(request, "sort")
+        if sort not in (None, *ORDERS):
+            raise BadRequest({"sort": f"It is one of {', '.join(ORDERS)}."})
+        try:
+            group = None if by is None else grouping.parse_grouping(by)
+        except ValueError as error:
+            raise BadRequest({"by": str(error)}) from None
+        start = parsing.parse_integer(request, "offset", 0, OFFSETS)
+        limit, page = (
+            parsing.parse_integer(request, "limit", DEFAULT_LIMIT, LIMITS),
+            TimingsPage([], 0),
+        )
+        with monitor.snapshot(config().query_time_limit):
+            total = monitor.get_timings(query)
+            if group:
+                page = get_timings_page(
+                    group, query, order=sort or ORDERS[0], limit=limit, offset=start
+                )
+        link = _page_url(request, "offset", start + limit) if start + limit < page.total else None
+        reply = {"total": total, "results": page.rows, "next": link}
+        return Response(serializers.TimingsPage(reply).data)

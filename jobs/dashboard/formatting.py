@@ -4,13 +4,14 @@ from datetime import datetime, timedelta, tzinfo
 
 from django.utils import timezone
 
-from jobs.fields import FIELDS
+from jobs.fields import DURATION_FILTERS, FIELDS
 from jobs.times import in_zone
 
 DISPLAY_NAMES = {
     "dead_lettered": "dead-lettered",
     "timed_out": "timed out",
     "run_now": "run now",
+    **{name: name.removesuffix("_ms").replace("_", " ") for name in DURATION_FILTERS},
     **{field.name: field.title for field in FIELDS if field.title},
 }
 
@@ -43,6 +44,16 @@ def precise_duration(length: timedelta) -> str:
     size = next(size for size, _ in _UNITS if seconds >= size)
     rest = timedelta(seconds=int(seconds) % size)
     return f"{rough_duration(length)} {rough_duration(rest)}" if rest else rough_duration(length)
+
+
+def milliseconds(ms: int) -> str:
+    return precise_duration(timedelta(milliseconds=min(ms, 10**16)))
+
+
+def exact_milliseconds(ms: int) -> str:
+    """In the largest unit that leaves nothing out: ``2 s``, ``1,999 ms``."""
+    fits = (f"{ms // 1000 // size} {unit}" for size, unit in _UNITS[1:] if not ms % (size * 1000))
+    return next(fits, f"{ms:,} ms") if ms else "0 ms"
 
 
 def relative_time(moment: datetime, now: datetime) -> str:

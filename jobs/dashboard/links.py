@@ -14,6 +14,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from jobs.fields import FILTERS
 from jobs.filters.filterset import (
     JobFilterSet,
+    ListOrder,
     Pair,
     is_tag_parameter,
     opposite,
@@ -72,6 +73,12 @@ class Link:
         return link.set(**{each.name: given[each] for each in given if each.field.choices})
 
     @classmethod
+    def of_list(cls, filters: JobFilterSet) -> "Link":
+        """The job list, in the order that was asked for."""
+        link = cls.of_filter("jobs", filters)
+        return link.slowest_first() if filters.slowest else link
+
+    @classmethod
     def of_query(cls, name: str, query: JobQuery) -> "Link":
         link = cls(route(name), tuple(tag_parameters(query)))
         return link.set(**{key: getattr(query, key) for key in FILTERS})
@@ -97,6 +104,9 @@ class Link:
 
     def during(self, field: str, since: str | datetime | None, until: datetime | None) -> "Link":
         return self.set(**{f"{field}_since": since, f"{field}_until": until})
+
+    def slowest_first(self) -> "Link":
+        return self.set(first=ListOrder.SLOWEST)
 
     def add(self, predicate: JobTagPredicate | JobTag) -> "Link":
         return self.including(parameter(predicate))

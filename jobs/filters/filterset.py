@@ -14,9 +14,11 @@ from django.core.exceptions import ValidationError
 from django.http import QueryDict
 from django.utils import timezone
 
+from jobs.durations import parse_milliseconds
 from jobs.fields import FILTERS, Field, Kind
 from jobs.filters.times import parse_time
 from jobs.models import Job
+from jobs.monitor.selection.protocol import UNTIMED, Place
 from jobs.query import MAX_JOB_ID, MAX_TAG_PREDICATES, JobQuery, checked_fingerprint
 from jobs.tags import JobTag, JobTagPredicate, checked_text
 
@@ -39,6 +41,13 @@ _ALIASES = {
 }
 # Ways in which people try to exclude: not.tenant, -label, exclude_tag.tenant, and label!=x.
 _NEGATED = re.compile(r"(?:(?:not|exclude)[._: -]|[-!])(.+)|(.+)!", re.IGNORECASE)
+
+
+class ListOrder(StrEnum):
+    """Which jobs a list has ``first``."""
+
+    NEWEST = "newest"
+    SLOWEST = "slowest"
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +96,8 @@ def _parse_value(field: Field, text: str) -> object:
         return checked_text(text, "The value", field.max_length, ValueError)
     if field.kind is Kind.TIME:
         return parse_time(text, timezone.now())
+    if field.kind is Kind.DURATION:
+        return _parse_integer(str(parse_milliseconds(text)), "a length of time")
     return _parse_integer(text, "a whole number")
 
 
@@ -107,6 +118,17 @@ def job_id(text: str) -> int:
     return _parse_integer(text, "a job's id")
 
 
+def _parse_cursor(text: str) -> int | Place:
+    if not (found := re.fullmatch(r"(none|[0-9]{1,15})(?:ms)?:(.*)", text)):
+        return job_id(text)
+    return Place(UNTIMED if found[1] == "none" else int(found[1]), job_id(found[2]))
+
+
+def format_place(place: Place) -> str:
+    """The value of ``before`` for a list that has the slowest first."""
+    return f"{'none' if place.run_ms == UNTIMED else f'{place.run_ms}ms'}:{place.id}"
+
+
 class JobFilterSet(django_filters.FilterSet):  # type: ignore[misc]
     """Check ``problems`` before reading ``query``: a typo must never widen a filter.
 
@@ -124,7 +146,8 @@ class JobFilterSet(django_filters.FilterSet):  # type: ignore[misc]
                 for name, each in FILTERS.items()
             },
             **{name: _tag_filter(name) for name in TAG_PARAMETERS},
-            "before": _Filter("before", parse=job_id),
+            "first": _Filter("first", parse=partial(_parse_choice, ListOrder)),
+            "before": _Filter("before", parse=_parse_cursor),
         }
 
     def __init__(self, data: QueryDict, *, also: Collection[str] = ()) -> None:
@@ -146,6 +169,9 @@ class JobFilterSet(django_filters.FilterSet):  # type: ignore[misc]
         tags = (self.form.cleaned_data[name] for name in self.data if is_tag_parameter(name))
         if not found and sum(map(len, tags)) > MAX_TAG_PREDICATES:
             found.append(Problem("tags", f"A filter takes at most {MAX_TAG_PREDICATES} of them."))
+        if not found and self.before is not None and isinstance(self.before, Place) != self.slowest:
+            advice = "With first=slowest it is a run time and an id, as in 250ms:88213; else an id."
+            found.append(Problem("before", advice))
         return found
 
     def is_valid(self) -> bool:
@@ -163,10 +189,19 @@ class JobFilterSet(django_filters.FilterSet):  # type: ignore[misc]
         )
 
     @property
-    def before_id(self) -> int | None:
-        """Where the page starts. Counts, exports and actions ignore it."""
-        before: int | None = self.form.cleaned_data.get("before")
+    def slowest(self) -> bool:
+        """The list's order. Counts, exports and actions ignore it, and ``before`` too."""
+        return self.form.cleaned_data.get("first") is ListOrder.SLOWEST
+
+    @property
+    def before(self) -> int | Place | None:
+        """Where the page starts."""
+        before: int | Place | None = self.form.cleaned_data.get("before")
         return before
+
+    @property
+    def before_id(self) -> int | None:
+        return self.before if isinstance(self.before, int) else None
 
     def _predicates(self, *, excluded: bool) -> list[JobTagPredicate]:
         names = (n for n in self.data if is_tag_parameter(n) and n.startswith(NOT) == excluded)

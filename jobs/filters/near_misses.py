@@ -44,12 +44,13 @@ def unmatched_exclusions(query: JobQuery) -> Iterator[tuple[Pair, list[Pair]]]:
 
 
 def has_empty_period(query: JobQuery) -> bool:
-    """Whether a period of the query ends before it starts, and so can match no job."""
+    """Whether a range of the query ends before it starts, and so can match no job."""
     given = query.filters
     starts = {each.field: value for each, value in given.items() if each.lookup == "gte"}
     return any(
-        each.lookup == "lt" and each.field in starts and starts[each.field] >= until
-        for each, until in given.items()
+        starts[each.field] >= end if each.lookup == "lt" else starts[each.field] > end
+        for each, end in given.items()
+        if each.lookup in ("lt", "lte") and each.field in starts
     )
 
 

@@ -1,4 +1,7 @@
-"""Each process's copy of the bitmaps, with their blocks merged. It fetches only changed rows."""
+"""Each process's copy of the bitmaps, with their blocks merged.
+
+It loads a group of them when that is first needed, and from then on fetches only changed rows.
+"""
 
 import json
 import threading
@@ -42,7 +45,7 @@ class Decoded:
 
 
 class CachedGroup:
-    """One group's bitmaps at one version, decoded on first use: most pages need few groups."""
+    """One group's bitmaps at one version. Changes are decoded on first use: few pages need all."""
 
     def __init__(self, base: Decoded | None = None, newer: Blocks | None = None) -> None:
         # One attribute, so that another thread never sees half of a change.
@@ -69,6 +72,19 @@ class CachedVersion:
     version: int
     groups: CachedGroups
     memos: Memos = field(default_factory=Memos)
+    is_complete: bool = False
+    """Whether every group is loaded. If not, the snapshot of this version loads the others."""
+
+    def get(self, group: terms.Group) -> Decoded:
+        if group not in self.groups and not self.is_complete:
+            # No newer version is made meanwhile, since that one would lack the group again.
+            with _lock:
+                if group not in self.groups:
+                    loaded = _load_group(group)
+                    # Anyone can ask for a key that no job has.
+                    if loaded.bitmaps or not group[1]:
+                        self.groups[group] = CachedGroup(loaded)
+        return self.groups.get(group, CachedGroup()).decoded()
 
 
 class Step(NamedTuple):
@@ -86,19 +102,32 @@ _decoding = threading.Lock()
 
 
 def load(status: Status, *, isolated: bool) -> CachedVersion | None:
-    """The bitmaps of this version, or ``None`` if a fold replaced them as they were read."""
+    """The bitmaps of this version, or ``None`` if a fold replaced them as they were read.
+
+    Without isolation they are all loaded now, since a later statement may see a later version.
+    """
     for cached in tuple(_versions):
-        if cached.version == status.version:
+        if cached.version == status.version and (isolated or cached.is_complete):
             return cached
     with _lock:
         base, steps = _ancestor(status.version)
-        if base.version == status.version:
+        if base.version == status.version and (isolated or base.is_complete):
             return base
         groups = _updated(base, steps)
-        if not isolated and _latest_version() != status.version:
-            return None
-        _versions[:] = [CachedVersion(status.version, groups, _kept_memos(base, steps)), base]
+        if not isolated:
+            if not base.is_complete:
+                groups |= {g: CachedGroup(_load_group(g)) for g in stored_groups() - groups.keys()}
+            if _latest_version() != status.version:
+                return None
+        memos, is_complete = _kept_memos(base, steps), base.is_complete or not isolated
+        _versions[:] = [CachedVersion(status.version, groups, memos, is_complete), base]
         return _versions[0]
+
+
+def stored_groups() -> set[terms.Group]:
+    return set(
+        sql.fetch("SELECT DISTINCT dimension, key FROM backwave_index_bitmap WHERE size > 0")
+    )
 
 
 def _latest_version() -> int | None:
@@ -111,7 +140,7 @@ def _ancestor(version: int) -> tuple[CachedVersion, list[Step]]:
 
     It is never one from before a rebuild, a rollback or a restore.
     """
-    for cached in sorted(_versions, key=lambda cached: -cached.version):
+    for cached in sorted(_versions, key=lambda cached: (-cached.version, not cached.is_complete)):
         rows = sql.fetch(
             """SELECT version, identifiers, job_ids FROM backwave_index_version
             WHERE version BETWEEN %s AND %s ORDER BY version""",
@@ -132,6 +161,8 @@ def _kept_memos(base: CachedVersion, steps: list[Step]) -> Memos:
 
 
 def _updated(base: CachedVersion, steps: list[Step]) -> CachedGroups:
+    if not steps:
+        return {}
     groups = dict(base.groups)
     # A key's rows are deleted when it becomes an identifier, so no changed row tells of it. That
     # may have been at any step: by now the key may be an ordinary one again.
@@ -140,7 +171,8 @@ def _updated(base: CachedVersion, steps: list[Step]) -> CachedGroups:
     changed: defaultdict[terms.Group, Blocks] = defaultdict(lambda: defaultdict(dict))
     in_use = set()
     for block, dimension, key, value, job_ids, size in _rows_after(base.version):
-        changed[dimension, key][value][block] = job_ids
+        if base.is_complete or (dimension, key) in groups:
+            changed[dimension, key][value][block] = job_ids
         if size:
             in_use.add((dimension, key))
     for group, blocks in changed.items():
@@ -162,6 +194,26 @@ def _decode(base: Decoded, newer: Blocks) -> Decoded:
                 bitmap.remove_range(block * terms.BLOCK_SIZE, (block + 1) * terms.BLOCK_SIZE)
             bitmap |= BitMap64.deserialize(job_ids)
     return base.patched(changed)
+
+
+def _load_group(group: terms.Group) -> Decoded:
+    # One bitmap at a time, for the reason in _decode.
+    bitmaps: terms.Values = defaultdict(BitMap64)
+    position, more = ["", -1], True
+    while more:
+        rows = sql.fetch(
+            f"""
+            SELECT value, block, job_ids FROM backwave_index_bitmap
+            WHERE dimension = %s AND key = %s AND (value, block) > (%s, %s) AND size > 0
+            ORDER BY value, block LIMIT {PAGE}
+            """,
+            [*group, *position],
+        )
+        for value, _, job_ids in rows:
+            bitmaps[value] |= BitMap64.deserialize(job_ids)
+        if more := len(rows) == PAGE:
+            position = rows[-1][:2]
+    return Decoded(dict(bitmaps), {value: len(ids) for value, ids in bitmaps.items()})
 
 
 def _rows_after(version: int) -> Iterator[Any]:

@@ -32,7 +32,10 @@ HISTORY = 3600 * 10**6
 
 
 def now_microseconds() -> int:
-    return int(db.now().timestamp() * 10**6)
+    """By the database's own clock. On a test's frozen one, two versions could get one number."""
+    if db.is_postgres():
+        return int(sql.fetch("SELECT extract(epoch FROM statement_timestamp()) * 1000000")[0][0])
+    return int(sql.fetch("SELECT (julianday('now') - 2440587.5) * 86400e6")[0][0])
 
 
 def clear() -> None:

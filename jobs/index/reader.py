@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from functools import reduce
+from itertools import starmap, zip_longest
 from operator import ior, or_
 
 from django.utils.functional import cached_property
@@ -13,6 +14,7 @@ from jobs import db
 from jobs.conf import config
 from jobs.db import reading, sql
 from jobs.index import cache, slices, terms
+from jobs.index.durations import Durations
 from jobs.index.memos import Memo
 from jobs.index.status import Status, read_status
 from jobs.models import Tag
@@ -25,11 +27,12 @@ _MILLION = 10**6
 class IndexReader:
     """Throughout, ``stored`` is from the last fold, and ``fresh`` from the logged jobs' rows."""
 
-    def __init__(self, stored: cache.CachedVersion, status: Status, *, isolated: bool):
+    def __init__(self, stored: cache.CachedVersion, status: Status, snapshot: reading.ReadSnapshot):
         self.identifiers = status.identifiers
-        self._stored = stored.groups
+        self._stored = stored
+        self._deadline = snapshot.deadline
         # Without isolation, what SQL adds to a result may be newer than the bitmaps.
-        self._memos = stored.memos if isolated else None
+        self._memos = stored.memos if snapshot.isolated else None
         self._logged = sql.parse_ids(status.log)
         self._tags_removed = status.tags_removed
         self._groups: dict[terms.Group, cache.Decoded] = {}
@@ -62,7 +65,7 @@ class IndexReader:
 
     @property
     def groups(self) -> set[terms.Group]:
-        return {*self._stored, *self._logged_jobs, *self._logged_tags}
+        return {*cache.stored_groups(), *self._logged_jobs, *self._logged_tags}
 
     @cached_property
     def all_jobs(self) -> BitMap64:
@@ -86,12 +89,7 @@ class IndexReader:
         cuts = sorted(
             {edge // _MILLION for edge in edge_times} | {second + 1 for second in split_seconds}
         )
-        stored, fresh = self._slices(field)
-        earliest, *parts = map(
-            ior,
-            slices.split(stored, cuts, ids - self._logged),
-            slices.split(fresh, cuts, ids & self._logged),
-        )
+        earliest, *parts = self.split(field, [cut + terms.TIME_SHIFT for cut in cuts], ids)
         periods, need_exact_time = [earliest, *(BitMap64() for _ in edge_times)], BitMap64()
         for second, part in zip(cuts, parts, strict=True):
             if second in split_seconds:
@@ -101,6 +99,26 @@ class IndexReader:
         for id, time in _times(field, need_exact_time).items():
             periods[bisect_right(edge_times, _microseconds(time))].add(id)
         return periods
+
+    def split(self, field: str, cuts: Sequence[int], ids: BitMap64) -> list[BitMap64]:
+        """``slices.split`` for a sliced field."""
+        stored, fresh = self._slices(field)
+        old = slices.split(stored, cuts, ids - self._logged)
+        return list(map(ior, old, slices.split(fresh, cuts, ids & self._logged)))
+
+    def durations(self, field: str, ids: BitMap64) -> Durations:
+        """Those of these jobs. Any that has none is left out."""
+        stored, fresh = self._slices(field)
+        old, new = ids - self._logged, ids & self._logged
+
+        def current(before: BitMap64, now: BitMap64) -> BitMap64:
+            ones = before & old
+            ones |= now & new
+            return ones
+
+        bits = zip_longest(slices.bits_of(stored), slices.bits_of(fresh), fillvalue=terms.EMPTY)
+        timed = current(slices.with_number(stored), slices.with_number(fresh))
+        return Durations(timed, list(starmap(current, bits)))
 
     def spans(self, field: str, among: BitMap64, sets: Sequence[BitMap64]) -> list[Span | None]:
         """Each subset's first and last time. Slices find candidates, and SQL their times."""
@@ -124,7 +142,9 @@ class IndexReader:
         return read.get(group, {})
 
     def _decoded(self, group: terms.Group) -> cache.Decoded:
-        return self._stored.get(group, cache.CachedGroup()).decoded()
+        # A process's first load can take longer than the time limit, and must still finish once.
+        with self._deadline.paused():
+            return self._stored.get(group)
 
     def _slices(self, field: str) -> tuple[slices.Slices, slices.Slices]:
         """The stored slices and those of the logged jobs. Merging them would copy most slices."""
@@ -158,10 +178,9 @@ def _open(snapshot: reading.ReadSnapshot) -> IndexReader | None:
     status = read_status() if config().facet_index else None
     if not (status and status.is_usable):
         return None
-    # A process's first load can take longer than the time limit, and must still finish once.
     with snapshot.deadline.paused():
         stored = cache.load(status, isolated=snapshot.isolated)
-    return None if stored is None else IndexReader(stored, status, isolated=snapshot.isolated)
+    return None if stored is None else IndexReader(stored, status, snapshot)
 
 
 def _times(field: str, ids: BitMap64) -> dict[int, datetime]:

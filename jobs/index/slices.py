@@ -1,7 +1,7 @@
-"""Times as bitmaps: slice ``n`` holds the jobs whose time, in whole seconds, has bit ``n`` set.
+"""Numbers as bitmaps: slice ``n`` holds the jobs whose number has bit ``n`` set.
 
-Forty slices answer any range or histogram, where a bitmap per hour would leave the partial hours
-at the ends of every range to SQL.
+The numbers are times in seconds and durations in milliseconds. Forty slices answer any range or
+histogram, where a bitmap per hour would leave the partial hours at the ends of every range to SQL.
 """
 
 import sys
@@ -16,16 +16,16 @@ from pyroaring import BitMap64
 Slices = Mapping[str, BitMap64]
 
 _TOP = 39
-# Makes the seconds of every year from 1 to 9999 positive, and sets the top bit, whose slice
-# therefore holds each job that has a time at all.
-_OFFSET = 2**_TOP + 2**36
+# Numbers run from zero to below this. Adding it sets the top bit, whose slice therefore holds each
+# job that has a number at all.
+_OFFSET = 2**_TOP
 _HAS_BIT = [bytes(byte >> bit & 1 for byte in range(256)) for bit in range(8)]
 _EMPTY = BitMap64()
 
 
-def slice_times(ids: Sequence[int], seconds: Sequence[int | None]) -> dict[str, BitMap64]:
-    ids = list(compress(ids, (second is not None for second in seconds)))
-    numbers = array("Q", [second + _OFFSET for second in seconds if second is not None])
+def slice_numbers(ids: Sequence[int], given: Sequence[int | None]) -> dict[str, BitMap64]:
+    ids = list(compress(ids, (number is not None for number in given)))
+    numbers = array("Q", [number + _OFFSET for number in given if number is not None])
     if sys.byteorder == "big":
         numbers.byteswap()
     packed, every = numbers.tobytes(), BitMap64(ids)
@@ -38,13 +38,25 @@ def slice_times(ids: Sequence[int], seconds: Sequence[int | None]) -> dict[str, 
     return slices
 
 
+def with_number(slices: Slices) -> BitMap64:
+    return slices.get(str(_TOP), _EMPTY)
+
+
+def bits_of(slices: Slices) -> list[BitMap64]:
+    """The slices from the lowest bit to the highest that any number has."""
+    bits = [slices.get(str(bit), _EMPTY) for bit in range(_TOP)]
+    while bits and not bits[-1]:
+        bits.pop()
+    return bits
+
+
 def split(slices: Slices, cuts: Sequence[int], among: BitMap64) -> list[BitMap64]:
-    """The jobs before the first of the sorted seconds, between each two, and from the last on."""
+    """The jobs below the first of the sorted cuts, between each two, and from the last on."""
     cuts = [cut + _OFFSET for cut in cuts]
     parts = [BitMap64() for _ in range(len(cuts) + 1)]
     prefix, varying = _common_prefix(slices)
-    # Each entry holds the jobs whose times lie in the ``2 ** bits`` seconds from ``low``.
-    stack = [(among & slices.get(str(_TOP), _EMPTY), prefix, len(varying))]
+    # Each entry holds the jobs whose numbers are among the ``2 ** bits`` from ``low``.
+    stack = [(among & with_number(slices), prefix, len(varying))]
     while stack:
         ids, low, bits = stack.pop()
         part = bisect_right(cuts, low)
@@ -62,7 +74,7 @@ def split(slices: Slices, cuts: Sequence[int], among: BitMap64) -> list[BitMap64
 
 def extremes(slices: Slices, among: BitMap64, sets: Sequence[BitMap64]) -> list[BitMap64]:
     """For each set: a few of its jobs in ``among``, which include the earliest and the latest."""
-    timed = among & slices.get(str(_TOP), _EMPTY)
+    timed = among & with_number(slices)
     bits = _common_prefix(slices)[1][::-1]
     ends = [BitMap64() for _ in sets]
     for step in (sub, and_):
@@ -89,7 +101,7 @@ def _narrowing(
 
 
 def _common_prefix(slices: Slices) -> tuple[int, list[BitMap64]]:
-    """The high bits that all of the times share, and the slices below those, lowest first."""
+    """The high bits that all of the numbers share, and the slices below those, lowest first."""
     varying = [slices.get(str(bit), _EMPTY) for bit in range(_TOP + 1)]
     prefix, jobs = 0, len(varying[_TOP])
     while varying and len(varying[-1]) in (0, jobs):

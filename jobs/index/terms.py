@@ -8,7 +8,7 @@ from pyroaring import BitMap64
 
 from jobs.db import sql
 from jobs.fields import INDEXED, Kind
-from jobs.index.slices import slice_times
+from jobs.index.slices import slice_numbers
 
 Group = tuple[str, str]
 """A dimension, and for the dimension ``tag`` a key. Otherwise, and for labels, ``""``."""
@@ -20,6 +20,9 @@ MANY_VALUES = 4096
 
 # Each fold rewrites whole blocks, and each process merges all of them.
 BLOCK_SIZE = 2**16
+
+# Added to Unix time, it makes the seconds of every year from 1 to 9999 positive.
+TIME_SHIFT = 2**36
 
 EMPTY = BitMap64()
 """The empty bitmap. Bitmaps are shared once a function has returned them: never change one."""
@@ -33,11 +36,13 @@ _RETRYING = "CASE WHEN state = 'scheduled' AND retrying THEN 'retrying' END"
 _DUE_AT = "CASE WHEN state = 'scheduled' AND NOT retrying THEN due_at END"
 
 _COLUMNS = [field for field in INDEXED if field.is_column]
-# The SQL of each dimension that has a bitmap per value, and of each that has time slices.
-_VALUES = {f.name: f.name for f in _COLUMNS if f.kind is not Kind.TIME} | {"phase": _RETRYING}
+_SLICED = (Kind.TIME, Kind.DURATION)
+# The SQL of each dimension that has a bitmap per value, and of those that have slices.
+_VALUES = {f.name: f.name for f in _COLUMNS if f.kind not in _SLICED} | {"phase": _RETRYING}
+_DURATIONS = [f.name for f in _COLUMNS if f.kind is Kind.DURATION]
 _TIMES = {f.stem: f.name for f in _COLUMNS if f.kind is Kind.TIME} | {"due": _DUE_AT}
 
-FIELD_DIMENSIONS = (*_VALUES, *_TIMES)
+FIELD_DIMENSIONS = (*_VALUES, *_DURATIONS, *_TIMES)
 """The dimensions that ``read_jobs`` gives."""
 
 
@@ -76,7 +81,8 @@ def read_jobs(ids: BitMap64) -> Bitmaps:
     if not ids:
         return {}
     times = _TIMES | {"due": sql.readable_time(_DUE_AT)}
-    selected = ", ".join([*_VALUES.values(), *map(sql.whole_seconds, times.values())])
+    seconds = (f"{sql.whole_seconds(time)} + {TIME_SHIFT}" for time in times.values())
+    selected = ", ".join([*_VALUES.values(), *_DURATIONS, *seconds])
     rows = sql.fetch(
         f"SELECT id, {selected} FROM backwave_job WHERE {sql.among_ids('id', ids)}", []
     )
@@ -84,7 +90,7 @@ def read_jobs(ids: BitMap64) -> Bitmaps:
         return {}
     found, *columns = zip(*rows, strict=True)
     return {
-        (name, ""): (slice_times if name in _TIMES else _by_value)(found, column)
+        (name, ""): (_by_value if name in _VALUES else slice_numbers)(found, column)
         for name, column in zip(FIELD_DIMENSIONS, columns, strict=True)
     }
 

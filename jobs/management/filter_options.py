@@ -8,12 +8,16 @@ from django.core.exceptions import TooManyFieldsSent
 from django.core.management.base import CommandError
 from django.http import QueryDict
 
-from jobs.fields import FILTERS, TIME_FILTERS
+from jobs.durations import MILLISECOND_FORMS
+from jobs.fields import FILTERS, Kind
 from jobs.filters.filterset import NOT, TAG_PARAMETERS, TAG_PREFIX, JobFilterSet
 from jobs.management.terminal import format_cell, printable, quote_if_needed, tag_text
 from jobs.query import JobQuery
 
-_TIME_HELP = "ISO 8601, or relative to now: -15m, -1h, -7d."
+_FORMS = {
+    Kind.TIME: "ISO 8601, or relative to now: -15m, -1h, -7d.",
+    Kind.DURATION: MILLISECOND_FORMS,
+}
 
 
 def add_filter_options(parser: ArgumentParser) -> None:
@@ -23,8 +27,8 @@ def add_filter_options(parser: ArgumentParser) -> None:
         group.add_argument(
             f"--{name.replace('_', '-')}",
             action="append",
-            metavar="TIME" if name in TIME_FILTERS else None,
-            help=_TIME_HELP if name in TIME_FILTERS else each.field.help_text,
+            metavar="TIME" if each.field.kind in _FORMS else None,
+            help=f"{each.field.help_text} {_FORMS.get(each.field.kind, '')}".strip(),
         )
     for prefix, verb in (("--", "Has"), ("--not-", "Does not have")):
         add = partial(group.add_argument, action="append")
@@ -44,7 +48,7 @@ def read_filters(options: dict[str, Any]) -> JobFilterSet:
     for text in _as_list(options["filter"]):
         for name, values in _query_string(text).lists():
             data.setlist(name, data.getlist(name) + values)
-    for name in (*FILTERS, *TAG_PARAMETERS, "before"):
+    for name in (*FILTERS, *TAG_PARAMETERS, "first", "before"):
         for value in _as_list(options.get(name.replace(".", "_"))):
             data.appendlist(name, value)
     for option, prefix in (("tag", TAG_PREFIX), ("not_tag", NOT + TAG_PREFIX)):

@@ -1,13 +1,13 @@
 """What ``backwave_jobs`` prints about jobs, as JSON and as text. None of it is sensitive."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict, astuple, fields
 from typing import Any
 
 from jobs.management.filter_options import describe_query
-from jobs.management.terminal import table, tag_text
+from jobs.management.terminal import quote_if_needed, table, tag_text
 from jobs.monitor.audit import AuditEntry
-from jobs.monitor.snapshots import AttemptSnapshot, JobSnapshot
+from jobs.monitor.snapshots import AttemptSnapshot, JobSnapshot, Timings
 
 
 def job_data(job: JobSnapshot) -> dict[str, Any]:
@@ -16,12 +16,21 @@ def job_data(job: JobSnapshot) -> dict[str, Any]:
 
 
 def jobs_text(jobs: Sequence[JobSnapshot]) -> str:
-    header = ["ID", "STATE", "TYPE", "QUEUE", "ATTEMPTS", "ENQUEUED", "ERROR", "TAGS"]
-    rows = (
-        [j.id, j.state, j.wire_name, j.queue, j.attempts, j.enqueued_at, j.error_type, _tags(j)]
-        for j in jobs
-    )
-    return table(header, rows) if jobs else "No jobs match."
+    def row(job: JobSnapshot) -> list[object]:
+        facts = [job.id, job.state, job.wire_name, job.queue, job.attempts, job.enqueued_at]
+        return [*facts, job.run_ms, job.error_type, _tags(job)]
+
+    header = ["ID", "STATE", "TYPE", "QUEUE", "ATTEMPTS", "ENQUEUED", "RUN MS", "ERROR", "TAGS"]
+    return table(header, map(row, jobs)) if jobs else "No jobs match."
+
+
+def timings_text(total: Timings, values: Sequence[Timings]) -> str:
+    def row(timings: Timings) -> list[object]:
+        value = "(all)" if timings.value is None else quote_if_needed(timings.value)
+        return [timings.jobs, timings.worker_ms, *astuple(timings.run), timings.wait.p95, value]
+
+    header = ["JOBS", "WORKER MS", "P50 MS", "P95 MS", "P99 MS", "MAX MS", "WAIT P95 MS", "VALUE"]
+    return table(header, map(row, [total, *values])) if total.jobs else "No matching job has run."
 
 
 def job_text(

@@ -18,6 +18,7 @@ from jobs.management.operator_command import (
 )
 from jobs.management.terminal import printable
 from jobs.monitor.listing import MAX_LIMIT
+from jobs.monitor.timings.percentiles import ORDERS
 
 _ACTIONS = {
     "requeue": "Give dead letters and cancelled jobs a fresh budget; succeeded ones only by id.",
@@ -57,6 +58,13 @@ def add_subcommands(parser: ArgumentParser) -> None:
     sub = add("list", "List jobs, newest first.")
     sub.add_argument("--limit", type=_limit, default=50, help="How many to show (default 50).")
     sub.add_argument("--before", metavar="ID", help="Start below this id.")
+    sub.add_argument(
+        "--slowest",
+        dest="first",
+        action="store_const",
+        const="slowest",
+        help="By run time instead.",
+    )
     add_filter_options(sub)
 
     sub = add("facet", "Count jobs per value of a tag key, per label, or per field.")
@@ -65,6 +73,15 @@ def add_subcommands(parser: ArgumentParser) -> None:
     what.add_argument("--labels", action="store_true", help="Count per label.")
     what.add_argument("--field", choices=FACETS, help="Count per value of a job's own field.")
     sub.add_argument("--limit", type=_limit, help="Show only the most common values.")
+    add_filter_options(sub)
+
+    sub = add("timings", "Show percentiles and worker time: in all, or per value.")
+    what = sub.add_mutually_exclusive_group()
+    what.add_argument("key", nargs="?", help="A tag key.")
+    what.add_argument("--labels", action="store_true", help="Per label.")
+    what.add_argument("--field", choices=FACETS, help="Per value of a job's own field.")
+    sub.add_argument("--sort", choices=ORDERS, default=ORDERS[0], help="Highest first.")
+    sub.add_argument("--limit", type=_limit, default=20, help="How many values (default 20).")
     add_filter_options(sub)
 
     add("show", "Show one job with its attempts.").add_argument("id", type=_id)

@@ -3,7 +3,7 @@ from jobs.models.failure import FailureRecord
 from jobs.models.index import IndexBitmap, IndexLog, IndexVersion
 from jobs.models.job import Attempt, Job, Tag
 from jobs.models.operations import Audit, AuditedJob, Bulk, BulkJob
-from jobs.models.workers import Queue, Worker
+from jobs.models.workers import Queue, Release, Worker
 
 __all__ = [
     "Attempt",
@@ -19,6 +19,7 @@ __all__ = [
     "IndexVersion",
     "Job",
     "Queue",
+    "Release",
     "Tag",
     "Worker",
 ]

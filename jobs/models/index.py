@@ -59,7 +59,12 @@ class IndexBitmap(_IndexModel):
                 name="backwave_index_term", fields=["block", "dimension", "key", "value"]
             )
         ]
-        indexes = [models.Index(name="backwave_index_changed", fields=["version", "id"])]
+        indexes = [
+            models.Index(name="backwave_index_changed", fields=["version", "id"]),
+            models.Index(
+                name="backwave_index_group", fields=["dimension", "key", "value", "block"]
+            ),
+        ]
 
 
 class IndexLog(_IndexModel):

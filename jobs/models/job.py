@@ -1,9 +1,9 @@
 """Jobs, their attempts and their tags."""
 
 from django.db import models
-from django.db.models import Q
+from django.db.models import F, Q
 
-from jobs.fields import FINGERPRINT_LENGTH
+from jobs.fields import FINGERPRINT_LENGTH, MAX_RELEASE_LENGTH
 from jobs.models.base import DueTimeField, ExactTextField, Model
 from jobs.query import (
     MAX_ERROR_TYPE_LENGTH,
@@ -17,6 +17,9 @@ from jobs.tags import MAX_KEY_LENGTH, MAX_VALUE_LENGTH
 # Rows that a process of release 0.1.0 wrote, and that maintenance has yet to repair.
 LACKS_FINGERPRINT = Q(error_type__isnull=False, fingerprint__isnull=True)
 STALE_FINGERPRINT = Q(error_type__isnull=True, fingerprint__isnull=False)
+LACKS_TIMINGS = ~Q(state=JobState.RUNNING.value) & (
+    Q(timed_attempts__isnull=True, attempts__gt=0) | Q(attempts__gt=F("timed_attempts"))
+)
 
 
 class Job(Model):
@@ -30,6 +33,14 @@ class Job(Model):
     enqueued_at = models.DateTimeField()
     due_at = DueTimeField()
     finished_at = models.DateTimeField(null=True)
+
+    # Copied from the attempts, which are too many to filter on. The first three are NULL together.
+    run_ms = models.BigIntegerField(null=True)
+    wait_ms = models.BigIntegerField(null=True)
+    worker_ms = models.BigIntegerField(null=True)
+    release = ExactTextField(max_length=MAX_RELEASE_LENGTH, null=True)
+    # Those four take account of every attempt up to this number.
+    timed_attempts = models.IntegerField(null=True)
 
     # The number of the latest attempt. It only grows, so it is also the lease's fencing token.
     attempts = models.IntegerField(db_default=0)
@@ -98,6 +109,7 @@ class Job(Model):
                 fields=["id"],
                 condition=LACKS_FINGERPRINT | STALE_FINGERPRINT,
             ),
+            models.Index(name="backwave_job_to_time", fields=["id"], condition=LACKS_TIMINGS),
             models.Index(name="backwave_job_enqueued", fields=["enqueued_at", "id"]),
             models.Index(
                 name="backwave_job_finished",
@@ -116,6 +128,7 @@ class Attempt(Model):
     job = models.ForeignKey(Job, models.CASCADE, related_name="history", db_index=False)
     number = models.IntegerField()
     worker = ExactTextField(max_length=300)
+    release = ExactTextField(max_length=MAX_RELEASE_LENGTH, null=True)
     due_at = DueTimeField()
     started_at = models.DateTimeField()
     # Both stay NULL while the attempt runs.
@@ -141,7 +154,7 @@ class Attempt(Model):
             models.UniqueConstraint(name="backwave_attempt_number", fields=["job", "number"])
         ]
         indexes = [
-            # The history reads only these two indexes, and not the rows with their error text.
+            # The history reads only these indexes, and not the rows with their error text.
             models.Index(
                 name="backwave_attempt_failed",
                 fields=["failed_at", "fingerprint", "job", "dead_lettered"],
@@ -151,6 +164,11 @@ class Attempt(Model):
                 name="backwave_attempt_fingerprint",
                 fields=["fingerprint", "failed_at", "job", "dead_lettered"],
                 condition=Q(fingerprint__isnull=False),
+            ),
+            models.Index(
+                name="backwave_attempt_release",
+                fields=["release", "failed_at", "job"],
+                condition=Q(failed_at__isnull=False, release__isnull=False),
             ),
             models.Index(
                 name="backwave_attempt_to_backfill", fields=["job"], condition=LACKS_FINGERPRINT

@@ -1,7 +1,8 @@
-"""Live workers and paused queues."""
+"""Live workers, the releases that they have run, and paused queues."""
 
 from django.db import models
 
+from jobs.fields import MAX_RELEASE_LENGTH
 from jobs.models.base import ExactTextField, Model
 from jobs.query import MAX_QUEUE_LENGTH
 
@@ -24,6 +25,13 @@ class Worker(Model):
     status = models.JSONField(null=True)
     # The format of the facet index that it maintains. NULL for a worker of release 0.1.0.
     index_format = ExactTextField(max_length=16, null=True)
+
+
+class Release(Model):
+    """A value of ``BACKWAVE["RELEASE"]``. Its first attempt adds the row, for good."""
+
+    name = ExactTextField(max_length=MAX_RELEASE_LENGTH, primary_key=True)
+    started_at = models.DateTimeField(db_index=True)
 
 
 class Queue(Model):

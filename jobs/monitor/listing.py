@@ -14,7 +14,8 @@ from jobs.fields import FIELDS, TIME_COLUMNS
 from jobs.models import Attempt, Job
 from jobs.monitor.selection import select
 from jobs.monitor.selection.newest import newest_from_tables
-from jobs.monitor.selection.querysets import checked_query
+from jobs.monitor.selection.protocol import UNTIMED, Place
+from jobs.monitor.selection.querysets import checked_query, with_timings
 from jobs.monitor.snapshots import AttemptSnapshot, JobSnapshot
 from jobs.query import MAX_JOB_ID, JobQuery, JobState, Outcome
 from jobs.tags import JobTag, JobTags
@@ -31,14 +32,32 @@ def list_jobs(
     query: JobQuery | None = None, *, limit: int = 50, before: int | None = None
 ) -> list[JobSnapshot]:
     """Up to ``limit`` matching jobs, newest id first, from below the id ``before``."""
-    if type(limit) is not int or not 1 <= limit <= MAX_LIMIT:
-        raise ValueError(f"limit must be a whole number from 1 to {MAX_LIMIT:,}.")
-    query = checked_query(query)
+    query, limit = checked_query(query), _checked_size(limit)
     if before is not None:
         before = None if checked_id(before) > MAX_JOB_ID else max(before, 0)
+    return list_newest_first(query, limit, before)
+
+
+def list_newest_first(query: JobQuery, limit: int, before: int | None) -> list[JobSnapshot]:
     with reading.snapshot():
         ids = newest_from_tables(query, limit, before)
         return _snapshots(BitMap64(select(query).newest(limit, before) if ids is None else ids))
+
+
+def list_slowest_jobs(query: JobQuery | None = None, *, limit: int = 50) -> list[JobSnapshot]:
+    """Up to ``limit`` matching jobs that have a run time: longest first, then newest id first."""
+    return list_slowest_first(with_timings(checked_query(query)), _checked_size(limit), None)
+
+
+def list_slowest_first(query: JobQuery, limit: int, before: Place | None) -> list[JobSnapshot]:
+    """A page of that order, in which the jobs without a run time come last."""
+    with reading.snapshot():
+        jobs = _snapshots(BitMap64(select(query).slowest(limit, before)))
+    return sorted(jobs, key=place_of, reverse=True)
+
+
+def place_of(job: JobSnapshot) -> Place:
+    return Place(UNTIMED if job.run_ms is None else job.run_ms, job.id)
 
 
 def iter_jobs(query: JobQuery | None = None) -> Iterator[JobSnapshot]:
@@ -91,6 +110,12 @@ def checked_id(id: object) -> int:
     if type(id) is not int:
         raise TypeError(f"A job's id is an integer, not {type(id).__name__}.")
     return id
+
+
+def _checked_size(limit: object) -> int:
+    if type(limit) is not int or not 1 <= limit <= MAX_LIMIT:
+        raise ValueError(f"limit must be a whole number from 1 to {MAX_LIMIT:,}.")
+    return limit
 
 
 def _snapshots(ids: BitMap64) -> list[JobSnapshot]:

@@ -7,10 +7,20 @@ from jobs.monitor.audit import AuditEntry, list_audit
 from jobs.monitor.breakdown import get_breakdown, get_breakdown_page
 from jobs.monitor.external_ids import find_job_id, list_external_ids
 from jobs.monitor.facets import count_jobs, get_field_facet, get_sidebar, get_tag_facet
-from jobs.monitor.listing import aiter_jobs, get_job, get_jobs, iter_jobs, list_attempts, list_jobs
+from jobs.monitor.listing import (
+    aiter_jobs,
+    get_job,
+    get_jobs,
+    iter_jobs,
+    list_attempts,
+    list_jobs,
+    list_slowest_jobs,
+)
 from jobs.monitor.queues import has_live_worker, list_queues, list_workers
 from jobs.monitor.search.suggestions import find_case_variants, suggest_keys, suggest_values
 from jobs.monitor.sensitive import get_sensitive_data
+from jobs.monitor.timings.percentiles import get_field_timings, get_tag_timings, get_timings
+from jobs.monitor.timings.suspects import get_slow_suspects
 from jobs.monitor.trends import get_histogram, get_time_span
 from jobs.monitor.triage.failures import get_failure, list_failures
 from jobs.monitor.triage.groups import get_failure_groups
@@ -26,14 +36,18 @@ aget_failure = sync_to_async(get_failure)
 aget_failure_groups = sync_to_async(get_failure_groups)
 aget_failure_history = sync_to_async(get_failure_history)
 aget_field_facet = sync_to_async(get_field_facet)
+aget_field_timings = sync_to_async(get_field_timings)
 aget_histogram = sync_to_async(get_histogram)
 aget_job = sync_to_async(get_job)
 aget_jobs = sync_to_async(get_jobs)
 aget_sensitive_data = sync_to_async(get_sensitive_data)
 aget_sidebar = sync_to_async(get_sidebar)
+aget_slow_suspects = sync_to_async(get_slow_suspects)
 aget_suspects = sync_to_async(get_suspects)
 aget_tag_facet = sync_to_async(get_tag_facet)
+aget_tag_timings = sync_to_async(get_tag_timings)
 aget_time_span = sync_to_async(get_time_span)
+aget_timings = sync_to_async(get_timings)
 ahas_live_worker = sync_to_async(has_live_worker)
 alist_attempts = sync_to_async(list_attempts)
 alist_audit = sync_to_async(list_audit)
@@ -41,6 +55,7 @@ alist_external_ids = sync_to_async(list_external_ids)
 alist_failures = sync_to_async(list_failures)
 alist_jobs = sync_to_async(list_jobs)
 alist_queues = sync_to_async(list_queues)
+alist_slowest_jobs = sync_to_async(list_slowest_jobs)
 alist_workers = sync_to_async(list_workers)
 asuggest_keys = sync_to_async(suggest_keys)
 asuggest_values = sync_to_async(suggest_values)
@@ -56,14 +71,18 @@ __all__ = [
     "aget_failure_groups",
     "aget_failure_history",
     "aget_field_facet",
+    "aget_field_timings",
     "aget_histogram",
     "aget_job",
     "aget_jobs",
     "aget_sensitive_data",
     "aget_sidebar",
+    "aget_slow_suspects",
     "aget_suspects",
     "aget_tag_facet",
+    "aget_tag_timings",
     "aget_time_span",
+    "aget_timings",
     "ahas_live_worker",
     "aiter_jobs",
     "alist_attempts",
@@ -72,6 +91,7 @@ __all__ = [
     "alist_failures",
     "alist_jobs",
     "alist_queues",
+    "alist_slowest_jobs",
     "alist_workers",
     "asuggest_keys",
     "asuggest_values",
@@ -84,14 +104,18 @@ __all__ = [
     "get_failure_groups",
     "get_failure_history",
     "get_field_facet",
+    "get_field_timings",
     "get_histogram",
     "get_job",
     "get_jobs",
     "get_sensitive_data",
     "get_sidebar",
+    "get_slow_suspects",
     "get_suspects",
     "get_tag_facet",
+    "get_tag_timings",
     "get_time_span",
+    "get_timings",
     "has_live_worker",
     "iter_jobs",
     "list_attempts",
@@ -100,6 +124,7 @@ __all__ = [
     "list_failures",
     "list_jobs",
     "list_queues",
+    "list_slowest_jobs",
     "list_workers",
     "now",
     "snapshot",

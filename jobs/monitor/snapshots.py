@@ -6,12 +6,15 @@ from typing import Any, Literal
 
 from jobs.frames import Frame
 from jobs.query import Engine, JobState, Outcome
-from jobs.tags import JobTags
+from jobs.tags import JobTag, JobTags
 
 Dimension = str
 """The name of a faceted field, or ``label`` or ``tag``."""
+Grouping = tuple[Dimension, str]
+"""A faceted field and ``""``, or ``tag`` and a key, which is ``""`` for labels."""
 BreakdownOrder = Literal["jobs", "dead_letters", "failure_rate"]
 TimeField = Literal["enqueued", "finished"]
+Measure = Literal["run_ms", "wait_ms"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +38,13 @@ class JobSnapshot:
     parent_id: int | None = None
     progress: tuple[int, int | None] | None = None
     """What the latest attempt last reported, as done and total. ``None`` while the job waits."""
+    run_ms: int | None = None
+    wait_ms: int | None = None
+    """Both are of the latest attempt that ran to an outcome: one neither lost nor released."""
+    worker_ms: int | None = None
+    """The run times of all such attempts, added up."""
+    release: str | None = None
+    """That of the latest attempt."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +60,7 @@ class AttemptSnapshot:
     error_type: str | None
     warnings: tuple[str, ...]
     fingerprint: str | None = None
+    release: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,6 +147,45 @@ class BreakdownPage:
     rows: list[BreakdownRow]
     total: int
     """How many values there are, on all pages."""
+
+
+@dataclass(frozen=True, slots=True)
+class Suspect:
+    """A tag that stands out among dead letters, or among the slowest jobs."""
+
+    tag: JobTag
+    count: int
+    """How many of those jobs have the tag."""
+    share: float
+    """The same, as a fraction of them."""
+    baseline: float
+    """Its share of comparable jobs, with each job type weighted as among those jobs."""
+    only_on_failures: bool
+    """No comparable job has this label, or this key: failing may be what adds it."""
+    wire_name: str | None = None
+    min_run_ms: int | None = None
+    """For slowness within one job type: that type, and the run time at which its slowest begin."""
+
+
+@dataclass(frozen=True, slots=True)
+class Percentiles:
+    """Milliseconds, by nearest rank. ``None`` without jobs."""
+
+    p50: int | None
+    p95: int | None
+    p99: int | None
+    max: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Timings:
+    """Of the jobs with an attempt that ran to an outcome: all of a query, or those with a value."""
+
+    value: str | None
+    jobs: int
+    worker_ms: int
+    run: Percentiles
+    wait: Percentiles
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from jobs import db
+from jobs.conf import config
 from jobs.store import postgres, sqlite
 from jobs.store.postgres_session import fetch, fetch_postgres
 from jobs.store.sql import Rows, SQLiteCursor, Statement
@@ -88,7 +89,7 @@ def postgres_statement(request: ClaimRequest) -> Statement:
     if request.goes_by_queue and not queues:
         queues = [name for (name,) in fetch_postgres(Statement(postgres.LIST_DUE_QUEUES, {}))[0]]
     lists = {"queues": queues, "isolated_types": list(request.isolated_types)}
-    return Statement(text, vars(request) | lists)
+    return Statement(text, vars(request) | lists | {"release": config().release})
 
 
 def from_postgres(rows: Rows) -> ClaimResult:
@@ -114,8 +115,11 @@ def _claim_on_sqlite(request: ClaimRequest) -> ClaimResult:
             claims = due[:1]
         ids, now = json.dumps([claim.job_id for claim in claims]), db.now()
         expiry = now + timedelta(seconds=request.lease)
-        cursor.fetch(sqlite.START_JOBS, ids=ids, lease_expires_at=expiry)
+        release = config().release
+        cursor.fetch(sqlite.START_JOBS, ids=ids, lease_expires_at=expiry, release=release)
         cursor.fetch(sqlite.START_ATTEMPTS, ids=ids, worker=request.worker, now=now)
+        if release and claims:
+            cursor.fetch(sqlite.INSERT_RELEASE, release=release, now=now)
     return ClaimResult(claims, cut_short)
 
 

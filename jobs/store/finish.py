@@ -161,6 +161,7 @@ def _finish_on_sqlite(results: Sequence[AttemptResult]) -> NewStates:
         tags += [{"job_id": id, "key": tag.key, "value": tag.value} for tag in result.tags]
     cursor.write(sqlite.UPDATE_JOB, jobs)
     cursor.write(sqlite.FINISH_ATTEMPT, attempts)
+    cursor.write(sqlite.TIME_JOB, [{"id": id} for id, _ in states])
     cursor.write(sqlite.INSERT_TAG, tags)
     return states
 

@@ -78,14 +78,18 @@ WITH locked AS MATERIALIZED (
     FROM locked WINDOW earlier AS (ROWS UNBOUNDED PRECEDING)
 ), job AS (
     UPDATE backwave_job job
-    SET state = 'running', attempts = attempts + 1, retrying = false,
+    SET state = 'running', attempts = attempts + 1, retrying = false, release = %(release)s::text,
         lease_expires_at = clock_timestamp() + make_interval(secs => %(lease)s)
     FROM ranked WHERE job.id = ANY (ARRAY[ranked.id]) AND (fits OR position = 1 AND %(idle)s)
     RETURNING position, job.id, attempts, wire_name, queue, max_attempts, budget, isolated,
         run_alone, grace_until, payload, due_at
 ), attempt AS (
-    INSERT INTO backwave_attempt (job_id, number, worker, due_at, started_at)
-    SELECT id, attempts, %(worker)s, due_at, statement_timestamp() FROM job
+    INSERT INTO backwave_attempt (job_id, number, worker, release, due_at, started_at)
+    SELECT id, attempts, %(worker)s, %(release)s::text, due_at, statement_timestamp() FROM job
+), release AS (
+    INSERT INTO backwave_release (name, started_at)
+    SELECT %(release)s::text, statement_timestamp()
+    WHERE %(release)s::text IS NOT NULL AND EXISTS (SELECT FROM job) ON CONFLICT DO NOTHING
 )
 SELECT position, id, attempts, wire_name, queue, max_attempts, budget, isolated, run_alone,
     (grace_until <= statement_timestamp()) IS TRUE, payload
@@ -119,14 +123,18 @@ WITH served AS MATERIALIZED (
     FROM locked WINDOW earlier AS (ROWS UNBOUNDED PRECEDING)
 ), job AS (
     UPDATE backwave_job job
-    SET state = 'running', attempts = attempts + 1, retrying = false,
+    SET state = 'running', attempts = attempts + 1, retrying = false, release = %(release)s::text,
         lease_expires_at = clock_timestamp() + make_interval(secs => %(lease)s)
     FROM ranked WHERE job.id = ANY (ARRAY[ranked.id]) AND (fits OR position = 1 AND %(idle)s)
     RETURNING position, job.id, attempts, wire_name, queue, max_attempts, budget, isolated,
         run_alone, grace_until, payload, due_at
 ), attempt AS (
-    INSERT INTO backwave_attempt (job_id, number, worker, due_at, started_at)
-    SELECT id, attempts, %(worker)s, due_at, statement_timestamp() FROM job
+    INSERT INTO backwave_attempt (job_id, number, worker, release, due_at, started_at)
+    SELECT id, attempts, %(worker)s, %(release)s::text, due_at, statement_timestamp() FROM job
+), release AS (
+    INSERT INTO backwave_release (name, started_at)
+    SELECT %(release)s::text, statement_timestamp()
+    WHERE %(release)s::text IS NOT NULL AND EXISTS (SELECT FROM job) ON CONFLICT DO NOTHING
 )
 SELECT position, id, attempts, wire_name, queue, max_attempts, budget, isolated, run_alone,
     (grace_until <= statement_timestamp()) IS TRUE, payload
@@ -168,7 +176,7 @@ SELECT 1 FROM backwave_queue WHERE paused_at IS NOT NULL AND EXISTS (
 # that takes a table for small would read all of it.
 FINISH_ATTEMPTS = """
 WITH owned AS MATERIALIZED (
-    SELECT given.*, decided.*
+    SELECT given.*, decided.*, timed.*
     FROM json_to_recordset(%(results)s::json) AS given(
         job_id bigint, attempt int, outcome text, state text, cost int, delay float8,
         log text, progress_done bigint, progress_total bigint,
@@ -184,6 +192,19 @@ WITH owned AS MATERIALIZED (
         WHERE job.id = given.job_id AND job.state = 'running' AND job.attempts = given.attempt
             AND (given.lost_with_worker IS NULL OR job.lease_expires_at < statement_timestamp())
         FOR NO KEY UPDATE SKIP LOCKED) decided
+    -- The same as TIME_JOBS, from this attempt alone.
+    LEFT JOIN LATERAL (
+        SELECT
+            least(greatest(floor(extract(epoch FROM statement_timestamp() - started_at) * 1000), 0),
+                549755813887)::bigint AS run_ms,
+            least(greatest(floor(extract(epoch FROM started_at - greatest(due_at, (
+                SELECT finished_at FROM backwave_attempt
+                WHERE given.attempt > 1 AND job_id = given.job_id AND number = given.attempt - 1)
+            )) * 1000), 0), 549755813887)::bigint AS wait_ms
+        FROM backwave_attempt
+        WHERE job_id = given.job_id AND number = given.attempt
+            AND given.outcome NOT IN ('lost', 'released')
+        LIMIT 1) timed ON true
 ), job AS (
     UPDATE backwave_job job SET
         state = new_state,
@@ -204,6 +225,12 @@ WITH owned AS MATERIALIZED (
         run_alone = owned.run_alone IS TRUE,
         grace_until = CASE WHEN new_state = 'scheduled' AND grace IS NOT NULL
             THEN coalesce(grace_until, statement_timestamp() + make_interval(secs => grace)) END,
+        run_ms = coalesce(owned.run_ms, job.run_ms),
+        wait_ms = coalesce(owned.wait_ms, job.wait_ms),
+        worker_ms = CASE WHEN owned.run_ms IS NULL THEN worker_ms
+            ELSE least(coalesce(worker_ms, 0) + owned.run_ms, 549755813887) END,
+        timed_attempts = CASE WHEN coalesce(timed_attempts, 0) = attempts - 1
+            THEN attempts ELSE timed_attempts END,
         output = CASE WHEN new_state = 'succeeded' THEN owned.output ELSE job.output END
     FROM owned WHERE job.id = ANY (ARRAY[owned.job_id])
 ), attempt AS (
@@ -225,6 +252,26 @@ WITH owned AS MATERIALIZED (
     ON CONFLICT DO NOTHING
 )
 SELECT job_id, attempt, new_state FROM owned
+"""
+
+# Copies timings and the release from all of a job's attempts. The parameter is a JSON list of
+# objects with an "id". A lost or released attempt leaves the due time as it was, so a wait starts
+# no earlier than the end of the attempt before. The index holds durations up to 2 ** 39 - 1.
+TIME_JOBS = """
+UPDATE backwave_job job SET timed_attempts = attempts, (run_ms, wait_ms, worker_ms, release) = (
+    SELECT (array_agg(run_ms ORDER BY number DESC) FILTER (WHERE counts))[1],
+        (array_agg(wait_ms ORDER BY number DESC) FILTER (WHERE counts))[1],
+        CASE WHEN bool_or(counts) THEN least(sum(run_ms) FILTER (WHERE counts), 549755813887) END,
+        (array_agg(release ORDER BY number DESC))[1]
+    FROM (
+        SELECT number, release, outcome NOT IN ('lost', 'released') AS counts,
+            least(greatest(floor(extract(epoch FROM finished_at - started_at) * 1000), 0),
+                549755813887) AS run_ms,
+            least(greatest(floor(extract(epoch FROM
+                started_at - greatest(due_at, lag(finished_at) OVER (ORDER BY number))) * 1000), 0),
+                549755813887) AS wait_ms
+        FROM backwave_attempt WHERE job_id = job.id) attempt)
+WHERE id = ANY (ARRAY(SELECT id FROM json_to_recordset(%s::json) AS given(id bigint)))
 """
 
 UPDATE_RUNNING_ATTEMPTS = """

@@ -86,15 +86,19 @@ SELECT 1 FROM backwave_queue WHERE paused_at IS NOT NULL AND (
 
 START_JOBS = """
 UPDATE backwave_job
-SET state = 'running', attempts = attempts + 1, retrying = 0,
+SET state = 'running', attempts = attempts + 1, retrying = 0, release = %(release)s,
     lease_expires_at = %(lease_expires_at)s
 WHERE id IN (SELECT value FROM json_each(%(ids)s))
 """
 
 START_ATTEMPTS = """
-INSERT INTO backwave_attempt (job_id, number, worker, due_at, started_at)
-SELECT id, attempts, %(worker)s, due_at, %(now)s FROM backwave_job
+INSERT INTO backwave_attempt (job_id, number, worker, release, due_at, started_at)
+SELECT id, attempts, %(worker)s, release, due_at, %(now)s FROM backwave_job
 WHERE id IN (SELECT value FROM json_each(%(ids)s))
+"""
+
+INSERT_RELEASE = """
+INSERT INTO backwave_release (name, started_at) VALUES (%(release)s, %(now)s) ON CONFLICT DO NOTHING
 """
 
 READ_JOBS = """
@@ -113,6 +117,31 @@ SET finished_at = %(finished_at)s, outcome = %(outcome)s, error_type = %(error_t
     progress_total = CASE WHEN %(progress_done)s IS NULL
         THEN progress_total ELSE %(progress_total)s END
 WHERE job_id = %(job_id)s AND number = %(number)s
+"""
+
+# As PostgreSQL's TIME_JOBS. Times are text, whose microseconds strftime would round. Beside a
+# single max(), other columns come from the row that has it.
+TIME_JOB = """
+UPDATE backwave_job SET timed_attempts = attempts,
+    release = (
+        SELECT release FROM backwave_attempt WHERE job_id = %(id)s ORDER BY number DESC LIMIT 1),
+    (run_ms, wait_ms, worker_ms) = (
+        SELECT run_ms, wait_ms, worker_ms FROM (
+            SELECT max(number), run_ms, wait_ms, min(sum(run_ms), 549755813887) AS worker_ms FROM (
+                SELECT number,
+                    min(max(((strftime('%%s', substr(finished_at, 1, 19)) - started) * 1000000
+                        + substr(finished_at, 21) - fraction) / 1000, 0), 549755813887) AS run_ms,
+                    min(max(((started - strftime('%%s', substr(since, 1, 19))) * 1000000
+                        + fraction - substr(since, 21)) / 1000, 0), 549755813887) AS wait_ms
+                FROM (
+                    SELECT number, finished_at, substr(started_at, 21) AS fraction,
+                        strftime('%%s', substr(started_at, 1, 19)) AS started,
+                        max(due_at, coalesce((
+                            SELECT finished_at FROM backwave_attempt
+                            WHERE job_id = %(id)s AND number = attempt.number - 1), '')) AS since
+                    FROM backwave_attempt attempt
+                    WHERE job_id = %(id)s AND outcome NOT IN ('lost', 'released')))))
+WHERE id = %(id)s
 """
 
 UPDATE_RUNNING_ATTEMPT = """

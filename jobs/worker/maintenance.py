@@ -13,6 +13,7 @@ from jobs.db.dedicated import dedicated_connection
 from jobs.index.maintenance import maintain as maintain_index
 from jobs.store import leases
 from jobs.store.backfill_failures import backfill_batch
+from jobs.store.backfill_timings import backfill_timings
 from jobs.store.celery.overdue import Sweeper
 from jobs.store.prune import prune
 from jobs.worker.connections import Outage
@@ -30,6 +31,7 @@ Step = Callable[[], bool | None]
 registered_steps: dict[str, Step] = {
     "advance bulk actions": partial(operations.advance_pending, STEP_SECONDS),
     "backfill fingerprints": backfill_batch,
+    "backfill timings": backfill_timings,
     "update the facet index": maintain_index,
     "forget dead workers": leases.forget_dead_workers,
 }

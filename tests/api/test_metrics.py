@@ -90,3 +90,17 @@ def test_a_wrong_token_is_a_401(client, configure, token, header):
 def test_a_signed_in_user_needs_the_permission(client, make_user, permissions, status):
     client.force_login(make_user("ann", *permissions))
     assert client.get(URL).status_code == status
+
+
+def test_recent_percentiles_per_queue_and_type_within_the_cap(scrape, configure):
+    for ms in (100, 2500):
+        make_job("succeeded", queue="mail", run_ms=ms, wait_ms=10)
+    make_job("succeeded", queue="pdf", run_ms=1)
+    make_job("succeeded", run_ms=9000, finished_at=timezone.now() - timedelta(minutes=6))
+    configure(METRICS_MAX_SERIES=1)
+    assert scrape("backwave_queue_run_seconds") == {
+        (quantile, "mail"): 0.1 if quantile == "0.5" else 2.5
+        for quantile in ("0.5", "0.95", "0.99", "1")
+    }
+    assert scrape("backwave_type_wait_seconds")["0.95", "report"] == 0.01
+    assert scrape("backwave_timings_cut") == {("queue",): 1, ("wire_name",): 0}

@@ -5,7 +5,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from jobs import AttemptSnapshot, JobSnapshot, monitor
+from jobs import AttemptSnapshot, JobSnapshot
 from tests.support.rows import make_job
 
 JOBS = "/ops/api/jobs/"
@@ -122,7 +122,25 @@ def test_a_query_past_the_time_limit_is_a_503(viewer, configure, monkeypatch):
             )
 
     configure(QUERY_TIME_LIMIT=timedelta(milliseconds=50))
-    monkeypatch.setattr(monitor, "list_jobs", list_slowly)
+    monkeypatch.setattr("jobs.api.views.list_page", list_slowly)
     reply = viewer.get(JOBS)
     assert reply.status_code == 503
     assert "longer than 0.05 s" in reply.json()["detail"]
+
+
+def test_timings_in_all_and_per_value_and_the_slowest_jobs(viewer):
+    ids = [make_job("succeeded", run_ms=ms, tags={"tenant": str(ms)}) for ms in (30, 10, 20)]
+    reply = viewer.get("/ops/api/timings/?by=tag.tenant&limit=1&max_run_ms=0.02s").json()
+    assert reply["total"]["run"] == {"p50": 10, "p95": 20, "p99": 20, "max": 20}
+    rows = reply["results"] + viewer.get(reply["next"]).json()["results"]
+    assert [(row["value"], row["worker_ms"]) for row in rows] == [("20", 20), ("10", 10)]
+    assert viewer.get("/ops/api/timings/?queue=none").json()["total"]["wait"]["p50"] is None
+    for name in ("by", "sort"):
+        assert [*viewer.get(f"/ops/api/timings/?{name}=x").json()["parameters"]] == [name]
+    reply = viewer.get("/ops/api/jobs/?first=slowest&limit=2").json()
+    rows = reply["results"] + viewer.get(reply["next"]).json()["results"]
+    assert [(row["id"], row["run_ms"]) for row in rows] == [
+        (ids[0], 30),
+        (ids[2], 20),
+        (ids[1], 10),
+    ]

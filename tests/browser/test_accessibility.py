@@ -40,6 +40,7 @@ def test_every_page_passes_axe_in_both_themes_and_fits_a_phone(open_page, config
     ]
     paths += ["jobs/breakdown/?by=tag.tenant&sort=failure_rate&not.label=Billing&not.has=order"]
     paths += ["jobs/filter/?enqueued_since=1/2/26", "../sign-in/", f"jobs/{odd}/edit/"]
+    paths += ["timings/?period=7d", "timings/compare/?old=v41&new=v42"]
     page, axe, faults = open_page("/ops/audit/"), Axe(), []
     for path in paths:
         page.goto(f"/ops/{path}")

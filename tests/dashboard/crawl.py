@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from jobs import JobQuery, monitor, operations
 from jobs.models import Attempt
+from jobs.models import Release
 from tests.dashboard.test_console import make_worker
 from tests.support.rows import make_job
 
@@ -51,6 +52,8 @@ def populate(name=str):
         then = now - timedelta(hours=hours_ago, minutes=1)
         finished = {"finished_at": then} if state not in ("scheduled", "running") else {}
         columns = {"enqueued_at": then, "wire_name": name("report"), **finished, **columns}
+        if state in ("succeeded", "dead_lettered"):
+            columns |= {"run_ms": 40 * count, "release": name("older" if hours_ago else "newer")}
         for _ in range(count):
             tags = {"tenant": name(next(tenants)), name("region"): name(queue)}
             make_job(state, queue=name(queue), labels=map(name, labels), tags=tags, **columns)
@@ -73,6 +76,8 @@ def populate(name=str):
     add("running", 1, parent_id=monitor.list_jobs(limit=1)[0].id)
     Attempt.objects.filter(outcome=None).update(progress_done=40, progress_total=90)
     add("succeeded", 1, queue="celery", engine="celery")
+    for release, hours_ago in (("older", 60), ("newer", 2)):
+        Release.objects.create(name=name(release), started_at=now - timedelta(hours=hours_ago))
     make_worker([name("mail")], expires_in=3600)
     operations.pause_queue(name("bulk"), actor=name("ann"), reason=name("maintenance"))
     declined, *_, rarest = monitor.list_failures()

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from backwave_dash.sample.seeding import seed_jobs
 from jobs import monitor, operations
-from jobs.dashboard.views import audit
+from jobs.dashboard.views import audit, job_list
 from jobs.models import Job, Worker
 from tests.dashboard.pages import HTMX
 from tests.monitor.test_reading import ENDLESS
@@ -116,13 +116,14 @@ def test_the_audit_page_filters_pages_and_outlives_jobs_and_users(operator, make
     ("read", "path", "stopped", "working"),
     [
         ("get_sidebar", "jobs/facets/", "Counting took", "Backwave"),
-        ("list_jobs", "jobs/", "Listing these jobs took", "More filters"),
+        ("list_page", "jobs/", "Listing these jobs took", "More filters"),
         ("get_histogram", "jobs/histogram/", "The histogram took", "Back to the list"),
         ("get_histogram", "", "The chart took", "dead-lettered 1"),
         ("get_breakdown_page", "jobs/breakdown/", "Counting these values took", "More filters"),
         ("get_breakdown_page", "", "The breakdown took", "TimeoutError"),
         ("get_suspects", "dead-letters/", "Looking for suspects took", "TimeoutError"),
         ("count_jobs", "dead-letters/", "Grouping the dead letters took", "stands out"),
+        ("get_timings", "timings/", "Finding the percentiles took", "Timings by"),
         ("list_workers", "queues/", "Reading the workers took", "Oldest wait"),
     ],
 )
@@ -135,7 +136,7 @@ def test_a_slow_panel_says_so_and_the_rest_works(
 
     make_job("dead_lettered", tags={"tenant": "42"})
     configure(QUERY_TIME_LIMIT=0.6)
-    monkeypatch.setattr(monitor, read, endless)
+    monkeypatch.setattr(job_list if read == "list_page" else monitor, read, endless)
     page = viewer.get(f"/ops/{path}")
     assert f"{stopped} too long" in page.text()
     assert working in page.text()

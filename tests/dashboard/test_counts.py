@@ -16,9 +16,9 @@ from jobs.dashboard.views import job_list
 from tests.dashboard.crawl import crawl, parameters_of, populate, route_of
 from tests.dashboard.pages import HTMX, text_of
 
-# Not a job's id, a share or a length of time.
+# Not a job's id, a percentile's name, a share or a length of time.
 COUNT = re.compile(
-    r"(?<![#\d.,:+-])\d[\d,]*(?![\d.,:%-]| ?(ms|s|min|h|d|y|minutes?|hours?|days?)\b)"
+    r"(?<![#\d.,:+p-])\d[\d,]*(?![\d.,:%-]| ?(ms|s|min|h|d|y|minutes?|hours?|days?)\b)"
 )
 JOB_LISTS = ("jobs", "selected-jobs")
 
@@ -110,7 +110,7 @@ def test_every_count_leads_to_that_many_rows(admin, starts):
     checker = CountChecker(admin)
     assert list(checker.find_wrong(starts)) == []
     with_counts = {"overview", "facets", "histogram", "dead-letters", "queues", "audit", "bulk"}
-    assert with_counts | {"breakdown", "failure"} <= set(checker.checked)
+    assert with_counts | {"breakdown", "failure", "timings", "comparison"} <= set(checker.checked)
 
 
 def test_a_wrong_count_is_found(admin, starts, monkeypatch):

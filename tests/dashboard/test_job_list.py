@@ -117,7 +117,7 @@ def test_an_empty_result_offers_what_was_meant(viewer, page, query, offer):
 
 def test_an_empty_period_is_pointed_out(viewer):
     page = viewer.get("/ops/jobs/?finished_since=2026-03-04&finished_until=2026-03-04")
-    assert "The period is empty" in page.text("#no-jobs")
+    assert "A range is empty" in page.text("#no-jobs")
 
 
 def test_the_sidebar_says_that_it_is_cut_and_its_search_finds_the_rest(viewer):

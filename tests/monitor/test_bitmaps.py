@@ -9,11 +9,12 @@ from hypothesis import strategies as st
 from pyroaring import BitMap64
 
 from jobs.index import slices
+from jobs.index.durations import Durations
 from jobs.index.intersections import Intersector
 
 pytestmark = pytest.mark.database_independent
 
-seconds = st.integers(1_700_000_000, 1_700_000_070) | st.integers(-(2**35), 2**37)
+seconds = st.integers(1_700_000_000, 1_700_000_070) | st.integers(0, 2**39 - 1)
 some_ids = st.sets(st.integers(0, 40)).map(BitMap64)
 
 
@@ -24,7 +25,7 @@ some_ids = st.sets(st.integers(0, 40)).map(BitMap64)
     sets=st.lists(some_ids, max_size=3),
 )
 def test_slices_split_jobs_and_find_their_ends(times, cuts, among, sets):
-    sliced = slices.slice_times(range(len(times)), times)
+    sliced = slices.slice_numbers(range(len(times)), times)
     timed = {id: time for id, time in enumerate(times) if time is not None and id in among}
     parts = slices.split(sliced, cuts, among)
     placed = sorted((id, number) for number, part in enumerate(parts) for id in part)
@@ -47,3 +48,29 @@ def test_a_sieve_gives_what_an_intersection_does(first, size):
         assert intersector.count(other, len(other)) == len(ids & other)
     counts = intersector.count_each(values, {value: int(value) for value in values})
     assert counts == {value: len(ids & other) for value, other in values.items() if ids & other}
+
+
+@pytest.mark.parametrize("spread", [0, 0.3, 1, 4])
+@pytest.mark.parametrize("seed", range(3))
+def test_durations_give_what_sorting_and_adding_do(seed, spread):
+    rng = random.Random(seed)
+    every = {id: min(int(rng.lognormvariate(3, spread)), 2**39 - 1) for id in range(0, 90_000, 30)}
+    sliced = slices.slice_numbers(list(every), list(every.values()))
+    durations = Durations(slices.with_number(sliced), slices.bits_of(sliced))
+    names = rng.choices(range(200), [1 / rank for rank in range(1, 201)], k=len(every))
+    groups = {str(name): BitMap64() for name in names}
+    for id, name in zip(every, names, strict=True):
+        groups[str(name)].add(id)
+    totals = {name: sum(every[id] for id in ids) for name, ids in groups.items()}
+    assert durations.total() == sum(every.values())
+    for name, ids in groups.items():
+        ordered = sorted(every[id] for id in ids)
+        ranks = [len(ids), 1, *rng.choices(range(1, len(ids) + 1), k=3)]
+        assert durations.at_ranks(ids, len(ids), ranks) == [ordered[rank - 1] for rank in ranks]
+        assert durations.total(ids) == totals[name]
+    sizes = {name: len(ids) for name, ids in groups.items()}
+    for limit in (1, 5, 20):
+        found = durations.largest_totals(sizes, groups.get, limit)
+        last = sorted(totals.values())[-limit]
+        assert totals.items() >= found.items() >= {(n, t) for n, t in totals.items() if t >= last}
+        assert spread > 1 or len(found) < len(groups) / 2

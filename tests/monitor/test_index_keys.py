@@ -116,3 +116,16 @@ def test_the_sidebar_and_suggestions_take_the_first_of_many_keys(django_assert_m
     assert keys == [TagFacet("key-29", 1), TagFacet("key-299", 2), TagFacet("key-290", 1)]
     with plain_sql():
         assert answers() == (sidebar, keys)
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_process_loads_only_what_it_reads_and_the_rest_as_of_its_snapshot():
+    make_job(tags={"tenant": "42"})
+    fold()
+    with (reader := Reader()).reading():
+        assert monitor.count_jobs() == 1
+        assert monitor.get_tag_facet("nobody's") == []
+        assert set(reader.versions[0].groups) == {("state", "")}
+        make_job(tags={"tenant": "42"})
+        fold()
+        assert [facet.count for facet in monitor.get_tag_facet("tenant")] == [2]

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from jobs import JobQuery, JobState, JobTag, JobTagPredicate, monitor
 from jobs.models import Job, Tag
-from jobs.monitor.triage.significance import Stratum, strength
+from jobs.monitor.significance import Stratum, strength
 from tests.sample.support import reseed
 
 pytestmark = pytest.mark.django_db
@@ -140,13 +140,13 @@ def exact_p_value(strata):
     chances = {0: Fraction(1)}
     for s in strata:
         combined = {}
-        for tagged in range(min(s.dead, s.tagged) + 1):
-            ways = math.comb(s.tagged, tagged) * math.comb(s.jobs - s.tagged, s.dead - tagged)
+        for tagged in range(min(s.cases, s.tagged) + 1):
+            ways = math.comb(s.tagged, tagged) * math.comb(s.jobs - s.tagged, s.cases - tagged)
             for before, chance in chances.items():
-                step = chance * Fraction(ways, math.comb(s.jobs, s.dead))
+                step = chance * Fraction(ways, math.comb(s.jobs, s.cases))
                 combined[before + tagged] = combined.get(before + tagged, 0) + step
         chances = combined
-    seen = sum(s.dead_tagged for s in strata)
+    seen = sum(s.cases_tagged for s in strata)
     return sum(chance for tagged, chance in chances.items() if tagged >= seen)
 
 

@@ -12,8 +12,10 @@ from django.test import override_settings
 
 from jobs import JobQuery, monitor, operations
 from jobs.store.backfill_failures import backfill_batch
+from jobs.store.backfill_timings import backfill_timings
 from jobs.testing import drain
 from tests.releases import interface, stored
+from tests.timings import model as timings
 
 RECORDS = sorted(Path(__file__).parent.glob("*[0-9].json"))
 
@@ -69,6 +71,9 @@ def test_what_a_release_stored_opens_whole_and_its_work_goes_on(release):
     assert as_then(stored.read(), release["reading"]) == release["reading"]
     with override_settings(BACKWAVE={}):  # Without any encryption key.
         assert [backfill_batch(), backfill_batch()] == [True, False]
+        backfill_timings()
+    assert monitor.get_timings().jobs > 0
+    timings.check_timings(timings.stored_jobs(), JobQuery(), monitor.get_time_span("enqueued"))
     [failure] = monitor.list_failures()
     assert (failure.error_type, failure.dead_letters) == ("TimeoutError", 2)
     assert as_then(stored.read(), release["reading"]) == release["reading"]

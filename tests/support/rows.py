@@ -42,6 +42,9 @@ def make_job(
         "_output": encode_output(output),
     }
     columns = defaults | columns
+    if columns.get("run_ms") is not None:
+        columns = {"wait_ms": 0, "worker_ms": columns["run_ms"]} | columns
+    columns.setdefault("timed_attempts", columns["attempts"] or None)
     if columns["error_type"] and "fingerprint" not in columns:
         origin = location and Origin(location, location)
         cause = Cause(columns["wire_name"], columns["error_type"], origin)
@@ -55,6 +58,7 @@ def make_job(
             job=job,
             number=job.attempts,
             worker="host:1",
+            release=job.release,
             due_at=job.due_at,
             started_at=now - timedelta(seconds=1),
             finished_at=job.finished_at,

@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from django.utils import timezone
 
 from jobs.dashboard import formatting
+from jobs.dashboard.components.release_marks import ReleaseMarks
 from jobs.dashboard.links import Link
 from jobs.monitor.snapshots import Bucket
 from jobs.query import JobState
@@ -73,6 +74,7 @@ class Chart:
     ticks: list[tuple[str, str]]
     legend: list[LegendEntry]
     caption: str
+    releases: ReleaseMarks | None = None
 
 
 def bucket_edges(first: datetime, last: datetime) -> list[datetime]:
@@ -125,7 +127,7 @@ def draw(columns: Sequence[Column], legend: list[LegendEntry], what: str, height
         height=height,
         bars=bars,
         y_labels=[(0, _abbreviate(top)), (height // 2, _abbreviate(top // 2)), (height, "0")],
-        ticks=_ticks(columns, step),
+        ticks=time_ticks([column.since for column in columns], step),
         legend=legend,
         caption=f"{what} per {length}, {timezone.get_current_timezone_name()}",
     )
@@ -152,17 +154,17 @@ def _segments(column: Column, scale: float, height: int) -> list[tuple[str, str,
     return segments
 
 
-def _ticks(buckets: Sequence[Column], step: timedelta) -> list[tuple[str, str]]:
+def time_ticks(starts: Sequence[datetime], step: timedelta) -> list[tuple[str, str]]:
     """About six labels, on times that are round."""
-    wanted = step * len(buckets) / 7
+    wanted = step * len(starts) / 7
     every = next(
         (s for s in _BUCKET_WIDTHS if s >= wanted and not s % step), step * math.ceil(wanted / step)
     )
-    origin = _A_MONDAY - (formatting.local_time(buckets[-1].since).utcoffset() or timedelta(0))
+    origin = _A_MONDAY - (formatting.local_time(starts[-1]).utcoffset() or timedelta(0))
     ticks = []
-    for index, bucket in enumerate(buckets):
-        x, moment = 100 * index / len(buckets), formatting.local_time(bucket.since)
-        if (bucket.since - origin) % every or x > 94:
+    for index, start in enumerate(starts):
+        x, moment = 100 * index / len(starts), formatting.local_time(start)
+        if (start - origin) % every or x > 94:
             continue
         if every >= timedelta(days=91):
             text = f"{moment:%b %Y}"

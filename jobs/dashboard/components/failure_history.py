@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from jobs.dashboard.components import charts
 from jobs.dashboard.components.periods import Period
+from jobs.dashboard.components.release_marks import release_marks
 from jobs.dashboard.formatting import count_with_noun
 from jobs.dashboard.links import Link
 from jobs.monitor.triage.history import FailureHistory, FailurePeriod, read_history
@@ -28,7 +29,8 @@ class RecentFailures:
             charts.LegendEntry("retrying", f"{others:,} did not", None),
             charts.LegendEntry("", f"in {count_with_noun(self.history.jobs, 'job')}", self.link),
         ]
-        return charts.draw(list(map(self._column, periods)), legend, "failed attempts", height)
+        chart = charts.draw(list(map(self._column, periods)), legend, "failed attempts", height)
+        return replace(chart, releases=release_marks([periods[0].since, periods[-1].until]))
 
     def _column(self, period: FailurePeriod) -> charts.Column:
         dead, attempts = period.dead_lettered, count_with_noun(period.attempts, "failed attempt")

@@ -8,7 +8,8 @@ from django.utils import timezone
 
 from jobs.dashboard import formatting
 from jobs.dashboard.links import Link
-from jobs.fields import FILTERS, TIME_FILTERS
+from jobs.durations import parse_milliseconds
+from jobs.fields import DURATION_FILTERS, FILTERS, TIME_FILTERS
 from jobs.filters.filterset import NOT, TAG_PREFIX, Pair, opposite
 from jobs.filters.times import parse_time, relative_part
 from jobs.monitor.snapshots import TimeField
@@ -17,11 +18,13 @@ from jobs.query import FINISHED_STATES
 PRESETS = {"15 min": "-15m", "1 h": "-1h", "24 h": "-24h", "7 d": "-7d", "30 d": "-30d"}
 
 PAGE_OPTIONS = {
-    "jobs": (),
+    "jobs": ("first",),
     "dead-letters": ("period", "show"),
     "failure": ("period", "fingerprint"),
     "overview": ("period", "by", "sort"),
     "breakdown": ("by", "search", "sort", "min_jobs"),
+    "timings": ("period", "measure", "by", "sort"),
+    "comparison": ("period", "old", "new", "by"),
 }
 """The pages that the form can return to, with their parameters that are not filters."""
 
@@ -64,7 +67,9 @@ def describe_parameter(pair: Pair) -> tuple[str, str | None, str]:
         return "keyed any", value, "any"
     if name.startswith(TAG_PREFIX):
         return "keyed", name.removeprefix(TAG_PREFIX), value
-    if name in TIME_FILTERS and (length := relative_part(value)):
+    if name in DURATION_FILTERS:
+        value = formatting.exact_milliseconds(parse_milliseconds(value))
+    elif name in TIME_FILTERS and (length := relative_part(value)):
         value = f"{length} ago"
     elif name in TIME_FILTERS:
         value = formatting.exact_time(parse_time(value, timezone.now()))
@@ -77,9 +82,7 @@ def time_field(link: Link, page: str = "jobs") -> TimeField | Literal["failed"]:
     for field in fields:
         if link.get(f"{field}_since") or link.get(f"{field}_until"):
             return field
-    is_finished = (
-        page in ("dead-letters", "failure", "overview") or link.get("state") in FINISHED_STATES
-    )
+    is_finished = page not in ("jobs", "breakdown") or link.get("state") in FINISHED_STATES
     return "finished" if is_finished else "enqueued"
 
 
@@ -88,7 +91,8 @@ def filter_bar(link: Link, page: str, submitted: Mapping[str, str] | None = None
     values = dict(link.pairs) if submitted is None else submitted
     field = time_field(link, page)
     fixed = _FIXED_FILTERS.get(page, ())
-    inputs = {n: f.field for n, f in FILTERS.items() if n not in (*fixed, *TIME_FILTERS)}
+    ranges = (*DURATION_FILTERS, *TIME_FILTERS)
+    inputs = {n: f.field for n, f in FILTERS.items() if n not in (*fixed, *ranges)}
     choices = [(n, list(f.choices), values.get(n)) for n, f in inputs.items() if f.choices]
     names = [(n, values.get(n, "")) for n, f in inputs.items() if not f.choices]
     return {
@@ -99,9 +103,9 @@ def filter_bar(link: Link, page: str, submitted: Mapping[str, str] | None = None
         "open": submitted is not None,
         "choices": choices,
         "names": names,
-        # The form has two columns, so an odd input out takes a whole row.
+        # The two ends of each range stand side by side, so an odd input out takes two places.
         "widen_last": (len(choices) + len(names)) % 2,
-        "times": [(name, values.get(name, "")) for name in TIME_FILTERS],
+        "ranges": [(name, values.get(name, "")) for name in ranges],
         "time_field": field,
         "presets": {"any time": "", **PRESETS},
         "zone": timezone.get_current_timezone_name(),

@@ -59,6 +59,9 @@ def job_rows(
             "badge": markup.badge(status_of(job, now, stalls)),
             "queue_url": filter_url("queue", job.queue),
             "attempts": SafeString(_attempts(job)),
+            "run_time": SafeString(
+                "" if job.run_ms is None else formatting.milliseconds(job.run_ms)
+            ),
             "time": markup.time(moment, formatting.relative_time(moment, now), zone),
             "progress": markup.progress(*job.progress)
             if job.progress and job.state is not JobState.SUCCEEDED

@@ -61,7 +61,7 @@ def keep_ticks(request: HttpRequest) -> HttpResponse:
     """Turn to another page of the list without JavaScript."""
     filters = read_filter(request.GET)
     ticks.remember(request)
-    return HttpResponseRedirect(str(Link.of_filter("jobs", filters).set(before=filters.before_id)))
+    return HttpResponseRedirect(str(Link.of_list(filters).set(before=request.GET.get("before"))))
 
 
 @action

@@ -21,6 +21,7 @@ ROWS_PER_CHUNK = 1000
 COLUMNS = (
     *("id", "wire_name", "queue", "state", "attempts", "error_type"),
     *("enqueued_at", "due_at", "finished_at", "labels", "tags", "fingerprint"),
+    *("run_ms", "wait_ms", "worker_ms", "release"),
 )
 
 # Where a spreadsheet could see a formula begin: at the start of a cell, or after anything that
@@ -73,6 +74,10 @@ def _row(job: JobSnapshot) -> list[object]:
         _as_json(labels),
         _as_json(keyed),
         job.fingerprint,
+        job.run_ms,
+        job.wait_ms,
+        job.worker_ms,
+        _as_text(job.release or ""),
     ]
 
 

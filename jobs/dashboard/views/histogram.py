@@ -1,5 +1,6 @@
 """The matching jobs over time."""
 
+from dataclasses import replace
 from datetime import datetime
 
 from django.http import HttpRequest, HttpResponse
@@ -9,6 +10,7 @@ from jobs.dashboard.access import page, read_filter
 from jobs.dashboard.components import charts
 from jobs.dashboard.components.failure_history import RecentFailures
 from jobs.dashboard.components.filter_bar import time_field
+from jobs.dashboard.components.release_marks import release_marks
 from jobs.dashboard.layout import panel, render_fragment
 from jobs.dashboard.links import Link
 from jobs.monitor.snapshots import TimeField
@@ -19,7 +21,7 @@ from jobs.query import JobQuery
 @page
 def histogram(request: HttpRequest) -> HttpResponse:
     filters = read_filter(request.GET)
-    link, query = Link.of_filter("jobs", filters), filters.query
+    link, query = Link.of_list(filters), filters.query
     field = time_field(link)
 
     def load() -> dict[str, charts.Chart | None]:
@@ -63,4 +65,5 @@ def draw(
         # A bar at either end counts only the jobs inside the filter's range; so must its link.
         return link.during(field, max(since, asked[0] or since), min(until, asked[1] or until))
 
-    return charts.by_state(monitor.get_histogram(field, edges, query), during, field, height)
+    chart = charts.by_state(monitor.get_histogram(field, edges, query), during, field, height)
+    return replace(chart, releases=release_marks(edges))

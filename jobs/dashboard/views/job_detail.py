@@ -60,6 +60,9 @@ def job_detail(request: HttpRequest, id: int) -> HttpResponse:
     context = panel(lambda: _load(request, id)) or {}
     if context.get("sensitive"):
         operations.record_sensitive_view(id, actor=request.user)
+    if (job := context.get("job")) and job.run_ms is not None:
+        # Apart, so that the job still shows if this takes too long.
+        context["among_its_type"] = panel(lambda: _among_its_type(job))
     return render(request, "job_detail", {"section": "jobs", "id": id, "live": True, **context})
 
 
@@ -78,6 +81,7 @@ def _load(request: HttpRequest, id: int) -> dict[str, Any]:
         "unfinished": job.state not in FINISHED_STATES,
         "type_link": jobs.set(wire_name=job.wire_name),
         "queue_link": jobs.set(queue=job.queue),
+        "release_link": jobs.set(release=job.release),
         "error_link": jobs.set(error_type=job.error_type),
         "external_ids": monitor.list_external_ids(id) if job.engine != Engine.BACKWAVE else [],
         "pills": FilterPills(jobs).render(job.tags),
@@ -103,6 +107,17 @@ def _load(request: HttpRequest, id: int) -> dict[str, Any]:
         "entries": audit.audit_rows(monitor.list_audit(job_id=id, limit=10))
         if has_permission(request, "view_audit")
         else [],
+    }
+
+
+def _among_its_type(job: JobSnapshot) -> dict[str, Any]:
+    query = JobQuery(wire_name=job.wire_name)
+    as_slow = replace(query, min_run_ms=job.run_ms)
+    return {
+        "timings": monitor.get_timings(query),
+        "timings_link": Link.of_query("timings", query),
+        "as_slow": monitor.count_jobs(as_slow),
+        "as_slow_link": Link.of_query("jobs", as_slow).slowest_first(),
     }
 
 

@@ -4,7 +4,6 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 
-from jobs import monitor
 from jobs.dashboard import ticks
 from jobs.dashboard.access import has_permission, page, read_filter
 from jobs.dashboard.components.bulk_buttons import buttons_for_matching, buttons_for_selected
@@ -13,6 +12,7 @@ from jobs.dashboard.components.hints import exclusion_hints, hints
 from jobs.dashboard.components.rows import job_rows
 from jobs.dashboard.layout import banners, panel, panels, render
 from jobs.dashboard.links import Link
+from jobs.filters.paging import list_page
 from jobs.query import JobState
 
 PAGE_SIZE = 50
@@ -21,14 +21,13 @@ PAGE_SIZE = 50
 @page
 def job_list(request: HttpRequest) -> HttpResponse:
     filters = read_filter(request.GET)
-    link, query, before = Link.of_filter("jobs", filters), filters.query, filters.before_id
+    link, query, before = Link.of_list(filters), filters.query, filters.before
     loaded = panels(
-        jobs=lambda: monitor.list_jobs(query, limit=PAGE_SIZE + 1, before=before),
+        page=lambda: list_page(filters, PAGE_SIZE),
         banners=banners,
         exclusion_hints=lambda: exclusion_hints(link, query),
     )
-    found = loaded["jobs"]
-    jobs = (found or [])[:PAGE_SIZE]
+    jobs, older = loaded["page"] or ([], None)
     selected_buttons = buttons_for_selected(request)
     rows = job_rows(
         jobs,
@@ -39,15 +38,18 @@ def job_list(request: HttpRequest) -> HttpResponse:
     remembered = ticks.remembered(request, link, jobs)
     for job, row in zip(jobs, rows, strict=True):
         row["tick"] = remembered.on_page.get(job.id)
-    older = jobs[-1].id if found and len(found) > PAGE_SIZE else None
     keep = link.at("keep-ticks")
     context: dict[str, Any] = {
         "section": "jobs",
         "live": True,
         "link": link,
         "bar": filter_bar(link, "jobs"),
-        "timed_out": found is None,
+        "timed_out": loaded["page"] is None,
         "rows": rows,
+        "is_filtered": not query.is_empty,
+        "slowest": filters.slowest,
+        "orders": (link.set(first=None), link.slowest_first()),
+        "timings_link": link.at("timings").set(first=None),
         "paged": before is not None,
         "older": older and link.set(before=older),
         "remembered": remembered,
@@ -55,13 +57,13 @@ def job_list(request: HttpRequest) -> HttpResponse:
         "facets_link": link.at("facets"),
         "histogram_link": link.at("histogram"),
         "export_link": link.at("export"),
-        "triage_link": link.at("dead-letters").set(state=None),
+        "triage_link": link.at("dead-letters").set(state=None, first=None),
         "shows_dead_letters": query.state is JobState.DEAD_LETTERED,
         "matching_buttons": buttons_for_matching(request, link, query) if jobs else [],
         "selected_buttons": selected_buttons,
         "banners": loaded["banners"],
         "exclusion_hints": loaded["exclusion_hints"],
     }
-    if found == [] and before is None:
+    if loaded["page"] and not jobs and before is None:
         context["hints"] = panel(lambda: hints(link, query))
     return render(request, "job_list", context)

@@ -62,7 +62,7 @@ def _item(link: Link, name: str, facet: TagFacet, place: str = "facet") -> Facet
 @page
 def facets(request: HttpRequest) -> HttpResponse:
     filters = read_filter(request.GET)
-    link, query = Link.of_filter("jobs", filters), filters.query
+    link, query = Link.of_list(filters), filters.query
     sidebar = panel(lambda: monitor.get_sidebar(query, top=TOP))
     context: dict[str, Any] = {"section": "jobs", "link": link, "chips": chips(link)}
     if sidebar:

@@ -7,6 +7,7 @@ from tqdm import tqdm
 
 from jobs import monitor, operations
 from jobs.filters.near_misses import near_misses, unmatched_exclusions
+from jobs.filters.paging import list_page
 from jobs.lifecycle import Action
 from jobs.management import job_output
 from jobs.management.filter_options import as_option, describe_query, read_filters
@@ -14,6 +15,8 @@ from jobs.management.job_parsers import add_subcommands
 from jobs.management.operator_command import OperatorCommand, Options, actor
 from jobs.management.terminal import counted, printable, quote_if_needed, table
 from jobs.monitor.audit import get_bulk_entry
+from jobs.monitor.selection.querysets import checked_facet_key
+from jobs.monitor.timings.percentiles import TimingsPage, count_awaiting_timings, get_timings_page
 from jobs.operations import preparing
 from jobs.operations.actions import result_of
 from jobs.operations.targets import checked_spread, checked_target
@@ -28,14 +31,19 @@ _VERBS = {
 
 
 class Command(OperatorCommand):
-    help = "List, count and show jobs; requeue, cancel or run them now; pause and resume queues."
+    help = "List, count, time and show jobs; requeue, cancel or run them; pause and resume queues."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_subcommands(parser)
 
     def run_command(self, options: Options) -> None:
         subcommand = options["subcommand"]
-        reads = {"list": self.list_jobs, "facet": self.facet, "show": self.show}
+        reads = {
+            "list": self.list_jobs,
+            "facet": self.facet,
+            "timings": self.timings,
+            "show": self.show,
+        }
         if subcommand in reads:
             reads[subcommand](options)
         elif subcommand in ("pause", "resume"):
@@ -45,13 +53,10 @@ class Command(OperatorCommand):
 
     def list_jobs(self, options: Options) -> None:
         filters = read_filters(options)
-        jobs = monitor.list_jobs(filters.query, limit=options["limit"], before=filters.before_id)
-        full = len(jobs) == options["limit"]
-        more = full and monitor.list_jobs(filters.query, limit=1, before=jobs[-1].id)
-        before = jobs[-1].id if more else None
+        jobs, before = list_page(filters, options["limit"])
         data = {"results": [job_output.job_data(job) for job in jobs], "next": before}
         self.write_result(options, data, job_output.jobs_text(jobs))
-        if more:
+        if before:
             self.write_hint(options, f"There are more. For the next page, add --before {before}.")
         elif not jobs:
             for _, other in near_misses(filters.query):
@@ -75,6 +80,22 @@ class Command(OperatorCommand):
         )
         if len(shown) < len(facets):
             self.write_hint(options, "There are more values. Leave out --limit to see them all.")
+
+    def timings(self, options: Options) -> None:
+        query, page = read_filters(options).query, TimingsPage([], 0)
+        group = (options["field"], "") if options["field"] else None
+        if options["key"] is not None or options["labels"]:
+            group = "tag", checked_facet_key(options["key"] or "")
+        with monitor.snapshot():
+            total = monitor.get_timings(query)
+            if group:
+                page = get_timings_page(group, query, order=options["sort"], limit=options["limit"])
+        data = {"total": asdict(total), "results": list(map(asdict, page.rows))}
+        self.write_result(options, data, job_output.timings_text(total, page.rows))
+        if len(page.rows) < page.total:
+            self.write_hint(options, f"These are {len(page.rows)} of {page.total:,} values.")
+        if count_awaiting_timings(1):
+            self.write_hint(options, "Some older jobs are left out until a worker has timed them.")
 
     def show(self, options: Options) -> None:
         if not (job := monitor.get_job(options["id"])):

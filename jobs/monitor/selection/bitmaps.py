@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
 from functools import partial, reduce
-from operator import and_, sub
+from operator import and_, or_, sub
 from typing import Any
 
 from django.db.models import Q
@@ -11,26 +11,30 @@ from django.utils.functional import cached_property
 from pyroaring import BitMap64
 
 from jobs.db import reading, sql
-from jobs.fields import FACETS, FAILURE_COLUMNS, Filter
+from jobs.fields import FACETS, FAILURE_COLUMNS, Filter, Kind
+from jobs.index.durations import Durations
 from jobs.index.intersections import Intersector, count_each
 from jobs.index.memos import Memo
 from jobs.index.reader import IndexReader
-from jobs.index.terms import MANY_VALUES, Group, Values
+from jobs.index.terms import EMPTY, MANY_VALUES, Group, Values
 from jobs.models import Job, Tag
-from jobs.monitor.selection import failed_attempts, protocol
+from jobs.monitor.selection import bitmap_timings, failed_attempts, protocol
 from jobs.monitor.selection.bitmap_groups import BitmapFailureCounts, BitmapTypeCounts
 from jobs.monitor.selection.plain import SqlSelection
 from jobs.monitor.selection.protocol import (
+    ALL,
     FailedAttempts,
     FailureCounts,
     FailureKey,
     Period,
+    Place,
+    TimedGroups,
     TypeCounts,
     holding,
     ranked,
 )
-from jobs.monitor.selection.querysets import condition, with_prefix
-from jobs.monitor.snapshots import TagFacet, TimeField
+from jobs.monitor.selection.querysets import SlowQuery, condition, with_prefix, with_timings
+from jobs.monitor.snapshots import Grouping, Measure, TagFacet, TimeField
 from jobs.query import Counts, JobPhase, JobQuery, Span
 from jobs.tags import JobTag, JobTagPredicate
 
@@ -49,11 +53,24 @@ class BitmapSelection:
         self.reader = reader
         self.identifiers: Collection[str] = reader.identifiers
         self._counted: dict[Group, Counts] = {}
+        self._durations: dict[str, Durations] = {}
 
     @cached_property
     def ids(self) -> BitMap64:
         ids = reduce(and_, sorted(self._conditions(), key=len) or [self.reader.all_jobs])
-        return reduce(sub, map(self._meeting, self.query.excluded_tags), ids)
+        ids = reduce(sub, map(self._meeting, self.query.excluded_tags), ids)
+        # These come last, since their cost grows with the jobs that they look at.
+        for each, ms in self.query.filters.items():
+            if each.field.kind is Kind.DURATION:
+                below, rest = self.reader.split(each.field.name, [ms + (each.lookup == "lte")], ids)
+                ids = rest if each.lookup == "gte" else below
+        if isinstance(self.query, SlowQuery):
+            slow = (
+                self.reader.split("run_ms", [ms], ids & self.reader.having("wire_name", name))[1]
+                for name, ms in self.query.slow_from
+            )
+            return reduce(or_, slow, EMPTY)
+        return ids
 
     @cached_property
     def intersector(self) -> Intersector:
@@ -78,13 +95,14 @@ class BitmapSelection:
         end = len(self.ids) if before is None else self.ids.range_cardinality(0, before)
         return sorted(self.ids[max(end - limit, 0) : end], reverse=True) if end else []
 
+    def slowest(self, limit: int, before: Place | None) -> list[int]:
+        return bitmap_timings.slowest(self.reader, self.ids, limit, before)
+
     def by_field(self, name: str) -> Counts:
         if not FACETS[name].indexed:
             return self._sql.by_field(name)
-        if self._is_of_attempts(name):
+        if name == "phase" or self._is_of_attempts(name):
             return count_each(self.ids, self._values(name))
-        if name == "phase":
-            return count_each(self.ids, {phase.value: self._in_phase(phase) for phase in JobPhase})
         return self._count_all(name)
 
     def by_key(self) -> Counts:
@@ -134,6 +152,26 @@ class BitmapSelection:
         periods = self.reader.periods(field, edges, self.ids)[1:-1]
         return [count_each(period, states) for period in periods]
 
+    def by_period_and_duration(
+        self, edges: Sequence[datetime], measure: Measure, cuts: Sequence[int]
+    ) -> list[list[int]]:
+        rows = self.reader.split(measure, cuts, self.ids)[1:]
+        periods = self.reader.periods("finished", edges, self.ids)[1:-1]
+        return [list(map(period.intersection_cardinality, rows)) for period in periods]
+
+    def timed(self, group: Grouping | None) -> TimedGroups:
+        dimension, key = group or ("", "")
+        if dimension == "tag" and key in self.identifiers:
+            return self._sql.timed(group)
+        jobs = self._with_timings
+        if not dimension:
+            values, sizes = {ALL: jobs.ids}, {ALL: len(jobs.ids)} if jobs.ids else {}
+        elif dimension == "tag":
+            values, sizes = self.reader.values("tag", key), jobs.by_value(key)
+        else:
+            values, sizes = jobs._values(dimension), jobs.by_field(dimension)
+        return bitmap_timings.BitmapTimedGroups(jobs._durations_of, sizes, values.__getitem__)
+
     def by_failure(self, fields: tuple[str, ...]) -> FailureCounts:
         memo = Memo() if self.query.attempt_filters else self.memo
         members = memo.get(("groups", fields), partial(self._group_by, fields))
@@ -157,8 +195,10 @@ class BitmapSelection:
         return BitmapTypeCounts(self.reader, self.ids, self.memo, wire_names)
 
     def _conditions(self) -> Iterator[BitMap64]:
-        """For each condition of the query, the jobs that meet it."""
-        given = self.query.job_filters
+        """For each condition of the query but those on durations, the jobs that meet it."""
+        given = {
+            f: v for f, v in self.query.job_filters.items() if f.field.kind is not Kind.DURATION
+        }
         if self.query.attempt_filters:
             # Outside a snapshot of its own, a newer attempt may belong to a job the index lacks.
             yield failed_attempts.jobs_that_failed(self.query) & self.reader.all_jobs
@@ -167,6 +207,16 @@ class BitmapSelection:
         if unindexed := [condition(each, given[each]) for each in given if not each.field.indexed]:
             yield BitMap64(list(Job.objects.filter(*unindexed).values_list("id", flat=True)))
 
+    @cached_property
+    def _with_timings(self) -> "BitmapSelection":
+        query = with_timings(self.query)
+        return self if query == self.query else BitmapSelection(query, self.reader)
+
+    def _durations_of(self, field: str) -> Durations:
+        if field not in self._durations:
+            self._durations[field] = self.reader.durations(field, self.ids)
+        return self._durations[field]
+
     def _is_of_attempts(self, name: str) -> bool:
         return name in FAILURE_COLUMNS and bool(self.query.attempt_filters)
 
@@ -174,6 +224,8 @@ class BitmapSelection:
         """The jobs under each value of a field. They include jobs outside the selection."""
         if self._is_of_attempts(name):
             return failed_attempts.jobs_by_value(self.query, name)
+        if name == "phase":
+            return {phase.value: self._in_phase(phase) for phase in JobPhase}
         return self.reader.values(name)
 
     def _group_by(self, fields: tuple[str, ...]) -> dict[FailureKey, BitMap64]:

@@ -29,7 +29,7 @@ def jobs_by_value(query: JobQuery, column: str) -> Values:
         f"GROUP BY {column}",
         parameters,
     )
-    return {value: sql.parse_ids(ids) for value, ids in rows}
+    return {value: sql.parse_ids(ids) for value, ids in rows if value is not None}
 
 
 def jobs_by_period(query: JobQuery, periods: Sequence[Period]) -> list[FailedAttempts]:

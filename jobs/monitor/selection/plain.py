@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from django.db.models import (
+    Case,
     Count,
     Exists,
     Func,
@@ -14,15 +15,28 @@ from django.db.models import (
     Max,
     Min,
     OuterRef,
+    Q,
     QuerySet,
+    When,
 )
+from django.db.models.functions import Coalesce
 
 from jobs.fields import FACETS
 from jobs.index.terms import MANY_VALUES
 from jobs.models import Job, Tag
 from jobs.monitor.selection import protocol
 from jobs.monitor.selection.plain_groups import SqlFailureCounts, SqlTypeCounts
-from jobs.monitor.selection.protocol import FailedAttempts, FailureCounts, Period, TypeCounts
+from jobs.monitor.selection.plain_timings import SqlTimedGroups
+from jobs.monitor.selection.protocol import (
+    ALL,
+    UNTIMED,
+    FailedAttempts,
+    FailureCounts,
+    Period,
+    Place,
+    TimedGroups,
+    TypeCounts,
+)
 from jobs.monitor.selection.querysets import (
     containing,
     failed_attempts,
@@ -32,9 +46,10 @@ from jobs.monitor.selection.querysets import (
     tags_matching,
     tags_within,
     with_prefix,
+    with_timings,
     with_values,
 )
-from jobs.monitor.snapshots import TagFacet, TimeField
+from jobs.monitor.snapshots import Grouping, Measure, TagFacet, TimeField
 from jobs.query import Counts, JobPhase, JobQuery, JobState, Span
 from jobs.tags import JobTag, JobTagPredicate
 
@@ -90,9 +105,15 @@ class SqlSelection:
         # A job may hold several values of one key.
         return list((ids.distinct() if driver and driver.value is None else ids)[:limit])
 
+    def slowest(self, limit: int, before: Place | None) -> list[int]:
+        jobs = matching(self.query).alias(ms=Coalesce("run_ms", UNTIMED))
+        if before:
+            jobs = jobs.filter(Q(ms__lt=before.run_ms) | Q(ms=before.run_ms, id__lt=before.id))
+        return list(jobs.order_by("-ms", "-id").values_list("id", flat=True)[:limit])
+
     def by_field(self, name: str) -> Counts:
         if self.query.attempt_filters and FACETS[name].of_failure:
-            values = failed_attempts(self.query).values_list(name)
+            values = failed_attempts(self.query).exclude(**{name: None}).values_list(name)
             return dict(values.annotate(Count("job", distinct=True)))
         jobs = matching(self.query)
         if name != "phase":
@@ -137,6 +158,30 @@ class SqlSelection:
             )
             for since, until in pairwise(edges)
         ]
+
+    def by_period_and_duration(
+        self, edges: Sequence[datetime], measure: Measure, cuts: Sequence[int]
+    ) -> list[list[int]]:
+        def last_reached(column: str, starts: Sequence[object]) -> Case:
+            reached = [When(Q(**{f"{column}__gte": s}), place) for place, s in enumerate(starts)]
+            return Case(*reversed(reached))
+
+        jobs = matching(self.query).filter(finished_at__gte=edges[0], finished_at__lt=edges[-1])
+        cells = jobs.filter(**{f"{measure}__gte": cuts[0]}).values_list(
+            last_reached("finished_at", edges), last_reached(measure, cuts)
+        )
+        counts = [[0] * len(cuts) for _ in edges[1:]]
+        for period, row, count in cells.annotate(Count("id")):
+            counts[period][row] = count
+        return counts
+
+    def timed(self, group: Grouping | None) -> TimedGroups:
+        jobs = SqlSelection(with_timings(self.query))
+        if group is None:
+            sizes = {ALL: count} if (count := jobs.count()) else {}
+        else:
+            sizes = jobs.by_value(group[1]) if group[0] == "tag" else jobs.by_field(group[0])
+        return SqlTimedGroups(jobs.query, group, sizes)
 
     def by_failure(self, fields: tuple[str, ...]) -> FailureCounts:
         return SqlFailureCounts(self.query, fields)

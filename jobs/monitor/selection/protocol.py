@@ -7,14 +7,14 @@ Jobs count under each value that would still select them as a filter. So in a qu
 ``attempt_filters``, a job's error types and fingerprints are those of the attempts that pass.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime
 from heapq import nsmallest
 from operator import neg
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from jobs.index.memos import Memo
-from jobs.monitor.snapshots import TagFacet, TimeField
+from jobs.monitor.snapshots import Grouping, Measure, TagFacet, TimeField
 from jobs.query import Counts, JobQuery, Span
 from jobs.tags import JobTag
 
@@ -30,6 +30,20 @@ ValueTest = Callable[[str, int], bool]
 
 # A key on at most this many stored jobs can be grouped in SQL for each keystroke or refresh.
 QUICK_TO_RANK = 20_000
+
+ALL = ""
+"""The only value of jobs that are grouped by nothing."""
+
+
+class Place(NamedTuple):
+    """A job's place among the slowest. Higher places come first."""
+
+    run_ms: int
+    """``UNTIMED`` for a job without a run time."""
+    id: int
+
+
+UNTIMED = -1
 
 
 class Selection(Protocol):
@@ -47,6 +61,9 @@ class Selection(Protocol):
 
     def newest(self, limit: int, before: int | None) -> list[int]:
         """The highest ids below ``before``, highest first."""
+
+    def slowest(self, limit: int, before: Place | None) -> list[int]:
+        """The ids at the highest places below ``before``, in any order."""
 
     def by_field(self, name: str) -> Counts:
         """Jobs per value of a faceted field."""
@@ -67,6 +84,14 @@ class Selection(Protocol):
 
     def by_period(self, field: TimeField, edges: Sequence[datetime]) -> list[Counts]:
         """Jobs per state, between each two edges."""
+
+    def by_period_and_duration(
+        self, edges: Sequence[datetime], measure: Measure, cuts: Sequence[int]
+    ) -> list[list[int]]:
+        """Jobs that finished between each two edges, from each of the sorted cuts to the next."""
+
+    def timed(self, group: Grouping | None) -> "TimedGroups":
+        """The jobs that have timings, per value of a faceted field or of a tag key."""
 
     def by_failure(self, fields: tuple[str, ...]) -> "FailureCounts":
         """The jobs grouped by these indexed fields."""
@@ -104,6 +129,22 @@ class TypeCounts(Protocol):
 
     def tagged(self, wire_name: str, tag: JobTag) -> int:
         """How many jobs of the type have the tag."""
+
+
+class TimedGroups(Protocol):
+    sizes: Counts
+    """Jobs per value. The methods take only these values."""
+
+    def worker_ms(self, values: Collection[str]) -> Counts:
+        """Per value. Unlike a count, it may be zero."""
+
+    def most_worker_ms(self, limit: int) -> Counts:
+        """The same, for values that include the first ``limit`` by worker time and code point."""
+
+    def at_ranks(
+        self, measure: Measure, ranks: Mapping[str, Sequence[int]]
+    ) -> dict[str, list[int]]:
+        """Per value, the durations at these ranks, from 1 for the shortest to its size."""
 
 
 def holding(counts: Counts, text: str) -> Counts:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import pairwise, starmap
 from typing import Any
@@ -15,6 +16,18 @@ from jobs.fields import Filter
 from jobs.models import Attempt, AuditedJob, Job, Tag
 from jobs.query import MAX_JOB_ID, JobPhase, JobQuery, JobState, check_aware
 from jobs.tags import JobTagPredicate, checked_key
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SlowQuery(JobQuery):
+    """A query that also has a least run time for each job type, and leaves other types out."""
+
+    slow_from: tuple[tuple[str, int], ...] = ()
+
+
+def with_timings(query: JobQuery) -> JobQuery:
+    """The query narrowed to jobs that have a run time, and so a wait and a worker time."""
+    return replace(query, min_run_ms=query.min_run_ms or 0)
 
 
 def checked_query(query: object) -> JobQuery:
@@ -50,6 +63,9 @@ def matching(query: JobQuery) -> QuerySet[Job]:
     jobs = Job.objects.filter(*starmap(condition, query.job_filters.items()))
     if query.attempt_filters:
         jobs = jobs.filter(id__in=_attempts_passing(query).values("job_id"))
+    if isinstance(query, SlowQuery):
+        slow = (Q(wire_name=name, run_ms__gte=ms) for name, ms in query.slow_from)
+        jobs = jobs.filter(Q(*slow, _connector=Q.OR))
     for predicate in query.tag_predicates:
         jobs = jobs.filter(id__in=tags_matching(predicate).values("job_id"))
     for predicate in query.excluded_tags:

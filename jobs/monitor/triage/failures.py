@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields, replace
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from django.db.models import BooleanField
@@ -16,12 +16,11 @@ from jobs.monitor.selection.protocol import ranked
 from jobs.monitor.selection.querysets import checked_limit
 from jobs.monitor.triage.dead_letters import dead_letters_of
 from jobs.monitor.triage.groups import TagCount, top_tags_of
-from jobs.query import Counts, JobQuery, JobState, checked_fingerprint
+from jobs.query import LONG_AGO, Counts, JobQuery, JobState, checked_fingerprint
 from jobs.states import FailureStatus
 
 BY_FINGERPRINT = ("fingerprint",)
 
-_LONG_AGO = datetime(1970, 1, 2, tzinfo=UTC)
 # Within a filter, the latest attempt is looked for among this many of the newest jobs.
 _RECENT_JOBS = 500
 
@@ -43,6 +42,9 @@ class Failure:
     resolved_at: datetime | None = None
     regressed_at: datetime | None = None
     """When an attempt that started after ``resolved_at`` first failed this way."""
+    first_release: str | None = None
+    regressed_release: str | None = None
+    """The releases that ran the attempts at ``first_at`` and at ``regressed_at``."""
 
 
 def list_failures(query: JobQuery | None = None, *, limit: int = 20) -> list[Failure]:
@@ -86,9 +88,13 @@ def get_failure(fingerprint: str) -> Failure | None:
 def find_latest_attempt(fingerprint: str, query: JobQuery) -> tuple[int, int] | None:
     """The job id and number of the last attempt that failed this way, among the query's jobs."""
     attempts = Attempt.objects.filter(fingerprint=fingerprint).order_by("-failed_at")
+    if query.release:
+        attempts = attempts.filter(release=query.release)
     with reading.snapshot():
         if not (scope := query.without_failure()).is_empty:
-            ever = replace(scope, fingerprint=fingerprint, failed_since=_LONG_AGO)
+            ever = replace(
+                scope, fingerprint=fingerprint, failed_since=LONG_AGO, release=query.release
+            )
             attempts = attempts.filter(job__in=select(ever).newest(_RECENT_JOBS, None))
         return attempts.values_list("job", "number").first()
 

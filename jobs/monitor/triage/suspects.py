@@ -2,37 +2,26 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import timedelta
 
 from jobs.db import reading
+from jobs.fields import Kind
 from jobs.monitor.selection import select
 from jobs.monitor.selection.protocol import TypeCounts
 from jobs.monitor.selection.querysets import checked_limit
+from jobs.monitor.significance import Stratum, assess, smallest_excess
+from jobs.monitor.snapshots import Suspect as Suspect
 from jobs.monitor.triage.dead_letters import common_keys, dead_letters_of, is_filtered_on
-from jobs.monitor.triage.significance import Stratum, assess, smallest_excess
 from jobs.query import MAX_TAG_PREDICATES, JobQuery, JobState, Span
 from jobs.tags import JobTag, JobTagPredicate
 
-FEWEST_DEAD_LETTERS = 3
+FEWEST_JOBS = 3
 SMALLEST_SHARE = 0.02
 ENOUGH_COMPARABLE = 500
 # On each side of the dead letters' period: nothing, then from an hour to about two years.
 MARGINS = (timedelta(0), *(timedelta(hours=4**step) for step in range(8)))
 SECOND = timedelta(seconds=1)
-
-
-@dataclass(frozen=True, slots=True)
-class Suspect:
-    tag: JobTag
-    count: int
-    """How many of the matching dead letters have the tag."""
-    share: float
-    """The same, as a fraction of them."""
-    baseline: float
-    """Its share of comparable jobs, with each job type weighted as among the dead letters."""
-    only_on_failures: bool
-    """No comparable job has this label, or this key: failing may be what adds it."""
 
 
 def get_suspects(query: JobQuery | None = None, *, limit: int = 5) -> list[Suspect]:
@@ -44,7 +33,7 @@ def get_suspects(query: JobQuery | None = None, *, limit: int = 5) -> list[Suspe
         dead_letters = select(narrowed)
         per_type = dead_letters.by_field("wire_name")
         total = sum(per_type.values())
-        fewest = max(FEWEST_DEAD_LETTERS, math.ceil(total * SMALLEST_SHARE))
+        fewest = max(FEWEST_JOBS, math.ceil(total * SMALLEST_SHARE))
         candidates = {
             JobTag(key or None, value): count
             for key in common_keys(dead_letters)
@@ -95,6 +84,7 @@ def _comparable(
         each.name: value
         for each, value in dead.filters.items()
         if each.field.is_column and not each.field.changes_with_state
+        if each.field.kind is not Kind.DURATION
     }
     ever = JobQuery(
         **kept,

@@ -71,7 +71,8 @@ def _start(task: LockedTask, run: TaskRun, clock: Clock) -> StoredRun:
     job, at = task.job, clock.at(run.started)
     job.row.attempts += 1
     known = StoredRun(run.token, job.row.attempts, run.retries, at.timestamp(), run.redelivers)
-    job.attempts[known.number] = AttemptRow(run.worker, min(job.row.due_at, at), at)
+    due_at = min(job.row.due_at, at)
+    job.attempts[known.number] = AttemptRow(run.worker, due_at, at, config().release)
     previous = task.runs[-1] if task.runs else None
     if previous and not _is_later(known, previous):
         task.runs.insert(-1, known)
@@ -196,9 +197,9 @@ def _mark_failed(
 
 
 def _reopened(task: LockedTask, known: StoredRun, at: datetime) -> AttemptRow:
-    """The run's attempt, without an outcome. A stored one keeps its worker and its start."""
+    """The run's attempt, without an outcome. A stored one keeps how and where it started."""
     start = task.job.attempts.get(known.number) or AttemptRow("", at, at)
-    attempt = AttemptRow(start.worker, start.due_at, start.started_at)
+    attempt = AttemptRow(start.worker, start.due_at, start.started_at, start.release)
     task.job.attempts[known.number] = attempt
     return attempt
 

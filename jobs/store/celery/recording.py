@@ -145,6 +145,12 @@ class _ReportWriter:
             for job in self.jobs.values()
             for tag in job.tags
         ]
+        timed = dict.fromkeys(row["job_id"] for row in attempts if row["outcome"] or row["release"])
+        releases = [
+            {"name": row["release"], "started_at": row["started_at"]}
+            for row in attempts
+            if row["release"]
+        ]
         return [
             Write(statements.UPDATE_JOBS, jobs),
             Write(statements.UPDATE_TASKS, tasks),
@@ -152,6 +158,8 @@ class _ReportWriter:
             Write(statements.UPSERT_ATTEMPTS, attempts),
             Write(statements.UPDATE_ATTEMPTS, progress),
             Write(statements.UPDATE_ATTEMPTS, logs),
+            Write(statements.TIME_JOBS, [{"id": id} for id in timed]),
+            Write(statements.INSERT_RELEASES, releases[:1]),
             Write(statements.INSERT_TAGS, tags),
         ]
 

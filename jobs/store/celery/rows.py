@@ -15,6 +15,7 @@ class AttemptRow:
     worker: str
     due_at: datetime
     started_at: datetime
+    release: str | None = None
     finished_at: datetime | None = None
     outcome: str | None = None
     error_type: str | None = None

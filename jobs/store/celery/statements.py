@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from jobs.fields import STATE_COLUMNS
+from jobs.store import postgres, sqlite
 from jobs.store.sql import CLEAR_OUTPUT, Row
 
 _READ = f"""
@@ -81,6 +82,20 @@ class Update:
         return f"UPDATE {self.table} AS stored SET {changes}"
 
 
+@dataclass(frozen=True)
+class Whole:
+    """A statement that our own worker's store has too, with the parameters of an ``Insert``."""
+
+    postgres_text: str
+    sqlite_text: str
+
+    def postgres(self, rows: list[Row]) -> str:
+        return self.postgres_text
+
+    def sqlite(self, rows: list[Row]) -> str:
+        return self.sqlite_text
+
+
 def _given(table: str) -> str:
     return f"json_populate_recordset(NULL::{table}, %s) AS given"
 
@@ -92,7 +107,9 @@ UPDATE_JOBS = Update(
 INSERT_TASKS = Insert("backwave_celerytask")
 UPDATE_TASKS = Update("backwave_celerytask")
 UPSERT_ATTEMPTS = Insert(
-    "backwave_attempt", key=("job_id", "number"), keep=("worker", "due_at", "started_at")
+    "backwave_attempt", key=("job_id", "number"), keep=("worker", "due_at", "started_at", "release")
 )
 UPDATE_ATTEMPTS = Update("backwave_attempt", key=("job_id", "number"))
 INSERT_TAGS = Insert("backwave_tag", ignore_conflicts=True)
+INSERT_RELEASES = Insert("backwave_release", ignore_conflicts=True)
+TIME_JOBS = Whole(postgres.TIME_JOBS, sqlite.TIME_JOB)

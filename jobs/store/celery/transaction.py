@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from jobs import db
 from jobs.fields import STATE_COLUMNS, TIME_COLUMNS
 from jobs.store.celery import statements
-from jobs.store.celery.statements import Insert, Update
+from jobs.store.celery.statements import Insert, Update, Whole
 from jobs.store.sql import Row, SQLiteCursor
 from jobs.times import time_limits
 
@@ -22,7 +22,7 @@ _TIMES = ["expires_at", *(name for name in STATE_COLUMNS if name in TIME_COLUMNS
 
 
 class Write(NamedTuple):
-    statement: Insert | Update
+    statement: Insert | Update | Whole
     rows: list[Row]
     """By column name. All have the same columns."""
 

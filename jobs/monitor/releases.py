@@ -1,0 +1,23 @@
+"""The releases that have run jobs, and when each began to."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from jobs.models import Release
+
+
+@dataclass(frozen=True, slots=True)
+class ReleaseStart:
+    name: str
+    started_at: datetime
+    """When its first attempt started."""
+
+
+def list_releases(
+    limit: int, since: datetime | None = None, until: datetime | None = None
+) -> list[ReleaseStart]:
+    """The latest that began in a half-open period, newest first."""
+    bounds = {"started_at__gte": since, "started_at__lt": until}
+    releases = Release.objects.filter(**{name: time for name, time in bounds.items() if time})
+    rows = releases.order_by("-started_at", "-name").values_list("name", "started_at")
+    return [ReleaseStart(*row) for row in rows[:limit]]

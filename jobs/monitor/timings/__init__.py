@@ -1,0 +1,1 @@
+"""How long jobs run and wait: percentiles, slow jobs' tags, and changes."""

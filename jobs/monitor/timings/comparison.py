@@ -1,0 +1,184 @@
+"""What changed between two releases or two periods, per value: run time and failure rate."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from jobs.db import reading
+from jobs.monitor.breakdown import MIN_JOBS
+from jobs.monitor.selection import select
+from jobs.monitor.selection.protocol import TimedGroups
+from jobs.monitor.significance import FALSE_POSITIVE_RATE, Stratum, rank_interval, strength
+from jobs.monitor.snapshots import Grouping
+from jobs.monitor.timings.percentiles import nearest_rank
+from jobs.query import LONG_AGO, Counts, JobQuery, JobState
+
+# A change counts from both this ratio and this difference.
+SMALLEST_TIME_CHANGE = (1.25, 5)
+SMALLEST_RATE_CHANGE = (1.5, 0.005)
+# The median shows a shift of all jobs with far fewer of them than p95 needs.
+TESTED_PERCENTS = (50, 95)
+# Each percentile and the failure rate, in both directions.
+_TESTS_PER_VALUE = 2 * (len(TESTED_PERCENTS) + 1)
+
+
+@dataclass(frozen=True, slots=True)
+class Side:
+    """One release or period, as the queries that select its jobs."""
+
+    timed: JobQuery
+    failed: JobQuery
+    """By their attempts, so that a requeue moves no failure to the other side."""
+    succeeded: JobQuery
+
+    @classmethod
+    def of(cls, query: JobQuery) -> "Side":
+        """The query's period of finishing is also that of failing."""
+        since, until = query.finished_since or LONG_AGO, query.finished_until
+        ever = replace(query, finished_since=None, finished_until=None)
+        failed = replace(ever, failed_since=since, failed_until=until)
+        return cls(query, failed, replace(query, state=JobState.SUCCEEDED))
+
+
+@dataclass(frozen=True, slots=True)
+class Figures:
+    """One value on one side."""
+
+    jobs: int
+    """Those with a run time."""
+    p95: int | None
+    failed: int
+    """Jobs with a failed attempt. One that failed five times counts once."""
+    succeeded: int
+
+    @property
+    def outcomes(self) -> int:
+        return self.failed + self.succeeded
+
+    @property
+    def failure_rate(self) -> float | None:
+        return self.failed / self.outcomes if self.outcomes else None
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    value: str
+    before: Figures
+    after: Figures
+    p95_changed: bool
+    rate_changed: bool
+    """Both say that the difference is neither chance nor too small to matter."""
+
+    @property
+    def size(self) -> float:
+        """The larger factor by which something changed, up or down. 1 if nothing did."""
+        before, after = self.before, self.after
+        pairs = [(1.0, 1.0)]
+        if self.p95_changed:
+            pairs.append((before.p95 or 1, after.p95 or 1))
+        if self.rate_changed:
+            # Without any failure, the rate is taken as that of half a failure.
+            first, second = ((side.failed or 0.5) / side.outcomes for side in (before, after))
+            pairs.append((first, second))
+        return max(max(pair) / min(pair) for pair in pairs)
+
+
+def has_failure_rate(query: JobQuery) -> bool:
+    """False if the query selects jobs by how they ended, or by how long they took."""
+    return not any(
+        each.field.name in ("state", "phase", "error_type", "fingerprint", "failed_at", "run_ms")
+        for each in query.filters
+    )
+
+
+def compare(group: Grouping, before: Side, after: Side, *, rates: bool = True) -> list[Change]:
+    """Every value of either side: real changes first, the largest leading, then the most jobs."""
+    with reading.snapshot():
+        timed = [select(side.timed).timed(group) for side in (before, after)]
+        old, new = (
+            _figures(group, side, jobs, rates)
+            for side, jobs in zip((before, after), timed, strict=True)
+        )
+        nothing = Figures(0, None, 0, 0)
+        pairs = {v: (old.get(v, nothing), new.get(v, nothing)) for v in old.keys() | new.keys()}
+        sizes = {v: sum(max(f.jobs, f.outcomes) for f in pair) for v, pair in pairs.items()}
+        # Bonferroni's correction, with the allowance split among the values by their jobs.
+        per_job = FALSE_POSITIVE_RATE / _TESTS_PER_VALUE / (sum(sizes.values()) or 1)
+        errors = {value: per_job * size for value, size in sizes.items()}
+        moved = {value: errors[value] for value, pair in pairs.items() if _p95_differs(*pair)}
+        shifted = _shifted(timed, moved, [v for v in moved if _p95(old[v]) < _p95(new[v])])
+    changes = [
+        Change(value, *pair, value in shifted, _rate_changed(*pair, errors[value]))
+        for value, pair in pairs.items()
+    ]
+    return sorted(changes, key=lambda change: (-change.size, -sizes[change.value], change.value))
+
+
+def _figures(group: Grouping, side: Side, timed: TimedGroups, rates: bool) -> dict[str, Figures]:
+    def count(query: JobQuery) -> Counts:
+        jobs, (dimension, key) = select(query), group
+        return jobs.by_value(key) if dimension == "tag" else jobs.by_field(dimension)
+
+    failed, succeeded = (count(side.failed), count(side.succeeded)) if rates else ({}, {})
+    p95 = timed.at_ranks("run_ms", {v: [nearest_rank(n, 95)] for v, n in timed.sizes.items()})
+    return {
+        value: Figures(
+            timed.sizes.get(value, 0),
+            p95[value][0] if value in p95 else None,
+            failed.get(value, 0),
+            succeeded.get(value, 0),
+        )
+        for value in {*timed.sizes, *failed, *succeeded}
+    }
+
+
+def _p95(figures: Figures) -> int:
+    return figures.p95 or 0
+
+
+def _differ(low: float, high: float, smallest: tuple[float, float]) -> bool:
+    return high >= low * smallest[0] and high - low >= smallest[1]
+
+
+def _p95_differs(before: Figures, after: Figures) -> bool:
+    low, high = sorted((_p95(before), _p95(after)))
+    return min(before.jobs, after.jobs) >= MIN_JOBS and _differ(low, high, SMALLEST_TIME_CHANGE)
+
+
+def _shifted(
+    sides: list[TimedGroups], errors: dict[str, float], slower: Collection[str]
+) -> set[str]:
+    """The values for which a percentile's two confidence intervals lie apart, the way p95 went."""
+    shifted = set()
+    for percent in TESTED_PERCENTS:
+        old, new = (_intervals(jobs, percent, errors) for jobs in sides)
+        for value in errors:
+            low, high = (old[value], new[value]) if value in slower else (new[value], old[value])
+            if low[2] < high[0] and _differ(low[1], high[1], SMALLEST_TIME_CHANGE):
+                shifted.add(value)
+    return shifted
+
+
+def _intervals(
+    jobs: TimedGroups, percent: int, errors: dict[str, float]
+) -> dict[str, tuple[float, int, float]]:
+    """Per value, the percentile between its lower and its upper bound."""
+    bounds = {v: rank_interval(jobs.sizes[v], percent, error) for v, error in errors.items()}
+    ranks = {
+        value: [max(low, 1), nearest_rank(jobs.sizes[value], percent), min(high, jobs.sizes[value])]
+        for value, (low, high) in bounds.items()
+    }
+    return {
+        v: (low if bounds[v][0] else 0, ms, high if bounds[v][1] <= jobs.sizes[v] else math.inf)
+        for v, (low, ms, high) in jobs.at_ranks("run_ms", ranks).items()
+    }
+
+
+def _rate_changed(before: Figures, after: Figures, error: float) -> bool:
+    if min(before.outcomes, after.outcomes) < MIN_JOBS:
+        return False
+    low, high = sorted((before, after), key=lambda figures: figures.failure_rate or 0)
+    if not _differ(low.failure_rate or 0, high.failure_rate or 0, SMALLEST_RATE_CHANGE):
+        return False
+    table = Stratum(high.outcomes, low.outcomes, high.failed, low.failed)
+    return strength([table]) >= -math.log(error)
