@@ -15,13 +15,24 @@ def job_data(job: JobSnapshot) -> dict[str, Any]:
     return data | {"tags": [asdict(tag) for tag in job.tags]}
 
 
-def jobs_text(jobs: Sequence[JobSnapshot]) -> str:
-    def row(job: JobSnapshot) -> list[object]:
-        facts = [job.id, job.state, job.wire_name, job.queue, job.attempts, job.enqueued_at]
-        return [*facts, job.run_ms, job.error_type, _tags(job)]
-
-    header = ["ID", "STATE", "TYPE", "QUEUE", "ATTEMPTS", "ENQUEUED", "RUN MS", "ERROR", "TAGS"]
-    return table(header, map(row, jobs)) if jobs else "No jobs match."
+def jobs_text(jobs: Sequence[JobSnapshot], *, with_run_time: bool) -> str:
+    header = ["RUN MS", "ID", "STATE", "TYPE", "QUEUE", "ATTEMPTS", "ENQUEUED", "ERROR", "TAGS"]
+    rows = (
+        [
+            j.run_ms,
+            j.id,
+            j.state,
+            j.wire_name,
+            j.queue,
+            j.attempts,
+            j.enqueued_at,
+            j.error_type,
+            _tags(j),
+        ]
+        for j in jobs
+    )
+    first = 0 if with_run_time else 1
+    return table(header[first:], (row[first:] for row in rows)) if jobs else "No jobs match."
 
 
 def timings_text(total: Timings, values: Sequence[Timings]) -> str:

@@ -20,6 +20,7 @@ OPERATIONS = [
     "list_jobs",
     "get_job",
     "get_facet",
+    "get_timings",
     "requeue_job",
     "cancel_job",
     "requeue_jobs",

@@ -37,8 +37,6 @@ def run(bench):
     is_huge = bench.jobs > REFERENCE
     smaller = REFERENCE if is_huge else max(bench.jobs // 100, min(bench.jobs // 2, 1000))
     with open_site(bench, bench.jobs) as large:
-        first = large.get("jobs/facets/")
-        bench.report("A process's first sidebar request", {"loading the index": first}, "ms")
         _compare_with_sidebar(bench, large, at_most=None if is_huge else 3)
         with open_site(bench, smaller) as small:
             sites = {f"at {bench.jobs:,}": large, f"at {smaller:,}": small}

@@ -21,7 +21,8 @@ LARGEST_TENANTS = """
 
 
 class Site:
-    def __init__(self, client, jobs, tenants, rate):
+    def __init__(self, client, jobs, tenants, rate, new_browser):
+        self._new_browser = new_browser
         self.client, self.rate, self.megabytes = client, rate, 0
         self.scopes = {
             "everything": "",
@@ -44,6 +45,10 @@ class Site:
         self.megabytes = max(self.megabytes, resident / 2**20)
         return milliseconds
 
+    def get_in_new_process(self, path):
+        with self._new_browser() as client:
+            return client.get(f"/ops/{path}")
+
     def page(self, route, name):
         return partial(self.get, f"{route}?{self.filters[name]}")
 
@@ -56,11 +61,9 @@ def open_site(bench, jobs, *, release=False):
         with connection.cursor() as cursor:
             cursor.execute(LARGEST_TENANTS)
             tenants = [value for (value,) in cursor.fetchall()]
-        with (
-            traffic(database) as rate,
-            browser(command, env=environment(**database.variables), cwd=ROOT) as client,
-        ):
-            yield Site(client, jobs, tenants, rate)
+        new_browser = partial(browser, command, env=environment(**database.variables), cwd=ROOT)
+        with traffic(database) as rate, new_browser() as client:
+            yield Site(client, jobs, tenants, rate, new_browser)
 
 
 def after_a_fold(request):

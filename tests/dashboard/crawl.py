@@ -9,8 +9,7 @@ from django.urls import resolve
 from django.utils import timezone
 
 from jobs import JobQuery, monitor, operations
-from jobs.models import Attempt
-from jobs.models import Release
+from jobs.models import Attempt, Release
 from tests.dashboard.test_console import make_worker
 from tests.support.rows import make_job
 

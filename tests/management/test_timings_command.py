@@ -19,3 +19,4 @@ def test_listing_the_slowest_first(run):
     first = run("backwave_jobs", "list", "--slowest", "--limit", 2, "--json")
     rest = run("backwave_jobs", "list", "--slowest", "--before", first["next"], "--json")
     assert [job["run_ms"] for job in first["results"] + rest["results"]] == [30, 20, 10]
+    assert run("backwave_jobs", "list", "--slowest").splitlines()[1].split()[0] == "30"

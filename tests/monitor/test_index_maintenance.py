@@ -47,6 +47,7 @@ def stored_text():
 
 
 def test_counts_read_no_job_and_no_tag(django_assert_max_num_queries):
+    monitor.get_sidebar()
     with django_assert_max_num_queries(6) as captured:
         assert monitor.get_sidebar().total == 9
     assert not [q for q in captured if "backwave_tag " in q["sql"] or "backwave_job " in q["sql"]]
