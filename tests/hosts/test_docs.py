@@ -32,7 +32,7 @@ def incident(db):
     for tenant in ("7", "43"):
         make_job("dead_lettered", tags={"tenant": tenant}, error_type="KeyError")
         for _ in range(16):
-            make_job("succeeded", tags={"tenant": tenant})
+            make_job("succeeded", tags={"tenant": tenant}, run_ms=40)
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pytest
 from django.utils import timezone
 
 from backwave_dash.sample.releases import LATEST, PREVIOUS, slowdown_for
-from jobs import JobQuery, JobState, JobTag, monitor
+from jobs import JobQuery, JobState, JobTag, db, monitor
 from jobs.index import maintenance
 from jobs.models import Attempt, Job, Tag
 from jobs.monitor.significance import rank_interval
@@ -44,6 +44,8 @@ def add(times, *tags, wire_name="mail", release="v1", failed_in=None):
 
 def both_ways(read):
     maintenance.catch_up()
+    for table in ("backwave_job", "backwave_tag", "backwave_attempt"):
+        db.analyze(table)
     found = read()
     with plain_sql():
         assert read() == found
