@@ -15,6 +15,8 @@ from tests.support.waiting import free_port, wait_for
 SETTINGS = {"CELERY_MAX_DELAY": 30, "CELERY_LEASE": 3, "INHERIT_KEYS": ["request"]}
 
 IS_MATRIX = bool(os.environ.get("BACKWAVE_TEST_CELERY_MATRIX"))
+# At a cold shutdown. Earlier versions just exit.
+KILLS_GREENLETS = celery.VERSION >= (5, 5)
 # Celery 5.3.0's command line crashes on this variable.
 SKIP_CHECKS = {"CELERY_SKIP_CHECKS": "1"} if celery.VERSION >= (5, 4) else {}
 

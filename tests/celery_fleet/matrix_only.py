@@ -1,15 +1,25 @@
-"""Tests that need RabbitMQ or django-celery-beat. Only ``make celery-matrix`` collects them."""
+"""Tests that need RabbitMQ, gevent or django-celery-beat, for ``make celery-matrix`` alone."""
 
+import signal
 import sys
 from uuid import uuid4
 
 import celery
+import pytest
 from kombu import Exchange, Queue
 
 from jobs import monitor, operations
 from jobs.integrations.celery import actions
 from tests.celery_fleet import tasks
-from tests.celery_fleet.fleet import SKIP_CHECKS, job_of, start_worker, tag_texts, wait_until_ready
+from tests.celery_fleet.fleet import (
+    KILLS_GREENLETS,
+    SKIP_CHECKS,
+    history,
+    job_of,
+    start_worker,
+    tag_texts,
+    wait_until_ready,
+)
 from tests.support.waiting import wait_for
 
 PUBLISHER = """
@@ -83,6 +93,33 @@ def test_a_countdown_on_a_quorum_queue(on_rabbitmq, processes):
         with on_rabbitmq.connection_for_write() as connection:
             assert connection.default_channel.queue_declare("slow", passive=True).message_count == 4
     assert monitor.count_jobs() == 2
+
+
+@pytest.mark.parametrize("task", [tasks.sleeps, tasks.sleeps_late], ids=["early", "late"])
+@pytest.mark.parametrize("transport", ["redis", "rabbitmq"])
+def test_a_cold_shutdown_under_gevent(request, broker, processes, transport, task):
+    if transport == "rabbitmq":
+        request.getfixturevalue("on_rabbitmq")
+    queue = uuid4().hex
+    worker = start_worker(processes, queue, pool="gevent")
+    wait_for(lambda: "pidbox: Connected" in worker.output, "the worker")
+    result = task.apply_async(queue=queue)
+    job_of(result, "running")
+    # Celery's signal handler deadlocks if it interrupts a greenlet that is opening a connection.
+    wait_for(lambda: "Asleep." in worker.output, "the task")
+
+    worker.send_signal(signal.SIGQUIT)
+    worker.wait(60)
+
+    comes_back = task.acks_late and not KILLS_GREENLETS
+    if comes_back:
+        assert history(job_of(result, "scheduled")) == [("released", None)]
+    else:
+        assert history(job_of(result, "dead_lettered")) == [("lost", "jobs.WorkerLost")]
+    # Celery 5.3 sends an early acknowledgement only with its loop's next turn.
+    if task.acks_late or KILLS_GREENLETS:
+        with broker.connection_for_write() as connection:
+            assert broker.amqp.queues[queue](connection).queue_declare().message_count == comes_back
 
 
 def test_tags_on_an_entry_of_django_celery_beat(broker, processes):

@@ -123,6 +123,15 @@ hold = app.task(name="hold")(hold_until_released)
 hold_late = app.task(name="hold-late", acks_late=True)(hold_until_released)
 
 
+def sleep_for_long():
+    print("Asleep.")
+    time.sleep(600)
+
+
+sleeps = app.task(name="sleeps")(sleep_for_long)
+sleeps_late = app.task(name="sleeps-late", acks_late=True)(sleep_for_long)
+
+
 @app.task(bind=True)
 def replaced(self, x):
     raise self.replace(add.s(x, 1) | add.s(10))

@@ -3,6 +3,7 @@
 Redis with prefork runs everywhere. ``make celery-matrix`` adds the other combinations.
 """
 
+import re
 import signal
 from uuid import uuid4
 
@@ -13,6 +14,7 @@ from jobs import JobTags, monitor, operations
 from tests.celery_fleet import tasks
 from tests.celery_fleet.fleet import (
     IS_MATRIX,
+    KILLS_GREENLETS,
     history,
     job_of,
     output_of,
@@ -74,10 +76,14 @@ def test_the_life_of_a_worker(request, broker, processes, transport, pool):
     assert (shown.queues, shown.concurrency, shown.running) == ([queue], 2, running)
     assert (queue_named(queue).celery_workers, queue_named(queue).workers) == (1, 0)
 
+    if pool == "gevent" and KILLS_GREENLETS:
+        # With two tasks, what a cold shutdown does is left to chance. `matrix_only` sends one.
+        tasks.board().set(f"release:{queue}", 1)
+        return
     worker.send_signal(signal.SIGQUIT)
     if pool == "threads":
         # Threads cannot be stopped, so the worker exits only when they have finished.
-        wait_for(lambda: "Cold shutdown" in worker.output, "the shutdown")
+        wait_for(lambda: re.search("Cold shutdown|Hitting Ctrl", worker.output), "the shutdown")
         tasks.board().set(f"release:{queue}", 1)
     worker.wait(60)
 

@@ -70,7 +70,7 @@ def abandoned(comes_back: bool) -> Fields:
         return {"outcome": Outcome.RELEASED, "next": Next.REDELIVER}
     error = encode_error(
         "A cold shutdown of the Celery worker stopped this run. "
-        "Celery does not send a task again unless it has acks_late."
+        "Its message is acknowledged, so Celery will not send it again."
     )
     return {"outcome": Outcome.LOST, "error_type": WORKER_LOST, "error": error}
 

@@ -21,8 +21,8 @@ class _Presence:
     def __call__(self) -> Heartbeat:
         worker, consumer = self.worker, self.worker.consumer
         # A worker that has lost its broker serves nothing.
-        connection, tasks = consumer.connection, consumer.task_consumer
-        queues = tasks.queues if tasks and connection and connection.connected else ()
+        tasks = consumer.task_consumer
+        queues = tasks.queues if tasks and has_broker(consumer) else ()
         return Heartbeat(
             name=worker_name(worker.hostname, os.getpid()),
             queues=sorted({storable_name(queue_name(q), MAX_QUEUE_LENGTH) for q in queues}),
@@ -34,6 +34,11 @@ class _Presence:
             ),
             has_exited=self.has_exited,
         )
+
+
+def has_broker(consumer: Any) -> bool:
+    connection = consumer.connection
+    return bool(connection and connection.connected)
 
 
 def announce(worker: Any) -> None:

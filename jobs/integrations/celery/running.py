@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from functools import partial, wraps
 from importlib import import_module
 from typing import Any
-from weakref import WeakSet
+from weakref import WeakKeyDictionary
 
 from celery import Celery, exceptions, signals
 from celery.concurrency import get_implementation, prefork, thread
@@ -33,8 +33,8 @@ from jobs.query import Outcome
 from jobs.store.celery.reports import Discarded, Ended, Next, Started, TaskRun
 
 _apps: list[Celery] = []
-# A hard time limit is announced with nothing but the task's id.
-_received: WeakSet[Any] = WeakSet()
+# Each request's consumer. A hard time limit is announced with nothing but the task's id.
+_received: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 _has_stoppable_pool = True
 
 
@@ -129,7 +129,7 @@ def _on_ready(consumer: Any, **kwargs: Any) -> None:
 @_receiver
 def _on_received(consumer: Any, request: Any, **kwargs: Any) -> None:
     deliveries.mark_received(request)
-    _received.add(request)
+    _received[request] = consumer
 
 
 @_receiver
@@ -212,19 +212,24 @@ def _report_cancelled_requests() -> None:
     cancel = Request.cancel
 
     @wraps(cancel)
-    def cancel_and_report(request: Any, *args: Any, **kwargs: Any) -> None:
-        cancel(request, *args, **kwargs)
-        _on_abandoned(request.task, request=request)
+    def cancel_and_report(request: Any, pool: Any, *args: Any, **kwargs: Any) -> None:
+        try:
+            cancel(request, pool, *args, **kwargs)
+        finally:
+            # Under gevent, Celery 5.7 stops the run and then fails to store its state.
+            _on_abandoned(request.task, request=request, is_killed_greenlet=pool.is_green)
 
     Request.cancel = cancel_and_report  # type: ignore[method-assign,assignment]
 
 
 @_receiver
-def _on_abandoned(task: Any, request: Any) -> None:
+def _on_abandoned(task: Any, request: Any, is_killed_greenlet: bool = False) -> None:
     # A thread cannot be stopped. It finishes its task before the process exits, and reports that.
     if request.time_start and _has_stoppable_pool:
         delivery = deliveries.read_delivery(task, request._context, request.time_start)
-        comes_back = task.acks_late and not request.acknowledged
+        # Celery takes a killed greenlet for a success, and acknowledges its message if it can.
+        will_acknowledge = is_killed_greenlet and presence.has_broker(_received[request])
+        comes_back = task.acks_late and not (request.acknowledged or will_acknowledge)
         _report_end(delivery, firsthand=False, **endings.abandoned(comes_back))
 
 
