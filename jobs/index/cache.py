@@ -187,8 +187,8 @@ def _decode(base: Decoded, newer: Blocks) -> Decoded:
     # One bitmap at a time, which leaves each in one piece of memory: that triples counting speed.
     changed = {}
     for value, blocks in newer.items():
-        # A copy, because other threads are reading the base.
-        bitmap = changed[value] = base.bitmaps.get(value, terms.EMPTY).copy()
+        # A copy, because other threads are reading the base. copy() would turn it into runs.
+        bitmap = changed[value] = base.bitmaps.get(value, terms.EMPTY) | terms.EMPTY
         for block, job_ids in blocks.items():
             if value in base.bitmaps:
                 bitmap.remove_range(block * terms.BLOCK_SIZE, (block + 1) * terms.BLOCK_SIZE)

@@ -27,6 +27,8 @@ IDS_PER_FOLD = 30_000
 # process keeps every bitmap in memory.
 TOO_MANY_VALUES = 50_000
 
+MAX_RUN_BYTES = 512
+
 # How long versions are kept, in microseconds. A cache that has been idle for longer reloads.
 HISTORY = 3600 * 10**6
 
@@ -120,8 +122,7 @@ class Fold:
         for group in stored.keys() | fresh.keys():
             old = stored.get(group, {})
             for value, bitmap in terms.changes(old, ids, fresh.get(group, {})).items():
-                bitmap.run_optimize()
-                rows.append((block, *group, value, bitmap.serialize(), len(bitmap), self.version))
+                rows.append((block, *group, value, _serialized(bitmap), len(bitmap), self.version))
                 if group[0] == "tag" and value not in old:
                     grown_keys.add(group[1])
         stored_bitmaps.save(rows)
@@ -131,6 +132,15 @@ class Fold:
             for key in found:
                 self.identifiers.add(key)
                 stored_bitmaps.delete_values(key)
+
+
+def _serialized(bitmap: BitMap64) -> bytes:
+    """As runs only if they are few: thousands of them intersect ten times as slowly."""
+    bitmap.run_optimize()
+    stored = bitmap.serialize()
+    if len(stored) > MAX_RUN_BYTES and bitmap.get_statistics()["n_run_containers"]:
+        return BitMap64(bitmap.to_array(), optimize=False).serialize()
+    return stored
 
 
 def _all_keys(lists: Collection[str | None]) -> set[str] | None:

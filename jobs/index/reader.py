@@ -18,7 +18,7 @@ from jobs.index.durations import Durations
 from jobs.index.memos import Memo
 from jobs.index.status import Status, read_status
 from jobs.models import Tag
-from jobs.query import Counts, Span
+from jobs.query import MAX_JOB_ID, Counts, Span
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLION = 10**6
@@ -109,15 +109,21 @@ class IndexReader:
     def durations(self, field: str, ids: BitMap64) -> Durations:
         """Those of these jobs. Any that has none is left out."""
         stored, fresh = self._slices(field)
-        old, new = ids - self._logged, ids & self._logged
+        timed = ids & terms.replaced(
+            slices.with_number(stored), self._logged, slices.with_number(fresh)
+        )
+        # Only between the first job and the last: merging copies a slice. An intersection with
+        # the jobs themselves would leave sparse slices, which are slower.
+        unchanged = self.all_jobs - self._logged
+        unchanged.remove_range(0, timed.min() if timed else MAX_JOB_ID)
+        unchanged.remove_range(timed.max() + 1 if timed else 0, MAX_JOB_ID + 1)
 
         def current(before: BitMap64, now: BitMap64) -> BitMap64:
-            ones = before & old
-            ones |= now & new
+            ones = before & unchanged
+            ones |= now
             return ones
 
         bits = zip_longest(slices.bits_of(stored), slices.bits_of(fresh), fillvalue=terms.EMPTY)
-        timed = current(slices.with_number(stored), slices.with_number(fresh))
         return Durations(timed, list(starmap(current, bits)))
 
     def spans(self, field: str, among: BitMap64, sets: Sequence[BitMap64]) -> list[Span | None]:

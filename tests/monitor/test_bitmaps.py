@@ -66,7 +66,7 @@ def test_durations_give_what_sorting_and_adding_do(seed, spread):
     for name, ids in groups.items():
         ordered = sorted(every[id] for id in ids)
         ranks = [len(ids), 1, *rng.choices(range(1, len(ids) + 1), k=3)]
-        assert durations.at_ranks(ids, len(ids), ranks) == [ordered[rank - 1] for rank in ranks]
+        assert durations.at_ranks(ids, ranks) == [ordered[rank - 1] for rank in ranks]
         assert durations.total(ids) == totals[name]
     sizes = {name: len(ids) for name, ids in groups.items()}
     for limit in (1, 5, 20):

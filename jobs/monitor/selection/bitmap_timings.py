@@ -34,7 +34,7 @@ class BitmapTimedGroups:
         self, measure: Measure, ranks: Mapping[str, Sequence[int]]
     ) -> dict[str, list[int]]:
         return {
-            value: self._durations(measure).at_ranks(self._group(value), self.sizes[value], wanted)
+            value: self._durations(measure).at_ranks(self._group(value), wanted)
             for value, wanted in ranks.items()
         }
 
@@ -59,6 +59,6 @@ def slowest(reader: IndexReader, ids: BitMap64, limit: int, before: Place | None
         ids = quicker | equal
     durations, last = reader.durations("run_ms", ids), UNTIMED
     if (timed := len(durations.ids)) >= limit:
-        (last,) = durations.at_ranks(None, timed, [timed - limit + 1])
+        (last,) = durations.at_ranks(None, [timed - limit + 1])
     _, equal, slower = around(last, ids)
     return [*slower, *equal[max(len(equal) - (limit - len(slower)), 0) :]] if equal else [*slower]
