@@ -21,6 +21,8 @@ def pytest_collection_finish():
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
+    # A test may log a lone surrogate, which xdist cannot send to its controller.
+    report.sections = [(n, text.encode(errors="replace").decode()) for n, text in report.sections]
     if report.skipped and os.environ.get("BACKWAVE_TEST_NO_SKIPS"):
         report.outcome, report.longrepr = "failed", f"Skips are forbidden: {report.longrepr}"
     return report

@@ -12,11 +12,12 @@ RELEASES = {"v39": 0, "v40": 0.45, "v41": 0.8, "v42": 0.972}
 *_, PREVIOUS, LATEST = RELEASES
 
 SLOWDOWN = 3
-# The slow tenant has about this share of all jobs more of that type, in each of the last two
-# releases. Otherwise a small workload would hold too few of them to compare.
-EXTRA_SHARE = 0.001
-FEWEST_EXTRA = 150
-_MOST_LIKELY = 0.25
+# That type has this share of all jobs more in each of the last two releases, some of them the slow
+# tenant's. Otherwise a small workload would hold too few of them to compare.
+EXTRA_SHARE = 0.002
+FEWEST_EXTRA = 300
+SLOW_TENANTS_SHARE = 0.4
+_MOST_LIKELY = 0.45
 
 _SLOW_TYPES = (types.deliver_webhook, types.resize_image, types.sync_stock, types.book_shipment)
 

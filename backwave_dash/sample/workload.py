@@ -11,7 +11,7 @@ from itertools import islice
 from backwave_dash.sample import mix
 from backwave_dash.sample.incident import Incident, cause_for
 from backwave_dash.sample.recordings import Failure, RecordedRun, Recording, recordings
-from backwave_dash.sample.releases import Deploys
+from backwave_dash.sample.releases import SLOW_TENANTS_SHARE, Deploys
 from backwave_dash.sample.timeline import DAY, HOUR, Scenario, timeline
 from jobs.crypto import seal
 
@@ -114,7 +114,9 @@ class Workload:
             tags[self._cause.tag.key] = self._cause.tag.value
             self.incident.job_ids.append(id)
         elif deploys.slowdown and not deferred and deploys.is_extra_job(release, rng):
-            kind, tags["tenant"] = deploys.slowdown.kind, deploys.slowdown.tenant
+            kind = deploys.slowdown.kind
+            if rng.random() < SLOW_TENANTS_SHARE:
+                tags["tenant"] = deploys.slowdown.tenant
 
         recording = self._recordings[kind]
         runs = recording.runs[tags["amount-band"]]

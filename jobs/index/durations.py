@@ -89,7 +89,7 @@ class Durations:
         low = 0
         for bit in reversed(range(bits if ranks else 0)):
             ones = self._bits[bit]
-            zeros = len(members) - members.intersection_cardinality(ones)
+            zeros = members.difference_cardinality(ones)
             border = bisect_right(ranks, zeros)
             if border == len(ranks):
                 members = members - ones if zeros < len(members) else members

@@ -32,6 +32,12 @@ class Stratum:
     def jobs(self) -> int:
         return self.cases + self.controls
 
+    @property
+    def mirrored(self) -> "Stratum":
+        """The same evidence, as an excess of jobs without the tag among the controls."""
+        untagged = self.controls - self.controls_tagged, self.cases - self.cases_tagged
+        return Stratum(self.controls, self.cases, *untagged)
+
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
@@ -73,9 +79,10 @@ def strength(strata: Sequence[Stratum]) -> float:
     """
     # A type whose jobs all have the tag, or all lack it, says nothing about it.
     mixed = [stratum for stratum in strata if 0 < stratum.tagged < stratum.jobs]
+    # Drawing without replacement is bounded by drawing with it (Hoeffding, 1963). Any margin of a
+    # table may stand for the draws, and the smallest gives the tightest bound.
+    mixed = [s.mirrored if s.cases + s.tagged > s.jobs else s for s in mixed]
     seen = sum(stratum.cases_tagged for stratum in mixed)
-    # Drawing without replacement is bounded by drawing with it (Hoeffding, 1963). Either margin of
-    # a table may stand for the draws, and the smaller gives the tighter bound.
     draws = [(min(s.cases, s.tagged), max(s.cases, s.tagged) / s.jobs) for s in mixed]
 
     def mean(tilt: float) -> float:

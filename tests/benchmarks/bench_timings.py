@@ -46,7 +46,9 @@ def run(bench):
             _check_equal(ours, forms)
             trial = {form: partial(_fetch, form) for form in forms}
             times = bench.time(trial, rounds=1, warm_up=0)
-            figures = bench.time({"index": ours, "SQL": trial[min(times, key=times.get)]})
+            # SQL takes seconds, so the first call after it has the worker's folds to catch up on.
+            rival = trial[min(times, key=times.get)]
+            figures = bench.time({"after a fold": ours, "index": ours, "SQL": rival})
             bench.report(
                 name, figures, "ms", ratio=figures["SQL"] / figures["index"], at_least=target
             )

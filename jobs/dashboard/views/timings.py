@@ -44,6 +44,7 @@ COLUMNS = {"jobs": "jobs", "worker_ms": "worker time", **PERCENTILES}
 class Figure:
     """A percentile, with a link to the jobs that take at least so long."""
 
+    order: str
     name: str
     ms: int
     link: Link
@@ -104,7 +105,7 @@ def _figures(timings: Timings, jobs: Link) -> dict[str, Any]:
     for order, name in PERCENTILES.items():
         measure, percentile = order.split("_")
         ms = getattr(getattr(timings, measure), percentile)
-        percentiles.append(Figure(name, ms, jobs.set(**{f"min_{measure}_ms": ms})))
+        percentiles.append(Figure(order, name, ms, jobs.set(**{f"min_{measure}_ms": ms})))
     # Any least run time leaves out the jobs that never ran, as the figures do.
     timed = jobs.set(min_run_ms=jobs.get("min_run_ms") or 0)
     return {"timings": timings, "link": timed, "percentiles": percentiles}
@@ -149,7 +150,10 @@ def _table(
     return {
         "menu": menu,
         "rows": rows,
-        "columns": [(text, here.set(sort=order), order == sort) for order, text in COLUMNS.items()],
+        "columns": [(order, text, here.set(sort=order)) for order, text in COLUMNS.items()],
+        "sort": sort,
+        # A phone has room for two columns of figures.
+        "on_phone": ("worker_ms", "run_p95" if sort == "worker_ms" else sort),
         "most_worker_ms": max((each.worker_ms for each in found.rows), default=0),
         "paging": Paging(here, offset, PAGE_SIZE, found.total),
         "has_unranked": any(each["is_unranked"] for each in rows),

@@ -5,7 +5,9 @@ from jobs.fields import TIME_FILTERS
 from jobs.index.reader import current_reader
 from jobs.monitor.selection.bitmaps import BitmapSelection
 from jobs.monitor.selection.plain import SqlSelection
-from jobs.monitor.selection.protocol import Selection
+from jobs.monitor.selection.protocol import Selection, TimedGroups
+from jobs.monitor.selection.querysets import with_timings
+from jobs.monitor.snapshots import Grouping
 from jobs.query import JobQuery
 
 
@@ -17,6 +19,11 @@ def select(query: JobQuery) -> Selection:
     offsets = tuple(time.utcoffset() for name in TIME_FILTERS if (time := getattr(query, name)))
     selections = reading.once_per_snapshot(_selections)
     return selections.setdefault((query, offsets), BitmapSelection(query, reader))
+
+
+def select_timed(query: JobQuery, group: Grouping | None) -> TimedGroups:
+    """The query's jobs that have timings: per value of a field or of a tag key, or all as one."""
+    return select(with_timings(query)).timed(group)
 
 
 def _selections(snapshot: reading.ReadSnapshot) -> dict[object, Selection]:

@@ -33,7 +33,7 @@ from jobs.monitor.selection.protocol import (
     holding,
     ranked,
 )
-from jobs.monitor.selection.querysets import SlowQuery, condition, with_prefix, with_timings
+from jobs.monitor.selection.querysets import SlowQuery, condition, with_prefix
 from jobs.monitor.snapshots import Grouping, Measure, TagFacet, TimeField
 from jobs.query import Counts, JobPhase, JobQuery, Span
 from jobs.tags import JobTag, JobTagPredicate
@@ -163,14 +163,13 @@ class BitmapSelection:
         dimension, key = group or ("", "")
         if dimension == "tag" and key in self.identifiers:
             return self._sql.timed(group)
-        jobs = self._with_timings
         if not dimension:
-            values, sizes = {ALL: jobs.ids}, {ALL: len(jobs.ids)} if jobs.ids else {}
+            values, sizes = {ALL: self.ids}, {ALL: len(self.ids)} if self.ids else {}
         elif dimension == "tag":
-            values, sizes = self.reader.values("tag", key), jobs.by_value(key)
+            values, sizes = self.reader.values("tag", key), self.by_value(key)
         else:
-            values, sizes = jobs._values(dimension), jobs.by_field(dimension)
-        return bitmap_timings.BitmapTimedGroups(jobs._durations_of, sizes, values.__getitem__)
+            values, sizes = self._values(dimension), self.by_field(dimension)
+        return bitmap_timings.BitmapTimedGroups(self._durations_of, sizes, values.__getitem__)
 
     def by_failure(self, fields: tuple[str, ...]) -> FailureCounts:
         memo = Memo() if self.query.attempt_filters else self.memo
@@ -206,11 +205,6 @@ class BitmapSelection:
         yield from map(self._meeting, self.query.tag_predicates)
         if unindexed := [condition(each, given[each]) for each in given if not each.field.indexed]:
             yield BitMap64(list(Job.objects.filter(*unindexed).values_list("id", flat=True)))
-
-    @cached_property
-    def _with_timings(self) -> "BitmapSelection":
-        query = with_timings(self.query)
-        return self if query == self.query else BitmapSelection(query, self.reader)
 
     def _durations_of(self, field: str) -> Durations:
         if field not in self._durations:

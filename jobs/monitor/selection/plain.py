@@ -46,7 +46,6 @@ from jobs.monitor.selection.querysets import (
     tags_matching,
     tags_within,
     with_prefix,
-    with_timings,
     with_values,
 )
 from jobs.monitor.snapshots import Grouping, Measure, TagFacet, TimeField
@@ -176,12 +175,11 @@ class SqlSelection:
         return counts
 
     def timed(self, group: Grouping | None) -> TimedGroups:
-        jobs = SqlSelection(with_timings(self.query))
         if group is None:
-            sizes = {ALL: count} if (count := jobs.count()) else {}
+            sizes = {ALL: count} if (count := self.count()) else {}
         else:
-            sizes = jobs.by_value(group[1]) if group[0] == "tag" else jobs.by_field(group[0])
-        return SqlTimedGroups(jobs.query, group, sizes)
+            sizes = self.by_value(group[1]) if group[0] == "tag" else self.by_field(group[0])
+        return SqlTimedGroups(self.query, group, sizes)
 
     def by_failure(self, fields: tuple[str, ...]) -> FailureCounts:
         return SqlFailureCounts(self.query, fields)

@@ -91,7 +91,7 @@ class Selection(Protocol):
         """Jobs that finished between each two edges, from each of the sorted cuts to the next."""
 
     def timed(self, group: Grouping | None) -> "TimedGroups":
-        """The jobs that have timings, per value of a faceted field or of a tag key."""
+        """For ``select_timed``. The query must select only jobs that have timings."""
 
     def by_failure(self, fields: tuple[str, ...]) -> "FailureCounts":
         """The jobs grouped by these indexed fields."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from jobs.db import reading
 from jobs.monitor.breakdown import MIN_JOBS
-from jobs.monitor.selection import select
+from jobs.monitor.selection import select, select_timed
 from jobs.monitor.selection.protocol import TimedGroups
 from jobs.monitor.significance import FALSE_POSITIVE_RATE, Stratum, rank_interval, strength
 from jobs.monitor.snapshots import Grouping
@@ -94,7 +94,7 @@ def has_failure_rate(query: JobQuery) -> bool:
 def compare(group: Grouping, before: Side, after: Side, *, rates: bool = True) -> list[Change]:
     """Every value of either side: real changes first, the largest leading, then the most jobs."""
     with reading.snapshot():
-        timed = [select(side.timed).timed(group) for side in (before, after)]
+        timed = [select_timed(side.timed, group) for side in (before, after)]
         old, new = (
             _figures(group, side, jobs, rates)
             for side, jobs in zip((before, after), timed, strict=True)

@@ -9,7 +9,7 @@ from jobs.db import reading
 from jobs.fields import FACETS
 from jobs.models.job import LACKS_TIMINGS, Job
 from jobs.monitor.breakdown import MIN_JOBS
-from jobs.monitor.selection import select
+from jobs.monitor.selection import select, select_timed
 from jobs.monitor.selection.protocol import ALL, TimedGroups
 from jobs.monitor.selection.querysets import checked_facet_key, checked_limit, checked_query
 from jobs.monitor.snapshots import Dimension, Grouping, Measure, Percentiles, Timings
@@ -32,7 +32,7 @@ class TimingsPage:
 def get_timings(query: JobQuery | None = None) -> Timings:
     """Of the query's jobs that have an attempt which ran to an outcome."""
     with reading.snapshot():
-        jobs = select(checked_query(query)).timed(None)
+        jobs = select_timed(checked_query(query), None)
         if not jobs.sizes:
             return Timings(None, 0, 0, _NOTHING, _NOTHING)
         (found,) = _timings(jobs, jobs.worker_ms([ALL]))
@@ -67,7 +67,7 @@ def get_timings_page(
     """
     end = min(offset + checked_limit(limit), MAX_JOB_ID)
     with reading.snapshot():
-        jobs = select(checked_query(query)).timed(group)
+        jobs = select_timed(checked_query(query), group)
         if order == "worker_ms":
             totals = jobs.most_worker_ms(end)
             shown = {value: totals[value] for value in _highest(totals, end)[offset:]}
