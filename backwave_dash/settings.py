@@ -50,6 +50,7 @@ _prefix = ""
 if _url := environment.address("BACKWAVE_URL"):
     ALLOWED_HOSTS.append(split_domain_port(_url.netloc)[0])
     CSRF_TRUSTED_ORIGINS = [f"{_url.scheme}://{_url.netloc.lower()}"]
+    BACKWAVE.setdefault("BASE_URL", _url.geturl())
     _prefix = _url.path
     FORCE_SCRIPT_NAME = _prefix or None
     if _url.scheme == "https":

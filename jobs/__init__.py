@@ -15,7 +15,7 @@ from jobs.errors import (
 )
 from jobs.monitor.snapshots import AttemptSnapshot, JobSnapshot, SensitiveData, TagFacet
 from jobs.query import JobPhase, JobQuery, JobState, Outcome
-from jobs.signals import job_dead_lettered
+from jobs.signals import alert_changed, job_dead_lettered
 from jobs.states import FailureStatus
 from jobs.tags import JobTag, JobTagPredicate, JobTags
 
@@ -42,6 +42,7 @@ __all__ = [
     "TagFacet",
     "UndecryptableData",
     "aenqueue_many",
+    "alert_changed",
     "current_job",
     "enqueue_many",
     "job",

@@ -25,6 +25,7 @@ from django.urls import (
 from django.utils.module_loading import import_string
 
 from jobs import conf
+from jobs.alerts.channels import channel_problem
 from jobs.dashboard.account_links import find_sign_in_url
 from jobs.worker.wrappers import load_wrappers
 
@@ -48,6 +49,20 @@ def check_settings(**kwargs: Any) -> list[CheckMessage]:
         except ImproperlyConfigured as error:
             problems.append(str(error))
     return [Error(problem, id="backwave.E001") for problem in problems]
+
+
+@register("backwave")
+def check_alert_channels(**kwargs: Any) -> list[CheckMessage]:
+    config, _ = conf.parse()
+    found: list[CheckMessage] = [
+        Error(f'BACKWAVE["ALERT_CHANNELS"][{name!r}]: {problem}', id="backwave.E009")
+        for name, channel in config.alert_channels.items()
+        if (problem := channel_problem(channel))
+    ]
+    if config.alert_channels and not config.base_url:
+        hint = """Set BACKWAVE["BASE_URL"] to the dashboard's address."""
+        found.append(Warning("Alerts will have no links.", hint=hint, id="backwave.W006"))
+    return found
 
 
 @register("backwave")

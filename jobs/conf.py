@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cache
 from typing import Any
+from urllib.parse import urlsplit
 
 from cryptography.fernet import Fernet
 from django.conf import settings
@@ -17,6 +18,17 @@ from jobs.durations import parse_duration
 from jobs.fields import MAX_RELEASE_LENGTH
 from jobs.query import FINISHED_STATES, JobState
 from jobs.tags import checked_key, checked_text
+
+MAX_NAME_LENGTH = 100
+"""Of a channel, an alert or a view."""
+
+
+@dataclass(frozen=True, slots=True)
+class Channel:
+    """Where alerts go: one of the two. Either may hold a secret."""
+
+    email: tuple[str, ...] = field(default=(), repr=False)
+    apprise: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +56,9 @@ class Config:
     metrics_max_series: int = 100
     capture_logs: str = "failed"
     release: str | None = None
+    alert_channels: Mapping[str, Channel] = field(default_factory=dict)
+    alert_interval: timedelta = timedelta(seconds=30)
+    base_url: str | None = None
 
 
 def _alias(value: object) -> str:
@@ -125,6 +140,36 @@ def _release(value: object) -> str | None:
     return checked_text(name, "It", MAX_RELEASE_LENGTH, ValueError) if name else None
 
 
+def _channels(value: object) -> dict[str, Channel]:
+    if not isinstance(value, Mapping) or not all(isinstance(name, str) for name in value):
+        raise ValueError("must be a dict from names to channels")
+    return {
+        checked_text(name, "A name", MAX_NAME_LENGTH, ValueError): _channel(name, given)
+        for name, given in value.items()
+    }
+
+
+def _channel(name: str, given: object) -> Channel:
+    match given:
+        case {"email": str(address), **rest} if not rest:
+            return _channel(name, {"email": [address]})
+        case {"email": [_, *_] as addresses, **rest} if not rest:
+            if all(isinstance(each, str) and "@" in each for each in addresses):
+                return Channel(email=tuple(each.strip() for each in addresses))
+        case {"apprise": str(url), **rest} if "://" in url and not rest:
+            return Channel(apprise=url.strip())
+    raise ValueError(f'{name!r} must be {{"email": [addresses]}} or {{"apprise": url}}')
+
+
+def _base_url(value: object) -> str | None:
+    if not (text := (_token(value) or "").strip()):
+        return None
+    url = urlsplit(text)
+    if url.scheme not in ("http", "https") or not url.netloc or url.query or url.fragment:
+        raise ValueError("must be an address such as https://example.com/ops/")
+    return text.rstrip("/")
+
+
 def _retention(value: object) -> dict[JobState, timedelta]:
     if not isinstance(value, Mapping) or not set(value) <= set(FINISHED_STATES):
         raise ValueError(f"must map finished states ({', '.join(FINISHED_STATES)}) to ages")
@@ -158,6 +203,9 @@ _PARSERS: dict[str, Callable[[object], Any]] = {
     "METRICS_MAX_SERIES": _positive_integer,
     "CAPTURE_LOGS": _log_mode,
     "RELEASE": _release,
+    "ALERT_CHANNELS": _channels,
+    "ALERT_INTERVAL": _positive_duration,
+    "BASE_URL": _base_url,
 }
 
 

@@ -9,7 +9,7 @@ from dataclasses import KW_ONLY, dataclass
 from enum import Enum, StrEnum, auto
 from typing import Literal
 
-from jobs.states import Engine, JobPhase, JobState
+from jobs.states import Engine, JobPhase, JobState, Unmuted
 
 MAX_QUEUE_LENGTH = 100
 MAX_WIRE_NAME_LENGTH = 200
@@ -198,6 +198,15 @@ FIELDS = (
     Field("due_at", Kind.TIME, changes_with_state=True),
     Field("finished_at", Kind.TIME, changes_with_state=True, filtered=True, indexed=True),
     Field("failed_at", Kind.TIME, is_column=False, of_failure=True, filtered=True),
+    Field(
+        "unmuted",
+        Kind.CHOICE,
+        choices=Unmuted,
+        is_column=False,
+        of_failure=True,
+        filtered=True,
+        description="Jobs with such a failed attempt, whose failure is not muted.",
+    ),
     Field("run_ms", Kind.DURATION, filtered=True, indexed=True, description="The run time."),
     Field("wait_ms", Kind.DURATION, filtered=True, indexed=True, description="From due to start."),
     Field("worker_ms", Kind.DURATION, indexed=True),

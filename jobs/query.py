@@ -16,6 +16,7 @@ from jobs.states import Engine as Engine
 from jobs.states import JobPhase as JobPhase
 from jobs.states import JobState as JobState
 from jobs.states import Outcome as Outcome
+from jobs.states import Unmuted
 from jobs.tags import JobTagPredicate, checked_text
 
 MAX_TAG_PREDICATES = 20
@@ -63,6 +64,8 @@ class JobQuery:
     max_wait_ms: int | None = None
     """These four are inclusive, and leave out jobs without timings."""
     release: str | None = None
+    unmuted: Unmuted | None = None
+    """Like ``failed_since``, it turns to the failed attempts. Alerts count jobs by it."""
 
     def __post_init__(self) -> None:
         for name, each in FILTERS.items():
@@ -91,7 +94,7 @@ class JobQuery:
     @property
     def attempt_filters(self) -> dict[Filter, Any]:
         """Those of ``filters`` that one failed attempt must pass."""
-        if self.failed_since is None and self.failed_until is None:
+        if not (self.failed_since or self.failed_until or self.unmuted):
             return {}
         return {each: value for each, value in self.filters.items() if each.field.of_failure}
 

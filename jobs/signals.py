@@ -4,3 +4,6 @@ from django.dispatch import Signal
 
 job_dead_lettered = Signal()
 """Sent with ``job``, a ``JobSnapshot``, after the commit that made it a dead letter."""
+
+alert_changed = Signal()
+"""Sent with an alert's ``name``, a ``value`` of its key or ``None``, and ``firing``."""

@@ -46,3 +46,27 @@ class FailureStatus(StrEnum):
     MUTED = "muted"
     REGRESSED = "regressed"
     """Resolved, but an attempt that started afterwards has failed in the same way."""
+
+
+class Unmuted(StrEnum):
+    """Which failed attempts a filter takes, of those whose failure is not muted."""
+
+    ATTEMPTS = "attempts"
+    DEAD_LETTERS = "dead_letters"
+    """Those that made a dead letter, even if it was requeued since."""
+
+
+class AlertMeasure(StrEnum):
+    DEAD_LETTERS = "dead_letters"
+    FAILURE_RATE = "failure_rate"
+    OLDEST_WAIT = "oldest_wait"
+    RUN_P95 = "run_p95"
+    NEW_FAILURE = "new_failure"
+
+    @property
+    def is_duration(self) -> bool:
+        return self in (AlertMeasure.OLDEST_WAIT, AlertMeasure.RUN_P95)
+
+    @property
+    def needs_min_jobs(self) -> bool:
+        return self in (AlertMeasure.FAILURE_RATE, AlertMeasure.RUN_P95)

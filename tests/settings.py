@@ -12,6 +12,8 @@ import os
 import shutil
 import tempfile
 
+import django
+
 _folder = tempfile.mkdtemp(prefix="backwave-test-")
 _owner = os.getpid()
 atexit.register(lambda: os.getpid() == _owner and shutil.rmtree(_folder, ignore_errors=True))
@@ -47,3 +49,12 @@ PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 AXES_ENABLED = False
 ROOT_URLCONF = "tests.urls"
 TASKS = {"default": {"BACKEND": "jobs.integrations.tasks.Backend", "QUEUES": []}}
+
+# A child process mails only to a server that its test has started.
+_smtp = {"host": "127.0.0.1", "port": int(os.environ.get("BACKWAVE_TEST_SMTP_PORT", "1"))}
+if django.VERSION >= (6, 1):
+    MAILERS = {
+        "default": {"BACKEND": "django.core.mail.backends.smtp.EmailBackend", "OPTIONS": _smtp}
+    }
+else:
+    EMAIL_HOST, EMAIL_PORT = _smtp.values()

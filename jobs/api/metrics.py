@@ -8,6 +8,7 @@ from prometheus_client.registry import Collector
 
 from jobs import JobQuery, JobState, monitor
 from jobs.conf import config
+from jobs.monitor.alerts import get_alerting_status
 
 TIMINGS_PERIOD = timedelta(minutes=5)
 QUANTILES = {"0.5": "p50", "0.95": "p95", "0.99": "p99", "1": "max"}
@@ -16,7 +17,7 @@ QUANTILES = {"0.5": "p50", "0.95": "p95", "0.99": "p99", "1": "max"}
 class JobsCollector(Collector):
     def collect(self) -> list[Gauge]:
         with monitor.snapshot(config().query_time_limit):
-            return [*_queues(), _workers(), *_dead_letters(), *_timings()]
+            return [*_queues(), _workers(), *_dead_letters(), *_timings(), *_alerts()]
 
 
 def _queues() -> Iterator[Gauge]:
@@ -79,3 +80,23 @@ def _timings() -> Iterator[Gauge]:
                     gauge.add_metric([row.value or "", quantile], ms / 1000)
             yield gauge
     yield cut
+
+
+def _alerts() -> Iterator[Gauge]:
+    status, now = get_alerting_status(), monitor.now()
+    yield Gauge(
+        "backwave_alerts_checked_timestamp_seconds",
+        "When a worker last got through every alert, or 0.",
+        value=status.checked_at.timestamp() if status.checked_at else 0,
+    )
+    yield Gauge(
+        "backwave_alerts_oldest_unsent_seconds",
+        "How long the oldest undelivered message has waited, or 0.",
+        value=(now - (status.oldest_unsent_at or now)).total_seconds(),
+    )
+    firing = Gauge("backwave_alert_firing", "How many values fire.", labels=["name"])
+    broken = Gauge("backwave_alert_broken", "1 if the latest check failed.", labels=["name"])
+    for alert in monitor.list_alerts():
+        firing.add_metric([alert.name], len(alert.states))
+        broken.add_metric([alert.name], bool(alert.problem))
+    yield from (firing, broken)

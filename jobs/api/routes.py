@@ -2,7 +2,7 @@
 
 from django.urls import path, re_path
 
-from jobs.api import actions, views
+from jobs.api import actions, alerts, views
 from jobs.api.base import NoSuchRoute
 from jobs.api.schema import Schema
 
@@ -15,6 +15,8 @@ _documented = [
     path("jobs/cancel/", actions.CancelJobs.as_view(), name="api-jobs-cancel"),
     path("facets/", views.Facets.as_view(), name="api-facets"),
     path("timings/", views.Timings.as_view(), name="api-timings"),
+    path("views/", alerts.Views.as_view(), name="api-views"),
+    path("alerts/", alerts.Alerts.as_view(), name="api-alerts"),
 ]
 
 _routes = [*_documented, path("schema/", Schema.as_view(routes=_documented), name="api-schema")]

@@ -19,11 +19,11 @@ class _UtcTimeField(s.DateTimeField):
         return super().to_representation(clamped(value))
 
 
-def _time(**options: Any) -> s.DateTimeField:
+def utc_time(**options: Any) -> s.DateTimeField:
     return _UtcTimeField(format=ISO_8601, default_timezone=UTC, **options)
 
 
-def _one_of(choices: type[StrEnum], **options: Any) -> s.ChoiceField:
+def one_of(choices: type[StrEnum], **options: Any) -> s.ChoiceField:
     return s.ChoiceField([choice.value for choice in choices], **options)
 
 
@@ -36,18 +36,18 @@ class Job(s.Serializer[Any]):
     id = s.IntegerField()
     wire_name = s.CharField()
     queue = s.CharField()
-    state = _one_of(JobState)
+    state = one_of(JobState)
     attempts = s.IntegerField(help_text="How many there have been.")
     error_type = s.CharField(allow_null=True)
-    enqueued_at = _time()
-    due_at = _time()
-    finished_at = _time(allow_null=True)
+    enqueued_at = utc_time()
+    due_at = utc_time()
+    finished_at = utc_time(allow_null=True)
     tags = Tag(many=True)
     max_attempts = s.IntegerField()
     budget = s.IntegerField(help_text="How many more failures the job may have.")
     retrying = s.BooleanField()
     cancel_requested = s.BooleanField()
-    engine = _one_of(Engine)
+    engine = one_of(Engine)
     fingerprint = s.CharField(allow_null=True, help_text="That of the latest failure.")
     parent_id = s.IntegerField(allow_null=True, help_text="The job that enqueued this one.")
     progress = s.ListField(
@@ -64,10 +64,10 @@ class Job(s.Serializer[Any]):
 class Attempt(s.Serializer[Any]):
     number = s.IntegerField()
     worker = s.CharField()
-    due_at = _time()
-    started_at = _time()
-    finished_at = _time(allow_null=True)
-    outcome = _one_of(Outcome, allow_null=True)
+    due_at = utc_time()
+    started_at = utc_time()
+    finished_at = utc_time(allow_null=True)
+    outcome = one_of(Outcome, allow_null=True)
     error_type = s.CharField(allow_null=True)
     warnings = s.ListField(child=s.CharField())
     fingerprint = s.CharField(allow_null=True)

@@ -24,6 +24,7 @@ PERMISSIONS = (
     "requeue_job",
     "cancel_job",
     "pause_queue",
+    "manage_alerts",
     "view_audit",
 )
 

@@ -1,11 +1,8 @@
 """Builds URLs that keep, add or remove filter parameters."""
 
 import hashlib
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
-from urllib.parse import quote
 
 from django.http import HttpRequest
 from django.urls import reverse
@@ -21,6 +18,8 @@ from jobs.filters.filterset import (
     parameter,
     tag_parameters,
 )
+from jobs.filters.saved import encode as encode
+from jobs.filters.saved import encode_pair as encode_pair
 from jobs.filters.times import format_time
 from jobs.query import JobQuery
 from jobs.tags import JobTag, JobTagPredicate
@@ -35,15 +34,6 @@ def next_url(request: HttpRequest, otherwise: str = "") -> str:
     target = request.POST.get("next") or request.GET.get("next", "")
     is_ours = target.startswith("/") and url_has_allowed_host_and_scheme(target, None)
     return target if is_ours and target.isprintable() else otherwise or route("jobs")
-
-
-@lru_cache(maxsize=2048)
-def encode_pair(pair: Pair) -> str:
-    return f"{quote(pair[0], safe='')}={quote(pair[1], safe=':')}"
-
-
-def encode(pairs: Iterable[Pair]) -> str:
-    return "&".join(map(encode_pair, pairs))
 
 
 def element_id(prefix: str, *parts: str) -> str:

@@ -124,6 +124,11 @@ def load(status: Status, *, isolated: bool) -> CachedVersion | None:
         return _versions[0]
 
 
+def clear() -> None:
+    with _lock:
+        _versions.clear()
+
+
 def stored_groups() -> set[terms.Group]:
     return set(
         sql.fetch("SELECT DISTINCT dimension, key FROM backwave_index_bitmap WHERE size > 0")

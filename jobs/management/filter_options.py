@@ -11,8 +11,9 @@ from django.http import QueryDict
 from jobs.durations import MILLISECOND_FORMS
 from jobs.fields import FILTERS, Kind
 from jobs.filters.filterset import NOT, TAG_PARAMETERS, TAG_PREFIX, JobFilterSet
-from jobs.management.terminal import format_cell, printable, quote_if_needed, tag_text
+from jobs.management.terminal import format_cell
 from jobs.query import JobQuery
+from jobs.wording import printable, quote_if_needed, tag_text
 
 _FORMS = {
     Kind.TIME: "ISO 8601, or relative to now: -15m, -1h, -7d.",

@@ -5,9 +5,10 @@ from dataclasses import asdict, astuple, fields
 from typing import Any
 
 from jobs.management.filter_options import describe_query
-from jobs.management.terminal import quote_if_needed, table, tag_text
+from jobs.management.terminal import table
 from jobs.monitor.audit import AuditEntry
 from jobs.monitor.snapshots import AttemptSnapshot, JobSnapshot, Timings
+from jobs.wording import quote_if_needed, tag_text
 
 
 def job_data(job: JobSnapshot) -> dict[str, Any]:

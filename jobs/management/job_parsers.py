@@ -16,9 +16,9 @@ from jobs.management.operator_command import (
     add_json_option,
     allow_leading_minus,
 )
-from jobs.management.terminal import printable
 from jobs.monitor.listing import MAX_LIMIT
 from jobs.monitor.timings.percentiles import ORDERS
+from jobs.wording import printable
 
 _ACTIONS = {
     "requeue": "Give dead letters and cancelled jobs a fresh budget; succeeded ones only by id.",
@@ -31,7 +31,7 @@ _QUEUE_ACTIONS = {
 }
 
 
-class _Subparser(CommandParser):
+class Subparser(CommandParser):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(allow_abbrev=False, **kwargs)
         allow_leading_minus(self)
@@ -50,7 +50,7 @@ class _Subparser(CommandParser):
 
 
 def add_subcommands(parser: ArgumentParser) -> None:
-    group = parser.add_subparsers(dest="subcommand", required=True, parser_class=_Subparser)
+    group = parser.add_subparsers(dest="subcommand", required=True, parser_class=Subparser)
 
     def add(name: str, summary: str) -> ArgumentParser:
         return group.add_parser(name, help=summary, description=summary)

@@ -14,8 +14,9 @@ from django.db import DatabaseError
 from jobs.encoding import error_type_of
 from jobs.errors import InvalidTag
 from jobs.management.store_command import require_tables
-from jobs.management.terminal import as_json, printable
+from jobs.management.terminal import as_json
 from jobs.operations.values import ActionRefused, actor_name
+from jobs.wording import printable
 
 Options = dict[str, Any]
 
@@ -78,6 +79,10 @@ def add_change_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "-y", "--yes", "--noinput", "--no-input", action="store_true", help="Do not ask first."
     )
+    add_audit_options(parser)
+
+
+def add_audit_options(parser: ArgumentParser) -> None:
     parser.add_argument("--reason", default="", help="Why, for the audit log.")
     parser.add_argument("--actor", help="Who, for the audit log. The default is cli:<login name>.")
 

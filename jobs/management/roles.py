@@ -4,7 +4,10 @@ from django.contrib.auth.models import Group, Permission
 from django.db import router, transaction
 
 _VIEWER = ("view_job",)
-_OPERATOR = (*_VIEWER, "requeue_job", "cancel_job", "pause_queue", "resolve_failure", "view_audit")
+_OPERATOR = (
+    *(*_VIEWER, "requeue_job", "cancel_job", "pause_queue"),
+    *("resolve_failure", "manage_alerts", "view_audit"),
+)
 
 ROLES = {
     "viewer": _VIEWER,

@@ -1,37 +1,14 @@
 """Text for a terminal. Stored text can hold anything, so none of it is printed raw."""
 
 import json
-import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from django.utils import timezone
 
-from jobs.tags import JobTag, JobTagPredicate
 from jobs.times import in_zone
-
-_NEEDS_QUOTES = re.compile(r"""[\s="'\\*]""")
-
-
-def printable(text: str) -> str:
-    """Replace control, bidirectional and invisible characters with visible escapes."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-
-
-def quoted(text: str) -> str:
-    return '"' + printable(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
-
-
-def quote_if_needed(text: str) -> str:
-    """The text alone if it reads as one plain word, and otherwise in quotes."""
-    return text if text.isprintable() and not _NEEDS_QUOTES.search(text) else quoted(text)
-
-
-def tag_text(tag: JobTag | JobTagPredicate) -> str:
-    """``env=prod`` is a keyed tag, ``"env=prod"`` a label, and ``env=*`` any value of a key."""
-    value = "*" if tag.value is None else quote_if_needed(tag.value)
-    return value if tag.key is None else f"{quote_if_needed(tag.key)}={value}"
+from jobs.wording import printable
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

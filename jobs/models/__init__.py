@@ -1,3 +1,4 @@
+from jobs.models.alerts import Alert, AlertChecker, AlertMessage, AlertState, SavedView
 from jobs.models.celery import CeleryTask, CeleryWorker
 from jobs.models.failure import FailureRecord
 from jobs.models.index import IndexBitmap, IndexLog, IndexVersion
@@ -6,6 +7,10 @@ from jobs.models.operations import Audit, AuditedJob, Bulk, BulkJob
 from jobs.models.workers import Queue, Release, Worker
 
 __all__ = [
+    "Alert",
+    "AlertChecker",
+    "AlertMessage",
+    "AlertState",
     "Attempt",
     "Audit",
     "AuditedJob",
@@ -20,6 +25,7 @@ __all__ = [
     "Job",
     "Queue",
     "Release",
+    "SavedView",
     "Tag",
     "Worker",
 ]

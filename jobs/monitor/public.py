@@ -3,6 +3,7 @@
 from asgiref.sync import sync_to_async
 
 from jobs.db.reading import now, snapshot
+from jobs.monitor.alerts import list_alerts, list_views
 from jobs.monitor.audit import AuditEntry, list_audit
 from jobs.monitor.breakdown import get_breakdown, get_breakdown_page
 from jobs.monitor.external_ids import find_job_id, list_external_ids
@@ -49,6 +50,7 @@ aget_tag_timings = sync_to_async(get_tag_timings)
 aget_time_span = sync_to_async(get_time_span)
 aget_timings = sync_to_async(get_timings)
 ahas_live_worker = sync_to_async(has_live_worker)
+alist_alerts = sync_to_async(list_alerts)
 alist_attempts = sync_to_async(list_attempts)
 alist_audit = sync_to_async(list_audit)
 alist_external_ids = sync_to_async(list_external_ids)
@@ -56,6 +58,7 @@ alist_failures = sync_to_async(list_failures)
 alist_jobs = sync_to_async(list_jobs)
 alist_queues = sync_to_async(list_queues)
 alist_slowest_jobs = sync_to_async(list_slowest_jobs)
+alist_views = sync_to_async(list_views)
 alist_workers = sync_to_async(list_workers)
 asuggest_keys = sync_to_async(suggest_keys)
 asuggest_values = sync_to_async(suggest_values)
@@ -85,6 +88,7 @@ __all__ = [
     "aget_timings",
     "ahas_live_worker",
     "aiter_jobs",
+    "alist_alerts",
     "alist_attempts",
     "alist_audit",
     "alist_external_ids",
@@ -92,6 +96,7 @@ __all__ = [
     "alist_jobs",
     "alist_queues",
     "alist_slowest_jobs",
+    "alist_views",
     "alist_workers",
     "asuggest_keys",
     "asuggest_values",
@@ -118,6 +123,7 @@ __all__ = [
     "get_timings",
     "has_live_worker",
     "iter_jobs",
+    "list_alerts",
     "list_attempts",
     "list_audit",
     "list_external_ids",
@@ -125,6 +131,7 @@ __all__ = [
     "list_jobs",
     "list_queues",
     "list_slowest_jobs",
+    "list_views",
     "list_workers",
     "now",
     "snapshot",

@@ -2,6 +2,7 @@
 
 from jobs.lifecycle import Action
 from jobs.operations.actions import cancel, requeue, run_now
+from jobs.operations.alerts import delete_alert, save_alert, silence_alert
 from jobs.operations.audit import record_sensitive_view
 from jobs.operations.bulk import (
     advance_action,
@@ -16,6 +17,7 @@ from jobs.operations.failures import mute_failure, reopen_failure, resolve_failu
 from jobs.operations.queues import pause_queue, pause_refusal, resume_queue
 from jobs.operations.rules import refusal
 from jobs.operations.values import ActionRefused, ActionResult, BulkAction, BulkStatus
+from jobs.operations.views import delete_view, rename_view, save_view
 
 __all__ = [
     "Action",
@@ -27,6 +29,8 @@ __all__ = [
     "advance_pending",
     "cancel",
     "confirm_action",
+    "delete_alert",
+    "delete_view",
     "get_action",
     "list_unfinished_actions",
     "mute_failure",
@@ -35,10 +39,14 @@ __all__ = [
     "prepare_action",
     "record_sensitive_view",
     "refusal",
+    "rename_view",
     "reopen_failure",
     "requeue",
     "requeue_edited",
     "resolve_failure",
     "resume_queue",
     "run_now",
+    "save_alert",
+    "save_view",
+    "silence_alert",
 ]

@@ -1,4 +1,4 @@
-"""Erasing tags from jobs, the index, stored filters, audit reasons and Celery messages."""
+"""Erasing tags from jobs, the index, stored filters, audit reasons, alerts and Celery messages."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -15,6 +15,7 @@ from jobs.models import Audit, Bulk, Tag
 from jobs.models.operations import dump_query, load_query
 from jobs.operations import audit, batch
 from jobs.operations.personal import Kind, kinds
+from jobs.operations.redacting_alerts import erase_from_alerts, saved_predicates, written_names
 from jobs.operations.scanning import PAGE, scan_key, value_pages
 from jobs.operations.values import Actor, actor_name, checked_reason
 from jobs.store import actions
@@ -71,6 +72,8 @@ class TagsToErase:
 class Redaction:
     tags: int
     audit_entries: int
+    views_and_alerts: int = 0
+    """Their messages count too. A preview leaves this out."""
 
 
 def preview_redaction(target: TagsToErase) -> Redaction:
@@ -94,13 +97,16 @@ def redact_tags(target: TagsToErase, *, actor: Actor, reason: str = "") -> Redac
         for id, columns in eraser.changes(model):
             with db.writing_batch():
                 rewritten[model] += model.objects.filter(id=id).update(**columns)
+    in_alerts = erase_from_alerts(eraser.predicate, eraser.text)
     erase_later_tags(target.covers)
     tags = 0
     for values in _values(target):
         while removed := _remove_batch(target, list(values), entry):
             tags += removed
     forget_removed_tags()
-    return Redaction(tags, rewritten[Audit])
+    # Again, for what a check has stored while some jobs still had the tags.
+    in_alerts += erase_from_alerts(eraser.predicate, eraser.text)
+    return Redaction(tags, rewritten[Audit], in_alerts)
 
 
 def _values(target: TagsToErase) -> Iterator[dict[str, int]]:
@@ -133,7 +139,8 @@ class _Eraser:
 
     def __init__(self, target: TagsToErase, own_reason: str) -> None:
         self.target = target
-        reasons, filtered = {own_reason}, set()
+        reasons = {own_reason, *written_names()}
+        filtered = {str(each.value) for each in saved_predicates() if target.covers(each)}
         for _, reason, stored in chain.from_iterable(map(_rows, MODELS_WITH_REASONS)):
             reasons.add(reason)
             query = load_query(stored)
@@ -164,15 +171,15 @@ class _Eraser:
             if query := load_query(stored):
                 erased = replace(
                     query,
-                    tag_predicates=[*map(self._predicate, query.tag_predicates)],
-                    excluded_tags=[*map(self._predicate, query.excluded_tags)],
+                    tag_predicates=[*map(self.predicate, query.tag_predicates)],
+                    excluded_tags=[*map(self.predicate, query.excluded_tags)],
                 )
                 if erased != query:
                     columns["query"] = dump_query(erased)
             if columns:
                 yield id, columns
 
-    def _predicate(self, predicate: JobTagPredicate) -> JobTagPredicate:
+    def predicate(self, predicate: JobTagPredicate) -> JobTagPredicate:
         """A marked predicate stays, so that the entry does not read as a wider action."""
         if self.target.covers(predicate):
             predicate = replace(predicate, value=MARK)

@@ -3,9 +3,11 @@
 import logging
 import math
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 
 from django.db import DataError, Error, IntegrityError
+from django.dispatch import Signal
 
 from jobs import db, lifecycle
 from jobs.client import registry
@@ -23,6 +25,7 @@ from jobs.worker.connections import Outage
 from jobs.worker.launcher import Launcher
 from jobs.worker.lease_renewer import LeaseRenewer
 from jobs.worker.live_writer import LiveWriter
+from jobs.worker.messages import News
 from jobs.worker.options import Options
 from jobs.worker.pool import SUPERVISE_INTERVAL, ExecutorPool
 from jobs.worker.results import Written, review_write, write_results, write_what_fits
@@ -70,11 +73,11 @@ class Dispatcher:
         self.release_at = min(self.release_at, time.monotonic() + grace)
         self.wake()
 
-    def announce(self, dead_letters: list[int]) -> None:
-        """Have an executor send ``job_dead_lettered``."""
+    def announce(self, news: Sequence[News], signal: Signal = job_dead_lettered) -> None:
+        """Have an executor send the signal."""
         # An executor that has run jobs may have imported receivers that this process lacks.
-        if dead_letters and (self._options.concurrency or job_dead_lettered.has_listeners()):
-            self._pool.unannounced.extend(dead_letters)
+        if news and (self._options.concurrency or signal.has_listeners()):
+            self._pool.unannounced.extend(news)
             self.wake()
 
     @property

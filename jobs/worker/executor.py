@@ -19,7 +19,7 @@ from jobs.worker.attempt import RunningAttempt
 from jobs.worker.channel import ExecutorEnd
 from jobs.worker.messages import Command, Finished
 from jobs.worker.reporting import ReportingContext
-from jobs.worker.results import announce_dead_letters
+from jobs.worker.results import announce_alerts, announce_dead_letters
 from jobs.worker.thread_pool import ThreadPool
 from jobs.worker.timeouts import StallMeter
 
@@ -43,7 +43,7 @@ class Executor:
         self._timed: dict[AttemptKey, tuple[RunningAttempt, int]] = {}
         # Jobs whose thread is busy. It includes those that timed out and go on running.
         self._busy: set[AttemptKey] = set()
-        self._announcing: set[int] = set()
+        self._announcing: set[messages.News] = set()
         self._unread_results = 0
 
     def serve(self, *, start_threads: bool = True) -> bool:
@@ -99,10 +99,10 @@ class Executor:
             case messages.CancelAttempt(key, by_operator):
                 if context := self._contexts.get(key):
                     context._interrupt(by_operator=by_operator)
-            case messages.Announce(job_id):
-                self._announcing.add(job_id)
+            case messages.Announce(news):
+                self._announcing.add(news)
                 self._note_neighbours()
-                self._announcer.submit(partial(self._announce, job_id))
+                self._announcer.submit(partial(self._announce, news))
 
     def _submit(self, claim: Claim, timeout_stack: Trace | None) -> None:
         context = self._contexts[claim.key] = ReportingContext(claim, self._channel)
@@ -143,11 +143,14 @@ class Executor:
         self._unread_results = 0
         self._channel.wake_dispatcher()
 
-    def _announce(self, job_id: int) -> None:
+    def _announce(self, news: messages.News) -> None:
         try:
-            announce_dead_letters([job_id])
+            if isinstance(news, int):
+                announce_dead_letters([news])
+            else:
+                announce_alerts([news])
         finally:
-            self._announcing.discard(job_id)
+            self._announcing.discard(news)
             self._channel.send(messages.Announced())
             self._wake_dispatcher()
 

@@ -99,7 +99,7 @@ class ExecutorHandle:
     def __init__(self, launcher: Launcher | None, *, isolated: bool) -> None:
         self.isolated = isolated
         self.assignments: dict[AttemptKey, Assignment] = {}
-        self.announcements: deque[int] = deque()
+        self.announcements: deque[messages.News] = deque()
         self.jobs_started = 0
         self.draining = isolated
         """It gets no more work, and ends once it has none."""

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from jobs.alerts.checking import AlertChange
 from jobs.frames import Trace
 from jobs.lifecycle import Transition
 from jobs.store.claim import Claim
@@ -27,10 +28,14 @@ class CancelAttempt(NamedTuple):
     """Otherwise the worker has lost the lease."""
 
 
-class Announce(NamedTuple):
-    """Send ``job_dead_lettered`` for this job."""
+News = int | AlertChange
+"""For ``job_dead_lettered``, a job's id; or the arguments of ``alert_changed``."""
 
-    job_id: int
+
+class Announce(NamedTuple):
+    """Send the signal for this."""
+
+    news: News
 
 
 class Exit(NamedTuple):

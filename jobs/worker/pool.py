@@ -37,8 +37,8 @@ class ExecutorPool:
     def __init__(self, options: Options, launcher: Launcher | None) -> None:
         self.executors: list[ExecutorHandle] = []
         self.running: dict[AttemptKey, Assignment] = {}
-        self.unannounced: deque[int] = deque()
-        """Dead letters that wait for an executor to send their signal. Any thread may add one."""
+        self.unannounced: deque[messages.News] = deque()
+        """What waits for an executor to send its signal. Any thread may add one."""
         self.was_woken = False
         self._options = options
         self._launcher = launcher
@@ -156,8 +156,8 @@ class ExecutorPool:
                 if executor.jobs_started == self._options.max_jobs:
                     executor.draining, shared = True, []
             else:
-                executor.announcements.append(job_id := self.unannounced.popleft())
-                message = messages.Announce(job_id)
+                executor.announcements.append(news := self.unannounced.popleft())
+                message = messages.Announce(news)
             outgoing[executor].append(message)
         for executor, batch in outgoing.items():
             self._send(executor, batch)

@@ -11,7 +11,10 @@ from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import partial
 
+from jobs.conf import config
+from jobs.signals import alert_changed
 from jobs.store.wake import can_notify
+from jobs.worker.alerting import Alerting
 from jobs.worker.dispatcher import EXECUTOR_EXIT, LAST_WRITES, Dispatcher
 from jobs.worker.launcher import Launcher
 from jobs.worker.listener import listen
@@ -34,6 +37,9 @@ class WorkerProcess:
         self.name = f"{socket.gethostname()[:255]}:{os.getpid()}:{secrets.token_hex(4)}"
         self.dispatcher = Dispatcher(self.name, options, launcher)
         self._maintenance = Maintenance(self.name, self.dispatcher.announce, self.dispatcher.wake)
+        self._alerting = Alerting(
+            self.name, partial(self.dispatcher.announce, signal=alert_changed)
+        )
         self._touched_at = 0.0
 
     def stop(self, requests: int = 1) -> None:
@@ -50,6 +56,9 @@ class WorkerProcess:
             catch_up = partial(self._maintenance.catch_up, lambda: self.dispatcher.stopping)
             self._wait(_start("maintenance", catch_up))
         helpers = [_start("maintenance", partial(self._maintenance.run, done))]
+        # Most bursts are over before then, and check once at their end.
+        first_wait = config().alert_interval.total_seconds() if options.burst else 0
+        helpers.append(_start("alerts", partial(self._alerting.run, done, first_wait=first_wait)))
         if can_notify() and options.slots and not options.burst:
             helpers.append(_start("listener", partial(listen, self.dispatcher.wake, done)))
         try:
@@ -57,6 +66,8 @@ class WorkerProcess:
         finally:
             done.set()
             wait(helpers, WIND_DOWN)
+        if options.burst and not self.dispatcher.stopping:
+            self._wait(_start("alerts", self._alerting.finish_burst))
         logger.info("Worker %s stopped.", self.name)
 
     def _wait(self, thread: Future[None]) -> None:

@@ -1,4 +1,4 @@
-"""Writing attempts' results, and telling the log and the receivers of ``job_dead_lettered``."""
+"""Writing attempts' results, and telling the log and the receivers of signals."""
 
 import logging
 from collections.abc import Iterable, Sequence
@@ -8,8 +8,9 @@ from dataclasses import replace
 from django.db import DataError, IntegrityError
 
 from jobs import lifecycle, monitor
+from jobs.alerts.checking import AlertChange
 from jobs.encoding import encode_error, error_type_of
-from jobs.signals import job_dead_lettered
+from jobs.signals import alert_changed, job_dead_lettered
 from jobs.states import JobState
 from jobs.store.finish import AttemptResult, NewStates, find_unwritten, finish_attempts
 
@@ -59,6 +60,11 @@ def announce_dead_letters(ids: Iterable[int]) -> None:
     for id in ids if job_dead_lettered.has_listeners() else ():
         if job := monitor.get_job(id):
             job_dead_lettered.send_robust(sender=type(job), job=job)
+
+
+def announce_alerts(changes: Iterable[AlertChange]) -> None:
+    for change in changes:
+        alert_changed.send_robust(sender=AlertChange, **change._asdict())
 
 
 def _log_written(result: AttemptResult, state: JobState) -> None:

@@ -21,6 +21,7 @@ OPERATIONS = [
     "get_job",
     "get_facet",
     "get_timings",
+    *("list_views", "save_view", "delete_view", "list_alerts", "save_alert", "delete_alert"),
     "requeue_job",
     "cancel_job",
     "requeue_jobs",

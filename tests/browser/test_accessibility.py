@@ -2,7 +2,9 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from backwave_dash.sample.watching import save_view_and_alerts
 from jobs import JobQuery, monitor, operations
+from jobs.alerts.checking import check_alerts
 from jobs.dashboard.views import job_list, triage
 from tests.browser.conftest import seed
 from tests.dashboard.test_console import make_worker
@@ -40,6 +42,8 @@ def test_every_page_passes_axe_in_both_themes_and_fits_a_phone(open_page, config
     ]
     paths += ["jobs/breakdown/?by=tag.tenant&sort=failure_rate&not.label=Billing&not.has=order"]
     paths += ["jobs/filter/?enqueued_since=1/2/26", "../sign-in/", f"jobs/{odd}/edit/"]
+    save_view_and_alerts(), list(check_alerts())
+    paths += ["views/", "alerts/", "alerts/new/"]
     paths += ["timings/?period=7d", "timings/compare/?old=v41&new=v42"]
     page, axe, faults = open_page("/ops/audit/"), Axe(), []
     for path in paths:

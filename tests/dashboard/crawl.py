@@ -9,6 +9,7 @@ from django.urls import resolve
 from django.utils import timezone
 
 from jobs import JobQuery, monitor, operations
+from jobs.alerts.checking import check_alerts
 from jobs.models import Attempt, Release
 from tests.dashboard.test_console import make_worker
 from tests.support.rows import make_job
@@ -82,6 +83,11 @@ def populate(name=str):
     declined, *_, rarest = monitor.list_failures()
     operations.resolve_failure(declined.fingerprint, actor=name("ann"), reason=name("deployed"))
     operations.mute_failure(rarest.fingerprint, actor=name("ann"))
+    operations.save_view(name("mine"), f"queue={name('mail')}&finished_since=-1h")
+    operations.save_alert(
+        name("dead"), filter=f"queue={name('mail')}", measure="dead_letters", per="tenant"
+    )
+    assert any(list(check_alerts()))
     done = operations.prepare_action("requeue", JobQuery(queue=name("bulk")), actor="ann")
     operations.confirm_action(done.id, actor="ann", reason=name("fixed"))
     operations.advance_action(done.id, 60)

@@ -8,6 +8,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from jobs import JobTags, monitor, operations
+from jobs.alerts.checking import check_alerts
 from jobs.models import Job
 from jobs.testing import drain
 from tests.dashboard.crawl import crawl, route_of
@@ -17,6 +18,7 @@ from tests.support.rows import make_job
 
 PAGES = ["", "jobs/", "jobs/facets/", "jobs/histogram/", "jobs/export.csv", "dead-letters/"]
 PAGES += ["dead-letters/tally/", "jobs/suggestions/?key=tenant", "queues/", "audit/"]
+PAGES += ["timings/", "timings/compare/", "views/", "alerts/"]
 MARKER = "s3cret-marker"
 
 
@@ -68,6 +70,8 @@ def leaked(db, configure):
     drain()
     ids.append(operations.requeue_edited(ids[2], args=[f"edited {MARKER}", True], kwargs={}))
     drain()
+    operations.save_alert("leaks", measure="new_failure", per="tenant")
+    assert any(list(check_alerts()))
     return ids
 
 
@@ -95,7 +99,7 @@ def test_without_the_permission_sensitive_data_is_never_loaded(leaked, sign_in):
         assert "backwave.view_sensitive_data" in bodies[path, False]
     columns = ('"payload"', '"output"', '"error"', '"log"')
     assert not [q for q in queries if any(column in q["sql"] for column in columns)]
-    assert [entry.action for entry in monitor.list_audit()] == ["requeue_edited"]
+    assert [entry.action for entry in monitor.list_audit()] == ["save_alert", "requeue_edited"]
 
 
 def test_with_the_permission_it_is_shown_and_the_viewing_is_audited(leaked, admin):

@@ -110,7 +110,14 @@ def test_every_count_leads_to_that_many_rows(admin, starts):
     checker = CountChecker(admin)
     assert list(checker.find_wrong(starts)) == []
     with_counts = {"overview", "facets", "histogram", "dead-letters", "queues", "audit", "bulk"}
-    assert with_counts | {"breakdown", "failure", "timings", "comparison"} <= set(checker.checked)
+    assert with_counts | {
+        "breakdown",
+        "failure",
+        "timings",
+        "comparison",
+        "views",
+        "alerts",
+    } <= set(checker.checked)
 
 
 def test_a_wrong_count_is_found(admin, starts, monkeypatch):

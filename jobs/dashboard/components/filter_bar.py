@@ -11,22 +11,12 @@ from jobs.dashboard.links import Link
 from jobs.durations import parse_milliseconds
 from jobs.fields import DURATION_FILTERS, FILTERS, TIME_FILTERS
 from jobs.filters.filterset import NOT, TAG_PREFIX, Pair, opposite
+from jobs.filters.saved import PAGE_OPTIONS as PAGE_OPTIONS
 from jobs.filters.times import parse_time, relative_part
 from jobs.monitor.snapshots import TimeField
 from jobs.query import FINISHED_STATES
 
 PRESETS = {"15 min": "-15m", "1 h": "-1h", "24 h": "-24h", "7 d": "-7d", "30 d": "-30d"}
-
-PAGE_OPTIONS = {
-    "jobs": ("first",),
-    "dead-letters": ("period", "show"),
-    "failure": ("period", "fingerprint"),
-    "overview": ("period", "by", "sort"),
-    "breakdown": ("by", "search", "sort", "min_jobs"),
-    "timings": ("period", "measure", "by", "sort"),
-    "comparison": ("period", "old", "new", "by"),
-}
-"""The pages that the form can return to, with their parameters that are not filters."""
 
 # Those that a page sets itself.
 _FIXED_FILTERS = {
@@ -98,6 +88,8 @@ def filter_bar(link: Link, page: str, submitted: Mapping[str, str] | None = None
     return {
         "link": link,
         "page": page,
+        "save_view": Link.to("new-view").set(page=page, filter=link.query_string or None),
+        "save_alert": Link.to("new-alert").set(page=page, filter=link.query_string or None),
         "chips": chips(link, page),
         "values": values,
         "open": submitted is not None,

@@ -7,6 +7,7 @@ from django.http import HttpRequest, HttpResponse
 
 from jobs import monitor
 from jobs.dashboard.access import bad_filter, page, read_filter
+from jobs.dashboard.components.alert_rows import alert_row, checking
 from jobs.dashboard.components.breakdown import breakdown_table, read_sort, table_link
 from jobs.dashboard.components.failure_history import recent_failures
 from jobs.dashboard.components.failure_rows import FailureRow, failure_rows
@@ -24,6 +25,7 @@ from jobs.states import FailureStatus
 from jobs.tags import checked_key
 
 DEFAULT_BREAKDOWN_KEY = "tenant"
+SHOWN_ALERTS = 3
 SHOWN_FAILURES = 5
 SHOWN_VALUES = 8
 SHOWN_KEYS = 30
@@ -66,6 +68,7 @@ def overview(request: HttpRequest) -> HttpResponse:
                 "finished", period.edges, recent, recent_jobs, height=110
             ),
             failures=lambda: _failures(period, query, jobs, here),
+            alerts=_alerts,
             queues=overview_queues,
             banners=banners,
             breakdown=lambda: _breakdown(key, sort, recent, recent_jobs, here),
@@ -73,6 +76,17 @@ def overview(request: HttpRequest) -> HttpResponse:
         ),
     }
     return render(request, "overview", context)
+
+
+def _alerts() -> dict[str, Any]:
+    if not (alerts := monitor.list_alerts()):
+        return {}
+    firing = [alert for alert in alerts if alert.states]
+    return {
+        "firing": [alert_row(each, each.states[:SHOWN_ALERTS]) for each in firing[:SHOWN_ALERTS]],
+        "more": len(firing[SHOWN_ALERTS:]),
+        "checking": checking(alerts),
+    }
 
 
 def _tiles(query: JobQuery, jobs: Link) -> list[tuple[str, int, Link]]:

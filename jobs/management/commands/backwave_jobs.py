@@ -13,7 +13,7 @@ from jobs.management import job_output
 from jobs.management.filter_options import as_option, describe_query, read_filters
 from jobs.management.job_parsers import add_subcommands
 from jobs.management.operator_command import OperatorCommand, Options, actor
-from jobs.management.terminal import counted, printable, quote_if_needed, table
+from jobs.management.terminal import counted, table
 from jobs.monitor.audit import get_bulk_entry
 from jobs.monitor.selection.querysets import checked_facet_key
 from jobs.monitor.timings.percentiles import TimingsPage, count_awaiting_timings, get_timings_page
@@ -22,6 +22,7 @@ from jobs.operations.actions import result_of
 from jobs.operations.targets import checked_spread, checked_target
 from jobs.operations.values import ActionResult, BulkAction, BulkStatus, checked_reason
 from jobs.query import JobQuery
+from jobs.wording import printable, quote_if_needed
 
 _VERBS = {
     Action.REQUEUE: ("requeue", "Requeued"),

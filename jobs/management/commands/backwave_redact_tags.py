@@ -14,8 +14,9 @@ from jobs.management.operator_command import (
     add_json_option,
     allow_leading_minus,
 )
-from jobs.management.terminal import counted, printable, quote_if_needed
+from jobs.management.terminal import counted
 from jobs.operations.redaction import Redaction, TagsToErase, preview_redaction, redact_tags
+from jobs.wording import printable, quote_if_needed
 
 
 class _StoreOnce(Action):
@@ -30,7 +31,7 @@ class _StoreOnce(Action):
 
 
 class Command(OperatorCommand):
-    help = "Erase tags from jobs, the facet index and the audit log. This cannot be undone."
+    help = "Erase tags from jobs, the facet index, alerts and the audit log. This cannot be undone."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         allow_leading_minus(parser)
@@ -64,7 +65,7 @@ class Command(OperatorCommand):
                 self.confirm(options, f"Erase {scope}? This cannot be undone.")
             verb, result = "Erased", redact_tags(target, actor=name, reason=options["reason"])
         data = asdict(result) | {"dry_run": options["dry_run"]}
-        found = result.tags or result.audit_entries
+        found = result.tags or result.audit_entries or result.views_and_alerts
         text = f"{verb} {_summary(target, result)}." if found else _no_match_message(target, key)
         self.write_result(options, data, text)
 
@@ -78,4 +79,6 @@ def _no_match_message(target: TagsToErase, key: str | None) -> str:
 
 def _summary(target: TagsToErase, result: Redaction) -> str:
     entries = counted(result.audit_entries, "audit entry", "audit entries")
+    if result.views_and_alerts:
+        entries += f" and in {result.views_and_alerts:,} of the views, alerts and their messages"
     return f"{printable(str(target))}: {counted(result.tags, 'tag')}, and text in {entries}"

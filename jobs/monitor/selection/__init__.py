@@ -2,6 +2,7 @@
 
 from jobs.db import reading
 from jobs.fields import TIME_FILTERS
+from jobs.index import cache
 from jobs.index.reader import current_reader
 from jobs.monitor.selection.bitmaps import BitmapSelection
 from jobs.monitor.selection.plain import SqlSelection
@@ -24,6 +25,11 @@ def select(query: JobQuery) -> Selection:
 def select_timed(query: JobQuery, group: Grouping | None) -> TimedGroups:
     """The query's jobs that have timings: per value of a field or of a tag key, or all as one."""
     return select(with_timings(query)).timed(group)
+
+
+def free_memory() -> None:
+    """Drop this process's copy of the index. A later read loads it again."""
+    cache.clear()
 
 
 def _selections(snapshot: reading.ReadSnapshot) -> dict[object, Selection]:

@@ -12,6 +12,7 @@ from jobs.db import sql
 from jobs.index.terms import Values
 from jobs.monitor.selection.protocol import FailedAttempts, Period
 from jobs.query import JobQuery
+from jobs.states import Unmuted
 
 
 def jobs_that_failed(query: JobQuery) -> BitMap64:
@@ -57,9 +58,16 @@ def jobs_by_period(query: JobQuery, periods: Sequence[Period]) -> list[FailedAtt
 
 
 def _condition(query: JobQuery) -> tuple[str, list[Any]]:
-    adapt, given = db.connection().ops.adapt_datetimefield_value, query.attempt_filters
+    adapt = db.connection().ops.adapt_datetimefield_value
+    given = {f: value for f, value in query.attempt_filters.items() if f.name != "unmuted"}
     operators = {"exact": "=", "gte": ">=", "lt": "<"}
+    conditions = [f"{each.field.name} {operators[each.lookup]} %s" for each in given]
+    if query.unmuted:
+        muted = "SELECT fingerprint FROM backwave_failure WHERE status = 'muted'"
+        conditions += ["failed_at IS NOT NULL", f"fingerprint NOT IN ({muted})"]
+    if query.unmuted is Unmuted.DEAD_LETTERS:
+        conditions.append("dead_lettered")
     return (
-        " AND ".join(f"{each.field.name} {operators[each.lookup]} %s" for each in given),
+        " AND ".join(conditions),
         [adapt(value) if isinstance(value, datetime) else value for value in given.values()],
     )

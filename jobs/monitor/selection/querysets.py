@@ -13,8 +13,9 @@ from django.db.models.functions import Coalesce
 
 from jobs.db import reading, sql
 from jobs.fields import Filter
-from jobs.models import Attempt, AuditedJob, Job, Tag
+from jobs.models import Attempt, AuditedJob, FailureRecord, Job, Tag
 from jobs.query import MAX_JOB_ID, JobPhase, JobQuery, JobState, check_aware
+from jobs.states import FailureStatus, Unmuted
 from jobs.tags import JobTagPredicate, checked_key
 
 
@@ -80,8 +81,14 @@ def failed_attempts(query: JobQuery) -> QuerySet[Attempt]:
 
 
 def _attempts_passing(query: JobQuery) -> QuerySet[Attempt]:
-    given = query.attempt_filters
-    return Attempt.objects.filter(**{f"{f.field.name}__{f.lookup}": given[f] for f in given})
+    given = {f: value for f, value in query.attempt_filters.items() if f.name != "unmuted"}
+    attempts = Attempt.objects.filter(**{f"{f.field.name}__{f.lookup}": given[f] for f in given})
+    if query.unmuted:
+        muted = FailureRecord.objects.filter(status=FailureStatus.MUTED.value).values("pk")
+        attempts = attempts.filter(failed_at__isnull=False).exclude(fingerprint__in=muted)
+    if query.unmuted is Unmuted.DEAD_LETTERS:
+        attempts = attempts.filter(dead_lettered=True)
+    return attempts
 
 
 def condition(each: Filter, value: Any) -> Q:

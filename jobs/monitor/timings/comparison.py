@@ -85,8 +85,8 @@ class Change:
 
 def has_failure_rate(query: JobQuery) -> bool:
     """False if the query selects jobs by how they ended, or by how long they took."""
-    return not any(
-        each.field.name in ("state", "phase", "error_type", "fingerprint", "failed_at", "run_ms")
+    return not query.attempt_filters and not any(
+        each.field.name in ("state", "phase", "error_type", "fingerprint", "run_ms")
         for each in query.filters
     )
 

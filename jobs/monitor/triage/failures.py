@@ -45,6 +45,8 @@ class Failure:
     first_release: str | None = None
     regressed_release: str | None = None
     """The releases that ran the attempts at ``first_at`` and at ``regressed_at``."""
+    backfilled: bool = False
+    """It was made for attempts that release 0.1.0 stored."""
 
 
 def list_failures(query: JobQuery | None = None, *, limit: int = 20) -> list[Failure]:

@@ -12,6 +12,7 @@ from backwave_dash.sample import child_worker, traffic
 from backwave_dash.sample.incident import plant_regression
 from backwave_dash.sample.jobs import QUEUES
 from backwave_dash.sample.seeding import NotEmpty, seed_jobs
+from backwave_dash.sample.watching import save_view_and_alerts
 from backwave_dash.server import listen
 
 HOST = "127.0.0.1"
@@ -42,6 +43,7 @@ class Command(BaseCommand):
             call_command("migrate", verbosity=0)
             try:
                 plant_regression(seed_jobs(JOBS, progress=verbosity > 0))
+                save_view_and_alerts()
             except NotEmpty:
                 traffic.skip_downtime()
             worker = child_worker.start("--queues", ",".join(QUEUES), "--grace", "5")

@@ -1,0 +1,1 @@
+"""Alerts: their rules, checking them, and sending their messages."""

@@ -1,0 +1,73 @@
+"""Alerts, the values that fire and messages, as the pages show them."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from django.utils.safestring import SafeString
+
+from jobs import monitor
+from jobs.alerts import text
+from jobs.alerts.content import Change, Content
+from jobs.alerts.measures import Window
+from jobs.alerts.rule import Rule, figure_text
+from jobs.conf import config
+from jobs.dashboard.components.filter_bar import chips
+from jobs.dashboard.components.pills import pill
+from jobs.dashboard.links import Link
+from jobs.filters.saved import parse_saved
+from jobs.monitor.alerts import AlertSnapshot, Firing, MessageSnapshot, get_alerting_status
+from jobs.states import AlertMeasure
+from jobs.tags import JobTag
+
+# Checks are overdue after this many intervals.
+OVERDUE_AFTER = 3
+
+
+def alert_row(alert: AlertSnapshot, states: Sequence[Firing]) -> dict[str, Any]:
+    """With a row for each of these ``states``. Their links have the times of the latest check."""
+    rule = Rule.of(alert)
+    row: dict[str, Any] = {"alert": alert, "description": rule.description, "firing": []}
+    try:
+        row["chips"] = chips(Link.of_filter("jobs", parse_saved(alert.filter)))
+        window = Window.ending(rule, alert.checked_at or monitor.now())
+    except ValueError:
+        # The alert's own problem says so.
+        return row
+    row["firing"] = [
+        value_row(window, each.value or "", each.figure) | {"state": each} for each in states
+    ]
+    return row | {
+        "more": len(alert.states) - len(states),
+        "lacks_channel": bool(alert.channel and alert.channel not in config().alert_channels),
+    }
+
+
+def value_row(window: Window, value: str, figure: float) -> dict[str, Any]:
+    link, rule = Link.of_query("jobs", window.jobs(value)), window.rule
+    link = link.slowest_first() if rule.measure is AlertMeasure.RUN_P95 else link
+    tag: SafeString | None = pill(JobTag(rule.per, value), link) if rule.per else None
+    return {"value": value, "pill": tag, "figure": figure_text(rule.measure, figure), "link": link}
+
+
+def message_row(message: MessageSnapshot) -> dict[str, Any]:
+    content = Content.load(message.content)
+    changes: list[Change] = content.changes
+    return {
+        "message": message,
+        "kind": "test" if not changes else "firing" if changes[0].is_firing else "cleared",
+        "summary": text.summary(content),
+        "body": text.body(message.alert, content),
+    }
+
+
+def checking(alerts: Sequence[AlertSnapshot]) -> dict[str, Any]:
+    """For ``parts/alert_checks.html``."""
+    status, interval = get_alerting_status(), config().alert_interval
+    first_saved = min((alert.saved_at for alert in alerts), default=None)
+    since: datetime | None = status.checked_at or first_saved
+    return {
+        "status": status,
+        "interval": interval,
+        "is_overdue": bool(alerts and since and monitor.now() - since > OVERDUE_AFTER * interval),
+    }
