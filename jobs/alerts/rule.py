@@ -69,14 +69,17 @@ class Rule:
         return not self.measure.is_duration
 
     @property
+    def period(self) -> str:
+        """The words that follow a figure. A wait is measured now, and has none."""
+        is_now = self.measure is AlertMeasure.OLDEST_WAIT
+        return "" if is_now else f" in {precise_duration(self.window)}"
+
+    @property
     def description(self) -> str:
-        above, window = figure_text(self.measure, self.above), precise_duration(self.window)
-        if self.measure is AlertMeasure.OLDEST_WAIT:
-            return f"more than {above}"
         least = f", from {count_with_noun(self.min_jobs, 'job')}" * self.measure.needs_min_jobs
         if self.measure is AlertMeasure.NEW_FAILURE and not self.above:
-            return f"any new or regressed failure in {window}"
-        return f"more than {above} in {window}{least}"
+            return f"any new or regressed failure{self.period}"
+        return f"more than {figure_text(self.measure, self.above)}{self.period}{least}"
 
 
 def figure_text(measure: AlertMeasure, figure: float) -> str:

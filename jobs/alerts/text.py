@@ -18,7 +18,6 @@ from jobs.tags import JobTag
 from jobs.wording import (
     count_with_noun,
     percent,
-    precise_duration,
     printable,
     quote_if_needed,
     tag_text,
@@ -56,8 +55,7 @@ def sentence(rule: Rule, change: Change) -> str:
     else:
         text = figure_text(rule.measure, change.figure)
         text += f" among {count_with_noun(change.jobs, 'job')}" if change.jobs else ""
-    if rule.measure is not AlertMeasure.OLDEST_WAIT:
-        text += f" in {precise_duration(rule.window)}"
+    text += rule.period
     return f"{tag_text(JobTag(rule.per, change.value))} has {text}" if rule.per else text
 
 

@@ -38,6 +38,7 @@ def alert_row(alert: AlertSnapshot, states: Sequence[Firing]) -> dict[str, Any]:
         value_row(window, each.value or "", each.figure) | {"state": each} for each in states
     ]
     return row | {
+        "period": rule.period,
         "more": len(alert.states) - len(states),
         "lacks_channel": bool(alert.channel and alert.channel not in config().alert_channels),
     }
