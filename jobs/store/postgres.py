@@ -197,10 +197,10 @@ WITH owned AS MATERIALIZED (
         SELECT
             least(greatest(floor(extract(epoch FROM statement_timestamp() - started_at) * 1000), 0),
                 549755813887)::bigint AS run_ms,
-            least(greatest(floor(extract(epoch FROM started_at - greatest(due_at, (
-                SELECT finished_at FROM backwave_attempt
+            least(greatest(floor((extract(epoch FROM started_at) - extract(epoch FROM greatest(
+                due_at, (SELECT finished_at FROM backwave_attempt
                 WHERE given.attempt > 1 AND job_id = given.job_id AND number = given.attempt - 1)
-            )) * 1000), 0), 549755813887)::bigint AS wait_ms
+            ))) * 1000), 0), 549755813887)::bigint AS wait_ms
         FROM backwave_attempt
         WHERE job_id = given.job_id AND number = given.attempt
             AND given.outcome NOT IN ('lost', 'released')
@@ -257,6 +257,7 @@ SELECT job_id, attempt, new_state FROM owned
 # Copies timings and the release from all of a job's attempts. The parameter is a JSON list of
 # objects with an "id". A lost or released attempt leaves the due time as it was, so a wait starts
 # no earlier than the end of the attempt before. The index holds durations up to 2 ** 39 - 1.
+# A due time can be infinite, and PostgreSQL subtracts such a time only as a number.
 TIME_JOBS = """
 UPDATE backwave_job job SET timed_attempts = attempts, (run_ms, wait_ms, worker_ms, release) = (
     SELECT (array_agg(run_ms ORDER BY number DESC) FILTER (WHERE counts))[1],
@@ -267,8 +268,8 @@ UPDATE backwave_job job SET timed_attempts = attempts, (run_ms, wait_ms, worker_
         SELECT number, release, outcome NOT IN ('lost', 'released') AS counts,
             least(greatest(floor(extract(epoch FROM finished_at - started_at) * 1000), 0),
                 549755813887) AS run_ms,
-            least(greatest(floor(extract(epoch FROM
-                started_at - greatest(due_at, lag(finished_at) OVER (ORDER BY number))) * 1000), 0),
+            least(greatest(floor((extract(epoch FROM started_at) - extract(epoch FROM
+                greatest(due_at, lag(finished_at) OVER (ORDER BY number)))) * 1000), 0),
                 549755813887) AS wait_ms
         FROM backwave_attempt WHERE job_id = job.id) attempt)
 WHERE id = ANY (ARRAY(SELECT id FROM json_to_recordset(%s::json) AS given(id bigint)))
