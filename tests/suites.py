@@ -9,10 +9,15 @@ from django.db import connection
 # With --split, these packages and files run on one database, and only their `smoke` tests on the
 # other. They reach it through code whose own tests run on both.
 MAIN_DATABASE = {
+    "tests/alerts/": "postgres",
     "tests/api/": "postgres",
     "tests/browser/": "sqlite",
     "tests/celery_fleet/": "postgres",
     "tests/dashboard/": "postgres",
+    "tests/hosts/": "postgres",
+    "tests/integrations/": "sqlite",
+    "tests/management/": "sqlite",
+    "tests/sample/": "sqlite",
     "tests/worker/test_executors.py": "sqlite",
 }
 

@@ -41,6 +41,7 @@ def linked_jobs(body):
     return monitor.count_jobs(parsed(re.search(r"https://example.com/ops/jobs/\S+", body)[0]))
 
 
+@pytest.mark.smoke
 def test_one_message_says_whose_jobs_fail_how_and_where(later):
     alert("billing", filter="label=billing&state=dead_lettered", per="tenant")
     for region in ("eu", "us", "us", "us") * 10:
@@ -145,6 +146,7 @@ def test_a_slow_percentile_does_not_clear_merely_because_the_jobs_pause(later):
 
 
 @pytest.mark.parametrize("per", [None, "tenant"])
+@pytest.mark.smoke
 def test_the_oldest_wait_counts_due_jobs_and_retries_in_paused_queues_too(later, per):
     alert(measure="oldest_wait", above=5 * MINUTE, filter="label=mail", per=per)
     operations.pause_queue("default")

@@ -73,6 +73,7 @@ def test_a_failed_delivery_keeps_only_the_errors_class_and_can_be_discarded(
     assert unsent() == []
 
 
+@pytest.mark.smoke
 def test_a_burst_checks_and_sends_once_at_its_end(configure):
     def receive(name, value, firing, **kwargs):
         seen.append((name, value, firing))

@@ -2,7 +2,9 @@
 
 import copy
 import html
+import math
 import re
+from collections import Counter
 from dataclasses import replace
 from functools import cache
 from urllib.parse import urlsplit
@@ -20,6 +22,7 @@ from tests.dashboard.pages import HTMX, text_of
 COUNT = re.compile(
     r"(?<![#\d.,:+p-])\d[\d,]*(?![\d.,:%-]| ?(ms|s|min|h|d|y|minutes?|hours?|days?)\b)"
 )
+COUNTED = "main :is(a[href^='/ops/'], button[formaction*='/matching/'])"
 JOB_LISTS = ("jobs", "selected-jobs")
 
 
@@ -39,8 +42,9 @@ def count_in(element):
 
 
 class CountChecker:
-    def __init__(self, reader):
-        self.reader, self.checked = reader, []
+    def __init__(self, reader, of_each_kind=math.inf):
+        """On each page, it checks that many links with the same route and parameters."""
+        self.reader, self.of_each_kind, self.checked = reader, of_each_kind, []
         self.count_jobs = cache(self.count_jobs)
 
     def count_jobs(self, url):
@@ -65,6 +69,9 @@ class CountChecker:
             return self.count_jobs(f"/ops/jobs/?{urlsplit(page.url).query}")
         if route_of(url) in JOB_LISTS:
             return self.count_jobs(url)
+        if route_of(url) == "alert":
+            shown = link.find_parent("ul").select(":scope > li")[:-1]
+            return len(self.reader.get(url).texts("#firing li")) - len(shown)
         if " more" in text_of(link):
             shown = link.find_parent("section").select(":scope > .values > li, tbody tr")
             return self.count_table_rows(url) - len(shown)
@@ -79,15 +86,15 @@ class CountChecker:
 
     def find_counts(self, page):
         """Each element that shows a count, with that count and the number of rows behind it."""
-        for element in page.soup.select(
-            "main :is(a[href^='/ops/'], button[formaction*='/matching/'])"
-        ):
-            if (shown := count_in(element)) is not None:
-                yield (
-                    element,
-                    shown,
-                    (self.follow if element.name == "a" else self.press)(page, element),
-                )
+        kinds = Counter()
+        for element in page.soup.select(COUNTED):
+            if (shown := count_in(element)) is None:
+                continue
+            target = element.get("href") or element["formaction"]
+            kinds[kind := (route_of(target), *sorted(parameters_of(target)))] += 1
+            if kinds[kind] <= self.of_each_kind:
+                check = self.follow if element.name == "a" else self.press
+                yield element, shown, check(page, element)
 
     def find_wrong(self, starts):
         for page in crawl(self.reader, starts, each_parameter_on_each_route):
@@ -106,18 +113,12 @@ def starts(db, monkeypatch):
 
 
 @pytest.mark.slow
-def test_every_count_leads_to_that_many_rows(admin, starts):
-    checker = CountChecker(admin)
+def test_every_count_leads_to_that_many_rows(admin, starts, pytestconfig):
+    checker = CountChecker(admin, 1 if pytestconfig.option.no_release else math.inf)
     assert list(checker.find_wrong(starts)) == []
     with_counts = {"overview", "facets", "histogram", "dead-letters", "queues", "audit", "bulk"}
-    assert with_counts | {
-        "breakdown",
-        "failure",
-        "timings",
-        "comparison",
-        "views",
-        "alerts",
-    } <= set(checker.checked)
+    with_counts |= {"breakdown", "failure", "timings", "comparison", "views", "alerts"}
+    assert with_counts <= set(checker.checked)
 
 
 def test_a_wrong_count_is_found(admin, starts, monkeypatch):

@@ -109,11 +109,20 @@ class Machine(RuleBasedStateMachine):
         self.tally["moved"] += len(expected)
 
 
-def test_no_job_that_changed_since_it_was_seen_is_moved(operator):
-    """With fewer than 15 examples, it may never move a job or meet a round trip."""
+def test_no_job_that_changed_since_it_was_seen_is_moved(operator, pytestconfig):
     tally = Counter()
     run_state_machine_as_test(
         lambda: Machine(operator, tally), settings=examples(60, stateful_step_count=30)
     )
-    assert tally["moved"], tally
-    assert tally["round trips"], tally
+    # The quick profile's few examples may never move a job.
+    assert tally["moved"] or pytestconfig.option.no_release
+
+
+def test_a_job_that_came_back_to_the_state_that_was_seen_is_not_moved(operator):
+    """Random steps seldom get here."""
+    machine = Machine(operator, tally := Counter())
+    machine.tick({STATES.index("dead_lettered"), STATES.index("cancelled")})
+    machine.rival({STATES.index("cancelled")}, ["requeue", "cancel"])
+    machine.submit("requeue")
+    machine.confirm({"cancelled"})
+    assert tally == {"moved": 1, "round trips": 1}

@@ -161,23 +161,24 @@ def publish_a_page_in_wagtail(shell, chromium):
     assert 'href="/marmalade/"' in browser.get("/search/?query=marmalade").text
 
 
-def test_from_a_wheel_to_a_page_published_in_a_new_wagtail_site(shell, wheel, chromium):
+def test_from_a_wheel_to_a_tagged_job(shell, wheel):
     with zipfile.ZipFile(wheel) as archive:
         names = set(archive.namelist())
     assert {"jobs/py.typed", "backwave_dash/py.typed"} <= names
     assert "backwave_dash/sample/templates/sample/sign_in.html" in names
     shell.env["WHEEL"] = str(wheel)
     follow(shell, "From a wheel")
-    # Before Wagtail's packages can stand in for a dependency that the wheel does not declare.
     browser = find_the_tagged_job(shell)
     assert browser.get("/ops/api/facets/?key=tenant").json()["results"][0]["value"] == "42"
     assert 'state="succeeded"} 1.0' in browser.get("/ops/metrics").text
     tokenless = browser.get("/ops/api/jobs/", headers={"Authorization": "Token abc"})
     assert "rest_framework.authtoken" in tokenless.json()["detail"]
-    stop_processes(shell)
 
-    shell.folder = shell.folder.with_name("wagtail-site")
-    shell.folder.mkdir()
+
+@pytest.mark.release
+def test_from_a_wheel_to_a_page_published_in_a_new_wagtail_site(shell, wheel, chromium):
+    shell.env["WHEEL"] = str(wheel)
+    follow(shell, "From a wheel")
     publish_a_page_in_wagtail(shell, chromium)
 
 

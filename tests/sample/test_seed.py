@@ -73,6 +73,7 @@ def test_the_reference_workload_has_its_stated_shape():
     assert (first.value, first.count / second.count) == ("42", pytest.approx(2, abs=0.3))
 
 
+@pytest.mark.smoke
 def test_each_job_has_a_history_that_could_have_happened():
     seed_jobs(2000)
     now, histories = timezone.now(), {}

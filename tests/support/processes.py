@@ -27,9 +27,13 @@ def environment(settings=None, **variables):
 
 
 def is_alive(pid):
-    """An orphan stays a zombie where the init process does not reap."""
+    """An orphan stays a zombie where the init process does not reap.
+
+    A process shows as a zombie once its main thread has ended, but the last one closes its sockets.
+    """
     with contextlib.suppress(psutil.NoSuchProcess):
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+        process = psutil.Process(pid)
+        return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
     return False
 
 
