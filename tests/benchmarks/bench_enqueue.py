@@ -17,9 +17,8 @@ def run(bench):
         _report(bench, "Single enqueue, 4 tags", rates, "jobs/s", at_least=0.8)
         # No peer encrypts, and in bulk the difference shows.
         trio = pair | {"Backwave": ours(database, CLEAR="1"), "encrypted": ours(database)}
-        _report(
-            bench, "Bulk enqueue, 4 tags", _rates(bench, trio, "bulk", 10_000), "jobs/s", at_least=1
-        )
+        rates = _rates(bench, trio, "bulk", 10_000)
+        _report(bench, "Bulk enqueue, 4 tags", rates, "jobs/s", at_least=1.3)
 
 
 def _rates(bench, contenders, command, jobs):
