@@ -13,6 +13,7 @@ from schemathesis.specs.openapi.checks import (
 )
 
 from jobs.filters.filterset import JobFilterSet
+from tests.dashboard.pages import ADMIN
 from tests.support.examples import examples
 from tests.support.rows import make_job
 
@@ -54,7 +55,7 @@ def test_the_views_stay_out_of_a_hosts_own_schema():
 @pytest.mark.django_db(transaction=True)
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(api_client, name):
-    admin = api_client("view_job", "view_sensitive_data", "requeue_job", "cancel_job")
+    admin = api_client(*ADMIN)
     ids = [
         make_job(state, labels=["billing"], tags={"tenant": "42"}, output=[1])
         for state in ("scheduled", "running", "succeeded", "dead_lettered", "cancelled")
@@ -74,6 +75,11 @@ def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(api_
         # Generated filters are nearly always refused, and then nothing would read the body.
         if real_filter and not case.path_parameters:
             case.query = {"label": "billing"} | ({"key": "tenant"} if name == "get_facet" else {})
+        if real_filter and name.endswith(("_view", "_alert", "_views", "_alerts")):
+            case.query = {"name": "some"} if name.startswith("delete") else {}
+        # So are generated alerts, whose measure and threshold must suit each other.
+        if name == "save_alert" and real_filter and not real_id:
+            case.body = {"name": "some", "measure": "dead_letters", "above": "1"}
         statuses.add(case.call_and_validate(headers=headers, checks=CHECKS).status_code)
 
     check()

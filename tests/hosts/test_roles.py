@@ -11,6 +11,7 @@ def granted(name):
     return set(Group.objects.get(name=name).permissions.values_list("codename", flat=True))
 
 
+@pytest.mark.smoke
 def test_the_roles_divide_the_permissions_and_leave_a_hosts_groups_alone():
     Group.objects.create(name="admin")
     call_command("backwave_roles")

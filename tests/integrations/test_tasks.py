@@ -82,6 +82,7 @@ def heard():
         signal.disconnect(receive)
 
 
+@pytest.mark.smoke
 def test_a_result_goes_from_ready_to_successful():
     result = tasks.add.enqueue(2, b=3)
     assert (result.status, result.attempts, result.started_at) == ("READY", 0, None)

@@ -69,6 +69,7 @@ def test_a_clean_scan(run):
 
 
 @pytest.mark.django_db(transaction=True)
+@pytest.mark.smoke
 def test_redacting_a_key_leaves_its_values_in_no_table(run):
     tags = [("user", ANN), ("user", BOB), ("user", "cy@example.net"), ("tenant", "42")]
     ids = [make_job("dead_lettered", tags=tags) for _ in range(3)]
@@ -87,7 +88,7 @@ def test_redacting_a_key_leaves_its_values_in_no_table(run):
 
     arguments = ["backwave_redact_tags", "--key", "user", "--json", "--reason", f"{ANN} wrote"]
     predicted = run(*arguments, "--dry-run")
-    assert predicted == {"tags": 9, "audit_entries": 4, "dry_run": True}
+    assert predicted == {"tags": 9, "audit_entries": 4, "views_and_alerts": 0, "dry_run": True}
     assert run(*arguments) == predicted | {"dry_run": False}
 
     assert tables_holding("example.") == set()
@@ -99,7 +100,7 @@ def test_redacting_a_key_leaves_its_values_in_no_table(run):
     assert requeue.query == tagged("user", "[redacted]")
     assert requeue.reason == "[redacted] asked; see /jobs/?tag.user=[redacted]"
     assert operations.advance_action(waiting.id, 60).moved == 3
-    assert run(*arguments) == {"tags": 0, "audit_entries": 0, "dry_run": False}
+    assert run(*arguments) == predicted | {"tags": 0, "audit_entries": 0, "dry_run": False}
 
 
 def test_redacting_one_value_leaves_everything_else(run):
