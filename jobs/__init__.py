@@ -11,10 +11,13 @@ from jobs.errors import (
     InvalidTag,
     Permanent,
     QueryTimeout,
+    Snooze,
     UndecryptableData,
 )
+from jobs.limits import Limit
 from jobs.monitor.snapshots import AttemptSnapshot, JobSnapshot, SensitiveData, TagFacet
 from jobs.query import JobPhase, JobQuery, JobState, Outcome
+from jobs.schedules.declarations import schedule
 from jobs.signals import alert_changed, job_dead_lettered
 from jobs.states import FailureStatus
 from jobs.tags import JobTag, JobTagPredicate, JobTags
@@ -34,11 +37,13 @@ __all__ = [
     "JobTagPredicate",
     "JobTags",
     "JobType",
+    "Limit",
     "Outcome",
     "Permanent",
     "PreparedJob",
     "QueryTimeout",
     "SensitiveData",
+    "Snooze",
     "TagFacet",
     "UndecryptableData",
     "aenqueue_many",
@@ -49,5 +54,6 @@ __all__ = [
     "job_dead_lettered",
     "monitor",
     "operations",
+    "schedule",
     "tagged",
 ]

@@ -27,6 +27,7 @@ from django.utils.module_loading import import_string
 from jobs import conf
 from jobs.alerts.channels import channel_problem
 from jobs.dashboard.account_links import find_sign_in_url
+from jobs.schedules import declarations
 from jobs.worker.wrappers import load_wrappers
 
 OLDEST_SQLITE = (3, 35)
@@ -61,8 +62,15 @@ def check_alert_channels(**kwargs: Any) -> list[CheckMessage]:
     ]
     if config.alert_channels and not config.base_url:
         hint = """Set BACKWAVE["BASE_URL"] to the dashboard's address."""
-        found.append(Warning("Alerts will have no links.", hint=hint, id="backwave.W006"))
+        found.append(Warning("Alerts will have no links.", hint=hint, id="backwave.W007"))
     return found
+
+
+@register("backwave")
+def check_schedules(**kwargs: Any) -> list[CheckMessage]:
+    if conf.parse()[1]:
+        return []  # Encoding a schedule's arguments needs the settings.
+    return [Error(problem, id="backwave.E010") for problem in declarations.find_problems()]
 
 
 @register("backwave")

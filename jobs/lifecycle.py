@@ -6,7 +6,7 @@ lock, and a test holds it equal to ``after_attempt``.
 """
 
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import Any, NamedTuple, Protocol
 
@@ -15,6 +15,12 @@ from jobs.states import JobState, Outcome
 
 WORKER_LOST = "jobs.WorkerLost"
 """The error type of a lost attempt."""
+
+HELD_DUE_AT = datetime(9000, 1, 1, tzinfo=UTC)
+"""A held job's ``due_at``, while ``held_since`` keeps the real one.
+
+So no claim of any release meets the job, and the claim needs no further index.
+"""
 
 
 @dataclass
@@ -130,6 +136,10 @@ def released(*, run_alone: bool = False) -> Transition:
     return Transition(Outcome.RELEASED, JobState.SCHEDULED, run_alone=run_alone)
 
 
+def snoozed(delay: timedelta) -> Transition:
+    return Transition(Outcome.SNOOZED, JobState.SCHEDULED, delay=delay.total_seconds())
+
+
 def lost_with_executor(budget: int, *, was_alone: bool, run_alone: bool = False) -> Transition:
     """The job's executor died. Only a job that had it to itself is blamed."""
     state = JobState.DEAD_LETTERED if was_alone and not can_retry(budget) else JobState.SCHEDULED
@@ -166,7 +176,7 @@ def after_attempt(row: JobRow, transition: Transition, now: datetime) -> tuple[J
         due_at=due_at,
         finished_at=None if scheduled else now,
         budget=row.budget - transition.cost,
-        retrying=scheduled and outcome != Outcome.RELEASED,
+        retrying=scheduled and outcome not in (Outcome.RELEASED, Outcome.SNOOZED),
         lease_expires_at=None,
         cancel_requested=False,
         isolate=transition.isolate or row.isolate,
@@ -219,6 +229,8 @@ class HasStatus(Protocol):
     def finished_at(self) -> datetime | None: ...
     @property
     def cancel_requested(self) -> bool: ...
+    @property
+    def held(self) -> bool: ...
 
 
 class Seen(NamedTuple):
@@ -247,6 +259,8 @@ def state_refusal(action: Action, job: HasStatus, now: datetime) -> str | None:
         return _WRONG_STATE[action]
     if action is Action.CANCEL and job.state == JobState.RUNNING and job.cancel_requested:
         return "The job has already been asked to stop."
+    if action is Action.RUN_NOW and job.held:
+        return "The job is already due, and waits for a limit."
     if action is Action.RUN_NOW and job.due_at <= now:
         return "The job is already due."
     return None
@@ -266,6 +280,7 @@ def requeue_changes(due_at: object, max_attempts: object) -> dict[str, Any]:
         "worker_losses": None,
         "run_alone": False,
         "grace_until": None,
+        "held_since": None,
     }
 
 

@@ -20,6 +20,8 @@ class JobPhase(StrEnum):
     DUE = "due"
     LATER = "later"
     RETRYING = "retrying"
+    HELD = "held"
+    """It is due, and waits for its type's ``Limit``."""
 
 
 class Outcome(StrEnum):
@@ -31,6 +33,7 @@ class Outcome(StrEnum):
     CANCELLED = "cancelled"
     RELEASED = "released"
     LOST = "lost"
+    SNOOZED = "snoozed"
 
 
 class Engine(StrEnum):
@@ -38,6 +41,16 @@ class Engine(StrEnum):
 
     BACKWAVE = "backwave"
     CELERY = "celery"
+
+
+class TickOutcome(StrEnum):
+    """What became of a schedule's tick."""
+
+    ENQUEUED = "enqueued"
+    SKIPPED = "skipped"
+    """An earlier job was unfinished, or had the unique key."""
+    MISSED = "missed"
+    """No worker fired it before the next one was due."""
 
 
 class FailureStatus(StrEnum):

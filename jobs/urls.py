@@ -20,6 +20,7 @@ from jobs.dashboard.views import (
     overview,
     queues,
     saved_views,
+    schedules,
     sidebar,
     timings,
     triage,
@@ -69,6 +70,10 @@ urlpatterns = [
     path("queues/", queues.queues, name="queues"),
     path("queues/pause/", queues.set_paused, {"paused": True}, name="pause"),
     path("queues/resume/", queues.set_paused, {"paused": False}, name="resume"),
+    path("schedules/", schedules.list_schedules, name="schedules"),
+    path("schedules/pause/", schedules.set_paused, {"paused": True}, name="pause-schedule"),
+    path("schedules/resume/", schedules.set_paused, {"paused": False}, name="resume-schedule"),
+    path("schedules/run/", schedules.run_now, name="run-schedule"),
     path("audit/", audit.audit_log, name="audit"),
     path("", include("jobs.api.urls")),
 ]

@@ -10,12 +10,13 @@ for _name in list(os.environ):
 os.environ["BACKWAVE_DATA_DIR"] = _folder
 
 from backwave_dash.settings import *  # noqa: E402, F403
-from backwave_dash.settings import BACKWAVE, DATABASES, LOGGING  # noqa: E402
+from backwave_dash.settings import BACKWAVE, DATABASES, INSTALLED_APPS, LOGGING  # noqa: E402
 
 # Even in a real data folder, signing in without a password must not open real jobs.
 DATABASES["default"]["NAME"] = DATABASES["default"]["NAME"].with_name("demo.sqlite3")
 # The last release of the seeded jobs.
 BACKWAVE["RELEASE"] = "v42"
+INSTALLED_APPS = [*INSTALLED_APPS, "backwave_dash.sample.accounts"]
 ROOT_URLCONF = "backwave_dash.sample.urls"
 # Cookies are shared between ports, and a real dashboard may be running on another.
 SESSION_COOKIE_NAME = "backwave_demo_session"

@@ -14,7 +14,7 @@ from backwave_dash.sample import mix
 from backwave_dash.sample.jobs import import_products, reindex_catalogue
 from jobs import JobTags, PreparedJob, db, enqueue_many
 from jobs.index.maintenance import bulk_load
-from jobs.models import Job, Worker
+from jobs.models import Job, Schedule, Tick, Worker
 
 logger = logging.getLogger(__name__)
 
@@ -34,8 +34,8 @@ def skip_downtime() -> None:
     with bulk_load(), db.writing():
         for model in apps.get_app_config("backwave").get_models():
             names = [f.name for f in model._meta.fields if isinstance(f, DateTimeField)]
-            # A worker that was killed must not come back to life.
-            if names and model is not Worker:
+            # A worker that was killed must not come back to life, and ticks follow the real clock.
+            if names and model not in (Worker, Schedule, Tick):
                 model._base_manager.update(**{name: F(name) + downtime for name in names})
 
 

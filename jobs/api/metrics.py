@@ -32,10 +32,12 @@ def _queues() -> Iterator[Gauge]:
         "backwave_oldest_wait_seconds", "How long the oldest due job has waited.", labels=["queue"]
     )
     paused = Gauge("backwave_queue_paused", "1 if the queue is paused.", labels=["queue"])
+    held = Gauge("backwave_held_jobs", "Due jobs that wait for a limit.", labels=["queue"])
     for queue in queues:
+        held.add_metric([queue.name], queue.held)
         wait.add_metric([queue.name], (now - (queue.oldest_due_at or now)).total_seconds())
         paused.add_metric([queue.name], bool(queue.paused_at))
-    yield from (jobs, wait, paused)
+    yield from (jobs, wait, paused, held)
 
 
 def _workers() -> Gauge:

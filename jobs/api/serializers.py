@@ -59,6 +59,8 @@ class Job(s.Serializer[Any]):
     wait_ms = s.IntegerField(allow_null=True, help_text="Of that attempt, from due to start.")
     worker_ms = s.IntegerField(allow_null=True, help_text="All run times, added up.")
     release = s.CharField(allow_null=True, help_text="That of the latest attempt.")
+    held = s.BooleanField(help_text="Whether it is due and waits for its type's limit.")
+    tick = utc_time(allow_null=True, help_text="The time that a schedule enqueued it for.")
 
 
 class Attempt(s.Serializer[Any]):

@@ -5,6 +5,7 @@ import operator
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from datetime import datetime
 
 from jobs import monitor
 from jobs.errors import Cancelled, InvalidTag
@@ -34,11 +35,14 @@ class JobContext:
         strict: bool = False,
         wire_name: str = "",
         queue: str = "",
+        tick: datetime | None = None,
     ) -> None:
         self.job_id = job_id
         self.attempt = attempt
         self.wire_name = wire_name
         self.queue = queue
+        self.tick = tick
+        """For a schedule's job: the time that it was enqueued for, however late it runs."""
         self.warnings: list[str] = []
         self._strict = strict
         self._trace_headers: Mapping[str, str] = {}

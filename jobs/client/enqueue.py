@@ -8,7 +8,8 @@ from asgiref.sync import sync_to_async
 
 from jobs.client.ambient import ambient_tags
 from jobs.client.context import current_job
-from jobs.store.insert import PreparedJob, insert_jobs
+from jobs.store.insert import insert_jobs
+from jobs.store.prepared import PreparedJob
 
 __all__ = ["PreparedJob", "aenqueue_many", "enqueue_many"]
 
@@ -19,7 +20,10 @@ job_sink: ContextVar[Callable[[Sequence[PreparedJob]], list[int]]] = ContextVar(
 
 
 def enqueue_many(prepared: Iterable[PreparedJob]) -> list[int]:
-    """Store all of the jobs or none, in the caller's transaction. Returns their ids in order."""
+    """Store all of the jobs or none, in the caller's transaction. Returns their ids in order.
+
+    A job whose unique key is taken is not stored, and gets the id of the job that has the key.
+    """
     jobs = list(prepared)
     for job in jobs:
         if not isinstance(job, PreparedJob):

@@ -4,6 +4,7 @@ import inspect
 import random
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache, partial, update_wrapper
 from typing import Any, Concatenate, Generic, Literal, ParamSpec, Protocol, Self, TypeVar, overload
@@ -15,9 +16,13 @@ from jobs.client import arguments, registry
 from jobs.client.ambient import block_tags
 from jobs.client.context import JobContext
 from jobs.client.enqueue import PreparedJob, aenqueue_many, enqueue_many
+from jobs.client.keys import UniqueValue, checked_unique, find_parameter, limited_by
 from jobs.client.tracing import trace_headers
 from jobs.encoding import encode_payload
+from jobs.errors import MAX_DELAY
+from jobs.limits import Limit
 from jobs.query import MAX_QUEUE_LENGTH, MAX_WIRE_NAME_LENGTH, check_aware
+from jobs.store.prepared import Unique
 from jobs.tags import JobTag, JobTags, checked_text
 from jobs.times import time_limits
 
@@ -27,7 +32,6 @@ R = TypeVar("R")
 Backoff = Callable[[int], timedelta]
 
 MAX_ATTEMPTS = 1_000_000
-MAX_DELAY = timedelta(days=365 * 1000)
 
 
 def exponential_backoff(failures: int) -> timedelta:
@@ -48,6 +52,7 @@ class JobType(Generic[P, R]):
         self.tags = tags
         self.max_attempts = max_attempts
         self.run_after: datetime | timedelta = timedelta(0)
+        self._unique: Unique | None = None
         self._check_call = call_checker(handler)
         self._to_json = partial(arguments.to_json, handler)
 
@@ -61,8 +66,14 @@ class JobType(Generic[P, R]):
         tags: Iterable[JobTag] | None = None,
         queue: str | None = None,
         run_after: datetime | timedelta | None = None,
+        unique: UniqueValue | None = None,
+        unique_for: timedelta | None = None,
     ) -> Self:
-        """A configured copy. Tags add to those already there."""
+        """A configured copy. Tags add to those already there.
+
+        With ``unique``, enqueueing stores nothing while a job of this type and key is unfinished,
+        or was enqueued within ``unique_for``.
+        """
         configured = object.__new__(type(self))
         vars(configured).update(vars(self))
         if tags is not None:
@@ -71,18 +82,23 @@ class JobType(Generic[P, R]):
             configured.queue = checked_queue(queue)
         if run_after is not None:
             configured.run_after = checked_run_after(run_after)
+        if unique is not None or unique_for is not None:
+            configured._unique = checked_unique(self.wire_name, self._unique, unique, unique_for)
         return configured
 
     def prepare(self, /, *args: P.args, **kwargs: P.kwargs) -> PreparedJob:
         """Check and encode one job for ``enqueue_many``. It touches no database."""
         self._check_call(len(args), *kwargs)
+        payload = encode_payload(args, kwargs, convert=self._to_json, trace=trace_headers())
         return PreparedJob(
             wire_name=self.wire_name,
             queue=self.queue,
             run_after=self.run_after,
             max_attempts=self.max_attempts,
             tags=self.tags.overriding(block_tags()),
-            payload=encode_payload(args, kwargs, convert=self._to_json, trace=trace_headers()),
+            payload=payload,
+            unique=self._unique,
+            limited=limited_by(self.handler, payload),
         )
 
     def enqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> int:
@@ -142,6 +158,7 @@ def job(
     timeout: timedelta | float | None = ...,
     takes_context: Literal[False] = ...,
     isolated: bool = ...,
+    limit: Limit | None = ...,
 ) -> _PlainDecorator: ...
 
 
@@ -156,6 +173,7 @@ def job(
     timeout: timedelta | float | None = ...,
     takes_context: Literal[True],
     isolated: bool = ...,
+    limit: Limit | None = ...,
 ) -> _ContextDecorator: ...
 
 
@@ -169,6 +187,7 @@ def job(
     timeout: timedelta | float | None = None,
     takes_context: bool = False,
     isolated: bool = False,
+    limit: Limit | None = None,
 ) -> Callable[[Callable[..., Any]], JobType[..., Any]] | JobType[..., Any]:
     """Declare a job type.
 
@@ -182,6 +201,8 @@ def job(
     checked_max_attempts(max_attempts)
     if not isinstance(isolated, bool):
         raise TypeError("isolated must be True or False.")
+    if not isinstance(limit, Limit | None):
+        raise TypeError("limit must be a Limit, such as Limit(running=1).")
     if backoff is not None and not callable(backoff):
         raise TypeError("backoff must be a function from the number of failures to a timedelta.")
 
@@ -203,7 +224,10 @@ def job(
             time_limit,
             queue,
             isolated,
+            limit=limit and replace(limit, name=limit.name or name),
         )
+        if limit and limit.per_argument:
+            find_parameter(handler)
         registry.register(handler)
         return JobType(handler, queue=queue, tags=tags, max_attempts=max_attempts)
 

@@ -10,6 +10,8 @@ from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
 
+from jobs.limits import Limit
+
 
 @dataclass(frozen=True, slots=True)
 class Handler:
@@ -28,6 +30,8 @@ class Handler:
     target_takes_context: bool = False
     after_attempt: Callable[..., None] | None = None
     """An adapter's hook. It gets the context and the ``Finished``, before that is stored."""
+    limit: Limit | None = None
+    """It always has a name: by default, the wire name."""
 
     @property
     def dotted_path(self) -> str:
@@ -73,6 +77,12 @@ def register(handler: Handler) -> None:
             f"Two job types use the wire name {handler.wire_name!r}: "
             f"{known.dotted_path} and {handler.dotted_path}."
         )
+    for other in _handlers.values() if handler.limit else ():
+        if other is not known and _limits_conflict(handler.limit, other.limit):
+            raise ImproperlyConfigured(
+                f"The job types {other.wire_name!r} and {handler.wire_name!r} share a limit by its "
+                "name, so they need the same running and rate, and per_argument in both or neither."
+            )
     _handlers[handler.wire_name] = handler
 
 
@@ -81,8 +91,21 @@ def find(wire_name: str) -> Handler | None:
     return _handlers.get(wire_name) or next(filter(None, found), None)
 
 
+def declared(wire_name: str) -> Handler | None:
+    """Like ``find`` for a ``@job`` alone, so it imports nothing."""
+    return _handlers.get(wire_name)
+
+
 def isolated_wire_names() -> list[str]:
     return [name for name, handler in _handlers.items() if handler.isolated]
+
+
+def limited_wire_names() -> list[str]:
+    return [name for name, handler in _handlers.items() if handler.limit]
+
+
+def limits_by_name() -> dict[str, Limit]:
+    return {str(each.limit.name): each.limit for each in _handlers.values() if each.limit}
 
 
 def declaring_modules() -> list[str]:
@@ -93,6 +116,12 @@ def declaring_modules() -> list[str]:
 
 def declared_queues() -> set[str]:
     return {handler.queue for handler in _handlers.values() if handler.queue}
+
+
+def _limits_conflict(one: Limit | None, other: Limit | None) -> bool:
+    if not (one and other and one.name == other.name):
+        return False
+    return len({(x.running, x.parsed_rate, bool(x.per_argument)) for x in (one, other)}) > 1
 
 
 def _is_reload(known: Handler, new: Handler) -> bool:

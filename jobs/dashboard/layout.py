@@ -25,6 +25,7 @@ PERMISSIONS = (
     "cancel_job",
     "pause_queue",
     "manage_alerts",
+    "manage_schedules",
     "view_audit",
 )
 

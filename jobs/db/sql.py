@@ -87,10 +87,18 @@ def joined(column: str) -> str:
     return f"group_concat({column})"
 
 
-def time_zone_setter() -> Callable[[datetime], datetime]:
-    """A function that makes a fetched time aware. SQLite stores the connection's local time."""
+def time_zone_setter() -> Callable[[datetime | str], datetime]:
+    """A function that makes a fetched time aware.
+
+    SQLite stores the connection's local time, and gives the value of an expression as text.
+    """
     zone = db.connection().timezone
-    return lambda time: time if time.tzinfo else time.replace(tzinfo=zone)
+
+    def aware(value: datetime | str) -> datetime:
+        time = datetime.fromisoformat(value) if isinstance(value, str) else value
+        return time if time.tzinfo else time.replace(tzinfo=zone)
+
+    return aware
 
 
 def parse_ids(text: str | None) -> BitMap64:

@@ -30,15 +30,16 @@ EMPTY = BitMap64()
 TAG_DIMENSIONS = ("tag", "key")
 """The dimensions that ``read_tags`` gives."""
 
-# Only the phase "retrying" is stored. "due" and "later" depend on the current time, so a reader
-# finds them from the due times of the other scheduled jobs.
-_RETRYING = "CASE WHEN state = 'scheduled' AND retrying THEN 'retrying' END"
-_DUE_AT = "CASE WHEN state = 'scheduled' AND NOT retrying THEN due_at END"
+# Only the phases "held" and "retrying" are stored. "due" and "later" depend on the current time, so
+# a reader finds them from the due times of the other scheduled jobs.
+_PHASE = """CASE WHEN state <> 'scheduled' THEN NULL
+    WHEN held_since IS NOT NULL THEN 'held' WHEN retrying THEN 'retrying' END"""
+_DUE_AT = "CASE WHEN state = 'scheduled' AND NOT retrying AND held_since IS NULL THEN due_at END"
 
 _COLUMNS = [field for field in INDEXED if field.is_column]
 _SLICED = (Kind.TIME, Kind.DURATION)
 # The SQL of each dimension that has a bitmap per value, and of those that have slices.
-_VALUES = {f.name: f.name for f in _COLUMNS if f.kind not in _SLICED} | {"phase": _RETRYING}
+_VALUES = {f.name: f.name for f in _COLUMNS if f.kind not in _SLICED} | {"phase": _PHASE}
 _DURATIONS = [f.name for f in _COLUMNS if f.kind is Kind.DURATION]
 _TIMES = {f.stem: f.name for f in _COLUMNS if f.kind is Kind.TIME} | {"due": _DUE_AT}
 

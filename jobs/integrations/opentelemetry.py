@@ -10,7 +10,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from jobs import JobContext
 from jobs.encoding import error_type_of
-from jobs.errors import is_cancellation
+from jobs.errors import is_failure
 from jobs.integrations.telemetry import job_facts, messaging_attributes
 from jobs.tracebacks import original_exception, traceback_of
 
@@ -37,7 +37,7 @@ def wrapper(context: JobContext) -> Iterator[None]:
         try:
             yield
         except BaseException as error:
-            if not is_cancellation(error):
+            if is_failure(error):
                 _record(span, original_exception(error))
             raise
         finally:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import sentry_sdk
 
 from jobs import JobContext
-from jobs.errors import is_cancellation
+from jobs.errors import is_failure
 from jobs.integrations.telemetry import job_facts, messaging_attributes
 from jobs.tracebacks import original_exception
 
@@ -44,21 +44,21 @@ def _reporting(context: JobContext, *, with_messages: bool) -> Iterator[None]:
         scope.add_event_processor(partial(_clean, context, with_messages))
         # This also loads the stored tags, while the handler has not yet broken any transaction.
         scope.set_tags(job_facts(context))
-        cancellation = None
+        cancel_or_snooze = None
         with _start_span(context) as span:
             try:
                 yield
             except BaseException as error:
-                if not is_cancellation(error):
+                if is_failure(error):
                     sentry_sdk.capture_exception(original_exception(error))
                     raise
-                cancellation = error  # The span would take it for a failure.
+                cancel_or_snooze = error  # The span would take it for a failure.
             finally:
                 set_attribute = getattr(span, "set_attribute", None) or span.set_data
                 for name, value in (job_facts(context) | messaging_attributes(context)).items():
                     set_attribute(name, value)
-        if cancellation:
-            raise cancellation
+        if cancel_or_snooze:
+            raise cancel_or_snooze
 
 
 def _start_span(context: JobContext) -> Any:

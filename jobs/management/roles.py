@@ -6,7 +6,7 @@ from django.db import router, transaction
 _VIEWER = ("view_job",)
 _OPERATOR = (
     *(*_VIEWER, "requeue_job", "cancel_job", "pause_queue"),
-    *("resolve_failure", "manage_alerts", "view_audit"),
+    *("resolve_failure", "manage_alerts", "manage_schedules", "view_audit"),
 )
 
 ROLES = {

@@ -3,7 +3,9 @@ from jobs.models.celery import CeleryTask, CeleryWorker
 from jobs.models.failure import FailureRecord
 from jobs.models.index import IndexBitmap, IndexLog, IndexVersion
 from jobs.models.job import Attempt, Job, Tag
+from jobs.models.keys import LimitKey, UniqueKey
 from jobs.models.operations import Audit, AuditedJob, Bulk, BulkJob
+from jobs.models.schedules import Schedule, Tick
 from jobs.models.workers import Queue, Release, Worker
 
 __all__ = [
@@ -23,9 +25,13 @@ __all__ = [
     "IndexLog",
     "IndexVersion",
     "Job",
+    "LimitKey",
     "Queue",
     "Release",
     "SavedView",
+    "Schedule",
     "Tag",
+    "Tick",
+    "UniqueKey",
     "Worker",
 ]

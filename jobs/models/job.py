@@ -2,8 +2,10 @@
 
 from django.db import models
 from django.db.models import F, Q
+from django.db.models.functions import Coalesce
 
 from jobs.fields import FINGERPRINT_LENGTH, MAX_RELEASE_LENGTH
+from jobs.limits import DIGEST_LENGTH, MAX_LIMIT_KEY_LENGTH
 from jobs.models.base import DueTimeField, ExactTextField, Model
 from jobs.query import (
     MAX_ERROR_TYPE_LENGTH,
@@ -20,6 +22,10 @@ STALE_FINGERPRINT = Q(error_type__isnull=True, fingerprint__isnull=False)
 LACKS_TIMINGS = ~Q(state=JobState.RUNNING.value) & (
     Q(timed_attempts__isnull=True, attempts__gt=0) | Q(attempts__gt=F("timed_attempts"))
 )
+
+IS_HELD = Q(state=JobState.SCHEDULED.value, held_since__isnull=False)
+DUE_TIME = Coalesce("held_since", "due_at", output_field=DueTimeField())
+"""When a job is due, whether or not it is held."""
 
 
 class Job(Model):
@@ -62,6 +68,15 @@ class Job(Model):
     grace_until = models.DateTimeField(null=True)
     # The job that was running when this one was enqueued. No key, so either can be pruned.
     parent_id = models.BigIntegerField(null=True)
+
+    # For a type with a Limit: which of its keys the job waits for, or counts against as it runs.
+    limit_key = ExactTextField(max_length=MAX_LIMIT_KEY_LENGTH, null=True)
+    # While the job is held, this is its due time and due_at is lifecycle.HELD_DUE_AT.
+    held_since = DueTimeField(null=True)
+    # The digest of a UniqueKey, which a requeue must take again.
+    unique_key = ExactTextField(max_length=DIGEST_LENGTH, null=True)
+    # The tick of the schedule that enqueued it.
+    tick = models.DateTimeField(null=True)
 
     _payload = models.TextField(db_column="payload")
     _output = models.TextField(db_column="output", null=True)
@@ -120,6 +135,18 @@ class Job(Model):
                 name="backwave_job_parent",
                 fields=["parent_id", "id"],
                 condition=Q(parent_id__isnull=False),
+            ),
+            models.Index(
+                name="backwave_job_limited",
+                fields=["limit_key", "state", "due_at", "id"],
+                condition=Q(
+                    limit_key__isnull=False, held_since__isnull=True, finished_at__isnull=True
+                ),
+            ),
+            models.Index(
+                name="backwave_job_held",
+                fields=["limit_key", "held_since", "id"],
+                condition=IS_HELD,
             ),
         ]
 

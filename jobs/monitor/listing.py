@@ -122,7 +122,11 @@ def _snapshots(ids: BitMap64) -> list[JobSnapshot]:
     if not ids:
         return []
     # Raw SQL: the ORM takes longer to build this query than the database to answer it.
-    columns = (sql.readable_time(name) if name == "due_at" else name for name in _JOB_COLUMNS)
+    computed = {
+        "due_at": sql.readable_time("coalesce(held_since, due_at)"),
+        "held": "state = 'scheduled' AND held_since IS NOT NULL",
+    }
+    columns = (computed.get(name, name) for name in _JOB_COLUMNS)
     found = sql.fetch(
         f"""SELECT {", ".join(columns)}, progress_done, progress_total FROM backwave_job
         LEFT JOIN (SELECT job_id, number, progress_done, progress_total FROM backwave_attempt)
@@ -146,6 +150,7 @@ def _snapshots(ids: BitMap64) -> list[JobSnapshot]:
     for row in rows:
         for name, choices in _JOB_CHOICES.items():
             row[name] = row[name] and choices(row[name])
+        row["held"] = bool(row["held"])
         for name in _JOB_TIMES:
             row[name] = row[name] and aware(row[name])
     return [JobSnapshot(**row, tags=JobTags(tags[row["id"]])) for row in rows]

@@ -18,6 +18,7 @@ from jobs.monitor.listing import (
     list_slowest_jobs,
 )
 from jobs.monitor.queues import has_live_worker, list_queues, list_workers
+from jobs.monitor.schedules import list_schedules
 from jobs.monitor.search.suggestions import find_case_variants, suggest_keys, suggest_values
 from jobs.monitor.sensitive import get_sensitive_data
 from jobs.monitor.timings.percentiles import get_field_timings, get_tag_timings, get_timings
@@ -57,6 +58,7 @@ alist_external_ids = sync_to_async(list_external_ids)
 alist_failures = sync_to_async(list_failures)
 alist_jobs = sync_to_async(list_jobs)
 alist_queues = sync_to_async(list_queues)
+alist_schedules = sync_to_async(list_schedules)
 alist_slowest_jobs = sync_to_async(list_slowest_jobs)
 alist_views = sync_to_async(list_views)
 alist_workers = sync_to_async(list_workers)
@@ -95,6 +97,7 @@ __all__ = [
     "alist_failures",
     "alist_jobs",
     "alist_queues",
+    "alist_schedules",
     "alist_slowest_jobs",
     "alist_views",
     "alist_workers",
@@ -130,6 +133,7 @@ __all__ = [
     "list_failures",
     "list_jobs",
     "list_queues",
+    "list_schedules",
     "list_slowest_jobs",
     "list_views",
     "list_workers",

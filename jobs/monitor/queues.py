@@ -70,7 +70,7 @@ def list_queues() -> list[QueueSnapshot]:
 
     with reading.snapshot() as snapshot:
         since = (snapshot.now - THROUGHPUT_WINDOW).replace(microsecond=0)
-        due, later, retrying = (per_queue(JobQuery(phase=phase)) for phase in JobPhase)
+        due, later, retrying, held = (per_queue(JobQuery(phase=phase)) for phase in JobPhase)
         running = per_queue(JobQuery(state=JobState.RUNNING))
         finished = per_queue(JobQuery(finished_since=since))
         paused = paused_queues()
@@ -91,6 +91,7 @@ def list_queues() -> list[QueueSnapshot]:
                     due=due[name],
                     later=later[name],
                     retrying=retrying[name],
+                    held=held[name],
                     running=running[name],
                     oldest_due_at=min(oldest[name].values(), default=None),
                     finished_since=since,

@@ -45,6 +45,10 @@ class JobSnapshot:
     """The run times of all such attempts, added up."""
     release: str | None = None
     """That of the latest attempt."""
+    held: bool = False
+    """True while it is due and waits for its type's limit."""
+    tick: datetime | None = None
+    """For a schedule's job: the time that it was enqueued for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -209,6 +213,8 @@ class QueueSnapshot:
     """``None`` if the queue has neither Celery's jobs nor its workers."""
     celery_unserved: bool = False
     """True when Celery's jobs are due and no live Celery worker serves the queue."""
+    held: int = 0
+    """The jobs that wait for a limit. They count for neither ``oldest_due_at`` nor ``unserved``."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from jobs import db
 from jobs.lifecycle import Action, Seen, state_refusal
 from jobs.monitor.listing import get_jobs
 from jobs.operations.engines import EngineUnavailable, engine_refusal, registered
-from jobs.operations.rules import CHANGED, GONE
+from jobs.operations.rules import CHANGED, GONE, KEY_TAKEN
 from jobs.operations.values import ActionRefused
 from jobs.query import Engine, JobState
 from jobs.store import actions
@@ -74,6 +74,9 @@ def move(
         else:
             other_engines[id] = now + delays.get(id, timedelta(0))
     if action is Action.REQUEUE:
+        for id in actions.take_unique_keys(ours):
+            result.skipped[id] = KEY_TAKEN
+            del ours[id]
         actions.requeue(ours)
     elif action is Action.CANCEL:
         actions.cancel(ours, now)

@@ -14,11 +14,12 @@ from jobs.monitor.audit import REQUEUE_EDITED
 from jobs.monitor.listing import checked_id, get_job
 from jobs.monitor.snapshots import JobSnapshot
 from jobs.operations import audit
-from jobs.operations.rules import CHANGED, GONE
+from jobs.operations.rules import CHANGED, GONE, KEY_TAKEN
 from jobs.operations.values import UNNAMED, ActionRefused, Actor, actor_name, checked_reason
 from jobs.query import Engine, JobState
 from jobs.store import actions
-from jobs.store.insert import PreparedJob, insert_jobs
+from jobs.store.insert import insert_jobs
+from jobs.store.prepared import PreparedJob
 
 
 def requeue_edited(
@@ -61,6 +62,8 @@ def replace_job(
     with db.writing():
         actions.lock([id], wait=True)
         job = _editable(id, seen)
+        if actions.take_unique_keys([id]):
+            raise ActionRefused(KEY_TAKEN)
         copy = PreparedJob(
             wire_name=job.wire_name,
             queue=job.queue,
@@ -69,8 +72,10 @@ def replace_job(
             tags=job.tags,
             payload=payload,
             parent_id=id,
+            tick=job.tick,
         )
         (copy_id,) = insert_jobs([copy])
+        actions.pass_on_unique_key(id, copy_id)
         actions.cancel([id], db.now())
         detail = f"Job #{copy_id} replaces job #{id}."
         audit.add_entry(REQUEUE_EDITED, actor, [id, copy_id], reason=reason, moved=2, detail=detail)

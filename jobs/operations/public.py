@@ -16,6 +16,7 @@ from jobs.operations.editing import requeue_edited
 from jobs.operations.failures import mute_failure, reopen_failure, resolve_failure
 from jobs.operations.queues import pause_queue, pause_refusal, resume_queue
 from jobs.operations.rules import refusal
+from jobs.operations.schedules import pause_schedule, resume_schedule, run_schedule
 from jobs.operations.values import ActionRefused, ActionResult, BulkAction, BulkStatus
 from jobs.operations.views import delete_view, rename_view, save_view
 
@@ -36,6 +37,7 @@ __all__ = [
     "mute_failure",
     "pause_queue",
     "pause_refusal",
+    "pause_schedule",
     "prepare_action",
     "record_sensitive_view",
     "refusal",
@@ -45,7 +47,9 @@ __all__ = [
     "requeue_edited",
     "resolve_failure",
     "resume_queue",
+    "resume_schedule",
     "run_now",
+    "run_schedule",
     "save_alert",
     "save_view",
     "silence_alert",

@@ -11,6 +11,7 @@ from jobs.query import JobState
 
 GONE = "The job does not exist."
 CHANGED = "The job has changed since it was chosen."
+KEY_TAKEN = "Another job has this job's unique key."
 NOT_INCLUDED = "The job's state was {state}, and such jobs were not included."
 
 
@@ -26,5 +27,5 @@ def movable(action: Action, now: datetime) -> Q:
     if action is Action.CANCEL:
         return states & ~Q(state=JobState.RUNNING.value, cancel_requested=True)
     if action is Action.RUN_NOW:
-        return states & Q(due_at__gt=now)
+        return states & Q(due_at__gt=now, held_since=None)
     return states

@@ -4,12 +4,14 @@ from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import DateTimeField, F, Q, QuerySet
+from django.db.models import BooleanField, DateTimeField, ExpressionWrapper, F, Q, QuerySet
 from django.db.models.expressions import RawSQL
 
 from jobs import db, lifecycle
-from jobs.models import Job, Queue, Tag
+from jobs.models import Job, Queue, Tag, UniqueKey
+from jobs.models.job import DUE_TIME, IS_HELD
 from jobs.query import MAX_JOB_ID, JobState
+from jobs.store import unique
 from jobs.store.wake import wake_workers
 
 
@@ -23,17 +25,24 @@ class JobStatus(NamedTuple):
     finished_at: datetime | None
     cancel_requested: bool
     engine: str
+    held: bool
+
+
+_STATUS = [
+    {"due_at": DUE_TIME, "held": ExpressionWrapper(IS_HELD, BooleanField())}.get(name, name)
+    for name in JobStatus._fields
+]
 
 
 def read(ids: Collection[int]) -> dict[int, JobStatus]:
-    rows = _jobs(ids).values_list(*JobStatus._fields)
+    rows = _jobs(ids).values_list(*_STATUS)
     return {row[0]: JobStatus(*row) for row in rows}
 
 
 def lock(ids: Collection[int], *, wait: bool) -> dict[int, JobStatus]:
     """Lock the jobs in the order of their ids. Without ``wait``, leave out those that are busy."""
     jobs = _jobs(ids).select_for_update(skip_locked=not wait, no_key=True)
-    return {row[0]: JobStatus(*row) for row in jobs.order_by("id").values_list(*JobStatus._fields)}
+    return {row[0]: JobStatus(*row) for row in jobs.order_by("id").values_list(*_STATUS)}
 
 
 def requeue(due: Mapping[int, datetime]) -> None:
@@ -51,9 +60,35 @@ def requeue(due: Mapping[int, datetime]) -> None:
     wake_workers()
 
 
+def take_unique_keys(ids: Collection[int]) -> list[int]:
+    """Give finished jobs their keys back, before a requeue. Returns those whose key is taken."""
+    jobs = Job.objects.filter(id__in=ids, unique_key__isnull=False).order_by("id")
+    rows = jobs.values_list("id", "unique_key", "enqueued_at")
+    if not (found := [(id, digest, at) for id, digest, at in rows if digest]):
+        return []
+    unique.lock(digests := {digest for _, digest, _ in found})
+    holders, now, refused = unique.read_holders(digests), db.now(), []
+    for id, digest, enqueued_at in found:
+        holder = holders.get(digest) or unique.Holder(id, enqueued_at, now, is_unfinished=False)
+        if holder.job_id != id and holder.has_key(now):
+            refused.append(id)
+        else:
+            holders[digest] = holder._replace(job_id=id, is_unfinished=True)
+    unique.write_holders(holders)
+    return refused
+
+
+def pass_on_unique_key(old_id: int, new_id: int) -> None:
+    """Give a job's key, which it has just taken back, to the copy that replaces it."""
+    if digest := Job.objects.values_list("unique_key", flat=True).get(id=old_id):
+        Job.objects.filter(id=new_id).update(unique_key=digest)
+        UniqueKey.objects.filter(digest=digest).update(job_id=new_id)
+
+
 def cancel(ids: Collection[int], now: datetime) -> None:
     """Cancel scheduled jobs and dead letters. A running job is only asked: its worker ends it."""
     jobs, running = Job.objects.filter(id__in=ids), Q(state=JobState.RUNNING.value)
+    jobs.filter(IS_HELD).update(due_at=F("held_since"), held_since=None)
     jobs.filter(running).update(**lifecycle.cancel_changes(now, is_running=True))
     jobs.exclude(running).update(**lifecycle.cancel_changes(now, is_running=False))
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -35,6 +35,8 @@ class ClaimRequest:
     """Whether to leave such a job out. Otherwise it holds back the jobs behind it."""
     paused_backlog: bool = False
     """What ``has_paused_backlog`` last said. It only chooses the quicker statement."""
+    limited_types: Sequence[str] = ()
+    """The wire names with a ``Limit``. Their jobs come back as candidates, and are not started."""
 
     @property
     def goes_by_queue(self) -> bool:
@@ -54,6 +56,7 @@ class Claim(NamedTuple):
     alone: bool
     grace_is_over: bool
     payload: str
+    tick: datetime | None = None
 
     @property
     def key(self) -> tuple[int, int]:
@@ -69,12 +72,21 @@ class ClaimResult:
     claims: list[Claim]
     cut_short: bool
     """The claim stopped at a job that must run alone, or at one isolated job too many."""
+    candidates: Sequence[Claim] = ()
+    """The attempts that may begin, if their limits have room."""
+
+    @classmethod
+    def of(cls, taken: list[Claim], request: ClaimRequest, *, cut_short: bool) -> "ClaimResult":
+        if not request.limited_types:
+            return cls(taken, cut_short)
+        claims = [claim for claim in taken if claim.wire_name not in request.limited_types]
+        return cls(claims, cut_short, [c for c in taken if c.wire_name in request.limited_types])
 
 
 def claim_jobs(request: ClaimRequest) -> ClaimResult:
     """Begin an attempt of each of the first due jobs, in order."""
     if db.is_postgres():
-        return from_postgres(*fetch_postgres(postgres_statement(request)))
+        return from_postgres(request, *fetch_postgres(postgres_statement(request)))
     return _claim_on_sqlite(request)
 
 
@@ -88,13 +100,17 @@ def postgres_statement(request: ClaimRequest) -> Statement:
     queues = list(request.queues)
     if request.goes_by_queue and not queues:
         queues = [name for (name,) in fetch_postgres(Statement(postgres.LIST_DUE_QUEUES, {}))[0]]
-    lists = {"queues": queues, "isolated_types": list(request.isolated_types)}
+    lists = {
+        "queues": queues,
+        "isolated_types": list(request.isolated_types),
+        "limited_types": list(request.limited_types),
+    }
     return Statement(text, vars(request) | lists | {"release": config().release})
 
 
-def from_postgres(rows: Rows) -> ClaimResult:
+def from_postgres(request: ClaimRequest, rows: Rows) -> ClaimResult:
     claims = [Claim(*row[1:]) for row in sorted(rows, key=itemgetter(0)) if row[1] is not None]
-    return ClaimResult(claims, cut_short=len(claims) < len(rows))
+    return ClaimResult.of(claims, request, cut_short=len(claims) < len(rows))
 
 
 def _claim_on_sqlite(request: ClaimRequest) -> ClaimResult:
@@ -113,14 +129,20 @@ def _claim_on_sqlite(request: ClaimRequest) -> ClaimResult:
         cut_short = len(claims) < len(due)
         if request.idle and not claims:
             claims = due[:1]
-        ids, now = json.dumps([claim.job_id for claim in claims]), db.now()
-        expiry = now + timedelta(seconds=request.lease)
-        release = config().release
-        cursor.fetch(sqlite.START_JOBS, ids=ids, lease_expires_at=expiry, release=release)
-        cursor.fetch(sqlite.START_ATTEMPTS, ids=ids, worker=request.worker, now=now)
-        if release and claims:
-            cursor.fetch(sqlite.INSERT_RELEASE, release=release, now=now)
-    return ClaimResult(claims, cut_short)
+        result = ClaimResult.of(claims, request, cut_short=cut_short)
+        start_on_sqlite([claim.job_id for claim in result.claims], request, db.now())
+    return result
+
+
+def start_on_sqlite(ids: Sequence[int], request: ClaimRequest, now: datetime) -> None:
+    if not ids:
+        return
+    cursor, listed, release = SQLiteCursor(), json.dumps(ids), config().release
+    expiry = now + timedelta(seconds=request.lease)
+    cursor.fetch(sqlite.START_JOBS, ids=listed, lease_expires_at=expiry, release=release)
+    cursor.fetch(sqlite.START_ATTEMPTS, ids=listed, worker=request.worker, now=now)
+    if release:
+        cursor.fetch(sqlite.INSERT_RELEASE, release=release, now=now)
 
 
 def _due(cursor: SQLiteCursor, request: ClaimRequest) -> list[Claim]:
@@ -133,12 +155,12 @@ def _due(cursor: SQLiteCursor, request: ClaimRequest) -> list[Claim]:
     }
     if not request.goes_by_queue:
         rows = cursor.fetch(sqlite.LIST_OLDEST_DUE_JOBS, limit=request.limit, **shared)
-        return [Claim(*row) for row in rows]
+        return [Claim(*row) for row in cursor.with_zone(rows)]
     queues = request.queues or [name for (name,) in cursor.fetch(sqlite.LIST_DUE_QUEUES, now=now)]
     paused = {name for (name,) in cursor.fetch(sqlite.LIST_PAUSED_QUEUES)}
     due: list[Claim] = []
     for queue in queues:
         if queue not in paused and (room := request.limit - len(due)):
             rows = cursor.fetch(sqlite.LIST_DUE_JOBS_IN_QUEUE, queue=queue, limit=room, **shared)
-            due += [Claim(*row) for row in rows]
+            due += [Claim(*row) for row in cursor.with_zone(rows)]
     return due

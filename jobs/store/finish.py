@@ -21,6 +21,9 @@ AttemptKey = tuple[int, int]
 NewStates = dict[AttemptKey, JobState]
 """The job's new state, for each result that was written."""
 
+KEPT_SNOOZES = 100
+"""A job keeps a snoozed attempt only while it is among this many of its latest attempts."""
+
 _STATES = {state.value: state for state in JobState}
 
 
@@ -58,14 +61,18 @@ def finish_attempts(results: Sequence[AttemptResult]) -> NewStates:
     if not results:
         return {}
     if db.is_postgres():
-        return from_postgres(*fetch_postgres(postgres_statement(results)))
+        return from_postgres(fetch_postgres(*postgres_statements(results))[0])
     with db.writing():
         return _finish_on_sqlite(results)
 
 
-def postgres_statement(results: Sequence[AttemptResult]) -> Statement:
-    rows = list(map(_postgres_row, _with_fingerprints(results)))
-    return Statement(postgres.FINISH_ATTEMPTS, {"results": json.dumps(rows, separators=(",", ":"))})
+def postgres_statements(results: Sequence[AttemptResult]) -> list[Statement]:
+    """The rows of the first are for ``from_postgres``."""
+    rows = json.dumps([*map(_postgres_row, _with_fingerprints(results))], separators=(",", ":"))
+    statements = [Statement(postgres.FINISH_ATTEMPTS, {"results": rows})]
+    if old := _old_snoozes(results):
+        statements.append(Statement(postgres.FORGET_SNOOZES, {"jobs": json.dumps(old)}))
+    return statements
 
 
 def from_postgres(rows: Rows) -> NewStates:
@@ -91,6 +98,14 @@ def find_unwritten(results: Sequence[AttemptResult]) -> tuple[NewStates, set[Att
         elif outcome and (outcome != Outcome.LOST or error == errors[key]):
             written[key] = JobState(state)
     return written, locked
+
+
+def _old_snoozes(results: Sequence[AttemptResult]) -> list[Row]:
+    return [
+        {"id": result.job_id, "oldest": result.attempt - KEPT_SNOOZES + 1}
+        for result in results
+        if result.attempt > KEPT_SNOOZES
+    ]
 
 
 def _with_fingerprints(results: Sequence[AttemptResult]) -> Sequence[AttemptResult]:
@@ -129,9 +144,10 @@ def _json_fields(transition: Transition) -> Row:
 def _finish_on_sqlite(results: Sequence[AttemptResult]) -> NewStates:
     cursor, now = SQLiteCursor(), db.now()
     found = cursor.fetch_dicts(sqlite.READ_JOBS, ids=json.dumps([r.job_id for r in results]))
+    worker_ms = {row["id"]: row.pop("worker_ms") for row in found}
     stored = {row.pop("id"): JobRow(**row) for row in found}
     states: NewStates = {}
-    jobs, attempts, tags = [], [], []
+    jobs, attempts, tags, totals = [], [], [], []
     for result in _with_fingerprints(results):
         id = result.job_id
         if id not in stored or not _is_owned(stored[id], result, now):
@@ -159,9 +175,14 @@ def _finish_on_sqlite(results: Sequence[AttemptResult]) -> NewStates:
             }
         )
         tags += [{"job_id": id, "key": tag.key, "value": tag.value} for tag in result.tags]
+        if result.attempt > KEPT_SNOOZES and worker_ms[id] is not None:
+            counts = outcome not in (Outcome.LOST, Outcome.RELEASED)
+            totals.append({"id": id, "before": worker_ms[id], "counts": counts})
     cursor.write(sqlite.UPDATE_JOB, jobs)
     cursor.write(sqlite.FINISH_ATTEMPT, attempts)
     cursor.write(sqlite.TIME_JOB, [{"id": id} for id, _ in states])
+    cursor.write(sqlite.ADD_WORKER_TIME, totals)
+    cursor.write(sqlite.FORGET_SNOOZES, _old_snoozes(results))
     cursor.write(sqlite.INSERT_TAG, tags)
     return states
 

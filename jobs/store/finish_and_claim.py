@@ -15,8 +15,8 @@ def finish_and_claim(
     if not db.is_postgres():
         with db.writing() if results else nullcontext():
             return finish.finish_attempts(results), claim.claim_jobs(request) if request else None
-    statements = [finish.postgres_statement(results)] if results else []
+    statements = finish.postgres_statements(results) if results else []
     statements += [claim.postgres_statement(request)] if request else []
     rows = fetch_postgres(*statements, prepare=True) if statements else []
     states = finish.from_postgres(rows[0]) if results else {}
-    return states, claim.from_postgres(rows[-1]) if request else None
+    return states, claim.from_postgres(request, rows[-1]) if request else None

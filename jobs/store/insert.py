@@ -2,35 +2,29 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
 from jobs import db, lifecycle
 from jobs.conf import config
 from jobs.states import Engine
-from jobs.store import postgres, sqlite
+from jobs.store import postgres, sqlite, unique
+from jobs.store.limits.arrivals import must_wait
+from jobs.store.prepared import PreparedJob
 from jobs.store.sql import Row, SQLiteCursor, Statement, batches
-from jobs.tags import JobTags
 
 BATCH = 2000
 
 
-@dataclass(frozen=True, slots=True)
-class PreparedJob:
-    """A checked job that is not stored yet."""
-
-    wire_name: str
-    queue: str
-    run_after: datetime | timedelta
-    max_attempts: int
-    tags: JobTags
-    payload: str = field(repr=False)
-    parent_id: int | None = None
-
-
 def insert_jobs(jobs: Sequence[PreparedJob]) -> list[int]:
-    """Insert all of the jobs or none. Their ids rise in the order given."""
+    """Insert all of the jobs or none. New ids rise in the order given.
+
+    A job whose unique key is taken is left out, and gets the id of the job that has the key.
+    """
+    return unique.insert_once(jobs, _insert) if any(job.unique for job in jobs) else _insert(jobs)
+
+
+def _insert(jobs: Sequence[PreparedJob]) -> list[int]:
     parts = list(batches(jobs, BATCH, lambda job: len(job.payload)))
     if not parts:
         return []
@@ -41,12 +35,17 @@ def insert_jobs(jobs: Sequence[PreparedJob]) -> list[int]:
         return [id for part in parts for id in insert(part)]
 
 
+def _has_keys(job: PreparedJob) -> bool:
+    return bool(job.limited or job.unique or job.tick)
+
+
 def _insert_on_postgres(jobs: Sequence[PreparedJob]) -> list[int]:
-    if len(jobs) == 1:
+    if len(jobs) == 1 and not _has_keys(jobs[0]):
         text, parameters = _single_job_statement(jobs[0])
     else:
         text = postgres.INSERT_JOBS
-        parameters = {"columns": json.dumps(_columns(jobs), separators=(",", ":"))}
+        columns = json.dumps(_columns(jobs), separators=(",", ":"), default=datetime.isoformat)
+        parameters = {"columns": columns, "held_due_at": lifecycle.HELD_DUE_AT}
     text, connection = db.on_clock(text), db.connection()
     # Under a SERIALIZABLE default, two enqueues could fail over their foreign keys' checks.
     pin = connection.get_autocommit() and not connection.features.uses_server_side_binding  # type: ignore[attr-defined]
@@ -85,7 +84,7 @@ def _columns(jobs: Sequence[PreparedJob]) -> dict[str, list[Any]]:
     parents = [job.parent_id for job in jobs]
     # In any order, which saves sorting them.
     tags = [tag for job in jobs for tag in job.tags._tags]
-    return {
+    columns: dict[str, list[Any]] = {
         "wire_name": [job.wire_name for job in jobs],
         "queue": [job.queue for job in jobs],
         "due_at": [at.isoformat() if isinstance(at, datetime) else None for at in starts],
@@ -98,14 +97,25 @@ def _columns(jobs: Sequence[PreparedJob]) -> dict[str, list[Any]]:
         "tag_key": [tag.key for tag in tags],
         "tag_value": [tag.value for tag in tags],
     }
+    return columns | _key_columns(jobs)
+
+
+def _key_columns(jobs: Sequence[PreparedJob]) -> dict[str, list[Any]]:
+    if not any(map(_has_keys, jobs)):
+        return {}
+    return {
+        "limit_key": [job.limited and job.limited.key for job in jobs],
+        "held": must_wait(jobs),
+        "unique_key": [job.unique and job.unique.digest for job in jobs],
+        "tick": [job.tick for job in jobs],
+    }
 
 
 def _insert_on_sqlite(jobs: Sequence[PreparedJob]) -> list[int]:
     cursor, now = SQLiteCursor(), db.now()
-    ids, tags = [], []
-    for job in jobs:
-        due_at = now + job.run_after if isinstance(job.run_after, timedelta) else job.run_after
-        row = vars(lifecycle.enqueued(now, due_at, job.max_attempts)) | {
+    ids, tags, keys, columns = [], [], [], _key_columns(jobs)
+    for position, job in enumerate(jobs):
+        row = vars(lifecycle.enqueued(now, job.due_at(now), job.max_attempts)) | {
             "engine": Engine.BACKWAVE.value,
             "wire_name": job.wire_name,
             "queue": job.queue,
@@ -115,5 +125,9 @@ def _insert_on_sqlite(jobs: Sequence[PreparedJob]) -> list[int]:
         }
         ids.append(id := cursor.insert(sqlite.INSERT_JOB, row))
         tags += [{"job_id": id, "key": tag.key, "value": tag.value} for tag in job.tags]
+        if _has_keys(job):
+            own = {name: column[position] for name, column in columns.items()}
+            keys.append({"id": id, "held_due_at": lifecycle.HELD_DUE_AT, **own})
+    cursor.write(sqlite.SET_KEYS, keys)
     cursor.write(sqlite.INSERT_TAG, tags)
     return ids

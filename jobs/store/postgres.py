@@ -36,15 +36,22 @@ WITH given AS MATERIALIZED (
     SELECT *, ARRAY(SELECT nextval('backwave_job_id_seq') FROM unnest(max_attempts)) AS id
     FROM json_to_record(%(columns)s::json) AS given(
         wire_name text[], queue text[], due_at timestamptz[], delay float8[], max_attempts int[],
-        payload text[], parent_id bigint[], tag_job int[], tag_key text[], tag_value text[])
+        payload text[], parent_id bigint[], limit_key text[], held bool[], unique_key text[],
+        tick timestamptz[], tag_job int[], tag_key text[], tag_value text[])
 ), job AS (
-    INSERT INTO backwave_job (
-        id, wire_name, queue, enqueued_at, due_at, max_attempts, budget, payload, parent_id)
+    INSERT INTO backwave_job (id, wire_name, queue, enqueued_at, due_at, held_since, max_attempts,
+        budget, payload, parent_id, limit_key, unique_key, tick)
     SELECT new.id, new.wire_name, new.queue, statement_timestamp(),
-        coalesce(new.due_at, statement_timestamp() + make_interval(secs => new.delay)),
-        new.max_attempts, new.max_attempts, new.payload, new.parent_id
-    FROM given, unnest(id, wire_name, queue, due_at, delay, max_attempts, payload, parent_id)
-        AS new(id, wire_name, queue, due_at, delay, max_attempts, payload, parent_id)
+        CASE WHEN new.held THEN %(held_due_at)s ELSE due END, CASE WHEN new.held THEN due END,
+        new.max_attempts, new.max_attempts, new.payload, new.parent_id, new.limit_key,
+        new.unique_key, new.tick
+    FROM given, unnest(id, wire_name, queue, due_at, delay, max_attempts, payload, parent_id,
+            limit_key, held, unique_key, tick)
+        AS new(id, wire_name, queue, due_at, delay, max_attempts, payload, parent_id,
+            limit_key, held, unique_key, tick),
+        LATERAL (
+            SELECT coalesce(new.due_at, statement_timestamp() + make_interval(secs => new.delay))
+        ) AS start(due)
 ), tag AS (
     INSERT INTO backwave_tag (job_id, key, value)
     SELECT id[unnest(tag_job)], unnest(tag_key), unnest(tag_value) FROM given
@@ -58,11 +65,12 @@ NOTIFY_WORKERS = "NOTIFY backwave_jobs"
 
 # Both claims lock the first due jobs, and take them up to the first one that does not fit: an
 # isolated job past "isolated_limit", or a job that must run alone. A row with no id marks that cut.
+# A job of "limited_types" is returned but not started: store.limits decides about it.
 
 # For every queue, in the order of due time. It skips the jobs of paused queues one by one.
 CLAIM_OLDEST_JOBS = """
 WITH locked AS MATERIALIZED (
-    SELECT id, run_alone, isolated
+    SELECT id, run_alone, isolated, wire_name = ANY (%(limited_types)s::text[]) AS limited
     FROM backwave_job due, LATERAL (
         SELECT isolate IS TRUE OR run_alone OR wire_name = ANY (%(isolated_types)s::text[])
     ) kind(isolated)
@@ -72,7 +80,7 @@ WITH locked AS MATERIALIZED (
         AND NOT (isolated AND %(isolated_limit)s = 0 OR run_alone AND %(skip_alone)s)
     ORDER BY due_at, id LIMIT %(limit)s FOR NO KEY UPDATE OF due SKIP LOCKED
 ), ranked AS MATERIALIZED (
-    SELECT id, isolated, row_number() OVER earlier AS position,
+    SELECT id, isolated, limited, row_number() OVER earlier AS position,
         count(*) FILTER (WHERE isolated) OVER earlier <= %(isolated_limit)s
             AND NOT bool_or(run_alone) OVER earlier AS fits
     FROM locked WINDOW earlier AS (ROWS UNBOUNDED PRECEDING)
@@ -80,9 +88,10 @@ WITH locked AS MATERIALIZED (
     UPDATE backwave_job job
     SET state = 'running', attempts = attempts + 1, retrying = false, release = %(release)s::text,
         lease_expires_at = clock_timestamp() + make_interval(secs => %(lease)s)
-    FROM ranked WHERE job.id = ANY (ARRAY[ranked.id]) AND (fits OR position = 1 AND %(idle)s)
+    FROM ranked
+    WHERE job.id = ANY (ARRAY[ranked.id]) AND (fits OR position = 1 AND %(idle)s) AND NOT limited
     RETURNING position, job.id, attempts, wire_name, queue, max_attempts, budget, isolated,
-        run_alone, grace_until, payload, due_at
+        run_alone, grace_until, payload, tick, due_at
 ), attempt AS (
     INSERT INTO backwave_attempt (job_id, number, worker, release, due_at, started_at)
     SELECT id, attempts, %(worker)s, %(release)s::text, due_at, statement_timestamp() FROM job
@@ -92,10 +101,15 @@ WITH locked AS MATERIALIZED (
     WHERE %(release)s::text IS NOT NULL AND EXISTS (SELECT FROM job) ON CONFLICT DO NOTHING
 )
 SELECT position, id, attempts, wire_name, queue, max_attempts, budget, isolated, run_alone,
-    (grace_until <= statement_timestamp()) IS TRUE, payload
+    (grace_until <= statement_timestamp()) IS TRUE, payload, tick
 FROM job
 UNION ALL
-SELECT min(position), NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+SELECT position, job.id, attempts + 1, wire_name, queue, max_attempts, budget, isolated, run_alone,
+    (grace_until <= statement_timestamp()) IS TRUE, payload, tick
+FROM ranked JOIN backwave_job job ON job.id = ANY (ARRAY[ranked.id])
+WHERE limited AND (fits OR position = 1 AND %(idle)s)
+UNION ALL
+SELECT min(position), NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
 FROM ranked WHERE NOT fits HAVING count(*) > 0
 """
 
@@ -107,7 +121,7 @@ WITH served AS MATERIALIZED (
 ), locked AS MATERIALIZED (
     -- The outer limit ends the loop over the queues, so a later queue's rows are not even locked.
     SELECT head.* FROM served, LATERAL (
-        SELECT id, run_alone, isolated
+        SELECT id, run_alone, isolated, wire_name = ANY (%(limited_types)s::text[]) AS limited
         FROM backwave_job due, LATERAL (
             SELECT isolate IS TRUE OR run_alone OR wire_name = ANY (%(isolated_types)s::text[])
         ) kind(isolated)
@@ -117,7 +131,7 @@ WITH served AS MATERIALIZED (
         ORDER BY due_at, id LIMIT %(limit)s FOR NO KEY UPDATE OF due SKIP LOCKED) head
     LIMIT %(limit)s
 ), ranked AS MATERIALIZED (
-    SELECT id, isolated, row_number() OVER earlier AS position,
+    SELECT id, isolated, limited, row_number() OVER earlier AS position,
         count(*) FILTER (WHERE isolated) OVER earlier <= %(isolated_limit)s
             AND NOT bool_or(run_alone) OVER earlier AS fits
     FROM locked WINDOW earlier AS (ROWS UNBOUNDED PRECEDING)
@@ -125,9 +139,10 @@ WITH served AS MATERIALIZED (
     UPDATE backwave_job job
     SET state = 'running', attempts = attempts + 1, retrying = false, release = %(release)s::text,
         lease_expires_at = clock_timestamp() + make_interval(secs => %(lease)s)
-    FROM ranked WHERE job.id = ANY (ARRAY[ranked.id]) AND (fits OR position = 1 AND %(idle)s)
+    FROM ranked
+    WHERE job.id = ANY (ARRAY[ranked.id]) AND (fits OR position = 1 AND %(idle)s) AND NOT limited
     RETURNING position, job.id, attempts, wire_name, queue, max_attempts, budget, isolated,
-        run_alone, grace_until, payload, due_at
+        run_alone, grace_until, payload, tick, due_at
 ), attempt AS (
     INSERT INTO backwave_attempt (job_id, number, worker, release, due_at, started_at)
     SELECT id, attempts, %(worker)s, %(release)s::text, due_at, statement_timestamp() FROM job
@@ -137,10 +152,15 @@ WITH served AS MATERIALIZED (
     WHERE %(release)s::text IS NOT NULL AND EXISTS (SELECT FROM job) ON CONFLICT DO NOTHING
 )
 SELECT position, id, attempts, wire_name, queue, max_attempts, budget, isolated, run_alone,
-    (grace_until <= statement_timestamp()) IS TRUE, payload
+    (grace_until <= statement_timestamp()) IS TRUE, payload, tick
 FROM job
 UNION ALL
-SELECT min(position), NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+SELECT position, job.id, attempts + 1, wire_name, queue, max_attempts, budget, isolated, run_alone,
+    (grace_until <= statement_timestamp()) IS TRUE, payload, tick
+FROM ranked JOIN backwave_job job ON job.id = ANY (ARRAY[ranked.id])
+WHERE limited AND (fits OR position = 1 AND %(idle)s)
+UNION ALL
+SELECT min(position), NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
 FROM ranked WHERE NOT fits HAVING count(*) > 0
 """
 
@@ -216,7 +236,7 @@ WITH owned AS MATERIALIZED (
             THEN statement_timestamp() + make_interval(secs => delay) ELSE due_at END,
         finished_at = CASE WHEN new_state <> 'scheduled' THEN statement_timestamp() END,
         budget = budget - coalesce(cost, 0),
-        retrying = new_state = 'scheduled' AND new_outcome <> 'released',
+        retrying = new_state = 'scheduled' AND new_outcome NOT IN ('released', 'snoozed'),
         lease_expires_at = NULL,
         cancel_requested = false,
         isolate = coalesce(owned.isolate, job.isolate),
@@ -252,6 +272,15 @@ WITH owned AS MATERIALIZED (
     ON CONFLICT DO NOTHING
 )
 SELECT job_id, attempt, new_state FROM owned
+"""
+
+# "oldest" is the number of the oldest snoozed attempt that each job keeps.
+FORGET_SNOOZES = """
+DELETE FROM backwave_attempt WHERE id = ANY (ARRAY(
+    SELECT old.id FROM json_to_recordset(%(jobs)s::json) AS given(id bigint, oldest int), LATERAL (
+        SELECT id FROM backwave_attempt
+        WHERE job_id = given.id AND number < given.oldest AND outcome = 'snoozed'
+        FOR UPDATE SKIP LOCKED) old))
 """
 
 # Copies timings and the release from all of a job's attempts. The parameter is a JSON list of

@@ -1,16 +1,21 @@
 """Running the worker's statements on PostgreSQL: in one round trip, and prepared where possible."""
 
+import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from jobs import db
 from jobs.db.dedicated import is_behind_pooler
-from jobs.store.sql import Rows, SQLiteCursor, Statement
+from jobs.store.sql import Row, Rows, SQLiteCursor, Statement
 
 # Seconds that the dispatcher waits for a lock. It then looks after its executors, and tries again.
 LOCK_TIMEOUT = 1.0
+# Seconds that a worker may stand still inside a transaction.
+FROZEN_TIMEOUT = 5
 
 # A queue's statistics are always stale: it is empty when analysed and holds a million jobs a
 # minute later. The worker's statements are written for index look-ups, so other plans are off.
@@ -66,6 +71,42 @@ def fetch(postgres_text: str, sqlite_text: str, **parameters: object) -> Rows:
     if db.is_postgres():
         return fetch_postgres(Statement(postgres_text, parameters), prepare=True)[0]
     return SQLiteCursor().fetch(sqlite_text, **parameters)
+
+
+def for_each(
+    postgres_text: str,
+    sqlite_text: str,
+    *,
+    shared: Mapping[str, object] | None = None,
+    **items: list[Row],
+) -> Rows:
+    """Run a statement for a list: on PostgreSQL once, with it as JSON; on SQLite for each item."""
+    ((name, rows),) = items.items()
+    if not rows:
+        return []
+    if db.is_postgres():
+        listed = json.dumps(rows, default=datetime.isoformat)
+        return fetch_postgres(Statement(postgres_text, {name: listed, **(shared or {})}))[0]
+    cursor, given = SQLiteCursor(), {"now": db.now(), **(shared or {})}
+    return [found for row in rows for found in cursor.fetch(sqlite_text, **row, **given)]
+
+
+@contextmanager
+def worker_transaction() -> Iterator[None]:
+    """``db.writing()`` for a worker that locks what other workers need, over several round trips.
+
+    If the worker freezes meanwhile, PostgreSQL ends its session, and so frees the locks.
+    """
+    connection = db.connection()
+    is_outermost = connection.get_autocommit()
+    with db.atomic(sqlite_mode="IMMEDIATE"):
+        if is_outermost and db.is_postgres():
+            from psycopg import ClientCursor
+
+            timeout = f"SET LOCAL idle_in_transaction_session_timeout = '{FROZEN_TIMEOUT}s'"
+            with connection.wrap_database_errors, ClientCursor(connection.connection) as cursor:
+                cursor.execute(";".join([*_FOR_TRANSACTION, timeout]))
+        yield
 
 
 def _rows(cursor: Any) -> Rows:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from django.db.models import Q, QuerySet
 
 from jobs import db
-from jobs.models import Job
+from jobs.models import Job, UniqueKey
 from jobs.query import FINISHED_STATES, JobState
 from jobs.store import failures
 
@@ -38,6 +38,8 @@ def prune(ages: Mapping[JobState, timedelta]) -> Iterator[tuple[JobState, int]]:
             yield state, _delete(jobs.filter(id__in=[id for _, id in page]))
             moment, id = page[-1]
             after_last_page = Q(finished_at__gte=moment) & ~Q(finished_at=moment, id__lte=id)
+        while _forget_unique_keys():
+            yield state, 0
     if ages:
         failures.forget_oldest()
 
@@ -47,5 +49,26 @@ def _delete(jobs: QuerySet[Job]) -> int:
         # The lock checks the state again, so a job that was requeued a moment ago stays.
         ids = list(jobs.select_for_update(skip_locked=True).values_list("id", flat=True))
         failures.save_times(ids)
+        _mark_unique_keys(ids)
         _, deleted = Job.objects.filter(id__in=ids).only("id").delete()
     return deleted.get(Job._meta.label, 0)
+
+
+def _mark_unique_keys(job_ids: list[int]) -> None:
+    """A key outlives its job until its ``unique_for`` is over."""
+    digests = Job.objects.filter(id__in=job_ids, unique_key__isnull=False).values("unique_key")
+    if keys := _lock(UniqueKey.objects.filter(digest__in=digests, job_id__in=job_ids)):
+        UniqueKey.objects.filter(digest__in=keys).update(is_pruned=True)
+
+
+def _forget_unique_keys() -> bool:
+    over = UniqueKey.objects.filter(is_pruned=True, taken_until__lte=db.now())
+    if not over.exists():
+        return False
+    with db.writing_batch():
+        return bool(UniqueKey.objects.filter(digest__in=_lock(over)).delete()[0])
+
+
+def _lock(keys: QuerySet[UniqueKey]) -> list[str]:
+    """A key that is locked already is about to get another job."""
+    return list(keys.select_for_update(skip_locked=True).values_list("digest", flat=True)[:BATCH])

@@ -12,7 +12,7 @@ from jobs import db
 from jobs.conf import config
 from jobs.crypto import FERNET, seal, unseal
 from jobs.errors import UndecryptableData
-from jobs.models import Job
+from jobs.models import Job, Schedule
 from jobs.models.base import Model
 
 # Each value may be a megabyte.
@@ -23,8 +23,8 @@ BATCH = 100
 class RekeyedBatch:
     seen: int
     rewritten: int
-    unreadable: list[int]
-    """The jobs with a value that no key opens."""
+    unreadable: list[int | None]
+    """The job of each value that no key opens, if it has one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,8 +33,9 @@ class _Column:
     field: str
     name: str
 
-    def rows(self) -> QuerySet[Any, tuple[int, int, str]]:
-        job = "id" if self.model is Job else "job_id"
+    def rows(self) -> QuerySet[Any, tuple[int, int | None, str]]:
+        # A schedule's payload is that of its last job.
+        job = {Job: "id", Schedule: "last_job_id"}.get(self.model, "job_id")
         stored = self.model.objects.filter(**{f"{self.field}__isnull": False})
         return stored.order_by("id").values_list("id", job, self.field)
 

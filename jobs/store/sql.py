@@ -34,13 +34,15 @@ class SQLiteCursor:
         return rows
 
     def fetch_dicts(self, statement: str, **parameters: object) -> list[Row]:
-        rows, zone = self.fetch(statement, **parameters), self._connection.timezone
+        rows = self.with_zone(self.fetch(statement, **parameters))
         names = [column[0] for column in self._cursor.description]
+        return [dict(zip(names, row, strict=True)) for row in rows]
+
+    def with_zone(self, rows: Rows) -> Rows:
+        """The rows with their times made aware."""
+        zone = self._connection.timezone
         return [
-            {
-                name: value.replace(tzinfo=zone) if isinstance(value, datetime) else value
-                for name, value in zip(names, row, strict=True)
-            }
+            tuple(v.replace(tzinfo=zone) if isinstance(v, datetime) else v for v in row)
             for row in rows
         ]
 

@@ -13,6 +13,12 @@ VALUES (%(engine)s, %(wire_name)s, %(queue)s, %(payload)s, %(output)s, %(state)s
     %(retrying)s, %(lease_expires_at)s, %(cancel_requested)s, %(fingerprint)s, %(parent_id)s)
 """
 
+SET_KEYS = """
+UPDATE backwave_job SET limit_key = %(limit_key)s, unique_key = %(unique_key)s, tick = %(tick)s,
+    held_since = iif(%(held)s, due_at, NULL), due_at = iif(%(held)s, %(held_due_at)s, due_at)
+WHERE id = %(id)s
+"""
+
 # An output of NULL keeps the stored one, and an empty one clears it.
 UPDATE_JOB = """
 UPDATE backwave_job SET state = %(state)s, error_type = %(error_type)s,
@@ -56,7 +62,7 @@ LIST_DUE_JOBS_IN_QUEUE = """
 SELECT id, attempts + 1, wire_name, queue, max_attempts, budget,
     isolate IS TRUE OR run_alone OR wire_name IN (SELECT value FROM json_each(%(isolated_types)s))
         AS isolated,
-    run_alone, coalesce(grace_until <= %(now)s, 0), payload
+    run_alone, coalesce(grace_until <= %(now)s, 0), payload, tick
 FROM backwave_job INDEXED BY backwave_job_due
 WHERE state = 'scheduled' AND engine = 'backwave' AND queue = %(queue)s AND due_at <= %(now)s
     AND NOT (isolated AND %(isolated_limit)s = 0 OR run_alone AND %(skip_alone)s)
@@ -68,7 +74,7 @@ LIST_OLDEST_DUE_JOBS = """
 SELECT id, attempts + 1, wire_name, queue, max_attempts, budget,
     isolate IS TRUE OR run_alone OR wire_name IN (SELECT value FROM json_each(%(isolated_types)s))
         AS isolated,
-    run_alone, coalesce(grace_until <= %(now)s, 0), payload
+    run_alone, coalesce(grace_until <= %(now)s, 0), payload, tick
 FROM backwave_job INDEXED BY backwave_job_oldest_due
 WHERE state = 'scheduled' AND engine = 'backwave' AND attempts >= 0 AND due_at <= %(now)s
     AND queue NOT IN (SELECT name FROM backwave_queue WHERE paused_at IS NOT NULL)
@@ -104,7 +110,7 @@ INSERT INTO backwave_release (name, started_at) VALUES (%(release)s, %(now)s) ON
 READ_JOBS = """
 SELECT id, state, error_type, enqueued_at, due_at, finished_at, attempts, max_attempts, budget,
     retrying, lease_expires_at, cancel_requested, isolate, worker_losses, run_alone, grace_until,
-    fingerprint
+    fingerprint, worker_ms
 FROM backwave_job WHERE id IN (SELECT value FROM json_each(%(ids)s))
 """
 
@@ -117,6 +123,16 @@ SET finished_at = %(finished_at)s, outcome = %(outcome)s, error_type = %(error_t
     progress_total = CASE WHEN %(progress_done)s IS NULL
         THEN progress_total ELSE %(progress_total)s END
 WHERE job_id = %(job_id)s AND number = %(number)s
+"""
+
+FORGET_SNOOZES = """
+DELETE FROM backwave_attempt WHERE job_id = %(id)s AND number < %(oldest)s AND outcome = 'snoozed'
+"""
+
+# After TIME_JOB, for a job whose attempts are no longer all there.
+ADD_WORKER_TIME = """
+UPDATE backwave_job SET worker_ms = min(%(before)s + iif(%(counts)s, run_ms, 0), 549755813887)
+WHERE id = %(id)s
 """
 
 # As PostgreSQL's TIME_JOBS. Times are text, whose microseconds strftime would round. Beside a

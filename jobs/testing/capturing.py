@@ -29,13 +29,23 @@ class CapturedJob:
 
 @contextmanager
 def capture() -> Iterator[list[CapturedJob]]:
-    """Collect the jobs that are enqueued inside, and store none. Their ids count from 1."""
+    """Collect the jobs that are enqueued inside, and store none. Their ids count from 1.
+
+    A job with the unique key of an earlier one is left out, as that one is unfinished.
+    """
     captured: list[CapturedJob] = []
-    outer, ids = job_sink.get(), itertools.count(1)
+    outer, count = job_sink.get(), itertools.count(1)
+    unique_ids: dict[str, int] = {}
+
+    def add(job: PreparedJob) -> int:
+        if job.unique and job.unique.digest in unique_ids:
+            return unique_ids[job.unique.digest]
+        captured.append(_captured(job))
+        return unique_ids.setdefault(job.unique.digest, next(count)) if job.unique else next(count)
 
     def collect(jobs: Sequence[PreparedJob]) -> list[int]:
-        captured.extend(map(_captured, jobs))
-        return [next(ids) for _ in jobs] if outer is insert_jobs else outer(jobs)
+        ids = [add(job) for job in jobs]
+        return ids if outer is insert_jobs else outer(jobs)
 
     token = job_sink.set(collect)
     try:

@@ -1,6 +1,7 @@
 """Running jobs in a test's own thread and transaction."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
@@ -11,12 +12,15 @@ from jobs import db
 from jobs.client.context import JobContext
 from jobs.client.job_type import checked_queue
 from jobs.errors import Cancelled, InvalidTag
-from jobs.models import Job, Queue
-from jobs.states import Engine, JobState
+from jobs.models import Job, LimitKey, Queue
+from jobs.models.job import IS_HELD
+from jobs.states import Engine, JobState, Outcome
 from jobs.store.claim import Claim, ClaimRequest, claim_jobs
 from jobs.tags import JobTag
 from jobs.worker.attempt import RunningAttempt
 from jobs.worker.executor_handle import Assignment
+from jobs.worker.limit_sweep import Sweep
+from jobs.worker.limiter import Limiter
 from jobs.worker.results import announce_dead_letters, write_results
 from jobs.worker.timeouts import StallMeter
 from jobs.worker.wrappers import load_wrappers
@@ -46,29 +50,41 @@ def drain(
 
     A handler's exception fails its attempt, as in a worker. With ``raise_errors`` it is then
     raised here. An invalid runtime tag always is. ``include_later`` also runs the jobs that are
-    not due yet, retries included, in the order of their due times.
+    not due yet, retries included, in the order of their due times, and those that wait for a rate.
     """
     if isinstance(queues, str):
         raise TypeError(f"queues takes a list of names, such as [{queues!r}].")
     names = [checked_queue(name) for name in queues]
     load_wrappers()
     later = _LaterJobs(names) if include_later else None
-    attempts = 0
+    limiter = Limiter("drain", names, _LEASE)
+    request = ClaimRequest("drain", names, 1, _LEASE, limited_types=limiter.types)
+    attempts, snoozes = 0, Counter[int]()
     while True:
-        if claims := claim_jobs(ClaimRequest("drain", names, 1, _LEASE)).claims:
-            _run(claims[0], raise_errors=raise_errors)
+        claimed = claim_jobs(request)
+        claims = limiter.run(claimed.candidates)[0] if claimed.candidates else claimed.claims
+        if claims:
+            outcome = _run(claim := claims[0], raise_errors=raise_errors)
             attempts += 1
+            limiter.note_ended([claim.key])
+            if limiter.has_work:
+                limiter.run([])
+            snoozes[claim.job_id] += outcome is Outcome.SNOOZED
+            if snoozes[claim.job_id] > MAX_RESCHEDULES:
+                raise _endless(claim)
             if later:
-                later.check_progress(claims[0])
-        elif not (later and later.make_next_due()):
+                later.check_progress(claim)
+        elif not (claimed.candidates or Sweep(names).free() or (later and later.move_on())):
             return attempts
 
 
 adrain = sync_to_async(drain)
 
 
-def _run(claim: Claim, *, raise_errors: bool) -> None:
-    context = _StrictContext(*claim.key, strict=True, wire_name=claim.wire_name, queue=claim.queue)
+def _run(claim: Claim, *, raise_errors: bool) -> Outcome:
+    context = _StrictContext(
+        *claim.key, strict=True, wire_name=claim.wire_name, queue=claim.queue, tick=claim.tick
+    )
     attempt = RunningAttempt(claim, context, StallMeter())
     with _kept_usable():
         finished = attempt.run()
@@ -86,6 +102,15 @@ def _run(claim: Claim, *, raise_errors: bool) -> None:
         raise error
     if raise_errors and has_failed:
         raise TimeoutError(f"A job of type {claim.wire_name!r} ran past its timeout.")
+    return finished.transition.outcome
+
+
+def _endless(claim: Claim) -> RuntimeError:
+    return RuntimeError(
+        f"Jobs go on rescheduling: more than {MAX_RESCHEDULES:,} attempts led to further "
+        f"ones, the last of type {claim.wire_name!r}. Drain without include_later, and "
+        "move the clock between the calls."
+    )
 
 
 class _LaterJobs:
@@ -100,10 +125,17 @@ class _LaterJobs:
         self._count = self._waiting.count()
         self._reschedules_left = self._count + MAX_RESCHEDULES
 
-    def make_next_due(self) -> bool:
+    def move_on(self) -> bool:
+        """Do what the passing of time would. Returns whether there was anything to do."""
+        held = self._waiting.filter(IS_HELD).values("limit_key")
+        rates = LimitKey.objects.filter(key__in=held).exclude(starts="[]")
+        return bool(rates.update(starts="[]")) or self._make_next_due()
+
+    def _make_next_due(self) -> bool:
         """Its deploy grace ends too, since no time passes in which that could."""
         now = db.now()
-        first = self._waiting.filter(due_at__gt=now).order_by("due_at", "id").first()
+        later = self._waiting.filter(due_at__gt=now, held_since=None)
+        first = later.order_by("due_at", "id").first()
         return first is not None and bool(
             Job.objects.filter(id=first.id).update(
                 due_at=now, grace_until=first.grace_until and now
@@ -114,11 +146,7 @@ class _LaterJobs:
         before, self._count = self._count, self._waiting.count()
         self._reschedules_left -= self._count >= before
         if self._reschedules_left < 0:
-            raise RuntimeError(
-                f"Jobs go on rescheduling: more than {MAX_RESCHEDULES:,} attempts led to further "
-                f"ones, the last of type {claim.wire_name!r}. Drain without include_later, and "
-                "move the clock between the calls."
-            )
+            raise _endless(claim)
 
 
 @contextmanager

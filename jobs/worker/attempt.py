@@ -13,7 +13,7 @@ from jobs import lifecycle
 from jobs.client import log_capture, registry
 from jobs.client.arguments import restore_arguments
 from jobs.client.context import JobContext, running
-from jobs.client.job_type import MAX_DELAY, exponential_backoff
+from jobs.client.job_type import exponential_backoff
 from jobs.conf import config
 from jobs.encoding import (
     decode_payload,
@@ -22,7 +22,14 @@ from jobs.encoding import (
     encode_output,
     error_type_of,
 )
-from jobs.errors import InvalidPayload, Permanent, UndecryptableData, is_cancellation
+from jobs.errors import (
+    MAX_DELAY,
+    InvalidPayload,
+    Permanent,
+    UndecryptableData,
+    is_cancellation,
+    snooze_delay,
+)
 from jobs.fingerprints import origin_of
 from jobs.frames import Trace, exception_frames
 from jobs.lifecycle import Transition
@@ -162,6 +169,8 @@ class RunningAttempt:
     def _raised(self, error: BaseException) -> Finished:
         if is_cancellation(error):
             return Finished(self.claim.key, lifecycle.CANCELLED)
+        if (delay := snooze_delay(error)) is not None:
+            return Finished(self.claim.key, lifecycle.snoozed(delay))
         if _needs_main_thread(error) and not self.claim.isolated:
             self.context._warn(
                 "The handler needs a main thread, so it starts again in a process of its own. "

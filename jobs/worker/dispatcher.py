@@ -15,7 +15,7 @@ from jobs.db.dedicated import dedicated_connection
 from jobs.signals import job_dead_lettered
 from jobs.states import Outcome
 from jobs.store import leases
-from jobs.store.claim import ClaimRequest, ClaimResult, has_paused_backlog
+from jobs.store.claim import Claim, ClaimRequest, ClaimResult, has_paused_backlog
 from jobs.store.finish import AttemptResult
 from jobs.store.finish_and_claim import finish_and_claim
 from jobs.store.postgres_session import LOCK_TIMEOUT
@@ -24,6 +24,7 @@ from jobs.store.wake import wake_workers
 from jobs.worker.connections import Outage
 from jobs.worker.launcher import Launcher
 from jobs.worker.lease_renewer import LeaseRenewer
+from jobs.worker.limiter import Limiter
 from jobs.worker.live_writer import LiveWriter
 from jobs.worker.messages import News
 from jobs.worker.options import Options
@@ -53,6 +54,7 @@ class Dispatcher:
         self._pool = ExecutorPool(options, launcher)
         self._leases = LeaseRenewer(name, options, self._pool)
         self._live = LiveWriter(self._pool)
+        self._limiter = Limiter(name, options.queues, options.lease)
         self._run_alone = RunAlonePolicy()
         self._isolated_types = registry.isolated_wire_names()
         self._unwritten: list[AttemptResult] = []
@@ -111,7 +113,8 @@ class Dispatcher:
     def _is_done(self) -> bool:
         if self._has_results() or self._claim_in_doubt or not self._pool.is_idle:
             return not self._pool.running and time.monotonic() > self.release_at + LAST_WRITES
-        return self.stopping or (self._options.burst and self._found_nothing_due)
+        is_drained = self._found_nothing_due and not self._limiter.has_work
+        return self.stopping or (self._options.burst and is_drained)
 
     def _room(self) -> tuple[int, int]:
         if self.stopping or self._run_alone.is_running_alone(self._pool.running.keys()):
@@ -125,6 +128,7 @@ class Dispatcher:
         if now >= self.release_at and pool.running:
             pool.release_all()
         work_at = min(self._claim_at if self._room()[0] else math.inf, self._leases.next_at)
+        work_at = min(work_at, self._limiter.next_at)
         if self._unwritten or self._claim_in_doubt:
             work_at = now
         elif self._blocked:
@@ -168,7 +172,26 @@ class Dispatcher:
                 self._claim_at, self._found_nothing_due = 0, False
         self._after_write(review_write(results, states))
         del self._unwritten[: len(results)]
+        if self._limiter.types:
+            blocked = {result.key for result in self._blocked}
+            self._limiter.note_ended({result.key for result in results} - blocked)
+            self._apply_limits(claimed.candidates if claimed else ())
         if self.stopping and any(r.transition.outcome is Outcome.RELEASED for r in results):
+            wake_workers()
+
+    def _apply_limits(self, candidates: Sequence[Claim]) -> None:
+        if not candidates and time.monotonic() < self._limiter.next_at:
+            return
+        self._claim_in_doubt = bool(candidates)
+        started, admission = self._limiter.run(candidates)
+        self._claim_in_doubt = False
+        self._pool.start(started)
+        # Behind a candidate that was held, there may be jobs that can start.
+        if admission.freed or len(started) < len(candidates):
+            self._claim_at, self._found_nothing_due = 0, False
+        queues = self._options.queues
+        ours = sum(not queues or job.queue in queues for job in admission.freed)
+        if len(admission.freed) > min(ours, self._room()[0]):
             wake_workers()
 
     def _after_write(self, written: Written) -> None:
@@ -195,15 +218,17 @@ class Dispatcher:
             idle=not self._pool.running,
             skip_alone=self._run_alone.should_skip(self._pool.running.keys()),
             paused_backlog=self._paused_backlog,
+            limited_types=self._limiter.types,
         )
 
     def _start(self, claimed: ClaimResult) -> None:
         self._run_alone.note(claimed)
         self._pool.start(claimed.claims)
         now = time.monotonic()
-        if not (claimed.claims and claimed.cut_short) and len(claimed.claims) < MAX_BATCH:
+        taken = len(claimed.claims) + len(claimed.candidates)
+        if not (taken and claimed.cut_short) and taken < MAX_BATCH:
             self._claim_at = now + self._options.poll
-        self._found_nothing_due = not (claimed.claims or self._pool.running)
+        self._found_nothing_due = not (taken or self._pool.running)
 
     def _release_unheard_claims(self) -> None:
         known = self._pool.running.keys() | {r.key for r in (*self._unwritten, *self._blocked)}

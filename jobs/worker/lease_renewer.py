@@ -4,6 +4,8 @@ import os
 import time
 from typing import Any
 
+from jobs.client import registry
+from jobs.declared_schedules import declared
 from jobs.store import leases
 from jobs.worker.executor_handle import resident_memory
 from jobs.worker.options import Options
@@ -61,4 +63,6 @@ class LeaseRenewer:
             "stopping": stopping,
             "memory": resident_memory(os.getpid()),
             "executors": executors,
+            "limits": sorted(registry.limits_by_name()),
+            "schedules": sorted(declared),
         }

@@ -11,12 +11,15 @@ from jobs import db, operations
 from jobs.conf import config
 from jobs.db.dedicated import dedicated_connection
 from jobs.index.maintenance import maintain as maintain_index
+from jobs.schedules.adopting import retire_removed
 from jobs.store import leases
 from jobs.store.backfill_failures import backfill_batch
 from jobs.store.backfill_timings import backfill_timings
 from jobs.store.celery.overdue import Sweeper
 from jobs.store.prune import prune
 from jobs.worker.connections import Outage
+from jobs.worker.limit_sweep import Sweep
+from jobs.worker.options import Options
 from jobs.worker.recovery import Recovery
 
 INTERVAL = 1.0
@@ -40,16 +43,23 @@ registered_steps: dict[str, Step] = {
 
 class Maintenance:
     def __init__(
-        self, worker: str, announce: Callable[[list[int]], None], wake: Callable[[], None]
+        self,
+        worker: str,
+        options: Options,
+        announce: Callable[[list[int]], None],
+        wake: Callable[[], None],
     ) -> None:
         def on_recovered(dead_letters: list[int]) -> None:
             announce(dead_letters)
             wake()
 
+        queues = options.queues if options.slots else None
         self._prune_at = 0.0
         self._pruning: Iterator[object] | None = None
         steps: dict[str, Step] = {
             "recover leases": Recovery(worker, on_recovered).step,
+            "free held jobs": partial(Sweep(queues).step, wake),
+            "retire removed schedules": partial(retire_removed, queues),
             "close overdue Celery jobs": Sweeper(announce).sweep,
             "prune jobs": self._prune,
             **registered_steps,

@@ -20,6 +20,7 @@ from jobs.worker.launcher import Launcher
 from jobs.worker.listener import listen
 from jobs.worker.maintenance import Maintenance
 from jobs.worker.options import Options
+from jobs.worker.scheduler import Scheduler
 
 logger = logging.getLogger("jobs.worker")
 
@@ -36,10 +37,13 @@ class WorkerProcess:
         # Containers share host names and process ids, and leases are renewed by this name.
         self.name = f"{socket.gethostname()[:255]}:{os.getpid()}:{secrets.token_hex(4)}"
         self.dispatcher = Dispatcher(self.name, options, launcher)
-        self._maintenance = Maintenance(self.name, self.dispatcher.announce, self.dispatcher.wake)
+        self._maintenance = Maintenance(
+            self.name, options, self.dispatcher.announce, self.dispatcher.wake
+        )
         self._alerting = Alerting(
             self.name, partial(self.dispatcher.announce, signal=alert_changed)
         )
+        self._scheduler = Scheduler(self.name, self.dispatcher.wake)
         self._touched_at = 0.0
 
     def stop(self, requests: int = 1) -> None:
@@ -55,7 +59,10 @@ class WorkerProcess:
         if options.burst:
             catch_up = partial(self._maintenance.catch_up, lambda: self.dispatcher.stopping)
             self._wait(_start("maintenance", catch_up))
+            self._wait(_start("schedules", self._scheduler.run_once))
         helpers = [_start("maintenance", partial(self._maintenance.run, done))]
+        if not options.burst:
+            helpers.append(_start("schedules", partial(self._scheduler.run, done)))
         # Most bursts are over before then, and check once at their end.
         first_wait = config().alert_interval.total_seconds() if options.burst else 0
         helpers.append(_start("alerts", partial(self._alerting.run, done, first_wait=first_wait)))

@@ -22,7 +22,7 @@ class ReportingContext(JobContext):
     _records = 0
 
     def __init__(self, claim: Claim, channel: ExecutorEnd) -> None:
-        super().__init__(claim.job_id, claim.attempt, wire_name=claim.wire_name, queue=claim.queue)
+        super().__init__(*claim.key, wire_name=claim.wire_name, queue=claim.queue, tick=claim.tick)
         self._key = claim.key
         self._channel = channel
 

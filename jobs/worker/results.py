@@ -11,7 +11,7 @@ from jobs import lifecycle, monitor
 from jobs.alerts.checking import AlertChange
 from jobs.encoding import encode_error, error_type_of
 from jobs.signals import alert_changed, job_dead_lettered
-from jobs.states import JobState
+from jobs.states import JobState, Outcome
 from jobs.store.finish import AttemptResult, NewStates, find_unwritten, finish_attempts
 
 logger = logging.getLogger("jobs.worker")
@@ -75,6 +75,8 @@ def _log_written(result: AttemptResult, state: JobState) -> None:
     outcome, error_type = result.transition.outcome, result.transition.error_type
     cause = f" ({error_type})" if error_type else ""
     level = logging.WARNING if state is JobState.DEAD_LETTERED else logging.INFO
+    if outcome is Outcome.SNOOZED:
+        level = logging.DEBUG
     _log(level, result, f"{outcome}{cause}. The job is now {state}")
 
 

@@ -35,7 +35,8 @@ class RunAlonePolicy:
         return not self._holding_up.isdisjoint(running)
 
     def note(self, claimed: ClaimResult) -> None:
-        blocked = claimed.cut_short and not claimed.claims
+        first = next(iter(claimed.claims or claimed.candidates), None)
+        blocked = claimed.cut_short and not first
         self._waiting_since = (self._waiting_since or time.monotonic()) if blocked else None
-        if claimed.claims and claimed.claims[0].alone:
-            self._alone = claimed.claims[0].key
+        if first and first.alone:
+            self._alone = first.key

@@ -118,7 +118,7 @@ def test_thresholds_as_people_type_them(measure, typed, above):
 @pytest.mark.parametrize(
     ("channel", "found"),
     [
-        ({"email": "ops@example.com"}, "W006"),
+        ({"email": "ops@example.com"}, "W007"),
         ({"email": []}, "E001"),
         ({"slack": "token"}, "E001"),
         ({"apprise": "nosuch://token"}, "E009"),

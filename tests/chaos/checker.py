@@ -8,7 +8,7 @@ from jobs.encoding import decode
 from jobs.models import Attempt, Job, Tag
 from tests.chaos.faults import Strike
 from tests.chaos.record import FINAL_STATES
-from tests.chaos.workload import BUDGET
+from tests.chaos.workload import BUDGET, LIMIT
 
 # The faults that may end an attempt in this way. No other fault may.
 CAUSES = {
@@ -44,7 +44,7 @@ def violations(enqueued, record, strikes):
     columns = "id", "wire_name", "budget", "state", "attempts", "_output"
     jobs = {id: rest for id, *rest in Job.objects.values_list(*columns)}
 
-    for id in sorted(jobs.keys() ^ set(enqueued)):
+    for id in sorted(jobs.keys() ^ {*enqueued, *record.keys["tick"]}):
         yield f"job {id}: {'never enqueued' if id in jobs else 'lost'}"
     for id, (wire_name, budget, *job) in jobs.items():
         for text in (
@@ -52,6 +52,34 @@ def violations(enqueued, record, strikes):
             *_check_innocence(wire_name, budget, history[id], victims),
         ):
             yield f"job {id}: {text}"
+    yield from _check_running_limit(record, history)
+    yield from _check_rate(record)
+    for kind in ("tick", "unique"):
+        counts = Counter(record.keys[kind].values())
+        yield from (f"{kind} {key}: ran as {n} jobs" for key, n in counts.items() if n > 1)
+
+
+def _check_running_limit(record, history):
+    """By the handlers' record. An attempt that was lost had no live owner, and does not count."""
+    running = Counter()
+    for event, id, number in record.limited_events:
+        if number in history[id] and history[id][number].outcome not in CAUSES:
+            account = record.keys["account"][id]
+            running[account] += 1 if event == "started" else -1
+            if running[account] > LIMIT.running:
+                yield f"job {id}: started as one of {running[account]} of account {account}"
+
+
+def _check_rate(record):
+    """By the attempts' times, since a fault can delay a handler that has been started."""
+    starts, rate = defaultdict(list), LIMIT.parsed_rate
+    attempts = Attempt.objects.filter(job__wire_name="limited").order_by("started_at")
+    for id, started_at in attempts.values_list("job", "started_at"):
+        if account := record.keys["account"].get(id):
+            starts[account].append(started_at.timestamp())
+    for account, times in starts.items():
+        if any(b - a < rate.seconds for a, b in zip(times, times[rate.starts :], strict=False)):
+            yield f"account {account}: more than {LIMIT.rate} started"
 
 
 def _history(strikes):
@@ -91,8 +119,8 @@ def _check_outcomes(state, attempts, output, history, seen, tags):
         events = seen.get(number, [])
         if events.count("started") > 1:
             yield f"attempt {number} ran twice"
-        if outcome in ("succeeded", "failed"):
-            recorded[number] = error_type or "returned"
+        if outcome in ("succeeded", "failed", "snoozed"):
+            recorded[number] = "returned" if outcome == "succeeded" else error_type or outcome
             if events != ["started", recorded[number]]:
                 yield f"attempt {number} is recorded as {outcome}, and its handler saw {events}"
         # Only a claim that never reached an executor is released here.

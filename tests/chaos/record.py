@@ -17,6 +17,11 @@ def note_event(context, event):
     _append(event, context.job_id, context.attempt, os.environ[DISPATCHER], os.getpid())
 
 
+def note_key(context, kind, key):
+    """Call it before the attempt's first event."""
+    _append("key", kind, key, context.job_id)
+
+
 def note_process(role, pid, job_id=0):
     _append("process", role, pid, job_id, time.time())
 
@@ -37,7 +42,9 @@ class Record:
         self.events = defaultdict(dict)  # By job, and then by attempt.
         self.running = {}  # By job: its attempt, dispatcher and executor.
         self.last_ended = defaultdict(int)  # By job: the number of an attempt.
-        self.finished = set()
+        self.finished = set()  # Without the jobs of ticks, which the run did not enqueue.
+        self.keys = defaultdict(dict)  # By kind, and then by job.
+        self.limited_events = []  # In the order in which they happened.
         self._processes = []
         self._path = path
         self._position = 0
@@ -52,6 +59,9 @@ class Record:
             if event == "process":
                 role, pid, job_id, at = words
                 self._processes.append((role, int(pid), int(job_id), float(at)))
+            elif event == "key":
+                kind, key, job_id = words
+                self.keys[kind][int(job_id)] = key
             else:
                 self._add(event, *map(int, words))
 
@@ -73,10 +83,12 @@ class Record:
 
     def _add(self, event, id, number, dispatcher, executor):
         self.events[id].setdefault(number, []).append(event)
+        if id in self.keys["account"]:
+            self.limited_events.append((event, id, number))
         if event == "started":
             self.running[id] = number, dispatcher, executor
             return
         self.running.pop(id, None)
         self.last_ended[id] = max(self.last_ended[id], number)
-        if event in FINAL_STATES:
+        if event in FINAL_STATES and id not in self.keys["tick"]:
             self.finished.add(id)

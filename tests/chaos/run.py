@@ -9,12 +9,13 @@ from random import Random
 import psutil
 from django.core.management import call_command
 
+from jobs import operations
 from jobs.models import Attempt, Job
 from tests.chaos import KINDS
 from tests.chaos.checker import violations
 from tests.chaos.faults import Fleet, GaveUp
 from tests.chaos.record import Record
-from tests.chaos.workload import TOP_UP, Workload
+from tests.chaos.workload import SCHEDULE, TOP_UP, Workload
 from tests.support.processes import Processes
 from tests.support.waiting import wait_for
 
@@ -71,6 +72,7 @@ def run(cluster, folder, arguments):
             print(f"Fault {number} of {len(plan)}: {kind}, {progress}", flush=True)
         jobs.enqueue(arguments.jobs - len(jobs.enqueued))
         scheduler.wait(lambda: not scheduler.under_way, "the faults to end", 3 * patience)
+        operations.pause_schedule(SCHEDULE)
         unfinished = Job.objects.filter(state__in=["scheduled", "running"])
         with suppress(AssertionError):  # The check names the jobs that are stuck.
             timeout = patience + share / 50
@@ -92,5 +94,6 @@ def run(cluster, folder, arguments):
     stale = sum(process.output.count("nothing was written") for process in processes.started)
     print(f"{len(jobs.enqueued):,} jobs on {arguments.workers} workers, seed {arguments.seed}")
     print(f"Faults: {dict(Counter(plan))}\nAttempts: {dict(outcomes)}")
+    print("Jobs with a key:", {kind: len(keys) for kind, keys in record.keys.items()})
     print(f"Outcomes refused as stale: {stale}\n{time.monotonic() - began:.0f} s")
     return found

@@ -3,6 +3,7 @@
 import os
 import signal
 from contextlib import suppress
+from datetime import timedelta
 from pkgutil import resolve_name
 from unittest import mock
 
@@ -61,6 +62,23 @@ def _memory_limit():
     _replace("jobs.worker.executor_handle.ExecutorHandle.memory", lambda executor: 0)
 
 
+def _limit_count():
+    _replace("jobs.store.limits.lines.Use.room", lambda use, limit, now: 1000)
+
+
+def _freeing():
+    statement = resolve_name("jobs.store.limits.postgres.MOVE_JOBS")
+    _replace("jobs.store.limits.postgres.MOVE_JOBS", f"{statement} AND given.hold")
+
+
+def _move_to_next_tick():
+    first_after = resolve_name("jobs.cron.Cron.first_after")
+    _replace(
+        "jobs.cron.Cron.first_after",
+        lambda cron, moment: first_after(cron, moment - timedelta(seconds=1)),
+    )
+
+
 REMOVALS = {
     "stale-owner-guard": _stale_owner_guard,
     "free-shared-loss": _free_shared_loss,
@@ -70,4 +88,7 @@ REMOVALS = {
     "subprocess-kill": _subprocess_kill,
     "exit-with-dispatcher": _exit_with_dispatcher,
     "memory-limit": _memory_limit,
+    "limit-count": _limit_count,
+    "freeing": _freeing,
+    "move-to-next-tick": _move_to_next_tick,
 }

@@ -27,6 +27,8 @@ def test_the_guarantees_hold_through_every_kind_of_fault():
     assert status == 0, output
     assert "'lost': " in output
     assert "'timed_out': " in output
+    assert "'snoozed': " in output
+    assert all(re.search(f"'{kind}': [1-9]", output) for kind in ("account", "unique", "tick"))
 
 
 @pytest.mark.release
@@ -42,6 +44,9 @@ def test_the_guarantees_hold_through_every_kind_of_fault():
         ("subprocess-kill", "hung-handler", r"subprocess \d+ is left"),
         ("exit-with-dispatcher", "kill-dispatcher", r"launcher \d+ is left\nexecutor \d+ is left"),
         ("memory-limit", "memory-hog", "processes to end"),
+        ("limit-count", "stall", r"started as one of \d+ of account"),
+        ("freeing", "stall", "stuck in the state scheduled"),
+        ("move-to-next-tick", "stall", r"tick \d+: ran as \d+ jobs"),
     ],
 )
 def test_the_check_fails_without_a_safeguard(safeguard, fault, violation):

@@ -1,4 +1,4 @@
-"""The jobs of a chaos run: ordinary ones, and three that are faults themselves."""
+"""The jobs of a chaos run: ordinary ones, scheduled ones, and three that are faults themselves."""
 
 import ctypes
 import os
@@ -7,8 +7,8 @@ import time
 from datetime import timedelta
 from functools import partial
 
-from jobs import JobTags, Permanent, enqueue_many, job
-from tests.chaos.record import note_event, note_process
+from jobs import JobTags, Limit, Permanent, Snooze, enqueue_many, job, schedule
+from tests.chaos.record import note_event, note_key, note_process
 
 BUDGET = 1000
 MAX_MEMORY_MB = 160
@@ -16,6 +16,9 @@ MAX_MEMORY_MB = 160
 TIMEOUT, GIL_HOLD = 3, 4
 # How many more jobs are enqueued when the workers ran out before a fault could strike.
 TOP_UP = 100
+LIMIT = Limit(running=2, rate="15/s", per_argument="account")
+ACCOUNTS = 8
+SCHEDULE = "every-second"
 
 chaos_job = partial(
     job, max_attempts=BUDGET, backoff=lambda _: timedelta(milliseconds=20), takes_context=True
@@ -33,9 +36,12 @@ def _succeed(context):
     return context.attempt
 
 
-def _work(context, seconds, failures, doomed):
+def _work(context, seconds, failures, doomed, snoozes=0):
     _begin(context)
     time.sleep(seconds)
+    if failures < context.attempt <= failures + snoozes:
+        note_event(context, "snoozed")
+        raise Snooze(0.02)
     if context.attempt <= failures:
         note_event(context, "ConnectionError")
         raise ConnectionError
@@ -47,6 +53,28 @@ def _work(context, seconds, failures, doomed):
 
 plain = chaos_job("plain")(_work)
 timed = chaos_job("timed", timeout=TIMEOUT)(_work)
+
+
+@chaos_job("limited", limit=LIMIT)
+def limited(context, account, **work):
+    note_key(context, "account", account)
+    return _work(context, **work)
+
+
+@chaos_job("once")
+def once(context, key, **work):
+    note_key(context, "unique", key)
+    return _work(context, **work)
+
+
+@chaos_job("tick")
+def tick(context):
+    note_key(context, "tick", int(context.tick.timestamp()))
+    _begin(context)
+    return _succeed(context)
+
+
+schedule(SCHEDULE, "* * * * * *", tick, overlap=True)
 
 
 @chaos_job("gil-hog")
@@ -78,7 +106,7 @@ def memory_hog(context):
 
 class Workload:
     def __init__(self, record, random):
-        self.enqueued = []
+        self.enqueued = set()
         self._record = record
         self._random = random
 
@@ -87,7 +115,10 @@ class Workload:
         return len(self.enqueued) - len(self._record.finished)
 
     def enqueue(self, count):
-        self.enqueued += enqueue_many(self._prepare() for _ in range(count))
+        """That many new jobs, and some duplicates."""
+        goal = len(self.enqueued) + count
+        while (missing := goal - len(self.enqueued)) > 0:
+            self.enqueued.update(enqueue_many(self._prepare() for _ in range(missing)))
 
     def top_up(self):
         if self.backlog < TOP_UP:
@@ -98,15 +129,23 @@ class Workload:
         calls = [self._prepare() for _ in range(TOP_UP)]
         calls[TOP_UP // 2] = job_type.prepare()
         ids = enqueue_many(calls)
-        self.enqueued += ids
+        self.enqueued.update(ids)
         return ids[TOP_UP // 2]
 
     def _prepare(self):
         random = self._random
         tags = JobTags.EMPTY.with_tag("tenant", str(random.randrange(50)))
-        job_type = timed if random.random() < 0.25 else plain
-        return job_type.using(tags=tags).prepare(
-            seconds=round(min(random.expovariate(1 / 0.02), 0.2), 3),
-            failures=random.choices([0, 1, 2], [90, 8, 2])[0],
-            doomed=random.random() < 0.02,
-        )
+        work = {
+            "seconds": round(min(random.expovariate(1 / 0.02), 0.2), 3),
+            "failures": random.choices([0, 1, 2], [90, 8, 2])[0],
+            "doomed": random.random() < 0.02,
+            "snoozes": random.choices([0, 1, 3], [95, 4, 1])[0],
+        }
+        job_type = random.choices([plain, timed, limited, once], [60, 25, 10, 5])[0]
+        if job_type is limited:
+            work["account"] = random.randrange(ACCOUNTS)
+        elif job_type is once:
+            # Most keys come several times: while their job waits or runs, and after it.
+            work["key"] = len(self.enqueued) // 50 + random.randrange(40)
+            job_type = once.using(unique=work["key"], unique_for=timedelta(days=1))
+        return job_type.using(tags=tags).prepare(**work)

@@ -10,9 +10,10 @@ from django.utils import timezone
 
 from jobs import JobQuery, monitor, operations
 from jobs.alerts.checking import check_alerts
+from jobs.lifecycle import HELD_DUE_AT
 from jobs.models import Attempt, Release
 from tests.dashboard.test_console import make_worker
-from tests.support.rows import make_job
+from tests.support.rows import make_job, make_schedule
 
 
 def route_of(url):
@@ -73,7 +74,9 @@ def populate(name=str):
     add("scheduled", 2)
     add("scheduled", 1, due_at=now + timedelta(days=1))
     add("scheduled", 3, retrying=True, error_type="TimeoutError", queue="video")
-    add("running", 1, parent_id=monitor.list_jobs(limit=1)[0].id)
+    limit = {"limit_key": f"{name('partner')}:", "queue": "video"}
+    add("scheduled", 2, held_since=now, due_at=HELD_DUE_AT, **limit)
+    add("running", 1, limit_key=limit["limit_key"], parent_id=monitor.list_jobs(limit=1)[0].id)
     Attempt.objects.filter(outcome=None).update(progress_done=40, progress_total=90)
     add("succeeded", 1, queue="celery", engine="celery")
     for release, hours_ago in (("older", 60), ("newer", 2)):
@@ -83,6 +86,9 @@ def populate(name=str):
     declined, *_, rarest = monitor.list_failures()
     operations.resolve_failure(declined.fingerprint, actor=name("ann"), reason=name("deployed"))
     operations.mute_failure(rarest.fingerprint, actor=name("ann"))
+    make_schedule(name("nightly"), wire_name=name("report"), queue=name("mail"))
+    operations.run_schedule(name("nightly"), actor=name("ann"))
+    operations.run_schedule(name("nightly"), actor=name("ann"))
     operations.save_view(name("mine"), f"queue={name('mail')}&finished_since=-1h")
     operations.save_alert(
         name("dead"), filter=f"queue={name('mail')}", measure="dead_letters", per="tenant"

@@ -9,7 +9,7 @@ from django.http import QueryDict
 from jobs.filters.filterset import JobFilterSet
 
 OPERATOR = ("view_job", "requeue_job", "cancel_job", "pause_queue", "resolve_failure", "view_audit")
-OPERATOR += ("manage_alerts",)
+OPERATOR += ("manage_alerts", "manage_schedules")
 ADMIN = (*OPERATOR, "view_sensitive_data", "edit_job")
 HTMX = {"HX-Request": "true"}
 

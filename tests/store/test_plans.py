@@ -49,7 +49,7 @@ def test_no_step_reads_the_history_or_the_backlog(queues, upkeep):
     request = claim.ClaimRequest("w", queues, BATCH, 30)
 
     assert (
-        most_rows_in_a_step(finish.postgres_statement(successes(claim.claim_jobs(request))))
+        most_rows_in_a_step(*finish.postgres_statements(successes(claim.claim_jobs(request))))
         == BATCH
     )
     assert most_rows_in_a_step(claim.postgres_statement(request)) == BATCH

@@ -7,7 +7,7 @@ from django.utils import timezone
 from jobs import JobState, JobTag
 from jobs.encoding import encode_error, encode_output, encode_payload
 from jobs.fingerprints import Origin
-from jobs.models import Attempt, Job, Tag
+from jobs.models import Attempt, Job, Schedule, Tag
 from jobs.query import FINISHED_STATES
 from jobs.store.failures import Cause, register
 
@@ -70,3 +70,21 @@ def make_job(
             _error=encode_error(error, f"Traceback\n{error}") if dead else None,
         )
     return job.id
+
+
+def make_schedule(name, **columns):
+    """A nightly schedule as a worker has left it, whose code this process lacks."""
+    defaults = {
+        "cron": "0 2 * * *",
+        "time_zone": "Europe/Berlin",
+        "overlap": False,
+        "wire_name": "report",
+        "queue": "default",
+        "delay": timedelta(0),
+        "max_attempts": 1,
+        "tags": [["schedule", name]],
+        "_payload": encode_payload([], {}),
+        "declared_by": "host:1",
+        "next_tick": timezone.now() + timedelta(hours=3),
+    }
+    Schedule.objects.create(name=name, **defaults | columns)

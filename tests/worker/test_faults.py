@@ -178,7 +178,7 @@ def test_an_outcome_that_the_database_refuses_holds_up_no_other(work, monkeypatc
 
         return write
 
-    for name in ("postgres_statement", "_finish_on_sqlite"):
+    for name in ("postgres_statements", "_finish_on_sqlite"):
         monkeypatch.setattr(finish, name, refusing(getattr(finish, name)))
     refused, plain = handlers.echo.enqueue("output"), handlers.echo.enqueue()
     tagging = handlers.report.enqueue()

@@ -20,7 +20,7 @@ def queues_by_trouble() -> list[QueueSnapshot]:
 
     def order(queue: QueueSnapshot) -> tuple[bool, bool, datetime, bool]:
         waiting_since = min(queue.oldest_due_at or now, now - LONG_WAIT)
-        is_busy = any((queue.due, queue.retrying, queue.running, queue.finished))
+        is_busy = any((queue.due, queue.retrying, queue.held, queue.running, queue.finished))
         lacks_worker = is_abandoned(queue) or queue.celery_unserved
         return not lacks_worker, not queue.paused_at, waiting_since, not is_busy
 

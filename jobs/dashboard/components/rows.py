@@ -26,6 +26,8 @@ def status_of(job: JobSnapshot, now: datetime, stalls: Mapping[int, Stall]) -> s
         return stalls[job.id]
     if job.state is not JobState.SCHEDULED:
         return job.state
+    if job.held:
+        return JobPhase.HELD
     if job.retrying:
         return JobPhase.RETRYING
     return JobPhase.DUE if job.due_at <= now else JobPhase.LATER

@@ -21,6 +21,7 @@ from jobs.dashboard.ticks import format_seen
 from jobs.dashboard.views import audit
 from jobs.lifecycle import state_refusal
 from jobs.monitor.audit import find_edited_copy, is_edited_copy
+from jobs.monitor.holds import get_hold
 from jobs.monitor.listing import is_isolated_next
 from jobs.monitor.snapshots import AttemptSnapshot, JobSnapshot, SensitiveData
 from jobs.monitor.stalls import find_stalls
@@ -78,6 +79,7 @@ def _load(request: HttpRequest, id: int) -> dict[str, Any]:
     return {
         "job": job,
         "status": status_of(job, timezone.now(), find_stalls([job])),
+        "hold": get_hold(id) if job.held else None,
         "unfinished": job.state not in FINISHED_STATES,
         "type_link": jobs.set(wire_name=job.wire_name),
         "queue_link": jobs.set(queue=job.queue),
@@ -90,7 +92,8 @@ def _load(request: HttpRequest, id: int) -> dict[str, Any]:
         "parent": job.parent_id and monitor.get_job(job.parent_id),
         "children": _children(id),
         "attempt_rows": _attempt_rows(attempts, sensitive, request.GET.get("log")),
-        "earlier": len(attempts[:-SHOWN_ATTEMPTS]),
+        # Old snoozes are not kept, so there may be more than there are rows.
+        "earlier": max(job.attempts - SHOWN_ATTEMPTS, 0) if len(attempts) >= SHOWN_ATTEMPTS else 0,
         "sensitive": sensitive
         and {
             "payload": json_text.pretty(_arguments(sensitive.payload)),

@@ -61,7 +61,7 @@ def _table(search: str, offset: int) -> dict[str, Any]:
 
 def _idle_celery_note(queue: QueueSnapshot) -> str | None:
     """For a queue that only Celery's workers serve, and in which nothing waits or runs."""
-    has_jobs = any((queue.due, queue.later, queue.retrying, queue.running))
+    has_jobs = any((queue.due, queue.later, queue.retrying, queue.held, queue.running))
     if queue.celery_workers and not (queue.workers or queue.paused_at or has_jobs):
         return "Celery serves this queue, and its workers do not heed a pause."
     return None

@@ -1,5 +1,6 @@
 """The backend that stores tasks as jobs."""
 
+import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from datetime import datetime, timedelta
@@ -76,17 +77,7 @@ class Backend(SharedBackend):
     def enqueue(
         self, task: BaseTask, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> "base.TaskResult[Any]":
-        self.validate_task(task)
-        check_payload(args, kwargs, only_size=True)
-        positional, named = as_json([args, kwargs])
-        job = PreparedJob(
-            wire_name=task.module_path,
-            queue=task.queue_name,
-            run_after=checked_run_after(task.run_after or timedelta(0)),
-            max_attempts=getattr(task, "max_attempts", None) or self.max_attempts,
-            tags=task.tags if isinstance(task, Task) else JobTags.EMPTY,
-            payload=encode_payload(positional, named, trace=trace_headers()),
-        )
+        job, positional, named = self._prepare(task, args, kwargs)
         (id,) = enqueue_many([job])
         result: base.TaskResult[Any] = base.TaskResult(
             task=task,
@@ -104,6 +95,29 @@ class Backend(SharedBackend):
         )
         signals.task_enqueued.send(type(self), task_result=result)
         return result
+
+    def prepare_scheduled(
+        self, task: BaseTask, args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> PreparedJob:
+        """The job that each tick of a schedule enqueues. The arguments must fit the task."""
+        inspect.signature(task.func).bind(*[None] * task.takes_context, *args, **kwargs)
+        return self._prepare(task, args, kwargs)[0]
+
+    def _prepare(
+        self, task: BaseTask, args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> tuple[PreparedJob, list[Any], dict[str, Any]]:
+        self.validate_task(task)
+        check_payload(args, kwargs, only_size=True)
+        positional, named = as_json([args, kwargs])
+        job = PreparedJob(
+            wire_name=task.module_path,
+            queue=task.queue_name,
+            run_after=checked_run_after(task.run_after or timedelta(0)),
+            max_attempts=getattr(task, "max_attempts", None) or self.max_attempts,
+            tags=task.tags if isinstance(task, Task) else JobTags.EMPTY,
+            payload=encode_payload(positional, named, trace=trace_headers()),
+        )
+        return job, positional, named
 
     def get_result(self, result_id: str) -> "base.TaskResult[Any]":
         text = str(result_id)

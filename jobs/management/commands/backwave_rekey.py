@@ -27,7 +27,7 @@ class Command(BaseCommand):
                 seen += step.seen
                 rewritten += step.rewritten
                 unreadable += len(step.unreadable)
-                named = nsmallest(MAX_LISTED_JOBS, {*named, *step.unreadable})
+                named = nsmallest(MAX_LISTED_JOBS, {*named, *filter(None, step.unreadable)})
                 bar.update(step.seen)
         verb = "Would re-encrypt" if dry_run else "Re-encrypted"
         self.stdout.write(f"{verb} {rewritten:,} of {seen:,} values.")

@@ -243,7 +243,7 @@ class BitmapSelection:
         return since if each.lookup == "gte" else before
 
     def _in_phase(self, phase: JobPhase) -> BitMap64:
-        if phase is JobPhase.RETRYING:
+        if phase in (JobPhase.RETRYING, JobPhase.HELD):
             return self.reader.having("phase", phase.value)
         due, later = self.reader.split_at("due", reading.now() + timedelta.resolution)
         return due if phase is JobPhase.DUE else later

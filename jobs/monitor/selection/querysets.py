@@ -14,6 +14,7 @@ from django.db.models.functions import Coalesce
 from jobs.db import reading, sql
 from jobs.fields import Filter
 from jobs.models import Attempt, AuditedJob, FailureRecord, Job, Tag
+from jobs.models.job import IS_HELD
 from jobs.query import MAX_JOB_ID, JobPhase, JobQuery, JobState, check_aware
 from jobs.states import FailureStatus, Unmuted
 from jobs.tags import JobTagPredicate, checked_key
@@ -99,7 +100,11 @@ def condition(each: Filter, value: Any) -> Q:
 
 
 def in_phase(phase: JobPhase) -> Q:
-    scheduled = Q(state=JobState.SCHEDULED.value, retrying=phase is JobPhase.RETRYING)
+    if phase is JobPhase.HELD:
+        return IS_HELD
+    scheduled = Q(
+        state=JobState.SCHEDULED.value, held_since=None, retrying=phase is JobPhase.RETRYING
+    )
     if phase is JobPhase.RETRYING:
         return scheduled
     due = Q(due_at__lte=reading.now())

@@ -1,7 +1,8 @@
 """Our jobs carry 4 tags, add 1 as they run, and are encrypted, unless UNTAGGED or CLEAR is set.
 
 With ISOLATED set, each runs in a process of its own. With FAILING set, each fails in the same way
-and becomes a dead letter.
+and becomes a dead letter. With KEYS set, jobs take turns over that many keys, each of which runs
+one at a time. With RATE set, they share that limit.
 """
 
 import itertools
@@ -13,6 +14,7 @@ from django.conf import settings
 from django.core.management import execute_from_command_line
 from django.db import connection
 
+import jobs
 from jobs import JobTags, enqueue_many, job
 from tests.benchmarks.contenders import meter
 
@@ -22,14 +24,24 @@ LABELS = ["billing", "report"] if TAGGED else []
 ISOLATION = {"isolated": True} if os.environ.get("ISOLATED") else {}
 FAILING = bool(os.environ.get("FAILING"))
 BUDGET = {"max_attempts": 1} if FAILING else {}
+LIMIT = {"limit": jobs.Limit(running=1, per_argument="key")} if meter.KEYS else {}
+if rate := os.environ.get("RATE"):
+    LIMIT = {"limit": jobs.Limit(rate=rate)}
 
 
-@job("no-op", queue="bench", labels=LABELS, takes_context=True, **ISOLATION, **BUDGET)
-def no_op(context, sent):
+@job("no-op", queue="bench", labels=LABELS, takes_context=True, **ISOLATION, **BUDGET, **LIMIT)
+def no_op(context, sent, key=None):
     context.add_label("processed")
     meter.ran(sent)
     if FAILING:
         raise KeyError("card")
+
+
+if os.environ.get("HELD"):
+
+    @job("held", queue="bench", limit=jobs.Limit(rate="1/h"))
+    def held():
+        """With HELD set, that many of these are enqueued in front of the others."""
 
 
 class Backwave:
@@ -47,7 +59,10 @@ class Backwave:
         self._configured().enqueue(sent)
 
     def enqueue_many(self, count):
-        enqueue_many([self._configured().prepare(0) for _ in range(count)])
+        if in_front := int(os.environ.pop("HELD", 0)):
+            enqueue_many(held.prepare() for _ in range(in_front))
+        keys = [[meter.next_key()] if meter.KEYS else [] for _ in range(count)]
+        enqueue_many([self._configured().prepare(0, *key) for key in keys])
 
     def work(self, concurrency=None):
         tuning = [f"--concurrency={concurrency}"] if concurrency else []

@@ -13,6 +13,7 @@ A contender runs in an environment of its own, so this needs only the standard l
 """
 
 import itertools
+import os
 import random
 import statistics
 import sys
@@ -20,7 +21,9 @@ import time
 
 CHUNK = 1000
 FIRST_JOB = "the first job ran"
+KEYS = int(os.environ.get("KEYS", "0"))
 
+next_key = itertools.cycle(range(KEYS)).__next__
 _counter = itertools.count(1)
 _goal = 0
 _first = None

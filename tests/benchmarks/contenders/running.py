@@ -99,8 +99,8 @@ def ours(database, **variables):
 
 
 @contextmanager
-def peer(bench, name):
+def peer(bench, name, **variables):
     with bench.blank_database() as url:
-        contender = Contender(bench.peers_python, PEERS[name], url)
+        contender = Contender(bench.peers_python, PEERS[name], url, variables)
         contender.do("install")
         yield contender

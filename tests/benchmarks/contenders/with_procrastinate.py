@@ -26,7 +26,11 @@ class Procrastinate:
         self.task.defer(sent=sent)
 
     def enqueue_many(self, count):
-        self.task.batch_defer(*[{"sent": 0}] * count)
+        if not meter.KEYS:
+            self.task.batch_defer(*[{"sent": 0}] * count)
+            return
+        for _ in range(count):
+            self.task.configure(lock=str(meter.next_key())).defer(sent=0)
 
     def work(self, concurrency=None):
         asyncio.run(self._work({"concurrency": concurrency} if concurrency else {}))

@@ -1,0 +1,1 @@
+"""An app that only the demo installs. Anywhere else, workers would fire its schedules."""

@@ -1,0 +1,67 @@
+"""What a held job waits for."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import Q
+
+from jobs.db import reading
+from jobs.limits import name_in
+from jobs.models import Job, LimitKey
+from jobs.models.job import IS_HELD
+from jobs.query import JobState
+
+SHOWN_JOBS = 10
+MAX_COUNTED = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Hold:
+    """Each list has the first few ids of the jobs with the same key."""
+
+    limit: str
+    description: str | None
+    """``None`` until a worker has met the key."""
+    running: list[int]
+    running_count: int
+    next_up: list[int]
+    """Those that have been given a place, and wait for a worker."""
+    recent_starts: int
+    """How many starts a rate still counts."""
+    held_ahead: int
+
+    @property
+    def has_more_ahead(self) -> bool:
+        return self.held_ahead == MAX_COUNTED
+
+
+def get_hold(id: int) -> Hold | None:
+    with reading.snapshot() as snapshot:
+        found = Job.objects.filter(IS_HELD, id=id).values_list("limit_key", "held_since").first()
+        if not found:
+            return None
+        key, since = found
+        jobs = Job.objects.filter(limit_key=key)
+        free = jobs.filter(held_since=None, finished_at=None).order_by("due_at", "id")
+        running = free.filter(state=JobState.RUNNING.value)
+        next_up = free.filter(state=JobState.SCHEDULED.value, due_at__lte=snapshot.now)
+        ahead = jobs.filter(IS_HELD, ~Q(held_since=since, id__gte=id), held_since__lte=since)
+        row = LimitKey.objects.filter(key=key).first()
+        return Hold(
+            limit=name_in(key or ""),
+            description=row.description if row else None,
+            running=list(running.values_list("id", flat=True)[:SHOWN_JOBS]),
+            running_count=running.count(),
+            next_up=list(next_up.values_list("id", flat=True)[:SHOWN_JOBS]),
+            recent_starts=_recent_starts(row, snapshot.now) if row else 0,
+            held_ahead=ahead.order_by("held_since", "id")[:MAX_COUNTED].count(),
+        )
+
+
+def _recent_starts(row: LimitKey, now: datetime) -> int:
+    """The row expires one period after its last start."""
+    if not (row.expires_at and (starts := json.loads(row.starts))):
+        return 0
+    oldest = starts[-1][0] + (now - row.expires_at).total_seconds()
+    return sum(count for at, count in starts if at > oldest)

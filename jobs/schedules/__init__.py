@@ -1,0 +1,1 @@
+"""Schedules: their declarations in code, their rows, and firing their ticks."""

@@ -1,0 +1,71 @@
+"""A worker's part in limits: admitting its candidates, and freeing the jobs that are next."""
+
+import heapq
+import math
+import time
+from collections.abc import Iterable, Sequence
+
+from jobs.client import registry
+from jobs.client.keys import limited_by
+from jobs.limits import name_in
+from jobs.store.claim import Claim, ClaimRequest
+from jobs.store.finish import AttemptKey
+from jobs.store.limits.admission import Admission, admit
+from jobs.store.limits.lines import Served
+
+# Seconds that a worker goes by what it last read of paused and unserved queues.
+SERVED_INTERVAL = 1.0
+# How many waiting keys one transaction takes on.
+MAX_KEYS = 1000
+
+
+class Limiter:
+    """For the dispatcher. It looks at a key again as soon as it knows that there may be room."""
+
+    def __init__(self, worker: str, queues: Sequence[str], lease: float) -> None:
+        self.types = registry.limited_wire_names()
+        self._limits = registry.limits_by_name()
+        self._request = ClaimRequest(worker, queues, 0, lease)
+        self._running: dict[AttemptKey, str] = {}
+        self._due: set[str] = set()
+        self._timers: list[tuple[float, str]] = []
+        self._timed: set[str] = set()
+        self._served, self._served_at = Served(), -math.inf
+
+    @property
+    def has_work(self) -> bool:
+        """Whether one of its jobs has ended since the last ``run``."""
+        return bool(self._due)
+
+    @property
+    def next_at(self) -> float:
+        return 0 if self._due else self._timers[0][0] if self._timers else math.inf
+
+    def note_ended(self, attempts: Iterable[AttemptKey]) -> None:
+        if self._running:
+            self._due.update(key for each in attempts if (key := self._running.pop(each, None)))
+
+    def run(self, candidates: Sequence[Claim]) -> tuple[list[Claim], Admission]:
+        """The candidates that have begun their attempts, and what else was done."""
+        now = time.monotonic()
+        while self._timers and self._timers[0][0] <= now:
+            _, key = heapq.heappop(self._timers)
+            self._timed.discard(key)
+            self._due.add(key)
+        limits = {key: self._limits[name_in(key)] for key in list(self._due)[:MAX_KEYS]}
+        keyed = []
+        for claim in candidates:
+            limited = limited_by(registry.declared(claim.wire_name), claim.payload)
+            assert limited
+            limits[limited.key] = limited.limit
+            keyed.append((claim, limited.key))
+        if now >= self._served_at + SERVED_INTERVAL:
+            self._served, self._served_at = Served.read(self._request.queues), now
+        admission = admit(limits, keyed, self._request, self._served)
+        self._due -= limits.keys()
+        for key in admission.next_room_in.keys() - self._timed:
+            heapq.heappush(self._timers, (time.monotonic() + admission.next_room_in[key], key))
+            self._timed.add(key)
+        started = [claim for claim in candidates if claim.job_id in admission.started]
+        self._running |= {claim.key: admission.started[claim.job_id] for claim in started}
+        return started, admission
