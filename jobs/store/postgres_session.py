@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from jobs import db
@@ -24,6 +24,7 @@ _SETTINGS = (
     "enable_bitmapscan = off",
     "enable_sort = off",
     "jit = off",
+    f"idle_in_transaction_session_timeout = '{FROZEN_TIMEOUT}s'",
     f"lock_timeout = '{LOCK_TIMEOUT:g}s'",
 )
 _FOR_TRANSACTION = [db.READ_COMMITTED, *(f"SET LOCAL {setting}" for setting in _SETTINGS)]
@@ -45,7 +46,7 @@ def fetch_postgres(*statements: Statement, prepare: bool = False) -> list[Rows]:
     if db.follows_python_clock:
         statements = tuple(Statement(db.on_clock(text), given) for text, given in statements)
         prepare = False
-    if not connection.get_autocommit():
+    if not connection.get_autocommit() and not (prepare := _has_session()):
         # In a caller's transaction the settings would outlive the statements.
         with connection.cursor() as cursor:
             return [_rows(cursor.execute(*statement)) for statement in statements]
@@ -73,22 +74,30 @@ def fetch(postgres_text: str, sqlite_text: str, **parameters: object) -> Rows:
     return SQLiteCursor().fetch(sqlite_text, **parameters)
 
 
-def for_each(
-    postgres_text: str,
-    sqlite_text: str,
-    *,
-    shared: Mapping[str, object] | None = None,
-    **items: list[Row],
-) -> Rows:
-    """Run a statement for a list: on PostgreSQL once, with it as JSON; on SQLite for each item."""
-    ((name, rows),) = items.items()
-    if not rows:
-        return []
-    if db.is_postgres():
-        listed = json.dumps(rows, default=datetime.isoformat)
-        return fetch_postgres(Statement(postgres_text, {name: listed, **(shared or {})}))[0]
-    cursor, given = SQLiteCursor(), {"now": db.now(), **(shared or {})}
-    return [found for row in rows for found in cursor.fetch(sqlite_text, **row, **given)]
+class ForEach(NamedTuple):
+    """A statement for a list: on PostgreSQL once, with ``items`` as JSON; on SQLite for each."""
+
+    postgres_text: str
+    sqlite_text: str
+    items: list[Row]
+    shared: Mapping[str, object] = {}
+
+
+def run_for_each(*calls: ForEach) -> list[Rows]:
+    """The rows of each. On the dispatcher's own connection, they take one round trip."""
+    if not db.is_postgres():
+        cursor, now = SQLiteCursor(), {"now": db.now()}
+        return [
+            [row for item in items for row in cursor.fetch(text, **now | item | {**shared})]
+            for _, text, items, shared in calls
+        ]
+    statements = [
+        Statement(text, {"items": json.dumps(items, default=datetime.isoformat), **shared})
+        for text, _, items, shared in calls
+        if items
+    ]
+    results = iter(fetch_postgres(*statements) if statements else ())
+    return [next(results) if call.items else [] for call in calls]
 
 
 @contextmanager
@@ -100,12 +109,11 @@ def worker_transaction() -> Iterator[None]:
     connection = db.connection()
     is_outermost = connection.get_autocommit()
     with db.atomic(sqlite_mode="IMMEDIATE"):
-        if is_outermost and db.is_postgres():
+        if is_outermost and db.is_postgres() and not _has_session():
             from psycopg import ClientCursor
 
-            timeout = f"SET LOCAL idle_in_transaction_session_timeout = '{FROZEN_TIMEOUT}s'"
             with connection.wrap_database_errors, ClientCursor(connection.connection) as cursor:
-                cursor.execute(";".join([*_FOR_TRANSACTION, timeout]))
+                cursor.execute(";".join(_FOR_TRANSACTION))
         yield
 
 
@@ -136,6 +144,11 @@ class _Session:
 
 
 _sessions: WeakKeyDictionary[Any, _Session | None] = WeakKeyDictionary()
+
+
+def _has_session() -> bool:
+    """Whether this is a dispatcher's connection, which has the settings already."""
+    return not db.follows_python_clock and _sessions.get(db.connection().connection) is not None
 
 
 def _session(cursor: Any) -> _Session | None:

@@ -191,7 +191,8 @@ class Dispatcher:
             self._claim_at, self._found_nothing_due = 0, False
         queues = self._options.queues
         ours = sum(not queues or job.queue in queues for job in admission.freed)
-        if len(admission.freed) > min(ours, self._room()[0]):
+        # While it starts as many jobs as it frees, it keeps up without the other workers.
+        if len(admission.freed) > min(ours, self._room()[0] + len(started)):
             wake_workers()
 
     def _after_write(self, written: Written) -> None:

@@ -59,6 +59,8 @@ class Limiter:
             assert limited
             limits[limited.key] = limited.limit
             keyed.append((claim, limited.key))
+        if not limits:
+            return [], Admission()
         if now >= self._served_at + SERVED_INTERVAL:
             self._served, self._served_at = Served.read(self._request.queues), now
         admission = admit(limits, keyed, self._request, self._served)

@@ -63,7 +63,7 @@ def _memory_limit():
 
 
 def _limit_count():
-    _replace("jobs.store.limits.lines.Use.room", lambda use, limit, now: 1000)
+    _replace("jobs.store.limits.lines.Use.room", lambda use, limit: 1000)
 
 
 def _freeing():

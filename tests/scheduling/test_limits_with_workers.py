@@ -14,7 +14,7 @@ from jobs.models import Attempt
 from jobs.monitor.holds import get_hold
 from jobs.store.claim import ClaimRequest, claim_jobs, postgres_statement
 from jobs.store.limits import postgres
-from jobs.store.postgres_session import for_each, worker_transaction
+from jobs.store.postgres_session import ForEach, run_for_each, worker_transaction
 from jobs.store.sql import Statement
 from tests.handlers.limits import paced, pairs, serial, shared_a, shared_b
 from tests.handlers.worker import mark
@@ -82,6 +82,7 @@ def test_held_jobs_take_no_slot(start_worker, notes):
     mark.enqueue("passed")
     start_worker("--concurrency=2")
     notes.wait("passed")
+    notes.wait("start a")
     assert get_hold(next_in_line).running == [holder]
     assert monitor.count_jobs(JobQuery(phase="held")) == 49
 
@@ -113,14 +114,13 @@ def test_a_lost_workers_place_is_freed_exactly_once(start_worker, notes, fault):
 
 
 @pytest.mark.postgres
-def test_a_worker_frozen_inside_a_keys_lock_loses_it(work, notes, monkeypatch):
-    monkeypatch.setattr("jobs.store.postgres_session.FROZEN_TIMEOUT", 1)
+def test_a_worker_frozen_inside_a_keys_lock_loses_it(work, notes):
     serial.enqueue("a")
     key = [{"key": serial.prepare("a").limited.key, "description": ""}]
 
     def freeze():
         with worker_transaction():
-            for_each(postgres.LOCK_KEYS, "", keys=key)
+            run_for_each(ForEach(postgres.LOCK_KEYS, "", key))
             work()
             notes.wait("end a")
 
@@ -140,6 +140,6 @@ def test_no_statement_reads_through_the_held_jobs(queues):
     assert most_rows_in_a_step(postgres_statement(request)) <= 10
     key = serial.prepare("a").limited.key
     keys = json.dumps([{"key": key, "free": 10, "held": 10, "room": 10}])
-    given = {"keys": keys, "paused": [], "queues": queues or None, "after": "", "limit": 10}
+    given = {"items": keys, "paused": [], "queues": queues or None, "after": "", "limit": 10}
     for name in ("READ_USE", "READ_LINES", "COUNT_AHEAD", "LIST_HELD_KEYS"):
         assert most_rows_in_a_step(Statement(getattr(postgres, name), given)) <= 11, name

@@ -11,8 +11,12 @@ from jobs.conf import config
 from jobs.limits import Limit
 from jobs.store.claim import Claim, ClaimRequest, start_on_sqlite
 from jobs.store.limits import lines, postgres, sqlite
-from jobs.store.limits.lines import Served, Use, Waiting
-from jobs.store.postgres_session import for_each, worker_transaction
+from jobs.store.limits.lines import Lines, Served, Use, Waiting
+from jobs.store.postgres_session import ForEach, run_for_each, worker_transaction
+from jobs.store.sql import Row
+
+# How much of a line is read before its room is known. Most keys have no more room than that.
+FIRST_READ = 10
 
 
 @dataclass(slots=True)
@@ -37,51 +41,69 @@ def admit(
     """
     result = Admission()
     with worker_transaction():
-        keys = [{"key": key, "description": limit.description} for key, limit in limits.items()]
-        for_each(postgres.LOCK_KEYS, sqlite.LOCK_KEYS, keys=keys)
-        # From here on, every statement sees all that the keys' earlier owners did.
-        now, used = db.now(), lines.read_use(limits)
-        rooms = {key: used[key].room(limit, now) for key, limit in limits.items()}
-        jobs = [
-            {"id": each.job_id, "attempt": each.attempt, "key": key} for each, key in candidates
-        ]
-        ours = lines.by_key(for_each(postgres.LOCK_CANDIDATES, sqlite.LOCK_CANDIDATES, jobs=jobs))
-        our_ids = {job.id for line in ours.values() for job in line}
-        stored, behind = lines.read_lines(rooms, served, beyond=lines.BATCH), []
-        for key, room in rooms.items():
+        used, ours, stored = _lock_and_read(limits, candidates, served)
+        our_ids, behind = {job.id for line in ours.values() for job in line}, []
+        for key, limit in limits.items():
+            room = used[key].room(limit)
             # A candidate may have been enqueued with no key, or with another.
             line = sorted([*ours[key], *(job for job in stored[key] if job.id not in our_ids)])
             result.started |= {job.id: key for job in line[:room] if job.id in our_ids}
             result.freed += [job for job in line[:room] if job.held]
             if room < lines.BATCH:
                 behind += [job for job in line[room:] if not job.held]
-        _start(result.started, request, now)
-        lines.move(hold=behind, free=result.freed)
-        result.next_room_in = _count_starts(limits, used, Counter(result.started.values()), now)
+        now = max(use.at for use in used.values())
+        jobs = [{"id": id, "key": key} for id, key in result.started.items()]
+        attempt = {"worker": request.worker, "lease": request.lease, "release": config().release}
+        starts, result.next_room_in = _new_starts(limits, used, result.started, now)
+        run_for_each(
+            ForEach(postgres.START_JOBS, sqlite.SET_KEY, jobs, attempt | {"now": now}),
+            lines.move_statement(hold=behind, free=result.freed),
+            ForEach(postgres.SAVE_STARTS, sqlite.SAVE_STARTS, starts),
+        )
+        if not db.is_postgres():
+            start_on_sqlite(list(result.started), request, now)
     return result
 
 
-def _start(keys: Mapping[int, str], request: ClaimRequest, now: datetime) -> None:
-    jobs = [{"id": id, "key": key} for id, key in keys.items()]
-    shared = {"worker": request.worker, "lease": request.lease, "release": config().release}
-    for_each(postgres.START_JOBS, sqlite.SET_KEY, jobs=jobs, shared=shared | {"now": now})
-    if not db.is_postgres():
-        start_on_sqlite(list(keys), request, now)
+def _lock_and_read(
+    limits: Mapping[str, Limit], candidates: Sequence[tuple[Claim, str]], served: Served
+) -> tuple[dict[str, Use], Lines, Lines]:
+    """Each key's use, its candidates that are still due, and the start of its line."""
+    keys = [{"key": key, "description": limit.description} for key, limit in limits.items()]
+    jobs = [{"id": each.job_id, "attempt": each.attempt, "key": key} for each, key in candidates]
+    lengths = {key: min(limit.room(), FIRST_READ) for key, limit in limits.items()}
+    _, use_rows, our_rows, line_rows = run_for_each(
+        ForEach(postgres.LOCK_KEYS, sqlite.LOCK_KEYS, keys),
+        # From here on, every statement sees all that the keys' earlier owners did.
+        lines.use_query(limits),
+        ForEach(postgres.LOCK_CANDIDATES, sqlite.LOCK_CANDIDATES, jobs),
+        lines.line_query(lengths, served, beyond=lines.BATCH),
+    )
+    used, stored = lines.uses_of(use_rows), lines.lines_of(line_rows)
+    if longer := {
+        key: room
+        for key, limit in limits.items()
+        if (room := used[key].room(limit)) > FIRST_READ
+        and sum(job.held for job in stored[key]) == FIRST_READ
+    }:
+        stored |= lines.read_lines(longer, served, beyond=lines.BATCH)
+    return used, lines.lines_of(our_rows), stored
 
 
-def _count_starts(
-    limits: Mapping[str, Limit], used: Mapping[str, Use], started: Counter[str], now: datetime
-) -> dict[str, float]:
-    rows, next_room_in, at = [], {}, now.timestamp()
+def _new_starts(
+    limits: Mapping[str, Limit], used: Mapping[str, Use], started: Mapping[int, str], now: datetime
+) -> tuple[list[Row], dict[str, float]]:
+    """The rates' records to save, and for each rate that is used up, how long that lasts."""
+    rows, next_room_in, at, counts = [], {}, now.timestamp(), Counter(started.values())
     for key, limit in limits.items():
         if not (rate := limit.parsed_rate):
             continue
         starts = used[key].starts
-        if started[key]:
-            starts = rate.with_more(starts, at, started[key])
+        if counts[key]:
+            starts = rate.with_more(starts, at, counts[key])
             expiry = now + timedelta(seconds=rate.seconds)
             rows.append({"key": key, "starts": json.dumps(starts), "expires_at": expiry})
-        if rate.room(starts, at) <= 0:
-            next_room_in[key] = rate.next_room_in(starts, at)
-    for_each(postgres.SAVE_STARTS, sqlite.SAVE_STARTS, keys=rows)
-    return next_room_in
+        # As of the time at which its room was judged.
+        if rate.room(starts, judged_at := used[key].at.timestamp()) <= 0:
+            next_room_in[key] = rate.next_room_in(starts, judged_at)
+    return rows, next_room_in

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from jobs import db
 from jobs.store.limits import postgres, sqlite
-from jobs.store.postgres_session import for_each
+from jobs.store.postgres_session import ForEach, run_for_each
 from jobs.store.prepared import PreparedJob
 
 # Jobs ahead are counted up to here. Under a wider limit, workers hold the jobs that must wait.
@@ -18,7 +18,8 @@ def must_wait(jobs: Sequence[PreparedJob]) -> list[bool]:
         return [False] * len(jobs)
     rooms = {key: limit.room() for key, limit in limits.items()}
     keys = [{"key": key, "room": min(room, MAX_COUNTED)} for key, room in rooms.items()]
-    for key, ahead, any_held in for_each(postgres.COUNT_AHEAD, sqlite.COUNT_AHEAD, keys=keys):
+    (counts,) = run_for_each(ForEach(postgres.COUNT_AHEAD, sqlite.COUNT_AHEAD, keys))
+    for key, ahead, any_held in counts:
         rooms[key] = 0 if any_held else rooms[key] - ahead
     now, held = db.now(), [False] * len(jobs)
     for position, job in enumerate(jobs):

@@ -10,15 +10,15 @@ from jobs.models import Job, LimitKey
 from jobs.models.job import IS_HELD
 from jobs.store.limits import lines
 from jobs.store.limits.lines import Served, Waiting
+from jobs.store.postgres_session import run_for_each, worker_transaction
 
 FORGET_BATCH = 5000
 
 
 def free_first(limits: Mapping[str, Limit], served: Served) -> int:
     """Free the held jobs that their keys have room for, and return how many."""
-    now = db.now()
-    rooms = {key: use.room(limits[key], now) for key, use in lines.read_use(limits).items()}
-    rooms = {key: room for key, room in rooms.items() if room}
+    used = lines.uses_of(*run_for_each(lines.use_query(limits)))
+    rooms = {key: room for key, use in used.items() if (room := use.room(limits[key]))}
     first: set[Waiting] = set()
     # Also in a queue that nobody serves, where it then shows as due: the limit is not its reason.
     for queues in {served, Served()}:
@@ -48,9 +48,7 @@ def forget_unused_keys() -> bool:
 
 
 def _free(jobs: Collection[Waiting]) -> int:
-    if jobs and db.is_postgres():
-        lines.move(free=jobs)  # One round trip, so a frozen worker keeps no lock.
-    elif jobs:
-        with db.writing():
-            lines.move(free=jobs)
+    if jobs:
+        with worker_transaction():
+            run_for_each(lines.move_statement(free=jobs))
     return len(jobs)

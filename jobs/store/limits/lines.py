@@ -12,7 +12,7 @@ from jobs.lifecycle import HELD_DUE_AT
 from jobs.limits import Limit, Starts
 from jobs.models import Queue, Worker
 from jobs.store.limits import postgres, sqlite
-from jobs.store.postgres_session import fetch_postgres, for_each
+from jobs.store.postgres_session import ForEach, fetch_postgres, run_for_each
 from jobs.store.sql import Rows, Statement
 
 BATCH = 1000
@@ -30,12 +30,19 @@ class Waiting(NamedTuple):
     held: bool
 
 
+Lines = defaultdict[str, list[Waiting]]
+"""By key, each in order."""
+
+
 class Use(NamedTuple):
+    """How much of a key's limit was taken at the time ``at``."""
+
     running: int
     starts: Starts
+    at: datetime
 
-    def room(self, limit: Limit, now: datetime) -> int:
-        return min(limit.room(self.running, self.starts, now.timestamp()), BATCH)
+    def room(self, limit: Limit) -> int:
+        return min(limit.room(self.running, self.starts, self.at.timestamp()), BATCH)
 
 
 class Served(NamedTuple):
@@ -56,35 +63,43 @@ class Served(NamedTuple):
         return cls(frozenset().union(*lists) if all(lists) else None, frozenset(paused))
 
 
-def read_use(keys: Collection[str]) -> dict[str, Use]:
-    rows = for_each(postgres.READ_USE, sqlite.READ_USE, keys=[{"key": key} for key in keys])
-    return {key: Use(running, json.loads(starts or "[]")) for key, running, starts in rows}
+def use_query(keys: Collection[str]) -> ForEach:
+    return ForEach(postgres.READ_USE, sqlite.READ_USE, [{"key": key} for key in keys])
 
 
-def read_lines(
-    rooms: Mapping[str, int], served: Served, *, beyond: int = 0
-) -> defaultdict[str, list[Waiting]]:
-    """Each key's first jobs, enough to fill its room, and ``beyond`` more that are not held."""
+def uses_of(rows: Rows) -> dict[str, Use]:
+    aware = sql.time_zone_setter()
+    return {
+        key: Use(count, json.loads(starts or "[]"), aware(at)) for key, count, starts, at in rows
+    }
+
+
+def line_query(lengths: Mapping[str, int], served: Served, *, beyond: int = 0) -> ForEach:
+    """For each key's first jobs: that many at least, and ``beyond`` more that are not held."""
     listed = list if db.is_postgres() else lambda names: json.dumps([*names])
     lists = {
         "paused": listed(served.paused),
         "queues": None if served.queues is None else listed(served.queues),
     }
-    keys = [{"key": key, "free": room + beyond, "held": room} for key, room in rooms.items()]
-    return by_key(for_each(postgres.READ_LINES, sqlite.READ_LINES, keys=keys, shared=lists))
+    keys = [{"key": key, "free": n + beyond, "held": n} for key, n in lengths.items()]
+    return ForEach(postgres.READ_LINES, sqlite.READ_LINES, keys, lists)
 
 
-def by_key(rows: Rows) -> defaultdict[str, list[Waiting]]:
+def lines_of(rows: Rows) -> Lines:
     lines = defaultdict(list)
     for job in sorted(map(Waiting._make, rows)):
         lines[job.key].append(job)
     return lines
 
 
-def move(*, hold: Iterable[Waiting] = (), free: Iterable[Waiting] = ()) -> None:
+def read_lines(lengths: Mapping[str, int], served: Served, *, beyond: int = 0) -> Lines:
+    return lines_of(*run_for_each(line_query(lengths, served, beyond=beyond)))
+
+
+def move_statement(*, hold: Iterable[Waiting] = (), free: Iterable[Waiting] = ()) -> ForEach:
     jobs = [{"id": job.id, "key": job.key, "hold": True} for job in hold]
     jobs += [{"id": job.id, "key": job.key, "hold": False} for job in free]
-    for_each(postgres.MOVE_JOBS, sqlite.MOVE_JOBS, jobs=jobs, shared={"held_due_at": HELD_DUE_AT})
+    return ForEach(postgres.MOVE_JOBS, sqlite.MOVE_JOBS, jobs, {"held_due_at": HELD_DUE_AT})
 
 
 def list_held_keys(after: str, limit: int) -> dict[str, int]:

@@ -1,31 +1,32 @@
 """The limits' statements for PostgreSQL. No statement here reads a tag.
 
-"keys" is a JSON list of objects. Each statement deals with all of them. A look-up by id says
+"items" is a JSON list of objects. Each statement deals with all of them. A look-up by id says
 ``state || ''``, or a planner that takes the scheduled jobs for few would read them all instead.
 """
 
 # In sorted order, so that two workers cannot deadlock.
 LOCK_KEYS = """
 INSERT INTO backwave_limitkey (key, description)
-SELECT key, description FROM json_to_recordset(%(keys)s::json) AS given(key text, description text)
+SELECT key, description FROM json_to_recordset(%(items)s::json) AS given(key text, description text)
 ORDER BY key COLLATE "C"
 ON CONFLICT (key) DO UPDATE SET description = excluded.description
 WHERE backwave_limitkey.description <> excluded.description
 """
 
+# statement_timestamp() would be from before LOCK_KEYS waited, in the same round trip.
 READ_USE = """
 SELECT given.key, (
     SELECT count(*) FROM backwave_job
     WHERE limit_key = given.key AND state = 'running' AND held_since IS NULL AND finished_at IS NULL
-), (SELECT starts FROM backwave_limitkey WHERE key = given.key)
-FROM json_to_recordset(%(keys)s::json) AS given(key text)
+), (SELECT starts FROM backwave_limitkey WHERE key = given.key), clock_timestamp()
+FROM json_to_recordset(%(items)s::json) AS given(key text)
 """
 
 # Up to "free" of a key's due jobs that are not held, and up to "held" of those that are.
 # "queues" is null for every queue.
 READ_LINES = """
 SELECT given.key, extract(epoch FROM job.due_at)::float8, job.id, job.queue, job.held
-FROM json_to_recordset(%(keys)s::json) AS given(key text, free int, held int), LATERAL (
+FROM json_to_recordset(%(items)s::json) AS given(key text, free int, held int), LATERAL (
     (SELECT due_at, id, queue, false AS held FROM backwave_job
     WHERE limit_key = given.key AND state = 'scheduled' AND held_since IS NULL
         AND finished_at IS NULL AND due_at <= statement_timestamp()
@@ -40,10 +41,10 @@ FROM json_to_recordset(%(keys)s::json) AS given(key text, free int, held int), L
     ORDER BY held_since, id LIMIT given.held)) job
 """
 
-# Those of "jobs" that are still due for this attempt. It locks them.
+# Those jobs that are still due for this attempt. It locks them.
 LOCK_CANDIDATES = """
 SELECT given.key, extract(epoch FROM job.due_at)::float8, given.id, job.queue, false
-FROM json_to_recordset(%(jobs)s::json) AS given(id bigint, attempt int, key text), LATERAL (
+FROM json_to_recordset(%(items)s::json) AS given(id bigint, attempt int, key text), LATERAL (
     SELECT due_at, queue FROM backwave_job
     WHERE id = given.id AND state || '' = 'scheduled' AND attempts = given.attempt - 1
         AND due_at <= statement_timestamp()
@@ -56,7 +57,7 @@ WITH job AS (
     SET state = 'running', attempts = attempts + 1, retrying = false, release = %(release)s::text,
         lease_expires_at = clock_timestamp() + make_interval(secs => %(lease)s),
         limit_key = given.key, held_since = NULL
-    FROM json_to_recordset(%(jobs)s::json) AS given(id bigint, key text)
+    FROM json_to_recordset(%(items)s::json) AS given(id bigint, key text)
     WHERE job.id = ANY (ARRAY[given.id])
     RETURNING job.id, attempts, due_at
 ), release AS (
@@ -73,7 +74,7 @@ MOVE_JOBS = """
 UPDATE backwave_job job SET limit_key = given.key,
     held_since = CASE WHEN given.hold THEN found.since END,
     due_at = CASE WHEN given.hold THEN %(held_due_at)s::timestamptz ELSE found.since END
-FROM json_to_recordset(%(jobs)s::json) AS given(id bigint, key text, hold bool), LATERAL (
+FROM json_to_recordset(%(items)s::json) AS given(id bigint, key text, hold bool), LATERAL (
     SELECT id, coalesce(held_since, due_at) AS since FROM backwave_job
     WHERE id = given.id AND state || '' = 'scheduled'
         AND coalesce(held_since, due_at) <= statement_timestamp()
@@ -83,7 +84,7 @@ WHERE job.id = ANY (ARRAY[found.id])
 
 SAVE_STARTS = """
 UPDATE backwave_limitkey stored SET starts = given.starts, expires_at = given.expires_at
-FROM json_to_recordset(%(keys)s::json) AS given(key text, starts text, expires_at timestamptz)
+FROM json_to_recordset(%(items)s::json) AS given(key text, starts text, expires_at timestamptz)
 WHERE stored.key = ANY (ARRAY[given.key])
 """
 
@@ -99,7 +100,7 @@ SELECT given.key, (
     SELECT id FROM backwave_job
     WHERE limit_key = given.key AND state = 'scheduled' AND held_since IS NOT NULL
     ORDER BY held_since, id LIMIT 1) IS NOT NULL
-FROM json_to_recordset(%(keys)s::json) AS given(key text, room int)
+FROM json_to_recordset(%(items)s::json) AS given(key text, room int)
 """
 
 # Skips through the index from one key to the next. Each comes with its first held job.

@@ -10,7 +10,7 @@ WHERE description <> excluded.description
 """
 
 READ_USE = """
-SELECT %(key)s, count(*), (SELECT starts FROM backwave_limitkey WHERE key = %(key)s)
+SELECT %(key)s, count(*), (SELECT starts FROM backwave_limitkey WHERE key = %(key)s), %(now)s
 FROM backwave_job INDEXED BY backwave_job_limited
 WHERE limit_key = %(key)s AND state = 'running' AND held_since IS NULL AND finished_at IS NULL
 """
