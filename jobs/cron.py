@@ -1,5 +1,6 @@
 """A cron expression in a time zone, and the ticks that it gives."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -10,6 +11,8 @@ from cronsim import CronSim, CronSimError
 
 MAX_CRON_LENGTH = 1000
 
+# Of the fields for seconds, minutes and hours.
+_SIZES = (60, 60, 24)
 _NICKNAMES = {
     "@hourly": "0 * * * *",
     **dict.fromkeys(("@daily", "@midnight"), "0 0 * * *"),
@@ -46,14 +49,23 @@ class Cron:
                 f"The cron expression {expression!r} cannot be used. {error}. It takes five "
                 f"fields, six with seconds first, or one of {', '.join(_NICKNAMES)}."
             ) from None
+        for field, size in zip(cron._fields(), _SIZES, strict=False):
+            if any(int(step) > size for step in re.findall(r"/([0-9]+)", field)):
+                raise ValueError(
+                    f"In the cron expression {expression!r}, the step of {field!r} is above "
+                    f"{size}. A step starts again with each minute, hour or day."
+                )
         return cron
 
     def explain(self) -> str:
-        return self._from(datetime.now(UTC)).explain()
+        return CronSim(self._text(), datetime.now(UTC)).explain()
 
     def ticks_after(self, moment: datetime) -> Iterator[datetime]:
-        # In an hour that the clocks repeat, cronsim may begin with a tick of the first pass.
-        ticks = (tick.astimezone(UTC) for tick in self._from(moment))
+        # cronsim allows for a change of the clocks only without seconds, so those are added here.
+        seconds = sorted(CronSim(self._text(), moment).seconds)
+        start = (moment.astimezone(UTC) - timedelta(minutes=1)).astimezone(ZoneInfo(self.time_zone))
+        minutes = CronSim(" ".join(self._fields()[1:]), start)
+        ticks = (each.astimezone(UTC) + timedelta(seconds=n) for each in minutes for n in seconds)
         return (tick for tick in ticks if tick > moment)
 
     def first_after(self, moment: datetime) -> datetime | None:
@@ -68,6 +80,9 @@ class Cron:
             span *= 2
         return max(takewhile(until.__ge__, self.ticks_after(since)), default=since)
 
-    def _from(self, moment: datetime) -> CronSim:
-        fields = _NICKNAMES.get(self.expression.lower(), self.expression)
-        return CronSim(fields, moment.astimezone(ZoneInfo(self.time_zone)))
+    def _text(self) -> str:
+        return _NICKNAMES.get(self.expression.lower(), self.expression)
+
+    def _fields(self) -> list[str]:
+        """All six."""
+        return ["0", *self._text().split()][-6:]

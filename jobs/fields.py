@@ -16,6 +16,8 @@ MAX_WIRE_NAME_LENGTH = 200
 MAX_ERROR_TYPE_LENGTH = 300
 MAX_RELEASE_LENGTH = 100
 FINGERPRINT_LENGTH = 16
+DIGEST_LENGTH = 32
+MAX_LIMIT_KEY_LENGTH = MAX_WIRE_NAME_LENGTH + 1 + DIGEST_LENGTH
 MAX_JOB_ID = 2**63 - 1
 
 
@@ -221,9 +223,9 @@ FIELDS = (
     Field("worker_losses", Kind.INTEGER),
     Field("run_alone", Kind.FLAG),
     Field("grace_until", Kind.TIME),
-    Field("limit_key", Kind.TEXT),
+    Field("limit_key", Kind.TEXT, max_length=MAX_LIMIT_KEY_LENGTH),
     Field("held_since", Kind.TIME),
-    Field("unique_key", Kind.TEXT),
+    Field("unique_key", Kind.TEXT, max_length=DIGEST_LENGTH),
     Field("tick", Kind.TIME),
     Field("payload", Kind.SEALED),
     Field("output", Kind.SEALED),

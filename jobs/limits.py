@@ -7,12 +7,10 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from jobs.fields import MAX_WIRE_NAME_LENGTH
+from jobs.fields import DIGEST_LENGTH, MAX_WIRE_NAME_LENGTH
 from jobs.tags import checked_text
 
 MAX_LIMIT = 1_000_000
-DIGEST_LENGTH = 32
-MAX_LIMIT_KEY_LENGTH = MAX_WIRE_NAME_LENGTH + 1 + DIGEST_LENGTH
 
 # Starts in the same hundredth of a period are stored together, at the time of the last one.
 _BUCKETS = 100

@@ -12,7 +12,7 @@ from jobs.filters.saved import encode, pairs_of, parse_saved
 from jobs.filters.text import trimmed
 from jobs.monitor.alerts import AlertSnapshot
 from jobs.monitor.breakdown import MIN_JOBS
-from jobs.query import FINISHED_STATES, MAX_TAG_PREDICATES, JobQuery, JobState
+from jobs.query import FINISHED_STATES, MAX_TAG_PREDICATES, JobPhase, JobQuery, JobState
 from jobs.states import AlertMeasure
 from jobs.tags import checked_key
 from jobs.wording import count_with_noun, exact_milliseconds, percent, precise_duration
@@ -181,6 +181,8 @@ def _checked_filter(text: str, measure: AlertMeasure, per: str | None) -> str:
         raise InvalidRule("filter", f"The measure and its window set {timed[0]}. Leave it out.")
     if query.state and query.state not in _STATES.get(measure, ()):
         raise InvalidRule("filter", f"{measure} cannot be measured in the state {query.state}.")
+    if query.phase is JobPhase.HELD:
+        raise InvalidRule("filter", "Held jobs wait for a limit, and no alert measures them.")
     if query.phase and measure is not AlertMeasure.OLDEST_WAIT:
         raise InvalidRule("filter", f"{measure} cannot be measured in one phase.")
     if per and len(query.predicates) == MAX_TAG_PREDICATES:

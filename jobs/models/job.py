@@ -4,8 +4,7 @@ from django.db import models
 from django.db.models import F, Q
 from django.db.models.functions import Coalesce
 
-from jobs.fields import FINGERPRINT_LENGTH, MAX_RELEASE_LENGTH
-from jobs.limits import DIGEST_LENGTH, MAX_LIMIT_KEY_LENGTH
+from jobs.fields import DIGEST_LENGTH, FINGERPRINT_LENGTH, MAX_LIMIT_KEY_LENGTH, MAX_RELEASE_LENGTH
 from jobs.models.base import DueTimeField, ExactTextField, Model
 from jobs.query import (
     MAX_ERROR_TYPE_LENGTH,

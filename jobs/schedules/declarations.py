@@ -100,7 +100,7 @@ def schedule(
     new = Declaration(name, cron, target, args, kwargs, time_zone, overlap, place)
     known = declared.get(str(name))
     # A module that is imported again declares the same at the same place, with a new target.
-    if isinstance(known, Declaration) and replace(known, target=target) != new:
+    if isinstance(known, Declaration) and _comparable(known) != _comparable(new):
         _repeated.append(new)
     else:
         declared[str(name)] = new
@@ -115,3 +115,8 @@ def find_problems() -> Iterator[str]:
     for each in _repeated:
         first = declared[str(each.name)]
         yield f"Two schedules are named {each.name!r}: in {first.place}, and in {each.place}."
+
+
+def _comparable(declaration: Declaration) -> Declaration:
+    names = ("wire_name", "module_path", "queue", "queue_name", "tags")
+    return replace(declaration, target=[getattr(declaration.target, name, None) for name in names])

@@ -63,6 +63,6 @@ class LeaseRenewer:
             "stopping": stopping,
             "memory": resident_memory(os.getpid()),
             "executors": executors,
-            "limits": sorted(registry.limits_by_name()),
+            "limited_types": registry.limited_wire_names(),
             "schedules": sorted(declared),
         }

@@ -10,7 +10,7 @@ from jobs import db
 from jobs.client import registry
 from jobs.client.keys import limited_by
 from jobs.limits import name_in
-from jobs.models import Job, Worker
+from jobs.models import Worker
 from jobs.store.limits import freeing, lines
 from jobs.store.limits.lines import Served
 from jobs.store.wake import wake_workers
@@ -24,7 +24,8 @@ class Sweep:
         """``queues`` is ``None`` for a worker that runs no jobs, and empty for every queue."""
         self._queues = queues
         self._after = ""
-        self._confirmed: set[str] = set()
+        self._checked: set[str] = set()
+        self._limited_elsewhere: set[str] = set()
         self._forget_at = time.monotonic() + FORGET_INTERVAL
 
     def step(self, wake: Callable[[], None]) -> bool:
@@ -34,7 +35,7 @@ class Sweep:
             wake()
         if time.monotonic() >= self._forget_at and not freeing.forget_unused_keys():
             self._forget_at = time.monotonic() + FORGET_INTERVAL
-            self._confirmed.clear()
+            self._checked.clear()
         return freed >= lines.BATCH
 
     def free(self) -> int:
@@ -45,29 +46,28 @@ class Sweep:
         return freed
 
     def _free_next(self) -> int:
-        first_jobs = lines.list_held_keys(self._after, KEYS_PER_STEP)
-        self._after = max(first_jobs) if len(first_jobs) == KEYS_PER_STEP else ""
-        freed = sum(map(freeing.free_all, self._outdated(first_jobs)))
+        keys = lines.list_held_keys(self._after, KEYS_PER_STEP)
+        self._after = keys[-1] if len(keys) == KEYS_PER_STEP else ""
+        freed = self._free_outdated(keys) if keys and self._queues is not None else 0
         known = registry.limits_by_name()
-        if limits := {key: known[name_in(key)] for key in first_jobs if name_in(key) in known}:
+        if limits := {key: known[name_in(key)] for key in keys if name_in(key) in known}:
             freed += freeing.free_first(limits, Served.read(self._queues))
         return freed
 
-    def _outdated(self, first_jobs: dict[str, int]) -> list[str]:
-        """The keys that this worker's code would not give, and that no other worker keeps."""
-        ids = [id for key, id in first_jobs.items() if key not in self._confirmed]
-        if self._queues is None or not ids:
-            return []
+    def _free_outdated(self, keys: list[str]) -> int:
+        """Free the jobs to which this worker's code would give another key, or none."""
         live = Worker.objects.filter(expires_at__gt=db.now()).values_list("status", flat=True)
-        elsewhere = {name for status in live for name in (status or {}).get("limits", ())}
-        elsewhere -= registry.limits_by_name().keys()
-        jobs = Job.objects.filter(id__in=ids)
-        jobs = jobs.filter(queue__in=self._queues) if self._queues else jobs
-        outdated, keys = [], {id: key for key, id in first_jobs.items()}
-        for id, wire_name, payload in jobs.values_list("id", "wire_name", "_payload").iterator(50):
-            key, limited = keys[id], limited_by(registry.declared(wire_name), payload)
-            if limited and limited.key == key:
-                self._confirmed.add(key)
-            elif name_in(key) not in elsewhere:
-                outdated.append(key)
-        return outdated
+        limited = {name for status in live for name in (status or {}).get("limited_types", ())}
+        if (elsewhere := limited - {*registry.limited_wire_names()}) != self._limited_elsewhere:
+            self._limited_elsewhere, self._checked = elsewhere, set()
+        unchecked, freed = {*keys} - self._checked, 0
+        for key, wire_name, queue, payload in freeing.sample_held_jobs(unchecked):
+            handler = registry.declared(wire_name)
+            # A worker that would not run the job may simply lack its code.
+            would_run = handler or not self._queues or queue in self._queues
+            now = limited_by(handler, payload)
+            if would_run and wire_name not in elsewhere and not (now and now.key == key):
+                freed += freeing.free_batch(key, wire_name, queue)
+                unchecked.discard(key)
+        self._checked |= unchecked
+        return freed

@@ -147,7 +147,11 @@ def test_a_slow_percentile_does_not_clear_merely_because_the_jobs_pause(later):
 
 @pytest.mark.parametrize("per", [None, "tenant"])
 @pytest.mark.smoke
-def test_the_oldest_wait_counts_due_jobs_and_retries_in_paused_queues_too(later, per):
+@pytest.mark.parametrize("max_ids", [1, 100], ids=["backlog", "few"])
+def test_the_oldest_wait_counts_due_jobs_and_retries_in_paused_queues_too(
+    later, per, monkeypatch, max_ids
+):
+    monkeypatch.setattr("jobs.monitor.waiting.MAX_IDS", max_ids)
     alert(measure="oldest_wait", above=5 * MINUTE, filter="label=mail", per=per)
     operations.pause_queue("default")
     waiting = make_job(labels=["mail"], tags={"tenant": "42"}, retrying=True)

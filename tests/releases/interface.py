@@ -12,7 +12,7 @@ from jobs import conf, urls
 
 MODULES = ["jobs", "jobs.monitor.public", "jobs.operations.public"]
 MODULES += ["jobs.integrations.celery", "jobs.integrations.tasks.public"]
-FUNCTIONS = {"jobs.testing": ["drain", "adrain"]}
+FUNCTIONS = {"jobs.testing": ["drain", "adrain", "capture", "CapturedJob"]}
 
 
 def describe():

@@ -36,7 +36,7 @@ def describe():
         "values": {
             **{f"setting {f.name}": _text(getattr(defaults, f.name)) for f in fields(defaults)},
             **{f"url {name}": route for name, route in _named_routes(urls.urlpatterns)},
-            **{f"permission {name}": name for name, _ in models.Job._meta.permissions},
+            **{f"permission {name}": name for name in _permissions()},
             **dict(_enum_values(classes)),
             **dict(_flags()),
         },
@@ -122,6 +122,11 @@ def _attributes(cls):
 
 def _columns(model):
     return sorted(f.name for f in model._meta.get_fields() if not f.name.startswith("_"))
+
+
+def _permissions():
+    every = (getattr(models, name) for name in models.__all__)
+    return [name for model in every for name, _ in model._meta.permissions]
 
 
 def _enum_values(classes):

@@ -11,18 +11,27 @@ from django.test import override_settings
 from django.utils import timezone
 
 from jobs import JobQuery, JobTagPredicate, JobTags, monitor, operations
+from jobs.alerts.checking import check_alerts
+from jobs.models import Job
+from jobs.store.backfill_timings import backfill_timings
 from jobs.store.celery.recording import write_reports
+from jobs.testing import drain
 from tests.celery_fleet.test_reports import Task
 from tests.handlers.client import report
+from tests.handlers.limits import hourly, sleepy
 from tests.support.processes import ROOT
-from tests.support.rows import make_job
+from tests.support.rows import make_job, make_schedule
 
 
 def fill():
+    sleepy.enqueue(snoozes=1, seconds=3e9)
+    drain()
     tags = {"labels": ["env=prod", "請求"], "tags": [("tenant", "42"), ("tenant", "43")]}
     with override_settings(BACKWAVE=settings.BACKWAVE | {"ENCRYPTION_KEYS": []}):
         make_job("succeeded", kwargs={"stored": "in the clear"}, output={"rows": 12}, **tags)
     dead = [make_job("dead_lettered", kwargs={"n": n}, **tags) for n in range(3)]
+    Job.objects.update(timed_attempts=None)
+    backfill_timings()
     make_job("scheduled", due_at=timezone.now() + timedelta(days=365_000))
     overdue = report.using(run_after=datetime(2000, 1, 1, tzinfo=UTC))
     overdue.using(tags=JobTags.EMPTY.with_tag("tenant", "7")).enqueue("7", rows=3)
@@ -30,6 +39,8 @@ def fill():
     write_reports([task.published(), start := task.started(), task.succeeded(start)])
     operations.cancel(dead[:1], actor="cron", reason="Too old.")
     operations.pause_queue("mail", actor="cron")
+    _add_what_waits_in_the_paused_queue()
+    _add_a_view_and_a_firing_alert()
     query = JobQuery(
         state="dead_lettered",
         finished_since=timezone.now() - timedelta(days=1),
@@ -38,6 +49,21 @@ def fill():
     # It is left unfinished, as an upgrade might find it.
     bulk = operations.prepare_action("cancel", query, actor="cron")
     operations.confirm_action(bulk.id, actor="cron")
+
+
+def _add_what_waits_in_the_paused_queue():
+    for n in range(3):  # The last is held.
+        hourly.using(queue="mail", unique=n, unique_for=timedelta(days=1)).enqueue(n)
+    make_schedule("nightly", queue="mail", next_tick=datetime(2900, 1, 1, 1, tzinfo=UTC))
+    for _ in range(2):  # The second is skipped.
+        operations.run_schedule("nightly", actor="cron")
+
+
+def _add_a_view_and_a_firing_alert():
+    operations.save_view("mine", "tag.tenant=42&finished_since=-1h", actor="cron")
+    operations.save_alert("dead", measure="dead_letters", per="tenant", actor="cron")
+    assert any(list(check_alerts()))
+    operations.resolve_failure(monitor.list_failures()[0].fingerprint, actor="cron")
 
 
 def migrations():
@@ -67,6 +93,10 @@ def read():
             "actions": [asdict(action) for action in operations.list_unfinished_actions()],
             "tenants": [asdict(facet) for facet in monitor.get_tag_facet("tenant")],
             "paused": [queue.name for queue in monitor.list_queues() if queue.paused_at],
+            "views": [asdict(view) for view in monitor.list_views()],
+            "alerts": [asdict(alert) for alert in monitor.list_alerts()],
+            # The words are cronsim's, and may change with it.
+            "schedules": [asdict(each) | {"description": ""} for each in monitor.list_schedules()],
         }
     )
 

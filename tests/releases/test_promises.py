@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from django.core.management import call_command
 from django.core.management.color import no_style
-from django.db import connection
+from django.db import connection, transaction
 from django.db.migrations.loader import MigrationLoader
 from django.test import override_settings
 
@@ -40,9 +40,10 @@ def restore(release):
     call_command("migrate", "backwave", last, verbosity=0)
     then = MigrationLoader(connection).project_state(("backwave", last)).apps
     models = [then.get_model("backwave", name) for name in release["tables"]]
-    for model, rows in zip(models, release["tables"].values(), strict=True):
-        parse = {field.attname: field.to_python for field in model._meta.fields}
-        model.objects.bulk_create(model(**{k: parse[k](v) for k, v in r.items()}) for r in rows)
+    with transaction.atomic():  # So that foreign keys are checked at the end.
+        for model, rows in zip(models, release["tables"].values(), strict=True):
+            parse = {field.attname: field.to_python for field in model._meta.fields}
+            model.objects.bulk_create(model(**{k: parse[k](v) for k, v in r.items()}) for r in rows)
     with connection.cursor() as cursor:
         for statement in connection.ops.sequence_reset_sql(no_style(), models):
             cursor.execute(statement)
@@ -70,7 +71,8 @@ def test_what_a_release_stored_opens_whole_and_its_work_goes_on(release):
         call_command("migrate", verbosity=0)
     assert as_then(stored.read(), release["reading"]) == release["reading"]
     with override_settings(BACKWAVE={}):  # Without any encryption key.
-        assert [backfill_batch(), backfill_batch()] == [True, False]
+        lacks_fingerprints = "FailureRecord" not in release["tables"]
+        assert [backfill_batch(), backfill_batch()] == [lacks_fingerprints, False]
         backfill_timings()
     assert monitor.get_timings().jobs > 0
     timings.check_timings(timings.stored_jobs(), JobQuery(), monitor.get_time_span("enqueued"))

@@ -57,7 +57,7 @@ def test_the_reference_workload_has_its_stated_shape():
     assert percent(monitor.get_field_facet("state")) == pytest.approx(
         {"succeeded": 95, "dead_lettered": 2, "scheduled": 2.5, "cancelled": 0.5}, abs=0.4
     )
-    assert set(percent(monitor.get_field_facet("phase"))) == set(JobPhase)
+    assert set(percent(monitor.get_field_facet("phase"))) == set(JobPhase) - {JobPhase.HELD}
     assert len(monitor.get_field_facet("wire_name")) == 20
     assert set(percent(monitor.get_field_facet("queue"))) == set(sample_types.QUEUES)
     labels = percent(monitor.get_tag_facet(""))

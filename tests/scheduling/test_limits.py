@@ -161,10 +161,30 @@ def test_held_jobs_follow_a_changed_or_removed_limit(redeclare, limit, runs):
     assert [note for _, note in ran] == [*range(runs)]
 
 
+def test_a_removed_limit_frees_jobs_behind_one_that_has_no_worker(redeclare):
+    for n, queue in enumerate(["default", "default", "other", "default"]):
+        hourly.using(queue=queue).enqueue(n)
+    redeclare()
+    assert (drain(["default"]), held_ids()) == (3, [])
+
+
+def test_a_type_that_leaves_a_shared_limit_is_freed_alone(redeclare, monkeypatch):
+    shared = {"rate": "1/h", "name": "api"}
+    redeclare(**shared)
+    stays = replace(one_at_a_time.handler, limit=Limit(**shared))
+    monkeypatch.setitem(registry._handlers, "l.one", stays)
+    for job_type, handler in ((one_at_a_time, stays), (hourly, registry.declared("l.hourly"))):
+        monkeypatch.setattr(job_type, "handler", handler)
+    _, second, *_ = enqueue_many(each.prepare("x") for each in [one_at_a_time] * 2 + [hourly] * 2)
+    assert drain() == 1
+    redeclare()
+    assert (drain(), held_ids()) == (2, [second])
+
+
 def test_a_limit_that_another_live_worker_declares_keeps_its_jobs(redeclare):
     enqueue_many(hourly.prepare(n) for n in range(6))
     make_worker([], expires_in=60)
-    Worker.objects.update(status={"limits": ["l.hourly"]})
+    Worker.objects.update(status={"limited_types": ["l.hourly"]})
     redeclare()
     assert (drain(), len(held_ids())) == (2, 4)
 

@@ -85,7 +85,9 @@ def test_a_tick_enqueues_one_job_with_its_options_its_tag_and_its_time(clock):
     ],
     ids=["both-hours", "once-when-repeated", "added-in-the-repeat", "after-the-gap", "nickname"],
 )
-def test_ticks_as_the_clocks_change(clock, cron, start, expected):
+@pytest.mark.parametrize("seconds", ["", "0 "], ids=["five-fields", "six-fields"])
+def test_ticks_as_the_clocks_change(clock, cron, start, expected, seconds):
+    cron = cron if cron.startswith("@") else seconds + cron
     clock.move_to(utc(start))
     deploy("one", cron, tick, time_zone="Europe/Berlin", overlap=True)
     for _ in range(14):
@@ -241,6 +243,9 @@ def test_its_arguments_are_encrypted_and_follow_a_new_key(settings, configure):
         ({"cron": "* * *"}, "takes five fields"),
         ({"cron": "@reboot"}, "@hourly"),
         ({"cron": "0 0 30 2 *"}, "cannot be used"),
+        ({"cron": "*/90 * * * *"}, "is above 60"),
+        ({"cron": "0 0 */36 * * *"}, "is above 24"),
+        ({"cron": "* * * * * * *"}, "takes five fields"),
         ({"cron": 60}, "must be a string"),
         ({"time_zone": "Europe/Berlim"}, "'Europe/Berlim' is not a time zone"),
         ({"time_zone": "Europe"}, "is not a time zone"),
@@ -263,12 +268,12 @@ def test_a_bad_declaration_is_a_system_check_error(changes, message):
 
 @pytest.mark.database_independent
 def test_a_name_may_be_declared_again_only_by_the_same_call():
-    for cron in ("@daily", "@daily"):
-        schedule("s", cron, tick)
-    assert checks.run_checks(tags=["backwave"]) == []
-    schedule("s", "@hourly", tick)
-    [error] = checks.run_checks(tags=["backwave"])
-    assert error.msg.startswith("Two schedules are named 's'")
+    def declare(target):
+        schedule("s", "@daily", target)
+        return [error.msg[:27] for error in checks.run_checks(tags=["backwave"])]
+
+    assert declare(tick) == declare(tick.using()) == []
+    assert declare(tick.using(queue="other")) == ["Two schedules are named 's'"]
 
 
 @pytest.mark.slow

@@ -1,8 +1,9 @@
 """Freeing held jobs without their key's lock, and forgetting keys that are no longer used."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, Min, OuterRef, Q
 
 from jobs import db
 from jobs.limits import Limit
@@ -11,8 +12,11 @@ from jobs.models.job import IS_HELD
 from jobs.store.limits import lines
 from jobs.store.limits.lines import Served, Waiting
 from jobs.store.postgres_session import run_for_each, worker_transaction
+from jobs.store.sql import batches
 
 FORGET_BATCH = 5000
+# Each may be a megabyte.
+PAYLOADS_AT_ONCE = 100
 
 
 def free_first(limits: Mapping[str, Limit], served: Served) -> int:
@@ -27,9 +31,20 @@ def free_first(limits: Mapping[str, Limit], served: Served) -> int:
     return _free(first)
 
 
-def free_all(key: str) -> int:
-    """Free a batch of the key's held jobs, whatever its limit, and return how many."""
-    return _free([job for job in lines.read_lines({key: lines.BATCH}, Served())[key] if job.held])
+def sample_held_jobs(keys: Collection[str]) -> Iterator[tuple[Any, ...]]:
+    """Key, wire name, queue and payload of one held job for each mix of the first three."""
+    columns = "limit_key", "wire_name", "queue"
+    groups = Job.objects.filter(IS_HELD, limit_key__in=[*keys]).values(*columns)
+    ids = list(groups.annotate(first=Min("id")).values_list("first", flat=True))
+    for some in batches(ids, PAYLOADS_AT_ONCE, lambda _: 0):
+        yield from Job.objects.filter(IS_HELD, id__in=some).values_list(*columns, "_payload")
+
+
+def free_batch(key: str, wire_name: str, queue: str) -> int:
+    """Free the first such held jobs, whatever their limit, and return how many."""
+    held = Job.objects.filter(IS_HELD, limit_key=key, wire_name=wire_name, queue=queue)
+    ids = held.order_by("held_since", "id").values_list("id", flat=True)[: lines.BATCH]
+    return _free([Waiting(key, 0, id, queue, held=True) for id in ids])
 
 
 def forget_unused_keys() -> bool:

@@ -102,9 +102,11 @@ def move_statement(*, hold: Iterable[Waiting] = (), free: Iterable[Waiting] = ()
     return ForEach(postgres.MOVE_JOBS, sqlite.MOVE_JOBS, jobs, {"held_due_at": HELD_DUE_AT})
 
 
-def list_held_keys(after: str, limit: int) -> dict[str, int]:
-    """The next keys that have held jobs, in order, each with the id of its first."""
+def list_held_keys(after: str, limit: int) -> list[str]:
+    """The next keys that have held jobs, in order."""
     parameters = {"after": after, "limit": limit}
     if db.is_postgres():
-        return dict(fetch_postgres(Statement(postgres.LIST_HELD_KEYS, parameters))[0])
-    return dict(sql.fetch(sqlite.LIST_HELD_KEYS, parameters))
+        (rows,) = fetch_postgres(Statement(postgres.LIST_HELD_KEYS, parameters))
+    else:
+        rows = sql.fetch(sqlite.LIST_HELD_KEYS, parameters)
+    return [key for (key,) in rows]

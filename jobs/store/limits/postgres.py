@@ -103,17 +103,16 @@ SELECT given.key, (
 FROM json_to_recordset(%(items)s::json) AS given(key text, room int)
 """
 
-# Skips through the index from one key to the next. Each comes with its first held job.
+# Skips through the index from one key to the next.
 LIST_HELD_KEYS = """
-WITH RECURSIVE found(key, id) AS (
-    (SELECT limit_key, id FROM backwave_job
-    WHERE state = 'scheduled' AND held_since IS NOT NULL AND limit_key > %(after)s
-    ORDER BY limit_key, held_since, id LIMIT 1)
+WITH RECURSIVE found(key) AS (
+    SELECT %(after)s::text COLLATE "C"
     UNION ALL
-    SELECT next.* FROM found, LATERAL (
-        SELECT limit_key, id FROM backwave_job
-        WHERE state = 'scheduled' AND held_since IS NOT NULL AND limit_key > found.key
-        ORDER BY limit_key, held_since, id LIMIT 1) next
+    SELECT (
+        SELECT limit_key FROM backwave_job
+        WHERE state = 'scheduled' AND held_since IS NOT NULL AND limit_key > key
+        ORDER BY limit_key, held_since LIMIT 1)
+    FROM found WHERE key IS NOT NULL
 )
-SELECT key, id FROM found LIMIT %(limit)s
+SELECT key FROM found WHERE key > %(after)s LIMIT %(limit)s
 """

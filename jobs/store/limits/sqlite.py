@@ -65,14 +65,14 @@ SELECT %(key)s, (
 """
 
 LIST_HELD_KEYS = """
-WITH RECURSIVE found(key, id) AS (
-    SELECT %(after)s, NULL
+WITH RECURSIVE found(key) AS (
+    SELECT %(after)s
     UNION ALL
-    SELECT next.limit_key, next.id FROM found JOIN backwave_job next ON next.id = (
-        SELECT id FROM backwave_job INDEXED BY backwave_job_held
-        WHERE state = 'scheduled' AND held_since IS NOT NULL AND limit_key > found.key
-        ORDER BY limit_key, held_since, id LIMIT 1)
-    LIMIT %(limit)s + 1
+    SELECT (
+        SELECT limit_key FROM backwave_job INDEXED BY backwave_job_held
+        WHERE state = 'scheduled' AND held_since IS NOT NULL AND limit_key > key
+        ORDER BY limit_key LIMIT 1)
+    FROM found WHERE key IS NOT NULL LIMIT %(limit)s + 1
 )
-SELECT key, id FROM found WHERE id IS NOT NULL
+SELECT key FROM found WHERE key > %(after)s
 """
