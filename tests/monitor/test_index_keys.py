@@ -3,7 +3,7 @@
 import pytest
 from django.db import connection, transaction
 
-from jobs import JobTags, TagFacet, enqueue_many, monitor
+from jobs import JobTags, TagFacet, db, enqueue_many, monitor
 from jobs.db import sql
 from jobs.index import folding, maintenance
 from jobs.index.status import read_status
@@ -97,6 +97,8 @@ def work_of_a_fold():
 )
 def test_a_fold_of_one_job_does_not_read_the_other_jobs_keys(change):
     add_jobs((f"key-{number}", "1") for number in range(2000))
+    # Otherwise the plans depend on what earlier tests left in the statistics.
+    db.analyze("backwave_index_bitmap")
     change()
     assert 0 < work_of_a_fold() < 400
     assert monitor.get_tag_facet("key-7") == [

@@ -13,7 +13,7 @@ from jobs.fields import STATE_COLUMNS
 from jobs.lifecycle import Action, JobRow
 from jobs.models import Attempt, Job
 from jobs.operations.rules import movable
-from jobs.store import sqlite
+from jobs.store import actions, sqlite
 from jobs.store.claim import ClaimRequest, claim_jobs
 from jobs.store.finish import AttemptResult, finish_attempts
 from tests.handlers.worker import echo
@@ -88,7 +88,8 @@ def test_a_filter_moves_what_an_id_would_except_work_that_succeeded(action):
         make_job(state, cancel_requested=cancel, due_at=now + timedelta(seconds=ahead))
         for state, cancel, ahead in product(JobState, (False, True), (0, 1))
     ]
-    rows = {id: row_of(id) for id in ids}
+    ids.append(make_job(held_since=now, due_at=lifecycle.HELD_DUE_AT))
+    rows = actions.read(ids)
     by_id = {id for id, row in rows.items() if not lifecycle.state_refusal(action, row, now)}
     by_filter = set(Job.objects.filter(movable(action, now)).values_list("id", flat=True))
     assert by_filter == {id for id in by_id if rows[id].state != JobState.SUCCEEDED} != set()

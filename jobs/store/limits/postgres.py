@@ -14,10 +14,14 @@ WHERE backwave_limitkey.description <> excluded.description
 """
 
 # statement_timestamp() would be from before LOCK_KEYS waited, in the same round trip.
+# The order leaves the planner only the key's index, where it might read all running jobs.
 READ_USE = """
 SELECT given.key, (
-    SELECT count(*) FROM backwave_job
-    WHERE limit_key = given.key AND state = 'running' AND held_since IS NULL AND finished_at IS NULL
+    SELECT count(*) FROM (
+        SELECT FROM backwave_job
+        WHERE limit_key = given.key AND state = 'running' AND held_since IS NULL
+            AND finished_at IS NULL
+        ORDER BY due_at, id) running
 ), (SELECT starts FROM backwave_limitkey WHERE key = given.key), clock_timestamp()
 FROM json_to_recordset(%(items)s::json) AS given(key text)
 """
