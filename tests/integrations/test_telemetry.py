@@ -16,7 +16,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from sentry_sdk.integrations.logging import LoggingIntegration
 from sentry_sdk.integrations.wsgi import SentryWsgiMiddleware
 
-from jobs import Cancelled, JobState, JobTags, job, monitor
+from jobs import Cancelled, JobState, JobTags, Snooze, job, monitor
 from jobs.testing import drain
 
 pytestmark = [pytest.mark.django_db, pytest.mark.database_independent]
@@ -39,6 +39,8 @@ def charge(context, card, how="fail"):
     logging.getLogger("shop").warning("Charging %s", card)
     if how == "cancel":
         raise Cancelled
+    if how == "snooze":
+        raise Snooze(60)
     if how == "report":
         try:
             int(card)
@@ -142,10 +144,13 @@ def test_sentry_gets_messages_only_on_request_and_locals_never(sentry, configure
     assert '"vars"' not in sentry.text()
 
 
-def test_sentry_takes_a_cancel_for_no_error_and_keeps_jobs_apart(sentry):
-    id = enqueue("cancel")
+@pytest.mark.parametrize(
+    ("how", "state"), [("cancel", JobState.CANCELLED), ("snooze", JobState.SCHEDULED)]
+)
+def test_sentry_takes_a_cancel_or_a_snooze_for_no_error_and_keeps_jobs_apart(sentry, how, state):
+    id = enqueue(how)
     drain()
-    assert monitor.get_job(id).state == JobState.CANCELLED
+    assert monitor.get_job(id).state == state
     assert "error" not in sentry.spans()["telemetry-charge"].get("status", "ok")
     sentry_sdk.capture_message("Outside any job")
     (event,) = sentry.items("event")
@@ -182,7 +187,7 @@ def test_opentelemetry_gets_one_trace_from_the_request_to_the_failure(spans, cli
     assert SECRET not in span.to_json()
 
 
-@pytest.mark.parametrize("how", ["succeed", "cancel"])
+@pytest.mark.parametrize("how", ["succeed", "cancel", "snooze"])
 def test_opentelemetry_starts_a_trace_for_a_job_enqueued_outside_one(spans, how):
     id = enqueue(how)
     drain()

@@ -1,5 +1,6 @@
 """Several processes on one database, and a PostgreSQL that is restarted or pooled."""
 
+import json
 import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,7 @@ from django.urls import reverse
 
 from jobs import JobQuery, db, enqueue_many, monitor, operations
 from jobs.models import Attempt
+from tests.handlers import limits
 from tests.handlers import worker as handlers
 from tests.support.pgbouncer import find_pgbouncer, pgbouncer
 from tests.support.postgres import Cluster, find_programs
@@ -102,6 +104,24 @@ def test_behind_pgbouncer_every_job_runs_once(start_worker, notes, client, make_
                 setting = "current_setting('enable_seqscan')"
                 cursor.execute(f"SELECT {setting}, count(*) FROM pg_listening_channels()")
                 assert cursor.fetchone() == ("on", 0)
+
+
+@pytest.mark.postgres
+@pytest.mark.skipif(not find_pgbouncer(), reason="PgBouncer is not installed")
+def test_behind_pgbouncer_limits_hold_and_schedules_fire(start_worker, notes):
+    code = {limits.SCHEDULES: json.dumps({"s": ["* * * * * *", "x"]})}
+    ids = enqueue_many(limits.serial.prepare("a") for _ in range(10))
+    with pgbouncer(connection.settings_dict["PORT"]) as port:
+        url = f"postgres://postgres@127.0.0.1:{port}/unused"
+        workers = [start_worker(BACKWAVE_TEST_DATABASE_URL=url, **code) for _ in range(2)]
+        notes.wait(f"end a {ids[-1]} ")
+        notes.wait("tick")
+        for worker in workers:
+            worker.terminate()
+            worker.wait()
+            assert "Could not" not in worker.output
+    events = [line.split()[:3] for line in notes.read() if not line.startswith("tick")]
+    assert events == [[event, "a", str(id)] for id in ids for event in ("start", "end")]
 
 
 def test_two_workers_enqueues_and_a_bulk_requeue_at_once(start_worker, notes):
