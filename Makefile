@@ -11,7 +11,7 @@ LOWEST = .venv-lowest
 LOWEST_TESTS = tests/api tests/client tests/hosts tests/integrations tests/management tests/store \
 	tests/browser/test_filtering.py tests/browser/test_journeys.py tests/browser/test_live.py \
 	tests/dashboard/test_filters.py tests/monitor/test_bitmaps.py tests/monitor/test_index_keys.py \
-	tests/worker/test_executors.py tests/worker/test_running.py \
+	tests/scheduling/test_schedules.py tests/worker/test_executors.py tests/worker/test_running.py \
 	--deselect tests/hosts/test_install.py
 # Installs into the environment that holds the target. .ci/run replaces it with uv.
 PIP_INSTALL = $(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile

@@ -6,12 +6,14 @@ from drf_spectacular.validation import validate_schema
 from hypothesis import given
 from hypothesis import strategies as st
 from schemathesis.checks import not_a_server_error
+from schemathesis.core import NOT_SET
 from schemathesis.specs.openapi.checks import (
     content_type_conformance,
     response_schema_conformance,
     status_code_conformance,
 )
 
+from jobs import operations
 from jobs.filters.filterset import JobFilterSet
 from tests.dashboard.pages import ADMIN
 from tests.support.examples import examples
@@ -28,6 +30,19 @@ OPERATIONS = [
     "requeue_jobs",
     "cancel_jobs",
 ]
+BILLING = {"label": "billing"}
+# A query and a body that the operation accepts.
+VALID = {
+    "list_jobs": (BILLING, NOT_SET),
+    "get_facet": (BILLING | {"key": "tenant"}, NOT_SET),
+    "get_timings": (BILLING, NOT_SET),
+    "save_view": ({}, {"name": "some"}),
+    "delete_view": ({"name": "some"}, NOT_SET),
+    "save_alert": ({}, {"name": "some", "measure": "dead_letters", "above": "1"}),
+    "delete_alert": ({"name": "some"}, NOT_SET),
+    "requeue_jobs": (BILLING, {}),
+    "cancel_jobs": (BILLING, {}),
+}
 CHECKS = [
     not_a_server_error,
     status_code_conformance,
@@ -65,22 +80,26 @@ def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(api_
     operation = schema.find_operation_by_id(name)
     headers = {"Authorization": admin.defaults["HTTP_AUTHORIZATION"]}
     cases = [operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]
-    statuses = set()
+
+    def call(case):
+        return case.call_and_validate(headers=headers, checks=CHECKS).status_code
+
+    # Generated requests are nearly always refused, so no number of them is sure to get a reply.
+    query, body = VALID.get(name, ({}, NOT_SET))
+    if name.startswith("delete"):
+        operations.save_view("some")
+        operations.save_alert("some", measure="dead_letters", above=1)
+    path = {"id": ids[3 if name == "requeue_job" else 0]} if "{id}" in operation.path else {}
+    assert call(operation.Case(path_parameters=path, query=query, body=body)) == 200
 
     @examples(40)
     @given(st.one_of(cases), st.none() | st.sampled_from(ids), st.booleans())
-    def check(case, real_id, real_filter):
+    def check(case, real_id, valid_query):
         if real_id and case.path_parameters:
             case.path_parameters["id"] = real_id
-        # Generated filters are nearly always refused, and then nothing would read the body.
-        if real_filter and not case.path_parameters:
-            case.query = {"label": "billing"} | ({"key": "tenant"} if name == "get_facet" else {})
-        if real_filter and name.endswith(("_view", "_alert", "_views", "_alerts")):
-            case.query = {"name": "some"} if name.startswith("delete") else {}
-        # So are generated alerts, whose measure and threshold must suit each other.
-        if name == "save_alert" and real_filter and not real_id:
-            case.body = {"name": "some", "measure": "dead_letters", "above": "1"}
-        statuses.add(case.call_and_validate(headers=headers, checks=CHECKS).status_code)
+        # Otherwise nothing would read the body.
+        if valid_query:
+            case.query = query
+        call(case)
 
     check()
-    assert 200 in statuses

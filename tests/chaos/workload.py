@@ -1,6 +1,7 @@
 """The jobs of a chaos run: ordinary ones, scheduled ones, and three that are faults themselves."""
 
 import ctypes
+import itertools
 import os
 import subprocess
 import time
@@ -18,6 +19,8 @@ TIMEOUT, GIL_HOLD = 3, 4
 TOP_UP = 100
 LIMIT = Limit(running=2, rate="15/s", per_argument="account")
 ACCOUNTS = 8
+# An account's jobs come this many in a row, so that they press against its limit.
+BURST = 10
 SCHEDULE = "every-second"
 
 chaos_job = partial(
@@ -109,6 +112,7 @@ class Workload:
         self.enqueued = set()
         self._record = record
         self._random = random
+        self._limited = itertools.count()
 
     @property
     def backlog(self):
@@ -143,7 +147,7 @@ class Workload:
         }
         job_type = random.choices([plain, timed, limited, once], [60, 25, 10, 5])[0]
         if job_type is limited:
-            work["account"] = random.randrange(ACCOUNTS)
+            work["account"] = next(self._limited) // BURST % ACCOUNTS
         elif job_type is once:
             # Most keys come several times: while their job waits or runs, and after it.
             work["key"] = len(self.enqueued) // 50 + random.randrange(40)
