@@ -19,7 +19,7 @@ from jobs.worker.attempt import RunningAttempt
 from jobs.worker.channel import ExecutorEnd
 from jobs.worker.messages import Command, Finished
 from jobs.worker.reporting import ReportingContext
-from jobs.worker.results import announce_alerts, announce_dead_letters
+from jobs.worker.results import DeadLetterAnnouncer, announce_alerts
 from jobs.worker.thread_pool import ThreadPool
 from jobs.worker.timeouts import StallMeter
 
@@ -43,7 +43,8 @@ class Executor:
         self._timed: dict[AttemptKey, tuple[RunningAttempt, int]] = {}
         # Jobs whose thread is busy. It includes those that timed out and go on running.
         self._busy: set[AttemptKey] = set()
-        self._announcing: set[messages.News] = set()
+        self._announcing: dict[messages.News, None] = {}  # An ordered set.
+        self._dead_letters = DeadLetterAnnouncer()
         self._unread_results = 0
 
     def serve(self, *, start_threads: bool = True) -> bool:
@@ -100,7 +101,7 @@ class Executor:
                 if context := self._contexts.get(key):
                     context._interrupt(by_operator=by_operator)
             case messages.Announce(news):
-                self._announcing.add(news)
+                self._announcing[news] = None
                 self._note_neighbours()
                 self._announcer.submit(partial(self._announce, news))
 
@@ -146,11 +147,11 @@ class Executor:
     def _announce(self, news: messages.News) -> None:
         try:
             if isinstance(news, int):
-                announce_dead_letters([news])
+                self._dead_letters.announce(news, self._announcing)
             else:
                 announce_alerts([news])
         finally:
-            self._announcing.discard(news)
+            self._announcing.pop(news, None)
             self._channel.send(messages.Announced())
             self._wake_dispatcher()
 

@@ -4,17 +4,22 @@ import logging
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 
 from django.db import DataError, IntegrityError
 
-from jobs import lifecycle, monitor
+from jobs import lifecycle
 from jobs.alerts.checking import AlertChange
 from jobs.encoding import encode_error, error_type_of
+from jobs.monitor.listing import get_jobs
+from jobs.monitor.snapshots import JobSnapshot
 from jobs.signals import alert_changed, job_dead_lettered
 from jobs.states import JobState, Outcome
 from jobs.store.finish import AttemptResult, NewStates, find_unwritten, finish_attempts
 
 logger = logging.getLogger("jobs.worker")
+
+READ_AT_ONCE = 100
 
 Written = tuple[list[int], list[AttemptResult]]
 """The ids of the jobs that became dead letters, and the results that wait for a locked row."""
@@ -56,10 +61,26 @@ def write_what_fits(result: AttemptResult) -> Written:
     return write_results([AttemptResult(*result.key, failure, error, wire_name=result.wire_name)])
 
 
-def announce_dead_letters(ids: Iterable[int]) -> None:
-    for id in ids if job_dead_lettered.has_listeners() else ():
-        if job := monitor.get_job(id):
+class DeadLetterAnnouncer:
+    """Sends the signal for one job at a time, but reads the jobs that wait behind it as well."""
+
+    def __init__(self) -> None:
+        self._read: dict[int, JobSnapshot] = {}
+
+    def announce(self, id: int, waiting: Iterable[object]) -> None:
+        """Each id in ``waiting`` must be announced later."""
+        if id not in self._read and job_dead_lettered.has_listeners():
+            others = (each for each in list(waiting) if isinstance(each, int))
+            ids = [id, *islice(others, READ_AT_ONCE)]
+            self._read = {job.id: job for job in get_jobs(ids)}
+        if job := self._read.pop(id, None):
             job_dead_lettered.send_robust(sender=type(job), job=job)
+
+
+def announce_dead_letters(ids: Sequence[int]) -> None:
+    announcer = DeadLetterAnnouncer()
+    for position, id in enumerate(ids, 1):
+        announcer.announce(id, ids[position : position + READ_AT_ONCE])
 
 
 def announce_alerts(changes: Iterable[AlertChange]) -> None:

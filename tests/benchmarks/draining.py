@@ -12,7 +12,7 @@ JOBS_AT_DEFAULT = {
 JOBS_WHEN_TUNED = {"Backwave": 20_000, "pgqueuer": 30_000, "Procrastinate": 1200}
 
 
-def drain_rate(bench, name, *concurrency, release=False, failing=False):
+def drain_rate(bench, name, *concurrency, release=False, failing=""):
     """Jobs a second. Without a concurrency, the contender runs at its own default.
 
     ``release`` and ``failing`` are for our own worker.
@@ -22,7 +22,7 @@ def drain_rate(bench, name, *concurrency, release=False, failing=False):
         with peer(bench, name) as contender:
             return contender.drain(jobs, *concurrency)
     with bench.database(release=release) as database:
-        contender = ours(database, FAILING="1" if failing else "")
+        contender = ours(database, FAILING=failing)
         rate = contender.drain(jobs, *concurrency)
         # The rate counts only if every attempt, and the tag that it added, was stored.
         outcome = "failed" if failing else "succeeded"

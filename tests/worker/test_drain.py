@@ -10,6 +10,7 @@ from django.utils import timezone
 from jobs import JobTags, job_dead_lettered, monitor, operations, tagged
 from jobs.models import Job
 from jobs.testing import drain
+from jobs.worker.results import announce_dead_letters
 from tests.handlers import worker as handlers
 from tests.support.rows import make_job
 from tests.worker.history import outcomes, tags
@@ -206,3 +207,17 @@ def test_a_failing_receiver_changes_nothing_for_the_job_or_other_receivers(notes
     drain()
     job_dead_lettered.disconnect(broken)
     assert notes.read() == [f"dead {id} dead_lettered jobs.Permanent"]
+
+
+def test_dead_letters_are_announced_in_order_and_read_in_batches():
+    def hear(job, **kwargs):
+        heard.append(job.id)
+
+    heard, ids = [], [make_job("dead_lettered") for _ in range(150)]
+    Job.objects.filter(id=ids[7]).delete()
+    job_dead_lettered.connect(hear)
+    with CaptureQueriesContext(connection) as queries:
+        announce_dead_letters(ids)
+    job_dead_lettered.disconnect(hear)
+    assert heard == ids[:7] + ids[8:]
+    assert sum("FROM backwave_job" in query["sql"] for query in queries) == 3

@@ -1,8 +1,8 @@
 """Our jobs carry 4 tags, add 1 as they run, and are encrypted, unless UNTAGGED or CLEAR is set.
 
 With ISOLATED set, each runs in a process of its own. With FAILING set, each fails in the same way
-and becomes a dead letter. With KEYS set, jobs take turns over that many keys, each of which runs
-one at a time. With RATE set, they share that limit.
+and becomes a dead letter, which a receiver hears of if that is "heard". With KEYS set, jobs take
+turns over that many keys, each of which runs one at a time. With RATE set, they share that limit.
 """
 
 import itertools
@@ -22,7 +22,7 @@ TAGGED = not os.environ.get("UNTAGGED")
 LABELS = ["billing", "report"] if TAGGED else []
 # The last release runs this file too, and does not know the argument.
 ISOLATION = {"isolated": True} if os.environ.get("ISOLATED") else {}
-FAILING = bool(os.environ.get("FAILING"))
+FAILING = os.environ.get("FAILING")
 BUDGET = {"max_attempts": 1} if FAILING else {}
 LIMIT = {"limit": jobs.Limit(running=1, per_argument="key")} if meter.KEYS else {}
 if rate := os.environ.get("RATE"):
@@ -50,6 +50,9 @@ class Backwave:
         if os.environ.get("CLEAR"):
             settings.BACKWAVE["ENCRYPTION_KEYS"] = []
         django.setup()
+        jobs.job_dead_lettered.receivers.clear()  # Those of the tests.
+        if FAILING == "heard":
+            jobs.job_dead_lettered.connect(lambda **_: None, weak=False)
         self.numbers = itertools.count()
 
     def connect(self):
