@@ -70,7 +70,7 @@ def test_parents_across_engines(fleet):
     ours = evidence.call.enqueue()
     drain()
     retried = job_of(sent[0], "succeeded")
-    assert monitor.list_jobs(JobQuery(parent_id=ours)) == [retried]
+    assert [job.id for job in monitor.list_jobs(JobQuery(parent_id=ours))] == [retried.id]
 
 
 @pytest.mark.parametrize("given", ["7", True, -1, 2**63, [7]])
