@@ -22,7 +22,9 @@ pytestmark = pytest.mark.django_db
 
 TYPES, TENANTS = ("wire_name", ""), ("tag", "tenant")
 BIG, SMALL = JobTag.keyed("tenant", "big"), JobTag.keyed("tenant", "small")
-SEEDED_JOBS = 10_000
+# The demo's size. On a weekday, a third of the last day comes before the slow release, and half as
+# many jobs are then too few to tell.
+SEEDED_JOBS = 20_000
 
 
 def add(times, *tags, wire_name="mail", release="v1", failed_in=None):
