@@ -8,7 +8,7 @@ pytestmark = pytest.mark.slow
 
 
 def test_from_the_overview_to_the_slow_tenants_jobs_in_two_clicks(open_page):
-    seed(10_000)
+    seed(20_000)
     planted = slowdown_for(0)
     page = open_page("/ops/")
     page.get_by_role("link", name="Timings").click()
