@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from datetime import timedelta
 
-from django.db import transaction
+from django.db import connection
 from django.utils import timezone
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
@@ -28,7 +28,7 @@ class Machine(RuleBasedStateMachine):
     def __init__(self, reader, tally):
         super().__init__()
         self.reader, self.tally = reader, tally
-        self.savepoint = transaction.savepoint()
+        self.savepoint = connection.savepoint()
         self.ids = [
             make_job(
                 state,
@@ -44,7 +44,7 @@ class Machine(RuleBasedStateMachine):
         self.refresh()
 
     def teardown(self):
-        transaction.savepoint_rollback(self.savepoint)
+        connection.savepoint_rollback(self.savepoint)
 
     def observe(self):
         """The jobs that have changed since the last call."""
