@@ -116,7 +116,8 @@ class TestOnPostgres:
         jobs = [job_of(result, "succeeded") for result in results]
         last = max(jobs, key=lambda job: job.due_at)
         assert last.due_at - min(job.due_at for job in jobs) >= timedelta(seconds=1)
-        assert last.finished_at >= last.due_at
+        # A Celery worker's times are only about those of the database's clock.
+        assert last.finished_at >= last.due_at - timedelta(milliseconds=100)
 
     def test_a_task_that_only_the_worker_reported_can_be_requeued(self, fleet, monkeypatch):
         with monkeypatch.context() as patch:
