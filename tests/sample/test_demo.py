@@ -83,7 +83,11 @@ def test_the_demo_from_its_first_run_to_a_restart_days_later(processes, tmp_path
     _, page = demo.sign_in("admin", f"/jobs/{wait_for(lambda: demo.sql(importing), 'an import')}/")
     assert " of 12,000" in page
     assert "Opened products.csv" in page
-    wait_for(lambda: demo.sql("SELECT count(parent_id) FROM backwave_job") == 24, "the fan-out")
+    # The schedule that ticks every minute makes children too.
+    children = """
+        SELECT count(*) FROM backwave_job WHERE parent_id =
+            (SELECT min(id) FROM backwave_job WHERE wire_name = 'reindex-catalogue')"""
+    assert wait_for(lambda: demo.sql(children), "the fan-out") == 24
     dead = demo.sql("SELECT max(id) FROM backwave_job WHERE error_type LIKE '%CertificateExpired'")
     for role in ("viewer", "operator", "admin"):
         address, page = demo.sign_in(role, f"/jobs/{dead}/")
