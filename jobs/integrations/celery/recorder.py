@@ -13,26 +13,17 @@ import time
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, TypeVar
 
 from django import db
-from django.apps import apps
-from django.core.exceptions import AppRegistryNotReady
 
 from jobs.conf import config
 from jobs.encoding import error_type_of
-from jobs.integrations.celery import host_tests
+from jobs.integrations.celery import host_tests, writing
 from jobs.integrations.celery.context import TaskContext
 from jobs.store.celery.reports import Heartbeat, Report, Started
 
-if TYPE_CHECKING:
-    from jobs.store.celery.recording import WriteResult
-
 logger = logging.getLogger("jobs.celery")
-
-T = TypeVar("T")
 
 BATCH_SIZE = 200
 # How long a report that no task waits for is delayed, to share a transaction with later ones.
@@ -191,7 +182,7 @@ class Recorder:
             if batch := self._next_batch():
                 self._write(*batch)
                 continue
-            self._disconnect()
+            writing.disconnect()
             with self._changed:
                 if self._done >= self._awaited:
                     self._flush_requested = False
@@ -240,8 +231,8 @@ class Recorder:
         try:
             if renew:
                 self._write_heartbeats()
-            results, dropped = self._record_or_drop([*reports, *renewals])
-        except (db.Error, AppRegistryNotReady) as error:
+            results, dropped = writing.record([*reports, *renewals])
+        except writing.UNREACHABLE as error:
             with self._changed:
                 self._failures += 1
                 self._retry_at = self._renew_at = time.monotonic() + RETRY_INTERVAL
@@ -252,7 +243,9 @@ class Recorder:
             for _ in reports:
                 self._pending_bytes -= self._pending.popleft()[1]
             self._done += len(reports)
-            self._dropped += dropped
+            if dropped:
+                self._dropped += len(dropped)
+                self._begin_outage(dropped[0])
             for recorded in results:
                 for token, receipt in recorded.receipts.items():
                     if token in self._running:
@@ -270,49 +263,10 @@ class Recorder:
         """A heartbeat that fails is not repeated: the next one replaces it."""
         for read in self._heartbeats.copy():
             with self.suppress_errors(), contextlib.suppress(db.Error):
-                from jobs.store.celery.workers import write_heartbeat
-
                 heartbeat = read()
                 if heartbeat.has_exited:
                     self._heartbeats.discard(read)
-                self._with_connection(partial(write_heartbeat, heartbeat))
-
-    def _record_or_drop(self, reports: Sequence[Report]) -> tuple[list["WriteResult"], int]:
-        """Raise if the database is unreachable. Drop only reports that can never be written."""
-        try:
-            return self._record(reports), 0
-        except Exception as error:
-            refused = isinstance(error, db.DataError | db.IntegrityError)
-            if isinstance(error, db.Error | AppRegistryNotReady) and not refused:
-                raise
-            if len(reports) == 1:
-                self._begin_outage(error_type_of(error))
-                return [], 1
-        one_by_one = [self._record_or_drop([report]) for report in reports]
-        return [each for results, _ in one_by_one for each in results], sum(
-            n for _, n in one_by_one
-        )
-
-    def _record(self, reports: Sequence[Report]) -> list["WriteResult"]:
-        if not reports:
-            return []
-        apps.check_apps_ready()
-        from jobs.store.celery.recording import write_reports
-
-        result = self._with_connection(partial(write_reports, reports))
-        return [result] if result else []
-
-    def _with_connection(self, write: Callable[[], T]) -> T | None:
-        try:
-            return None if host_tests.would_reach_real_database() else write()
-        except db.Error:
-            # The connection may only have gone stale while it was idle.
-            self._disconnect()
-            return None if host_tests.would_reach_real_database() else write()
-
-    def _disconnect(self) -> None:
-        with contextlib.suppress(Exception):
-            db.connections.close_all()
+                writing.record_heartbeat(heartbeat)
 
     def _begin_outage(self, cause: str) -> None:
         """Note that reports are late or lost. Until the outage ends, tasks do not wait for us."""
