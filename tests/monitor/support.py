@@ -51,7 +51,7 @@ def shrink_index(patch):
         "index.folding.MANY_VALUES": 4,
         "index.folding.LOG_ROWS_PER_FOLD": 40,
         "monitor.selection.bitmaps.FEW_JOBS": 2,
-        "monitor.selection.bitmaps.SCAN_PAGE": 2,
+        "monitor.selection.identifier_values.SCAN_PAGE": 2,
         "index.maintenance.SQLITE_PAUSE": 0,
         "monitor.selection.protocol.QUICK_TO_RANK": 10,
         "monitor.breakdown.FEW_VALUES": 1,

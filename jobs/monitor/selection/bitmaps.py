@@ -6,19 +6,18 @@ from functools import partial, reduce
 from operator import and_, or_, sub
 from typing import Any
 
-from django.db.models import Q
 from django.utils.functional import cached_property
 from pyroaring import BitMap64
 
-from jobs.db import reading, sql
+from jobs.db import reading
 from jobs.fields import FACETS, FAILURE_COLUMNS, Filter, Kind
 from jobs.index.durations import Durations
 from jobs.index.intersections import Intersector, count_each
 from jobs.index.memos import Memo
 from jobs.index.reader import IndexReader
 from jobs.index.terms import EMPTY, MANY_VALUES, Group, Values
-from jobs.models import Job, Tag
-from jobs.monitor.selection import bitmap_timings, failed_attempts, protocol
+from jobs.models import Job
+from jobs.monitor.selection import bitmap_timings, failed_attempts, identifier_values, protocol
 from jobs.monitor.selection.bitmap_groups import BitmapFailureCounts, BitmapTypeCounts
 from jobs.monitor.selection.plain import SqlSelection
 from jobs.monitor.selection.protocol import (
@@ -33,14 +32,13 @@ from jobs.monitor.selection.protocol import (
     holding,
     ranked,
 )
-from jobs.monitor.selection.querysets import SlowQuery, condition, with_prefix
+from jobs.monitor.selection.querysets import SlowQuery, condition
 from jobs.monitor.snapshots import Grouping, Measure, TagFacet, TimeField
 from jobs.query import Counts, JobPhase, JobQuery, Span
 from jobs.tags import JobTag, JobTagPredicate
 
 # Up to this many jobs, an identifier's values are read job by job.
 FEW_JOBS = 5000
-SCAN_PAGE = 500
 
 # Past this many values, counting them repays the cost of making an Intersector.
 MANY_BITMAPS = 50
@@ -112,7 +110,7 @@ class BitmapSelection:
         if key in self.identifiers:
             if not self._is_on_few_jobs(key):
                 return self._sql.by_value(key, among)
-            counts = self._read_values(key)
+            counts = identifier_values.count_all(key, self._with_key(key))
             return counts if among is None else {v: counts[v] for v in among if v in counts}
         if among is None:
             return self._count_all("tag", key)
@@ -134,13 +132,7 @@ class BitmapSelection:
                 item for item in self.by_value(key).items() if item[0].startswith(prefix)
             )
             return dict(found[:limit])
-        counts: Counts = {}
-        for value, job_id in self._scan(key, prefix):
-            if job_id in self.ids:
-                if value not in counts and len(counts) == limit:
-                    break
-                counts[value] = counts.get(value, 0) + 1
-        return counts
+        return identifier_values.count_first(key, prefix, self.ids, limit)
 
     def time_span(self, field: TimeField) -> Span | None:
         return self.memo.get(
@@ -285,26 +277,3 @@ class BitmapSelection:
 
     def _is_on_few_jobs(self, key: str) -> bool:
         return len(self._with_key(key)) <= FEW_JOBS
-
-    def _read_values(self, key: str) -> Counts:
-        # coalesce() also stops both databases from using the index on key, which is slower here.
-        return dict(
-            sql.fetch(
-                f"""SELECT value, count(*) FROM backwave_tag WHERE coalesce(key, '') = %s
-                AND {sql.among_ids("job_id", self._with_key(key))} GROUP BY value""",
-                [key],
-            )
-        )
-
-    def _scan(self, key: str, prefix: str) -> Iterator[tuple[str, int]]:
-        """The key's rows in the order of its index, in growing pages."""
-        tags = with_prefix(Tag.objects.filter(key=key or None), prefix)
-        near = tags.filter(job_id__gte=self.ids.min(), job_id__lte=self.ids.max())
-        rows = near.order_by("value", "job_id").values_list("value", "job_id")
-        size, page = SCAN_PAGE, list(rows[:SCAN_PAGE])
-        while len(page) == size:
-            yield from page
-            (value, job_id), size = page[-1], min(size * 4, 50_000)
-            later = rows.filter(Q(value__gt=value) | Q(job_id__gt=job_id), value__gte=value)
-            page = list(later[:size])
-        yield from page
