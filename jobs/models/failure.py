@@ -3,7 +3,8 @@
 from typing import Any
 
 from django.db import models
-from django.db.models import Case, F, OuterRef, Subquery, When
+from django.db.models import Case, When
+from django.db.models.expressions import RawSQL
 from django.db.models.functions import Coalesce, Greatest, Least
 
 from jobs.fields import (
@@ -14,7 +15,6 @@ from jobs.fields import (
 )
 from jobs.fingerprints import MAX_LOCATION_LENGTH
 from jobs.models.base import ExactTextField, Model
-from jobs.models.job import Attempt
 from jobs.states import FailureStatus
 
 
@@ -51,25 +51,30 @@ class FailureRecord(Model):
 SAVED = ("first_at", "last_at", "regressed_at", "first_release", "regressed_release")
 
 
+# These two are in SQL because compiling an ORM subquery takes longer than running it.
+_ATTEMPTS = "backwave_attempt WHERE fingerprint = backwave_failure.fingerprint"
+_REGRESSIONS = f"""{_ATTEMPTS}
+    AND failed_at >= backwave_failure.resolved_at AND started_at >= backwave_failure.resolved_at"""
+
+
 def with_times(records: models.QuerySet[FailureRecord]) -> models.QuerySet[Any]:
     """Annotate each of ``SAVED``, at the cost of one index lookup."""
-    attempts = Attempt.objects.filter(fingerprint=OuterRef("fingerprint")).values("failed_at")
-    resolved_at = OuterRef("resolved_at")
-    regressions = attempts.filter(failed_at__gte=resolved_at, started_at__gte=resolved_at)
-    first, last = (Subquery(attempts.order_by(order)[:1]) for order in ("failed_at", "-failed_at"))
 
-    def release_of_first(rows: models.QuerySet[Any], name: str) -> Case:
+    def of_first(column: str, rows: str, order: str = "ASC") -> RawSQL:
+        statement = f"SELECT {column} FROM {rows} ORDER BY failed_at {order} LIMIT 1"
+        is_time = column == "failed_at"
+        return RawSQL(statement, [], models.DateTimeField() if is_time else ExactTextField())
+
+    def release(rows: str, name: str) -> Case:
         unsaved = models.Q(**{f"saved_{name}_at": None})
-        stored = Subquery(rows.order_by("failed_at").values("release")[:1])
-        return Case(When(unsaved, stored), default=f"saved_{name}_release")
+        return Case(When(unsaved, of_first("release", rows)), default=f"saved_{name}_release")
 
+    first, last = of_first("failed_at", _ATTEMPTS), of_first("failed_at", _ATTEMPTS, "DESC")
     return records.annotate(
-        first_release=release_of_first(attempts, "first"),
-        regressed_release=release_of_first(regressions, "regressed"),
+        first_release=release(_ATTEMPTS, "first"),
+        regressed_release=release(_REGRESSIONS, "regressed"),
         # With Coalesce, because SQLite's min and max are NULL if either side is.
         first_at=Coalesce(Least("saved_first_at", first), "saved_first_at", first, "created_at"),
         last_at=Coalesce(Greatest("saved_last_at", last), "saved_last_at", last, "created_at"),
-        regressed_at=Coalesce(
-            F("saved_regressed_at"), Subquery(regressions.order_by("failed_at")[:1])
-        ),
+        regressed_at=Coalesce("saved_regressed_at", of_first("failed_at", _REGRESSIONS)),
     )
