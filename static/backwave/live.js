@@ -11,6 +11,7 @@
   const lastSearches = new Map();
   const opened = new Date();
   const loadedAt = new WeakMap();
+  const redirected = new WeakSet();
   let signedOut = false;
 
   const isPaused = () => sessionStorage.getItem(PAUSED) === "yes";
@@ -42,7 +43,10 @@
     button.querySelector("span").textContent = button.dataset.status;
   }
 
-  on("htmx:beforeRequest", ({ detail: { elt, target, pathInfo } }) => {
+  on("htmx:beforeRequest", (event) => {
+    const { elt, target, pathInfo } = event.detail;
+    // htmx goes on polling while the next page loads, and each poll would repeat its notice.
+    if (redirected.has(elt)) return event.preventDefault();
     if (target.matches(SEARCH_RESULTS) && elt !== target) {
       htmx.trigger(target, "htmx:abort");
       lastSearches.set(target, pathInfo.finalRequestPath);
@@ -57,8 +61,9 @@
     if (wasClosed && requestConfig.elt === target) event.preventDefault();
   });
 
-  on("htmx:afterRequest", ({ detail: { target, xhr, successful } }) => {
+  on("htmx:afterRequest", ({ detail: { elt, target, xhr, successful } }) => {
     loading.delete(target);
+    if (xhr.status === 200 && xhr.getResponseHeader("HX-Redirect")) redirected.add(elt);
     if (xhr.status === 401) signedOut = true;
     if (!successful) return;
     target.removeAttribute("data-stale");

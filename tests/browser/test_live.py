@@ -2,6 +2,7 @@ import re
 from random import Random
 
 import pytest
+from django.contrib.auth.models import User
 from django.contrib.sessions.models import Session
 from django.utils import timezone
 from playwright.sync_api import expect
@@ -199,6 +200,25 @@ def test_the_progress_page_says_when_it_loses_the_server(open_page, configure):
     page.unroute("**/advance/")
     expect(page.get_by_text("Requeued 1 job").first).to_be_visible()
     expect(page.get_by_text("This page is stale")).to_be_hidden()
+
+
+def test_a_result_is_told_once_however_slowly_the_next_page_loads(open_page):
+    page = open_page("/ops/queues/")
+    ann = User.objects.get(username="ann")
+    bulk = operations.prepare_action("requeue", [make_job("dead_lettered")], actor=ann)
+    operations.confirm_action(bulk.id, actor=ann)
+    page.clock.install()
+    # After a 204 the browser stays on its page, as it does while it waits for a slow one.
+    page.route("**/ops/jobs/", lambda route: route.fulfill(status=204))
+    with page.expect_response("**/ops/jobs/"):
+        page.goto(f"/ops/actions/{bulk.id}/", wait_until="commit")
+
+    page.evaluate("window.polls = 0; advance.addEventListener('htmx:beforeSend', () => polls++)")
+    page.clock.run_for(1000)
+
+    assert page.evaluate("polls") == 0
+    page.goto("/ops/queues/")
+    expect(page.locator(".notices p")).to_have_text(["Requeued 1 job. See the result"])
 
 
 def test_a_failed_refresh_marks_the_page_stale_until_one_works(open_page):

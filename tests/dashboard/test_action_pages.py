@@ -219,12 +219,3 @@ def test_more_ticks_than_a_form_may_have_fields(operator):
     assert question.text("h1") == "Cancel 1 job?"
     assert "Left out 1,499 ticked jobs" in question.text("#bulk")
     assert monitor.count_jobs(JobQuery(state="dead_lettered")) == 1
-
-
-def test_a_result_is_told_once_however_often_the_progress_page_polled(operator):
-    dead()
-    question = operator.get("/ops/jobs/?state=dead_lettered").press("Requeue all matching")
-    question.press("Requeue 1 job")
-    for _ in range(2):
-        operator.client.post(question.url.partition("?")[0] + "advance/")
-    assert operator.get("/ops/jobs/").texts(".notices p") == ["Requeued 1 job. See the result"]
