@@ -71,4 +71,5 @@ def main(contender):
 
 
 def _print(figure):
-    print(f"figure {figure}", flush=True)
+    # In one write, since a worker's log goes to the same file.
+    os.write(sys.stdout.fileno(), f"\nfigure {figure}\n".encode())
