@@ -35,7 +35,7 @@ class ParallelWriter:
     def start(self, results: Sequence[AttemptResult]) -> bool:
         """Say whether it takes the batch. If it does, the caller must ``wait`` for it."""
         is_resting = time.monotonic() < self._rests_until
-        if len(results) < LARGE_BATCH or is_resting or not db.is_postgres():
+        if len(results) < LARGE_BATCH or is_resting or not db.allows_parallel_writers():
             return False
         if not self._thread:
             self._thread = threading.Thread(target=self._serve, name="backwave-writer", daemon=True)
