@@ -69,11 +69,6 @@ def writing() -> Iterator[None]:
         yield
 
 
-def allows_parallel_writers() -> bool:
-    """SQLite has one write lock for the whole database."""
-    return is_postgres()
-
-
 def must_pause_between_batches() -> bool:
     """SQLite does not queue its writers, so one that never pauses would starve the others.
 

@@ -16,7 +16,7 @@ from jobs.signals import job_dead_lettered
 from jobs.states import Outcome
 from jobs.store import leases
 from jobs.store.claim import Claim, ClaimRequest, ClaimResult, has_paused_backlog
-from jobs.store.finish import AttemptResult, NewStates
+from jobs.store.finish import AttemptResult
 from jobs.store.finish_and_claim import finish_and_claim
 from jobs.store.postgres_session import LOCK_TIMEOUT
 from jobs.store.sql import batches
@@ -28,7 +28,6 @@ from jobs.worker.limiter import Limiter
 from jobs.worker.live_writer import LiveWriter
 from jobs.worker.messages import News
 from jobs.worker.options import Options
-from jobs.worker.parallel_writer import ParallelWriter
 from jobs.worker.pool import SUPERVISE_INTERVAL, ExecutorPool
 from jobs.worker.results import Written, review_write, write_results, write_what_fits
 from jobs.worker.run_alone import RunAlonePolicy
@@ -55,7 +54,6 @@ class Dispatcher:
         self._pool = ExecutorPool(options, launcher)
         self._leases = LeaseRenewer(name, options, self._pool)
         self._live = LiveWriter(self._pool)
-        self._parallel_writer = ParallelWriter()
         self._limiter = Limiter(name, options.queues, options.lease)
         self._run_alone = RunAlonePolicy()
         self._isolated_types = registry.isolated_wire_names()
@@ -106,7 +104,6 @@ class Dispatcher:
                         outage.ended()
             finally:
                 self._pool.close(EXECUTOR_EXIT)
-                self._parallel_writer.close()
                 with suppress(Error):
                     leases.sign_off(self._name)
 
@@ -165,17 +162,14 @@ class Dispatcher:
     def _write_and_claim(self) -> None:
         results = next(batches(self._unwritten, MAX_BATCH, lambda result: result.text_length), [])
         request = self._claim_request() if len(results) == len(self._unwritten) else None
-        if is_parallel := request is not None and self._parallel_writer.start(results):
-            try:
-                _, claimed = self._finish_and_start([], request)
-            finally:
-                written = self._parallel_writer.wait()
-            results, states = ([], {}) if written is None else (results, written)
-        else:
-            states, claimed = self._finish_and_start(results, request)
-        if results and claimed and not claimed.claims and (is_parallel or self._paused_backlog):
-            # The claim, or its list of queues, came before these results could make a job due.
-            self._claim_at, self._found_nothing_due = 0, False
+        self._claim_in_doubt = request is not None
+        states, claimed = finish_and_claim(results, request)
+        self._claim_in_doubt = False
+        if claimed:
+            self._start(claimed)
+            if results and not claimed.claims and self._paused_backlog:
+                # The queues were listed before these results could make a job due.
+                self._claim_at, self._found_nothing_due = 0, False
         self._after_write(review_write(results, states))
         del self._unwritten[: len(results)]
         if self._limiter.types:
@@ -184,16 +178,6 @@ class Dispatcher:
             self._apply_limits(claimed.candidates if claimed else ())
         if self.stopping and any(r.transition.outcome is Outcome.RELEASED for r in results):
             wake_workers()
-
-    def _finish_and_start(
-        self, results: Sequence[AttemptResult], request: ClaimRequest | None
-    ) -> tuple[NewStates, ClaimResult | None]:
-        self._claim_in_doubt = request is not None
-        states, claimed = finish_and_claim(results, request)
-        self._claim_in_doubt = False
-        if claimed:
-            self._start(claimed)
-        return states, claimed
 
     def _apply_limits(self, candidates: Sequence[Claim]) -> None:
         if not candidates and time.monotonic() < self._limiter.next_at:

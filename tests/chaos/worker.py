@@ -20,8 +20,6 @@ if __name__ == "__main__":
     os.register_at_fork(after_in_child=note_fork)
     django.setup()
     limit = import_module("tests.chaos.workload").MAX_MEMORY_MB
-    # So that faults strike both ways of writing results.
-    import_module("jobs.worker.parallel_writer").LARGE_BATCH = 4
     for name in sys.argv[1:]:
         import_module("tests.chaos.safeguards").REMOVALS[name]()
     options = ["--lease=1", "--concurrency=16", f"--max-memory={limit}"]
