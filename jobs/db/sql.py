@@ -87,6 +87,11 @@ def joined(column: str) -> str:
     return f"group_concat({column})"
 
 
+def time_as_text(column: str) -> str:
+    """For ``time_zone_setter``, which parses a time many times as fast as Django's loader does."""
+    return f"({column})::text" if db.is_postgres() else column
+
+
 def time_zone_setter() -> Callable[[datetime | str], datetime]:
     """A function that makes a fetched time aware.
 
@@ -96,7 +101,7 @@ def time_zone_setter() -> Callable[[datetime | str], datetime]:
 
     def aware(value: datetime | str) -> datetime:
         time = datetime.fromisoformat(value) if isinstance(value, str) else value
-        return time if time.tzinfo else time.replace(tzinfo=zone)
+        return time if time.tzinfo is zone else time.replace(tzinfo=zone)
 
     return aware
 

@@ -15,7 +15,7 @@ from pyroaring import BitMap64
 
 from jobs.db import sql
 from jobs.index import terms
-from jobs.index.memos import Memos
+from jobs.index.memos import Memo, Memos
 from jobs.index.status import Status
 from jobs.query import MAX_JOB_ID
 
@@ -31,6 +31,8 @@ class Decoded:
 
     bitmaps: terms.Values
     sizes: dict[str, int]
+    derived: Memo = field(default_factory=Memo)
+    """What follows from these bitmaps alone."""
 
     def patched(self, changed: terms.Values) -> "Decoded":
         """A copy with the changed bitmaps put in. Those that are now empty are dropped."""

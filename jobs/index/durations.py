@@ -1,43 +1,107 @@
 """Exact sums and ranks of durations, from their bit slices and without reading a job."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from heapq import heappush, heappushpop
+from typing import NamedTuple
 
 from pyroaring import BitMap64
 
+from jobs.index import slices
 from jobs.index.intersections import Intersector
 from jobs.query import Counts
 
 # At most one job in this many is long. The high bits' slices are sparse, and so slow to intersect
 # with a large set, but only the long jobs need them.
-ONE_LONG_IN = 24
+ONE_LONG_IN = 16
+
+
+class Band(NamedTuple):
+    """The jobs whose durations are among the ``2 ** bits`` from ``low``."""
+
+    low: int
+    bits: int
+    ids: BitMap64
+
+
+class SlicedDurations:
+    """Every job's duration. ``bits[n]`` holds the jobs with bit ``n`` set.
+
+    The ``long`` jobs are divided by their highest bit, longest first. All others are ``short``.
+    """
+
+    def __init__(self, sliced: slices.Slices) -> None:
+        self.ids, self.bits = slices.with_number(sliced), slices.bits_of(sliced)
+        self.long: list[Band] = []
+        self.long_ids = BitMap64()
+        for bit, ones in reversed([*enumerate(self.bits)]):
+            if self.long_ids.union_cardinality(ones) * ONE_LONG_IN > len(self.ids):
+                break
+            self.long.append(Band(1 << bit, bit, ones - self.long_ids))
+            self.long_ids |= ones
+        self.short = Band(0, len(self.bits) - len(self.long), self.ids - self.long_ids)
 
 
 class Durations:
-    """One duration of each of the jobs ``ids``. ``bits[n]`` holds those with bit ``n`` set.
+    """The durations of some jobs: the ``stored`` ones from slices, and the ``fresh`` ones by id.
 
-    The slices may hold other jobs too. So may a ``group``, which stands for those among ``ids``.
+    A ``group`` may hold other jobs too, and stands for those among these.
     """
 
-    def __init__(self, ids: BitMap64, bits: Sequence[BitMap64]) -> None:
-        self.ids = ids
-        self._bits = bits
+    def __init__(self, sliced: SlicedDurations, stored: BitMap64, fresh: Mapping[int, int]) -> None:
+        self._sliced, self._bits = sliced, sliced.bits
+        self._stored = stored & sliced.ids
+        self._fresh, self._fresh_ids = fresh, BitMap64(list(fresh))
+
+    def __len__(self) -> int:
+        return len(self._stored) + len(self._fresh)
 
     def total(self, group: BitMap64 | None = None) -> int:
-        count = (self.ids if group is None else group & self.ids).intersection_cardinality
-        return sum(count(ones) << bit for bit, ones in enumerate(self._bits))
+        count = (self._stored if group is None else group & self._stored).intersection_cardinality
+        stored = sum(count(ones) << bit for bit, ones in enumerate(self._bits))
+        return stored + sum(self._fresh_in(group))
 
     def at_ranks(self, group: BitMap64 | None, ranks: Sequence[int]) -> list[int]:
         """The durations at these places in the group, from 1 for the shortest."""
-        (short, long), wanted = self._short_and_long(group), sorted(set(ranks))
-        border = bisect_right(wanted, len(short))
-        found = [
-            *self._descend(short, self._long_bit, wanted[:border]),
-            *self._descend(long, len(self._bits), [rank - len(short) for rank in wanted[border:]]),
-        ]
-        return [found[wanted.index(rank)] for rank in ranks]
+        (short, long), fresh = self._short_and_long(group), sorted(self._fresh_in(group))
+        # From the longest down. This many stored jobs lie below the ranks found so far.
+        below = len(self._stored) if group is None else len(short) + len(long)
+        in_slices = below + bisect_left(fresh, 1 << len(self._bits))
+        found = {rank: fresh[rank - below - 1] for rank in ranks if rank > in_slices}
+        wanted = sorted(set(ranks) - found.keys())
+        last_short = len(short) + bisect_left(fresh, 1 << self._sliced.short.bits)
+        for low, bits, ids in self._sliced.long:
+            if not wanted or wanted[-1] <= last_short:
+                break
+            below -= long.intersection_cardinality(ids)
+            border = bisect_right(wanted, below + bisect_left(fresh, low))
+            if inside := wanted[border:]:
+                found |= self._descend(Band(low, bits, long & ids), below, fresh, inside)
+                del wanted[border:]
+        if wanted:
+            found |= self._descend(Band(0, self._sliced.short.bits, short), 0, fresh, wanted)
+        return [found[rank] for rank in ranks]
+
+    def at_least(self, group: BitMap64, ms: int) -> BitMap64:
+        """The group's jobs that take so long or longer."""
+        short, long = self._short_and_long(group)
+        found = BitMap64([id for id in group & self._fresh_ids if self._fresh[id] >= ms])
+        if ms >> len(self._bits):
+            return found
+        if ms >> self._sliced.short.bits:
+            members, bits = long, len(self._bits)
+        else:
+            members, bits, found = short, self._sliced.short.bits, found | long
+        # The members agree with ms in the bits so far.
+        for bit in reversed(range(bits)):
+            ones = members & self._bits[bit]
+            if ms >> bit & 1:
+                members = ones
+            elif ones:
+                found |= ones
+                members = members - self._bits[bit]
+        return found | members
 
     def largest_totals(self, sizes: Counts, group: Callable[[str], BitMap64], limit: int) -> Counts:
         """The totals of some groups, which include the ``limit`` largest and any that tie.
@@ -46,80 +110,80 @@ class Durations:
         """
         totals: Counts = {}
         largest: list[int] = []
-        most, long_jobs = cache(self._most), Intersector(self._tail[-1][1], self.ids)
+        long_jobs = Intersector(self._stored & self._sliced.long_ids, self._stored)
+        most, all_fresh = cache(self._most), sum(self._fresh.values())
         for name in sorted(sizes, key=sizes.__getitem__, reverse=True) if limit else ():
             needed, size = largest[0] if len(largest) == limit else 0, sizes[name]
-            if most(size) < needed:
+            if most(size) + all_fresh < needed:
                 break
             long = long_jobs.count(ids := group(name), len(ids))
-            if most(long) + (size - long << self._long_bit) < needed:
+            if most(long) + (size - long << self._sliced.short.bits) + all_fresh < needed:
                 continue
-            if (total := self._total_from(ids, needed)) is not None:
-                totals[name] = total
-                (heappush if len(largest) < limit else heappushpop)(largest, total)
+            fresh = sum(self._fresh_in(ids))
+            if (stored := self._stored_total_from(ids, needed - fresh)) is not None:
+                totals[name] = stored + fresh
+                (heappush if len(largest) < limit else heappushpop)(largest, totals[name])
         return totals
 
-    @cached_property
-    def _tail(self) -> list[tuple[int, BitMap64]]:
-        """Bits from the top down, each with the jobs that have it or a higher one."""
-        tail = [(len(self._bits), BitMap64())]
-        for bit in reversed(range(len(self._bits))):
-            longer = tail[-1][1]
-            more = self.ids.intersection_cardinality(self._bits[bit])
-            if (len(longer) + more) * ONE_LONG_IN > len(self.ids):
-                break
-            tail.append((bit, longer | self.ids & self._bits[bit]))
-        return tail
-
-    @cached_property
-    def _long_bit(self) -> int:
-        return self._tail[-1][0]
+    def _fresh_in(self, group: BitMap64 | None) -> Iterator[int]:
+        return map(
+            self._fresh.__getitem__, self._fresh if group is None else group & self._fresh_ids
+        )
 
     @cached_property
     def _short(self) -> BitMap64:
-        return self.ids - self._tail[-1][1]
+        return self._stored & self._sliced.short.ids
+
+    @cached_property
+    def _long_sizes(self) -> list[int]:
+        return [self._stored.intersection_cardinality(band.ids) for band in self._sliced.long]
 
     def _short_and_long(self, group: BitMap64 | None) -> tuple[BitMap64, BitMap64]:
+        """The group's stored jobs. Without a group, the second includes the first."""
         if group is None:
-            return self._short, self._tail[-1][1]
-        return group & self._short, (group - self._short) & self.ids
+            return self._short, self._stored
+        members = group & self._stored
+        return members & self._sliced.short.ids, members - self._sliced.short.ids
 
-    def _descend(self, members: BitMap64, bits: int, ranks: list[int]) -> Iterator[int]:
-        """The low ``bits`` of the durations at these sorted ranks. Their other bits agree."""
-        low = 0
-        for bit in reversed(range(bits if ranks else 0)):
-            ones = self._bits[bit]
-            zeros = members.difference_cardinality(ones)
-            border = bisect_right(ranks, zeros)
+    def _descend(
+        self, band: Band, below: int, fresh: list[int], ranks: list[int]
+    ) -> dict[int, int]:
+        """The durations at these sorted ranks, which all lie in the band.
+
+        The ranks also count the stored jobs ``below`` it, and every one of the sorted ``fresh``.
+        """
+        low, bits, members = band
+        size, found = len(members), {}
+        for bit in reversed(range(bits)):
+            ones, middle = self._bits[bit], low | 1 << bit
+            zeros = size - members.intersection_cardinality(ones)
+            border = bisect_right(ranks, below + zeros + bisect_left(fresh, middle))
             if border == len(ranks):
-                members = members - ones if zeros < len(members) else members
+                members, size = members - ones if zeros < size else members, zeros
                 continue
             if border:
-                yield from (
-                    low | rest for rest in self._descend(members - ones, bit, ranks[:border])
-                )
-            members = members & ones if zeros else members
-            low, ranks = low | 1 << bit, [rank - zeros for rank in ranks[border:]]
-        yield from (low for _ in ranks)
+                found |= self._descend(Band(low, bit, members - ones), below, fresh, ranks[:border])
+                ranks = ranks[border:]
+            members, size = members & ones if zeros else members, size - zeros
+            low, below = middle, below + zeros
+        return found | dict.fromkeys(ranks, low)
 
     def _most(self, jobs: int) -> int:
-        """No ``jobs`` of the durations add up to more than this."""
-        reached = bisect_left(self._tail, jobs, key=lambda step: len(step[1]))
-        total = counted = 0
-        for bit, longer in self._tail[1:reached]:
-            total, counted = total + (len(longer) - counted << bit + 1), len(longer)
-        return total + (jobs - counted << self._tail[max(reached, 1) - 1][0])
+        """No ``jobs`` of the stored durations add up to more than this."""
+        total = 0
+        for band, size in zip(self._sliced.long, self._long_sizes, strict=True):
+            total, jobs = total + 2 * band.low * min(size, jobs), max(jobs - size, 0)
+        return total + (jobs << self._sliced.short.bits)
 
-    def _high_total(self, long: BitMap64) -> int:
-        high = range(self._long_bit, len(self._bits)) if long else ()
-        return sum(long.intersection_cardinality(self._bits[bit]) << bit for bit in high)
-
-    def _total_from(self, group: BitMap64, needed: int) -> int | None:
-        """The group's total, or ``None`` as soon as that is sure to be below ``needed``."""
-        members = group & self.ids
-        total = self._high_total(members - self._short)
-        for bit in reversed(range(self._long_bit)):
-            if total + (len(members) << bit + 1) < needed:
+    def _stored_total_from(self, group: BitMap64, needed: int) -> int | None:
+        """The total of the group's stored jobs, or ``None`` once that is sure to be too low."""
+        members, short = group & self._stored, self._sliced.short
+        long = members - short.ids
+        high = range(short.bits, len(self._bits)) if long else ()
+        total = sum(long.intersection_cardinality(self._bits[bit]) << bit for bit in high)
+        size = len(members)
+        for bit in reversed(range(short.bits)):
+            if total + (size << bit + 1) < needed:
                 return None
             total += members.intersection_cardinality(self._bits[bit]) << bit
         return total

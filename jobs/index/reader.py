@@ -3,8 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
-from functools import reduce
-from itertools import starmap, zip_longest
+from functools import partial, reduce
 from operator import ior, or_
 
 from django.utils.functional import cached_property
@@ -14,11 +13,12 @@ from jobs import db
 from jobs.conf import config
 from jobs.db import reading, sql
 from jobs.index import cache, slices, terms
-from jobs.index.durations import Durations
+from jobs.index.durations import Durations, SlicedDurations
+from jobs.index.intersections import count_each
 from jobs.index.memos import Memo
 from jobs.index.status import Status, read_status
 from jobs.models import Tag
-from jobs.query import MAX_JOB_ID, Counts, Span
+from jobs.query import Counts, Span
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLION = 10**6
@@ -43,7 +43,16 @@ class IndexReader:
         return self._current((dimension, key)).bitmaps
 
     def sizes(self, dimension: str, key: str = "") -> Counts:
-        return self._current((dimension, key)).sizes
+        """Jobs per value. Unlike ``values``, this copies no bitmap."""
+        group = (dimension, key)
+        if group in self._groups:
+            return self._groups[group].sizes
+        sizes, fresh = dict(self._decoded(group).sizes), self._fresh(group)
+        for value, logged in count_each(self._logged, self._touched(group)).items():
+            sizes[value] -= logged
+            if not sizes[value]:
+                del sizes[value]
+        return sizes | {value: sizes.get(value, 0) + len(ids) for value, ids in fresh.items()}
 
     def stored_values(self, dimension: str, key: str = "") -> int:
         """How many values there were at the last fold."""
@@ -65,14 +74,21 @@ class IndexReader:
 
     @property
     def groups(self) -> set[terms.Group]:
-        return {*cache.stored_groups(), *self._logged_jobs, *self._logged_tags}
+        fields = ((name, "") for name in terms.FIELD_DIMENSIONS)
+        return {*cache.stored_groups(), *fields, *self._logged_tags}
 
     @cached_property
     def all_jobs(self) -> BitMap64:
-        ids = self._decoded(("state", "")).bitmaps.values()
-        stored = reduce(or_, ids, terms.EMPTY) - self._logged
-        stored.run_optimize()
-        return reduce(or_, self._fresh(("state", "")).values(), stored)
+        states = self._decoded(("state", ""))
+        stored = states.derived.get("all", partial(_union_as_runs, states.bitmaps))
+        return terms.replaced(stored, self._logged, BitMap64(self._logged_jobs.ids))
+
+    def with_number(self, field: str, ids: BitMap64) -> BitMap64:
+        """Those of these jobs for which a sliced field is set."""
+        found = ids & slices.with_number(self._decoded((field, "")).bitmaps)
+        found -= self._logged
+        found.update(self._logged_jobs.numbers(field, ids))
+        return found
 
     def split_at(self, field: str, edge: datetime) -> list[BitMap64]:
         """The jobs before the edge, and those from it on."""
@@ -108,23 +124,9 @@ class IndexReader:
 
     def durations(self, field: str, ids: BitMap64) -> Durations:
         """Those of these jobs. Any that has none is left out."""
-        stored, fresh = self._slices(field)
-        timed = ids & terms.replaced(
-            slices.with_number(stored), self._logged, slices.with_number(fresh)
-        )
-        # Only between the first job and the last: merging copies a slice. An intersection with
-        # the jobs themselves would leave sparse slices, which are slower.
-        unchanged = self.all_jobs - self._logged
-        unchanged.remove_range(0, timed.min() if timed else MAX_JOB_ID)
-        unchanged.remove_range(timed.max() + 1 if timed else 0, MAX_JOB_ID + 1)
-
-        def current(before: BitMap64, now: BitMap64) -> BitMap64:
-            ones = before & unchanged
-            ones |= now
-            return ones
-
-        bits = zip_longest(slices.bits_of(stored), slices.bits_of(fresh), fillvalue=terms.EMPTY)
-        return Durations(timed, list(starmap(current, bits)))
+        stored = self._decoded((field, ""))
+        sliced = stored.derived.get("durations", partial(SlicedDurations, stored.bitmaps))
+        return Durations(sliced, ids - self._logged, self._logged_jobs.numbers(field, ids))
 
     def spans(self, field: str, among: BitMap64, sets: Sequence[BitMap64]) -> list[Span | None]:
         """Each subset's first and last time. Slices find candidates, and SQL their times."""
@@ -136,16 +138,24 @@ class IndexReader:
         return [(min(some), max(some)) if some else None for some in found]
 
     @cached_property
-    def _logged_jobs(self) -> terms.Bitmaps:
-        return terms.read_jobs(self._logged)
+    def _logged_jobs(self) -> terms.JobRows:
+        return terms.JobRows(self._logged)
 
     @cached_property
     def _logged_tags(self) -> terms.Bitmaps:
         return terms.read_tags(self._logged, self.identifiers)
 
     def _fresh(self, group: terms.Group) -> terms.Values:
-        read = self._logged_tags if group[0] in terms.TAG_DIMENSIONS else self._logged_jobs
-        return read.get(group, {})
+        if group[0] in terms.TAG_DIMENSIONS:
+            return self._logged_tags.get(group, {})
+        return self._logged_jobs.bitmaps(group[0])
+
+    def _touched(self, group: terms.Group) -> terms.Values:
+        """The stored bitmaps that may hold a logged job."""
+        stored = self._decoded(group).bitmaps
+        if group[0] in terms.TAG_DIMENSIONS and not self._tags_removed:
+            return {value: stored[value] for value in self._fresh(group) if value in stored}
+        return stored
 
     def _decoded(self, group: terms.Group) -> cache.Decoded:
         # A process's first load can take longer than the time limit, and must still finish once.
@@ -158,11 +168,8 @@ class IndexReader:
 
     def _current(self, group: terms.Group) -> cache.Decoded:
         if group not in self._groups:
-            stored, fresh = self._decoded(group), self._fresh(group)
-            touched = stored.bitmaps
-            if group[0] in terms.TAG_DIMENSIONS and not self._tags_removed:
-                touched = {value: touched[value] for value in fresh if value in touched}
-            self._groups[group] = stored.patched(terms.changes(touched, self._logged, fresh))
+            changed = terms.changes(self._touched(group), self._logged, self._fresh(group))
+            self._groups[group] = self._decoded(group).patched(changed)
         return self._groups[group]
 
     def _find(self, group: terms.Group, value: str) -> BitMap64:
@@ -189,10 +196,17 @@ def _open(snapshot: reading.ReadSnapshot) -> IndexReader | None:
     return None if stored is None else IndexReader(stored, status, snapshot)
 
 
+def _union_as_runs(values: terms.Values) -> BitMap64:
+    ids = reduce(ior, values.values(), BitMap64())
+    ids.run_optimize()
+    return ids
+
+
 def _times(field: str, ids: BitMap64) -> dict[int, datetime]:
     if not ids:
         return {}
-    rows = sql.fetch(f"SELECT id, {field}_at FROM backwave_job WHERE {sql.among_ids('id', ids)}")
+    column = sql.time_as_text(f"{field}_at")
+    rows = sql.fetch(f"SELECT id, {column} FROM backwave_job WHERE {sql.among_ids('id', ids)}")
     aware = sql.time_zone_setter()
     return {id: aware(time) for id, time in rows if time}
 

@@ -44,7 +44,7 @@ _DURATIONS = [f.name for f in _COLUMNS if f.kind is Kind.DURATION]
 _TIMES = {f.stem: f.name for f in _COLUMNS if f.kind is Kind.TIME} | {"due": _DUE_AT}
 
 FIELD_DIMENSIONS = (*_VALUES, *_DURATIONS, *_TIMES)
-"""The dimensions that ``read_jobs`` gives."""
+"""The dimensions that ``JobRows`` gives."""
 
 
 def block_ids(block: int) -> BitMap64:
@@ -55,7 +55,10 @@ def block_ids(block: int) -> BitMap64:
 
 def read_terms(ids: BitMap64, identifiers: Collection[str]) -> Bitmaps:
     """These jobs as they are now. The values of ``identifiers`` are left out."""
-    return read_jobs(ids) | read_tags(ids, identifiers)
+    jobs = JobRows(ids)
+    return {(name, ""): jobs.bitmaps(name) for name in FIELD_DIMENSIONS} | read_tags(
+        ids, identifiers
+    )
 
 
 def changes(stored: Mapping[str, BitMap64], ids: BitMap64, fresh: Values) -> Values:
@@ -78,22 +81,35 @@ def replaced(old: BitMap64, ids: BitMap64, new: BitMap64) -> BitMap64:
     return old ^ differing if differing else old
 
 
-def read_jobs(ids: BitMap64) -> Bitmaps:
+class JobRows:
+    """The indexed fields of these jobs, as they are now. Most reads need bitmaps of only a few."""
+
+    def __init__(self, ids: BitMap64) -> None:
+        self.ids, *columns = [*zip(*_fetch_jobs(ids), strict=True)] or [()]
+        self._columns = dict(zip(FIELD_DIMENSIONS, columns, strict=False))
+        self._bitmaps: dict[str, Values] = {}
+
+    def bitmaps(self, dimension: str) -> Values:
+        if dimension not in self._bitmaps:
+            make = _by_value if dimension in _VALUES else slice_numbers
+            self._bitmaps[dimension] = make(self.ids, self._columns.get(dimension, ()))
+        return self._bitmaps[dimension]
+
+    def numbers(self, dimension: str, among: BitMap64) -> dict[int, int]:
+        """By job id, the seconds or milliseconds of those jobs that have any."""
+        pairs = zip(self.ids, self._columns.get(dimension, ()), strict=True)
+        return {id: number for id, number in pairs if number is not None and id in among}
+
+
+def _fetch_jobs(ids: BitMap64) -> list[Any]:
     if not ids:
-        return {}
+        return []
     times = _TIMES | {"due": sql.readable_time(_DUE_AT)}
     seconds = (f"{sql.whole_seconds(time)} + {TIME_SHIFT}" for time in times.values())
     selected = ", ".join([*_VALUES.values(), *_DURATIONS, *seconds])
-    rows = sql.fetch(
+    return sql.fetch(
         f"SELECT id, {selected} FROM backwave_job WHERE {sql.among_ids('id', ids)}", []
     )
-    if not rows:
-        return {}
-    found, *columns = zip(*rows, strict=True)
-    return {
-        (name, ""): (_by_value if name in _VALUES else slice_numbers)(found, column)
-        for name, column in zip(FIELD_DIMENSIONS, columns, strict=True)
-    }
 
 
 def _by_value(ids: Sequence[int], values: Sequence[Any]) -> Values:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pyroaring import BitMap64
 
 from jobs.index import slices
-from jobs.index.durations import Durations
+from jobs.index.durations import Durations, SlicedDurations
 from jobs.index.intersections import Intersector
 
 pytestmark = pytest.mark.database_independent
@@ -51,26 +51,32 @@ def test_a_sieve_gives_what_an_intersection_does(first, size):
 
 
 @pytest.mark.parametrize("spread", [0, 0.3, 1, 4])
-@pytest.mark.parametrize("seed", range(3))
-def test_durations_give_what_sorting_and_adding_do(seed, spread):
-    rng = random.Random(seed)
+@pytest.mark.parametrize("changed", [0, 3, 400, 3000])
+def test_durations_give_what_sorting_and_adding_do(changed, spread):
+    rng = random.Random(changed)
     every = {id: min(int(rng.lognormvariate(3, spread)), 2**39 - 1) for id in range(0, 90_000, 30)}
     sliced = slices.slice_numbers(list(every), list(every.values()))
-    durations = Durations(slices.with_number(sliced), slices.bits_of(sliced))
+    # Some of the changed ones are longer than any slice can hold.
+    fresh = {id: int(rng.lognormvariate(3, 3 * spread)) for id in rng.sample(list(every), changed)}
+    durations = Durations(SlicedDurations(sliced), BitMap64(every.keys() - fresh.keys()), fresh)
+    every |= fresh
     names = rng.choices(range(200), [1 / rank for rank in range(1, 201)], k=len(every))
     groups = {str(name): BitMap64() for name in names}
     for id, name in zip(every, names, strict=True):
         groups[str(name)].add(id)
     totals = {name: sum(every[id] for id in ids) for name, ids in groups.items()}
     assert durations.total() == sum(every.values())
+    assert durations.at_ranks(None, range(1, len(every) + 1)) == sorted(every.values())
     for name, ids in groups.items():
         ordered = sorted(every[id] for id in ids)
         ranks = [len(ids), 1, *rng.choices(range(1, len(ids) + 1), k=3)]
         assert durations.at_ranks(ids, ranks) == [ordered[rank - 1] for rank in ranks]
         assert durations.total(ids) == totals[name]
+        for ms in (0, rng.choice(ordered), ordered[-1], ordered[-1] + 1):
+            assert list(durations.at_least(ids, ms)) == [id for id in ids if every[id] >= ms]
     sizes = {name: len(ids) for name, ids in groups.items()}
     for limit in (1, 5, 20):
         found = durations.largest_totals(sizes, groups.get, limit)
         last = sorted(totals.values())[-limit]
         assert totals.items() >= found.items() >= {(n, t) for n, t in totals.items() if t >= last}
-        assert spread > 1 or len(found) < len(groups) / 2
+        assert spread > 1 or changed > 3 or len(found) < len(groups) / 2

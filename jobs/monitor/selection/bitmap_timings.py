@@ -58,7 +58,7 @@ def slowest(reader: IndexReader, ids: BitMap64, limit: int, before: Place | None
         equal.remove_range(before.id, 2**63)
         ids = quicker | equal
     durations, last = reader.durations("run_ms", ids), UNTIMED
-    if (timed := len(durations.ids)) >= limit:
+    if (timed := len(durations)) >= limit:
         (last,) = durations.at_ranks(None, [timed - limit + 1])
     _, equal, slower = around(last, ids)
     return [*slower, *equal[max(len(equal) - (limit - len(slower)), 0) :]] if equal else [*slower]

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
 from functools import partial, reduce
-from operator import and_, or_, sub
+from operator import and_, sub
 from typing import Any
 
 from django.utils.functional import cached_property
@@ -15,7 +15,7 @@ from jobs.index.durations import Durations
 from jobs.index.intersections import Intersector, count_each
 from jobs.index.memos import Memo
 from jobs.index.reader import IndexReader
-from jobs.index.terms import EMPTY, MANY_VALUES, Group, Values
+from jobs.index.terms import MANY_VALUES, Group, Values
 from jobs.models import Job
 from jobs.monitor.selection import bitmap_timings, failed_attempts, identifier_values, protocol
 from jobs.monitor.selection.bitmap_groups import BitmapFailureCounts, BitmapTypeCounts
@@ -59,15 +59,16 @@ class BitmapSelection:
         ids = reduce(sub, map(self._meeting, self.query.excluded_tags), ids)
         # These come last, since their cost grows with the jobs that they look at.
         for each, ms in self.query.filters.items():
-            if each.field.kind is Kind.DURATION:
+            if each.field.kind is Kind.DURATION and (each.lookup, ms) == ("gte", 0):
+                ids = self.reader.with_number(each.field.name, ids)
+            elif each.field.kind is Kind.DURATION:
                 below, rest = self.reader.split(each.field.name, [ms + (each.lookup == "lte")], ids)
                 ids = rest if each.lookup == "gte" else below
         if isinstance(self.query, SlowQuery):
-            slow = (
-                self.reader.split("run_ms", [ms], ids & self.reader.having("wire_name", name))[1]
-                for name, ms in self.query.slow_from
-            )
-            return reduce(or_, slow, EMPTY)
+            at_least, slow = self.reader.durations("run_ms", ids).at_least, BitMap64()
+            for name, ms in self.query.slow_from:
+                slow |= at_least(self.reader.having("wire_name", name), ms)
+            return slow
         return ids
 
     @cached_property
