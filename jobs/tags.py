@@ -78,7 +78,10 @@ class JobTags(Set[JobTag]):
         if type(tags) is JobTags:
             self._tags: frozenset[JobTag] = tags._tags
             return
-        if isinstance(tags, str | Mapping | JobTag) or not isinstance(tags, Iterable):
+        # Lists are the usual case, and checks against abstract classes are slow.
+        if type(tags) is not list and (
+            isinstance(tags, str | Mapping | JobTag) or not isinstance(tags, Iterable)
+        ):
             raise _tags_type_error(tags)
         self._tags = frozenset(tags)
         for tag in self._tags:

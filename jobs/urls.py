@@ -31,6 +31,7 @@ app_name = "backwave"
 urlpatterns = [
     path("", overview.overview, name="overview"),
     path("jobs/", job_list.job_list, name="jobs"),
+    path("jobs/counts/", sidebar.counts, name="counts"),
     path("jobs/facets/", sidebar.facets, name="facets"),
     path("jobs/breakdown/", breakdown.breakdown, name="breakdown"),
     path("jobs/suggestions/", sidebar.suggestions, name="suggestions"),

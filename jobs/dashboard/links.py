@@ -3,10 +3,12 @@
 import hashlib
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 
 from django.http import HttpRequest
-from django.urls import reverse
+from django.urls import get_resolver, get_script_prefix, get_urlconf, reverse
 from django.utils.http import url_has_allowed_host_and_scheme
+from django.utils.translation import get_language
 
 from jobs.fields import FILTERS
 from jobs.filters.filterset import (
@@ -26,6 +28,12 @@ from jobs.tags import JobTag, JobTagPredicate
 
 
 def route(name: str, *args: object) -> str:
+    return _reverse(name, args, (get_resolver(get_urlconf()), get_script_prefix(), get_language()))
+
+
+@lru_cache(maxsize=512)
+def _reverse(name: str, args: tuple[object, ...], site: object) -> str:
+    """``site`` is all else that decides the path. A page has dozens, and each is slow to find."""
     return reverse(f"backwave:{name}", args=args)
 
 

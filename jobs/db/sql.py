@@ -5,10 +5,11 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
+import msgspec
 from pyroaring import BitMap64
 
 from jobs import db
-from jobs.times import time_limits
+from jobs.times import in_zone, time_limits
 
 
 def fetch(statement: str, parameters: Sequence[Any] | Mapping[str, Any] | None = None) -> list[Any]:
@@ -97,17 +98,17 @@ def time_zone_setter() -> Callable[[datetime | str], datetime]:
 
     SQLite stores the connection's local time, and gives the value of an expression as text.
     """
-    zone = db.connection().timezone
+    zone = db.time_zone()
 
     def aware(value: datetime | str) -> datetime:
         time = datetime.fromisoformat(value) if isinstance(value, str) else value
-        return time if time.tzinfo is zone else time.replace(tzinfo=zone)
+        return in_zone(time, zone) if time.tzinfo else time.replace(tzinfo=zone)
 
     return aware
 
 
 def parse_ids(text: str | None) -> BitMap64:
-    return BitMap64(json.loads(f"[{text or ''}]"))
+    return BitMap64(msgspec.json.decode(f"[{text or ''}]"))
 
 
 def whole_seconds(column: str) -> str:

@@ -163,16 +163,22 @@ class JobFilterSet(django_filters.FilterSet):  # type: ignore[misc]
 
     @cached_property
     def problems(self) -> list[Problem]:
-        found = [Problem(name, errors[0]) for name, errors in self.errors.items()]
+        # Most pages have no filter, and then need no form.
+        errors = self.errors if self.filters else {}
+        found = [Problem(name, messages[0]) for name, messages in errors.items()]
         unknown = [name for name in self.data if name not in self.filters and name not in self.also]
         found += [Problem(name[:120], self._advice(name)) for name in unknown]
-        tags = (self.form.cleaned_data[name] for name in self.data if is_tag_parameter(name))
+        tags = (self._cleaned[name] for name in self.data if is_tag_parameter(name))
         if not found and sum(map(len, tags)) > MAX_TAG_PREDICATES:
             found.append(Problem("tags", f"A filter takes at most {MAX_TAG_PREDICATES} of them."))
         if not found and self.before is not None and isinstance(self.before, Place) != self.slowest:
             advice = "With first=slowest it is a run time and an id, as in 250ms:88213; else an id."
             found.append(Problem("before", advice))
         return found
+
+    @property
+    def _cleaned(self) -> dict[str, Any]:
+        return self.form.cleaned_data if self.filters else {}
 
     def is_valid(self) -> bool:
         return not self.problems
@@ -181,7 +187,7 @@ class JobFilterSet(django_filters.FilterSet):  # type: ignore[misc]
     def query(self) -> JobQuery:
         if self.problems:
             raise ValueError("; ".join(map(str, self.problems)))
-        cleaned = self.form.cleaned_data
+        cleaned = self._cleaned
         return JobQuery(
             **{name: cleaned.get(name) for name in FILTERS},
             tag_predicates=self._predicates(excluded=False),
@@ -191,12 +197,12 @@ class JobFilterSet(django_filters.FilterSet):  # type: ignore[misc]
     @property
     def slowest(self) -> bool:
         """The list's order. Counts, exports and actions ignore it, and ``before`` too."""
-        return self.form.cleaned_data.get("first") is ListOrder.SLOWEST
+        return self._cleaned.get("first") is ListOrder.SLOWEST
 
     @property
     def before(self) -> int | Place | None:
         """Where the page starts."""
-        before: int | Place | None = self.form.cleaned_data.get("before")
+        before: int | Place | None = self._cleaned.get("before")
         return before
 
     @property
@@ -205,7 +211,7 @@ class JobFilterSet(django_filters.FilterSet):  # type: ignore[misc]
 
     def _predicates(self, *, excluded: bool) -> list[JobTagPredicate]:
         names = (n for n in self.data if is_tag_parameter(n) and n.startswith(NOT) == excluded)
-        return [each for name in names for each in self.form.cleaned_data[name]]
+        return [each for name in names for each in self._cleaned[name]]
 
     def _advice(self, name: str) -> str:
         value = str(self.data[name])[:60]

@@ -153,7 +153,7 @@ class Durations:
         The ranks also count the stored jobs ``below`` it, and every one of the sorted ``fresh``.
         """
         low, bits, members = band
-        size, found = len(members), {}
+        size, found = len(members), dict[int, int]()
         for bit in reversed(range(bits)):
             ones, middle = self._bits[bit], low | 1 << bit
             zeros = size - members.intersection_cardinality(ones)

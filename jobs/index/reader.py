@@ -94,7 +94,9 @@ class IndexReader:
         """The jobs before the edge, and those from it on."""
         name = (field, _microseconds(edge))
         if name not in self._splits:
-            self._splits[name] = self.periods(field, [edge], self.all_jobs)
+            stored, fresh = map(slices.with_number, self._slices(field))
+            ids = terms.replaced(stored, self._logged, fresh)
+            self._splits[name] = self.periods(field, [edge], ids)
         return self._splits[name]
 
     def periods(self, field: str, edges: Sequence[datetime], ids: BitMap64) -> list[BitMap64]:

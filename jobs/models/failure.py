@@ -1,11 +1,6 @@
 """Failures: one row for each fingerprint. It outlives the jobs that failed that way."""
 
-from typing import Any
-
 from django.db import models
-from django.db.models import Case, When
-from django.db.models.expressions import RawSQL
-from django.db.models.functions import Coalesce, Greatest, Least
 
 from jobs.fields import (
     FINGERPRINT_LENGTH,
@@ -48,33 +43,32 @@ class FailureRecord(Model):
         indexes = [models.Index(name="backwave_failure_new", fields=["wire_name", "created_at"])]
 
 
-SAVED = ("first_at", "last_at", "regressed_at", "first_release", "regressed_release")
-
-
-# These two are in SQL because compiling an ORM subquery takes longer than running it.
 _ATTEMPTS = "backwave_attempt WHERE fingerprint = backwave_failure.fingerprint"
 _REGRESSIONS = f"""{_ATTEMPTS}
     AND failed_at >= backwave_failure.resolved_at AND started_at >= backwave_failure.resolved_at"""
 
 
-def with_times(records: models.QuerySet[FailureRecord]) -> models.QuerySet[Any]:
-    """Annotate each of ``SAVED``, at the cost of one index lookup."""
+def _of_first(column: str, rows: str, order: str = "ASC") -> str:
+    return f"(SELECT {column} FROM {rows} ORDER BY failed_at {order} LIMIT 1)"
 
-    def of_first(column: str, rows: str, order: str = "ASC") -> RawSQL:
-        statement = f"SELECT {column} FROM {rows} ORDER BY failed_at {order} LIMIT 1"
-        is_time = column == "failed_at"
-        return RawSQL(statement, [], models.DateTimeField() if is_time else ExactTextField())
 
-    def release(rows: str, name: str) -> Case:
-        unsaved = models.Q(**{f"saved_{name}_at": None})
-        return Case(When(unsaved, of_first("release", rows)), default=f"saved_{name}_release")
+def _end(name: str, aggregate: str, order: str) -> str:
+    # An aggregate, because SQLite's min and max of two values are NULL if either is.
+    attempt = _of_first("failed_at", _ATTEMPTS, order)
+    times = f"SELECT saved_{name}_at AS time UNION ALL SELECT {attempt}"
+    return f"coalesce((SELECT {aggregate}(time) FROM ({times}) AS times), created_at)"
 
-    first, last = of_first("failed_at", _ATTEMPTS), of_first("failed_at", _ATTEMPTS, "DESC")
-    return records.annotate(
-        first_release=release(_ATTEMPTS, "first"),
-        regressed_release=release(_REGRESSIONS, "regressed"),
-        # With Coalesce, because SQLite's min and max are NULL if either side is.
-        first_at=Coalesce(Least("saved_first_at", first), "saved_first_at", first, "created_at"),
-        last_at=Coalesce(Greatest("saved_last_at", last), "saved_last_at", last, "created_at"),
-        regressed_at=Coalesce("saved_regressed_at", of_first("failed_at", _REGRESSIONS)),
-    )
+
+def _release(name: str, rows: str) -> str:
+    return f"""CASE WHEN saved_{name}_at IS NULL THEN {_of_first("release", rows)}
+        ELSE saved_{name}_release END"""
+
+
+SAVED = {
+    "first_at": _end("first", "min", "ASC"),
+    "last_at": _end("last", "max", "DESC"),
+    "regressed_at": f"coalesce(saved_regressed_at, {_of_first('failed_at', _REGRESSIONS)})",
+    "first_release": _release("first", _ATTEMPTS),
+    "regressed_release": _release("regressed", _REGRESSIONS),
+}
+"""The current value of each ``saved_`` column, in SQL that costs one index lookup."""

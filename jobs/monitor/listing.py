@@ -126,6 +126,7 @@ def _snapshots(ids: BitMap64) -> list[JobSnapshot]:
         "due_at": sql.readable_time("coalesce(held_since, due_at)"),
         "held": "state = 'scheduled' AND held_since IS NOT NULL",
     }
+    computed |= {name: sql.time_as_text(computed.get(name, name)) for name in _JOB_TIMES}
     columns = (computed.get(name, name) for name in _JOB_COLUMNS)
     found = sql.fetch(
         f"""SELECT {", ".join(columns)}, progress_done, progress_total FROM backwave_job

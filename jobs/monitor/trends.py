@@ -11,6 +11,8 @@ from jobs.monitor.selection.querysets import checked_edges, checked_query
 from jobs.monitor.snapshots import Bucket, TimeField
 from jobs.query import JobQuery, JobState
 
+_STATES = {state.value: state for state in JobState}
+
 
 def get_time_span(
     field: TimeField, query: JobQuery | None = None
@@ -33,7 +35,7 @@ def get_histogram(
     with reading.snapshot():
         periods = select(query).by_period(field, edges)
     return [
-        Bucket(since, until, {JobState(state): jobs for state, jobs in counts.items()})
+        Bucket(since, until, {_STATES[state]: jobs for state, jobs in counts.items()})
         for (since, until), counts in zip(pairwise(edges), periods, strict=True)
     ]
 

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from datetime import timedelta
 
 from jobs import db
+from jobs.db import sql
 from jobs.lifecycle import Action, Seen
 from jobs.models import Audit, Bulk, BulkJob
 from jobs.models.operations import load_query
@@ -112,9 +113,11 @@ def get_action(id: int) -> BulkAction | None:
 
 def list_unfinished_actions() -> list[BulkAction]:
     """The actions that are confirmed and not yet done, oldest first."""
-    # The exclusion is what lets both databases use the partial index.
-    unfinished = Bulk.objects.exclude(status=BulkStatus.DONE.value)
-    return [_snapshot(b) for b in unfinished.filter(status=BulkStatus.RUNNING.value).order_by("id")]
+    # Every page asks, and mostly there is none. The first test selects the partial index.
+    rows = sql.fetch("""SELECT id FROM backwave_bulk
+        WHERE NOT (status = 'done' AND status IS NOT NULL) AND status = 'running'""")
+    found = Bulk.objects.filter(id__in=[id for (id,) in rows]).order_by("id") if rows else ()
+    return list(map(_snapshot, found))
 
 
 def step(id: int, *, wait: bool) -> BulkAction:

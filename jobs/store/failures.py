@@ -11,7 +11,7 @@ from jobs import db
 from jobs.db import sql
 from jobs.fingerprints import OTHER_ERRORS, Origin, fingerprint_of
 from jobs.models import Attempt, FailureRecord, Job
-from jobs.models.failure import SAVED, with_times
+from jobs.models.failure import SAVED
 from jobs.states import FailureStatus
 
 # Past this many new fingerprints in a day, a job type's further ones share a single failure.
@@ -59,10 +59,9 @@ def save_times(job_ids: Collection[int]) -> None:
     records = FailureRecord.objects.filter(fingerprint__in=failed.values("fingerprint"))
     # The times are read after the lock, so that they agree with an operator's latest resolution.
     locked = list(records.select_for_update().order_by("pk").values_list("pk", flat=True))
-    found = with_times(FailureRecord.objects.filter(pk__in=locked))
-    for pk, *values in found.values_list("pk", *SAVED):
-        saved = {f"saved_{name}": value for name, value in zip(SAVED, values, strict=True)}
-        FailureRecord.objects.filter(pk=pk).update(**saved)
+    condition, parameter = sql.among_texts("fingerprint", locked)
+    columns = ", ".join(f"saved_{name} = {value}" for name, value in SAVED.items())
+    sql.execute(f"UPDATE backwave_failure SET {columns} WHERE {condition}", [parameter])
 
 
 def forget_oldest() -> None:

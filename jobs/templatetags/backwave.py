@@ -4,7 +4,6 @@ from datetime import datetime
 
 from django import template
 from django.utils import timezone
-from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from jobs.dashboard import formatting
@@ -26,6 +25,7 @@ register.filter(markup.icon)
 register.filter(markup.badge)
 register.filter(markup.bars)
 register.filter(markup.breakable)
+register.simple_tag(markup.bar)
 
 
 @register.filter
@@ -35,16 +35,9 @@ def number(value: int) -> str:
 
 @register.filter
 def when(moment: datetime) -> SafeString:
-    return markup.time(moment, formatting.relative_time(moment, timezone.now()))
+    return markup.when(moment, timezone.now())
 
 
 @register.filter
 def age(moment: datetime) -> SafeString:
     return markup.time(moment, formatting.rough_duration(timezone.now() - moment))
-
-
-@register.simple_tag
-def bar(part: float, whole: float) -> SafeString:
-    """A proportional bar. It is SVG because the content security policy rules out inline styles."""
-    width = f"{100 * part / whole if whole else 0:.1f}%"
-    return format_html('<svg class="bar" aria-hidden="true"><rect width="{}"/></svg>', width)

@@ -16,11 +16,15 @@
 
   const isPaused = () => sessionStorage.getItem(PAUSED) === "yes";
 
-  function refresh() {
-    if (signedOut || document.hidden || isPaused()) return;
+  function refreshRegions() {
     for (const region of document.querySelectorAll("[data-live]")) {
       if (!loading.has(region)) htmx.trigger(region, "refresh");
     }
+  }
+
+  function refresh() {
+    if (signedOut || document.hidden || isPaused()) return;
+    refreshRegions();
     for (const [results, url] of lastSearches) {
       const isShown = results.checkVisibility() && results.matches(":not(:empty), [data-stale]");
       if (!isShown || loading.has(results)) continue;
@@ -79,10 +83,10 @@
   }
 
   on("click", (event) => {
-    const region = event.target.closest("[data-retry]")?.closest("[data-live]");
-    if (region) {
+    if (event.target.closest("[data-live] [data-retry]")) {
       event.preventDefault();
-      htmx.trigger(region, "refresh");
+      // One region's response can also fill parts of another.
+      refreshRegions();
     } else if (event.target.closest("#live")) {
       sessionStorage.setItem(PAUSED, isPaused() ? "no" : "yes");
       showStatus();

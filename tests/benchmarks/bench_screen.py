@@ -1,6 +1,7 @@
 """The whole list screen against the peers' admin lists, which count their jobs in the same page.
 
-Ours is the sum of three requests, made one after the other: the rows, the sidebar and the chart.
+Ours is the sum of its two requests, made one after the other: the rows, then the sidebar with the
+chart.
 """
 
 import subprocess
@@ -13,7 +14,7 @@ from tests.support.processes import ROOT
 
 DATABASES = ["postgres"]
 
-ROUTES = {"rows": "jobs/", "sidebar": "jobs/facets/", "chart": "jobs/histogram/"}
+ROUTES = {"rows": "jobs/", "sidebar and chart": "jobs/counts/"}
 
 
 def run(bench):

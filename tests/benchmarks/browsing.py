@@ -12,7 +12,7 @@ from contextlib import contextmanager
 import django
 
 # Pages ask for these through htmx.
-FRAGMENTS = ("/facets/", "/suggestions/", "/histogram/", "/tally/")
+FRAGMENTS = ("/counts/", "/facets/", "/suggestions/", "/histogram/", "/tally/")
 
 
 class Browser:

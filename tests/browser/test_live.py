@@ -1,5 +1,6 @@
 import re
 from random import Random
+from unittest.mock import Mock
 
 import pytest
 from django.contrib.auth.models import User
@@ -9,6 +10,7 @@ from playwright.sync_api import expect
 
 from jobs import monitor, operations
 from jobs.dashboard.views import job_list
+from jobs.errors import QueryTimeout
 from jobs.models import Job, Worker
 from tests.browser.conftest import sign_in
 from tests.dashboard.test_console import make_worker
@@ -263,3 +265,25 @@ def test_an_expired_sign_in_returns_to_the_same_view(open_page):
     sign_in(page)
     expect(page).to_have_url(re.compile(r"/ops/jobs/\?tag\.tenant=42$"))
     expect(page.locator(".row")).to_have_count(1)
+
+
+def test_an_empty_list_gains_its_chart_with_its_first_job(open_page):
+    page = open_page("/ops/jobs/")
+    expect(page.locator("#total")).to_have_text("0 jobs")
+    expect(page.locator("#histogram")).to_be_hidden()
+    wait_for_a_refresh(page)
+    expect(page.locator("#histogram figcaption")).to_contain_text("1 scheduled")
+    expect(page.locator("#histogram")).to_be_visible()
+
+
+def test_the_chart_can_be_tried_again_while_refresh_is_paused(open_page, monkeypatch):
+    make_job()
+    with monkeypatch.context() as patch:
+        patch.setattr(monitor, "get_histogram", Mock(side_effect=QueryTimeout))
+        page = open_page("/ops/jobs/")
+        page.locator("#live").click()
+        expect(page.locator("#histogram")).to_contain_text("took too long")
+        expect(page.locator("#total")).to_have_text("1 job")
+        page.wait_for_function("() => !document.querySelector('.htmx-request')")
+    page.locator("#histogram").get_by_role("link", name="Try again").click()
+    expect(page.locator("#histogram figcaption")).to_contain_text("1 scheduled")

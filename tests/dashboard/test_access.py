@@ -17,6 +17,7 @@ from tests.handlers.dashboard import leaky
 from tests.support.rows import make_job
 
 PAGES = ["", "jobs/", "jobs/facets/", "jobs/histogram/", "jobs/export.csv", "dead-letters/"]
+PAGES += ["jobs/counts/"]
 PAGES += ["dead-letters/tally/", "jobs/suggestions/?key=tenant", "queues/", "audit/"]
 PAGES += ["timings/", "timings/compare/", "views/", "alerts/"]
 MARKER = "s3cret-marker"

@@ -112,6 +112,29 @@ def test_the_audit_page_filters_pages_and_outlives_jobs_and_users(operator, make
         assert operator.get(f"/ops/audit/?{query}").status == 400
 
 
+def endless(*args, **kwargs):
+    with connection.cursor() as cursor:
+        cursor.execute(ENDLESS)
+
+
+@pytest.mark.parametrize(
+    ("read", "total", "chart"),
+    [
+        ("get_sidebar", "Jobs", "1 dead-lettered"),
+        ("get_histogram", "1 job", "The histogram took too long"),
+    ],
+)
+def test_the_lists_counts_and_chart_do_not_fail_together(
+    viewer, configure, monkeypatch, read, total, chart
+):
+    make_job("dead_lettered")
+    configure(QUERY_TIME_LIMIT=0.6)
+    monkeypatch.setattr(monitor, read, endless)
+    loaded = viewer.get(viewer.get("/ops/jobs/").find("#sidebar")["hx-get"], HTMX)
+    assert loaded.text("#total") == total
+    assert chart in loaded.text("#histogram")
+
+
 @pytest.mark.parametrize(
     ("read", "path", "stopped", "working"),
     [
@@ -130,10 +153,6 @@ def test_the_audit_page_filters_pages_and_outlives_jobs_and_users(operator, make
 def test_a_slow_panel_says_so_and_the_rest_works(
     viewer, configure, monkeypatch, read, path, stopped, working
 ):
-    def endless(*args, **kwargs):
-        with connection.cursor() as cursor:
-            cursor.execute(ENDLESS)
-
     make_job("dead_lettered", tags={"tenant": "42"})
     configure(QUERY_TIME_LIMIT=0.6)
     monkeypatch.setattr(job_list if read == "list_page" else monitor, read, endless)

@@ -20,6 +20,8 @@ from jobs.encoding import error_type_of
 from jobs.fingerprints import fingerprint_of
 from jobs.lifecycle import failed
 from jobs.models import Attempt, FailureRecord, Job
+from jobs.monitor.selection import period_attempts
+from jobs.monitor.triage.history import read_history
 from jobs.operations import ActionRefused
 from jobs.operations.failures import set_status
 from jobs.store import failures as store
@@ -236,3 +238,26 @@ def test_maintenance_repairs_what_the_last_release_writes(configure):
     (period,) = monitor.get_failure_history([db.now() - HOUR, db.now() + HOUR])
     assert (period.jobs, period.attempts, period.dead_lettered) == (3, 6, 4)
     assert [each.location for each in monitor.list_failures()] == [None, None]
+
+
+@pytest.mark.postgres
+def test_a_kept_period_is_read_again_after_any_change_to_its_attempts(monkeypatch):
+    (first, second), (other,) = fail("card", count=2), fail("address")
+    card, address, now = fingerprint(first), fingerprint(other), db.now()
+    edges, reads, read = [now - HOUR, now, now + HOUR], [], period_attempts._read
+    monkeypatch.setattr(period_attempts, "_read", lambda *given: reads.append(1) or read(*given))
+
+    def seen():
+        history = read_history(edges, JobQuery())
+        return history.jobs_by_fingerprint, history.periods[0].dead_lettered
+
+    assert seen() == seen() == ({card: 2, address: 1}, 3)
+    assert len(reads) == 1
+    Attempt.objects.filter(job=second).update(fingerprint=address)
+    assert seen() == ({card: 1, address: 2}, 3)
+    Attempt.objects.filter(job=second).update(dead_lettered=False)
+    assert seen() == ({card: 1, address: 2}, 2)
+    Attempt.objects.filter(job=second).update(job=other, number=99)
+    assert seen() == ({card: 1, address: 1}, 2)
+    Job.objects.filter(id=first).delete()
+    assert seen() == ({address: 1}, 1)

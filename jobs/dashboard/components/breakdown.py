@@ -12,7 +12,8 @@ from django.utils.safestring import SafeString
 
 from jobs import monitor
 from jobs.dashboard.access import bad_filter
-from jobs.dashboard.components.pills import pill
+from jobs.dashboard.components.markup import escaped, exclude_button
+from jobs.dashboard.components.pills import PillRenderer
 from jobs.dashboard.formatting import display_name
 from jobs.dashboard.links import Link, element_id
 from jobs.filters.filterset import TAG_PREFIX
@@ -33,7 +34,7 @@ class Row:
     dead_link: Link
     values_link: Link | None
     """For a tag key: the table of its values."""
-    exclude_link: Link | None
+    exclude_button: SafeString
     is_rated: bool
     """Whether enough of its jobs have ended for the failure rate to rank it."""
 
@@ -84,17 +85,20 @@ def breakdown_table(
         offset=offset,
     )
 
+    pills = PillRenderer()
+
     def row(counts: BreakdownRow) -> Row:
         pair = (by, counts.value)
         link = jobs.including(pair)
+        tag = JobTag(key, counts.value) if key or by == "label" else None
         return Row(
             id=element_id("value", *pair),
             counts=counts,
-            pill=pill(JobTag(key, counts.value), link) if key or by == "label" else None,
+            pill=pills.render(tag, escaped(str(link))) if tag else None,
             jobs_link=link,
             dead_link=link.set(state=JobState.DEAD_LETTERED),
             values_link=table_link(jobs, TAG_PREFIX + counts.value) if by == "has" else None,
-            exclude_link=here.excluding(pair),
+            exclude_button=exclude_button(here.excluding(pair), counts.value),
             is_rated=counts.succeeded + counts.dead_lettered >= min_jobs,
         )
 

@@ -133,16 +133,6 @@ def draw(columns: Sequence[Column], legend: list[LegendEntry], what: str, height
     )
 
 
-def sparkline(counts: Sequence[int], height: int = 24) -> list[tuple[str, str, str, str]]:
-    """The x, y, width and height of each bar."""
-    slot, top = 100 / max(len(counts), 1), max(counts, default=0)
-    sizes = [(index, max(height * n / top, MIN_SEGMENT)) for index, n in enumerate(counts) if n]
-    return [
-        (f"{slot * index:.2f}%", f"{height - size:.1f}", f"{slot * 0.8:.2f}%", f"{size:.1f}")
-        for index, size in sizes
-    ]
-
-
 def _segments(column: Column, scale: float, height: int) -> list[tuple[str, str, str]]:
     segments, y = [], float(height)
     for series, count in column.counts.items():
@@ -163,9 +153,9 @@ def time_ticks(starts: Sequence[datetime], step: timedelta) -> list[tuple[str, s
     origin = _A_MONDAY - (formatting.local_time(starts[-1]).utcoffset() or timedelta(0))
     ticks = []
     for index, start in enumerate(starts):
-        x, moment = 100 * index / len(starts), formatting.local_time(start)
-        if (start - origin) % every or x > 94:
+        if (start - origin) % every or (x := 100 * index / len(starts)) > 94:
             continue
+        moment = formatting.local_time(start)
         if every >= timedelta(days=91):
             text = f"{moment:%b %Y}"
         elif every >= timedelta(days=1) or f"{moment:%H%M%S}" == "000000":

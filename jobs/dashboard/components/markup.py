@@ -3,7 +3,7 @@
 Even ``format_html`` costs several times as much as ``escape`` in an f-string.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime, tzinfo
 from functools import cache
 from html import escape
@@ -12,7 +12,8 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from jobs.dashboard import formatting
-from jobs.dashboard.components.charts import Bar
+from jobs.dashboard.components.charts import MIN_SEGMENT, Bar
+from jobs.dashboard.links import Link
 
 
 @cache
@@ -33,6 +34,27 @@ def escaped(text: str) -> SafeString:
     return SafeString(escape(text))
 
 
+def bar(part: float, whole: float) -> SafeString:
+    """A proportional bar. It is SVG because the content security policy rules out inline styles."""
+    width = 100 * part / whole if whole else 0
+    return SafeString(f'<svg class="bar" aria-hidden="true"><rect width="{width:.1f}%"/></svg>')
+
+
+def exclude_button(link: Link | None, what: str) -> SafeString:
+    """Nothing without a link, which only tags have."""
+    if link is None:
+        return SafeString()
+    name = escape(f"Exclude {what}")
+    return SafeString(
+        f'<a class="exclude" href="{escape(str(link))}" title="{name}" aria-label="{name}">'
+        f"{icon('exclude')}</a>"
+    )
+
+
+def when(moment: datetime, now: datetime, zone: tzinfo | None = None) -> SafeString:
+    return time(moment, formatting.relative_time(moment, now), zone)
+
+
 def time(moment: datetime, text: str, zone: tzinfo | None = None) -> SafeString:
     exact_time, text = escape(formatting.exact_time(moment, zone)), escape(text)
     return SafeString(f'<time datetime="{moment.isoformat()}" title="{exact_time}">{text}</time>')
@@ -47,23 +69,31 @@ def progress(done: int, total: int | None) -> SafeString:
     """The numbers, after a bar if there is a total to measure against."""
     if not total:
         return SafeString(f"{done:,} done" if total is None else f"{done:,} of 0")
-    bar = f'<progress value="{min(done, total)}" max="{total}" aria-hidden="true"></progress>'
-    return SafeString(f"{bar}{done:,} of {total:,}")
+    meter = f'<progress value="{min(done, total)}" max="{total}" aria-hidden="true"></progress>'
+    return SafeString(f"{meter}{done:,} of {total:,}")
 
 
-def rectangles(shapes: Iterable[tuple[str, str, str, str]]) -> SafeString:
-    """Each shape is four numbers: x, y, width and height."""
-    drawn = (f'<rect x="{x}" y="{y}" width="{w}" height="{h}"/>' for x, y, w, h in shapes)
-    return SafeString("".join(drawn))
+def sparkline(counts: Sequence[int], height: int = 24) -> SafeString:
+    """A bar for each count, as one path in a box that is one unit wide for each."""
+    top = max(counts, default=0)
+    bars = "".join(
+        f"M{index} {height}h.8v-{max(height * count // top, MIN_SEGMENT)}h-.8z"
+        for index, count in enumerate(counts)
+        if count
+    )
+    return SafeString(
+        f'<svg class="sparkline failed" aria-hidden="true" viewBox="0 0 {len(counts)} {height}" '
+        f'preserveAspectRatio="none"><path d="{bars}"/></svg>'
+    )
 
 
 def bars(chart: Iterable[Bar]) -> SafeString:
     drawn = []
-    for bar in chart:
-        title, place = escape(bar.title), f'x="{bar.x}" width="{bar.width}"'
+    for each in chart:
+        title, place = escape(each.title), f'x="{each.x}" width="{each.width}"'
         drawn += [
-            f'<a href="{escape(str(bar.link))}" aria-label="{title}"><title>{title}</title>',
-            *(f'<rect class="{s}" {place} y="{y}" height="{h}"/>' for s, y, h in bar.segments),
+            f'<a href="{escape(str(each.link))}" aria-label="{title}"><title>{title}</title>',
+            *(f'<rect class="{s}" {place} y="{y}" height="{h}"/>' for s, y, h in each.segments),
             f'<rect class="hit-area" {place} height="100%"/></a>',
         ]
     return SafeString("".join(drawn))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from django.template import Context, Template, loader
 from django.utils.safestring import SafeString
+from django.utils.translation import get_language
 
 from jobs.dashboard.components.markup import escaped
 from jobs.dashboard.links import Link, encode_pair
@@ -17,13 +18,18 @@ COLLAPSE_ABOVE = 9
 SHOWN = 7
 # A job may have any number of tags. Only its own page shows them all.
 MAX_COLLAPSED = 100
+MAX_KEPT = 2000
+
+# Recent pills, by all that their template is given. A refresh shows mostly the same ones again.
+_rendered: dict[tuple[object, ...], SafeString] = {}
 
 
 class PillRenderer:
-    """Reuses one template and one context: setting them up costs as much as rendering a pill."""
-
     def __init__(self) -> None:
-        self._template: Template = loader.get_template("backwave/parts/pill.html").template  # type: ignore[attr-defined]
+        template = loader.get_template("backwave/parts/pill.html").template  # type: ignore[attr-defined]
+        self._template: Template = template
+        self._language = get_language()
+        # One context serves every pill: setting it up costs as much as rendering one.
         self._context = Context(use_l10n=False)
         self._context.template = self._template
         self._values = self._context.push()
@@ -31,6 +37,14 @@ class PillRenderer:
     def render(
         self, tag: JobTag, url: SafeString, *, active: bool = False, count: int | None = None
     ) -> SafeString:
+        given = (self._template, self._language, tag.key, tag.value, url, active, count)
+        if (html := _rendered.get(given)) is None:
+            if len(_rendered) >= MAX_KEPT:
+                _rendered.clear()
+            html = _rendered[given] = self._render(tag, url, active, count)
+        return html
+
+    def _render(self, tag: JobTag, url: SafeString, active: bool, count: int | None) -> SafeString:
         """Key and value are separate elements, so the label ``a=b`` cannot pass for a keyed tag."""
         key, value = tag.key and escaped(tag.key), escaped(tag.value)
         if key is None:

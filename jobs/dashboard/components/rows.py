@@ -64,7 +64,7 @@ def job_rows(
             "run_time": SafeString(
                 "" if job.run_ms is None else formatting.milliseconds(job.run_ms)
             ),
-            "time": markup.time(moment, formatting.relative_time(moment, now), zone),
+            "time": markup.when(moment, now, zone),
             "progress": markup.progress(*job.progress)
             if job.progress and job.state is not JobState.SUCCEEDED
             else None,

@@ -27,14 +27,14 @@ from jobs.dashboard.components.periods import Period, read_period
 from jobs.dashboard.components.pills import PillRenderer
 from jobs.dashboard.components.rows import job_rows
 from jobs.dashboard.components.suspects import suspect_rows
-from jobs.dashboard.layout import banners, panel, panels, render
+from jobs.dashboard.layout import banners, panels, render
 from jobs.dashboard.links import Link, route
 from jobs.dashboard.views import audit
 from jobs.fingerprints import OTHER_ERRORS
 from jobs.monitor.triage.failures import Failure, find_latest_attempt, get_top_tags
 from jobs.operations.failures import set_status
 from jobs.operations.values import MAX_REASON_LENGTH, ActionRefused
-from jobs.query import JobPhase, JobQuery, JobState
+from jobs.query import JobPhase, JobQuery, JobState, checked_fingerprint
 from jobs.states import FailureStatus
 
 TOP_TAGS = 8
@@ -57,32 +57,32 @@ _OFFERED = {
 @page
 def failure_page(request: HttpRequest, fingerprint: str) -> HttpResponse:
     filters, period = read_filter(request.GET, also=PAGE_OPTIONS["failure"]), read_period(request)
-    if not (loaded := panel(lambda: [_find(fingerprint)])):
-        return render(request, "failure", {"section": "dead-letters", "live": True})
-    (failure,), given = loaded, filters.query
-    if given.state or given.phase or given.fingerprint not in (None, failure.fingerprint):
+    fingerprint, given = _checked(fingerprint), filters.query
+    if given.state or given.phase or given.fingerprint not in (None, fingerprint):
         raise bad_filter(["This page shows one failure. Leave out state, phase and fingerprint."])
-    query = replace(given, fingerprint=failure.fingerprint)
-    jobs = Link.of_filter("jobs", filters).set(fingerprint=failure.fingerprint)
-    here = jobs.at("failure", failure.fingerprint).set(period=request.GET.get("period"))
+    query = replace(given, fingerprint=fingerprint)
+    jobs = Link.of_filter("jobs", filters).set(fingerprint=fingerprint)
+    here = jobs.at("failure", fingerprint).set(period=request.GET.get("period"))
     dead, dead_link = (
         replace(query, state=JobState.DEAD_LETTERED),
         jobs.set(state=JobState.DEAD_LETTERED),
     )
     found = panels(
+        failure=lambda: _find(fingerprint),
         jobs=lambda: _jobs(request, query, period, jobs),
         suspects=lambda: suspect_rows(dead, dead_link),
-        evidence=lambda: _evidence(request, failure, given),
-        notes=lambda: _notes(request, failure),
+        evidence=lambda: _evidence(request, fingerprint, given),
+        notes=lambda: _notes(request, fingerprint),
         banners=banners,
         exclusion_hints=lambda: exclusion_hints(here, query),
     )
+    if not (failure := found["failure"]):
+        return render(request, "failure", {"section": "dead-letters", "live": True})
     if found["evidence"] and found["evidence"].get("is_shown"):
         operations.record_sensitive_view(found["evidence"]["job_id"], actor=request.user)
     context = {
         "section": "dead-letters",
         "live": True,
-        "failure": failure,
         "status": shown_status(failure),
         "is_overflow": failure.error_type == OTHER_ERRORS,
         "type_link": Link.to("jobs").set(wire_name=failure.wire_name),
@@ -116,10 +116,21 @@ def change_status(request: HttpRequest, fingerprint: str, name: str) -> HttpResp
     return HttpResponseRedirect(next_url(request, route("failure", fingerprint)))
 
 
+def _checked(fingerprint: str) -> str:
+    try:
+        return checked_fingerprint(fingerprint)
+    except ValueError:
+        raise _not_found(fingerprint) from None
+
+
 def _find(fingerprint: str) -> Failure:
     if failure := monitor.get_failure(fingerprint):
         return failure
-    raise ErrorPage(404, "No such failure", f"None has the fingerprint “{fingerprint[:40]}”.")
+    raise _not_found(fingerprint)
+
+
+def _not_found(fingerprint: str) -> ErrorPage:
+    return ErrorPage(404, "No such failure", f"None has the fingerprint “{fingerprint[:40]}”.")
 
 
 def _jobs(request: HttpRequest, query: JobQuery, period: Period, jobs: Link) -> dict[str, Any]:
@@ -150,8 +161,8 @@ def _jobs(request: HttpRequest, query: JobQuery, period: Period, jobs: Link) -> 
     }
 
 
-def _evidence(request: HttpRequest, failure: Failure, query: JobQuery) -> dict[str, Any]:
-    if not (latest := find_latest_attempt(failure.fingerprint, query)):
+def _evidence(request: HttpRequest, fingerprint: str, query: JobQuery) -> dict[str, Any]:
+    if not (latest := find_latest_attempt(fingerprint, query)):
         return {"job_id": None}
     job_id, number = latest
     found: dict[str, Any] = {"job_id": job_id, "number": number}
@@ -163,13 +174,11 @@ def _evidence(request: HttpRequest, failure: Failure, query: JobQuery) -> dict[s
     return found
 
 
-def _notes(request: HttpRequest, failure: Failure) -> dict[str, Any]:
+def _notes(request: HttpRequest, fingerprint: str) -> dict[str, Any]:
     """Who changed the status and why. Without ``view_audit``, only the user's own changes."""
     sees_all = has_permission(request, "view_audit")
     actor = None if sees_all else str(request.user.get_username())
-    entries = monitor.list_audit(
-        fingerprint=failure.fingerprint, actor=actor, limit=SHOWN_NOTES + 1
-    )
+    entries = monitor.list_audit(fingerprint=fingerprint, actor=actor, limit=SHOWN_NOTES + 1)
     return {
         "rows": audit.audit_rows(entries[:SHOWN_NOTES]),
         "has_more": len(entries) > SHOWN_NOTES,

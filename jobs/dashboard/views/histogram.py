@@ -21,18 +21,18 @@ from jobs.query import JobQuery
 @page
 def histogram(request: HttpRequest) -> HttpResponse:
     filters = read_filter(request.GET)
-    link, query = Link.of_list(filters), filters.query
-    field = time_field(link)
+    link = Link.of_list(filters)
+    loaded = panel(lambda: load_histogram(filters.query, link))
+    context = {"section": "jobs", "link": link, "histogram": loaded}
+    return render_fragment(request, "histogram", context)
 
-    def load() -> dict[str, charts.Chart | None]:
-        if field == "failed":
-            return {"chart": _failed_attempts(query, link)}
-        edges = _edges(field, query)
-        return {"chart": draw(field, edges, query, link, height=56) if edges else None}
 
-    return render_fragment(
-        request, "histogram", {"section": "jobs", "link": link, "loaded": panel(load)}
-    )
+def load_histogram(query: JobQuery, link: Link) -> dict[str, charts.Chart | None]:
+    """For ``parts/histogram.html``."""
+    if (field := time_field(link)) == "failed":
+        return {"chart": _failed_attempts(query, link)}
+    edges = _edges(field, query)
+    return {"chart": draw(field, edges, query, link, height=56) if edges else None}
 
 
 def _failed_attempts(query: JobQuery, link: Link) -> charts.Chart | None:

@@ -1,4 +1,4 @@
-"""The list of jobs. Its counts and histogram load separately, so rows never wait for them."""
+"""The list of jobs. Its counts and histogram load afterwards, so rows never wait for them."""
 
 from typing import Any
 
@@ -54,6 +54,7 @@ def job_list(request: HttpRequest) -> HttpResponse:
         "older": older and link.set(before=older),
         "remembered": remembered,
         "keep_ticks": selected_buttons and {"newest": keep, "older": keep.set(before=older)},
+        "counts_link": link.at("counts"),
         "facets_link": link.at("facets"),
         "histogram_link": link.at("histogram"),
         "export_link": link.at("export"),

@@ -9,8 +9,8 @@ from jobs import monitor
 from jobs.dashboard.access import bad_filter, page, read_filter
 from jobs.dashboard.components.alert_rows import alert_row, checking
 from jobs.dashboard.components.breakdown import breakdown_table, read_sort, table_link
-from jobs.dashboard.components.failure_history import recent_failures
-from jobs.dashboard.components.failure_rows import FailureRow, failure_rows
+from jobs.dashboard.components.failure_history import RecentFailures, recent_failures
+from jobs.dashboard.components.failure_rows import FailureCells, FailureRow, failure_rows
 from jobs.dashboard.components.filter_bar import PAGE_OPTIONS, chips
 from jobs.dashboard.components.hints import exclusion_hints
 from jobs.dashboard.components.periods import Period, read_period
@@ -103,20 +103,22 @@ def _tiles(query: JobQuery, jobs: Link) -> list[tuple[str, int, Link]]:
 
 def _failures(period: Period, query: JobQuery, jobs: Link, here: Link) -> dict[str, Any]:
     recent = recent_failures(period, query, jobs)
-    every = failure_rows(query, recent, jobs.set(period=here.get("period")))
+    every = failure_rows(query, recent)
     rows = [row for row in every if row.status != FailureStatus.MUTED]
+    rows.sort(key=lambda row: _urgency(row, recent), reverse=True)
+    cells = FailureCells(recent, jobs.set(period=here.get("period")))
     return {
         "recent": recent,
         "chart": recent.chart(height=110),
-        "rows": sorted(rows, key=_urgency, reverse=True)[:SHOWN_FAILURES],
+        "rows": list(map(cells.render, rows[:SHOWN_FAILURES])),
         "total": len(rows),
         "muted": len(every) - len(rows),
     }
 
 
-def _urgency(row: FailureRow) -> tuple[bool, int, int, str]:
+def _urgency(row: FailureRow, recent: RecentFailures) -> tuple[bool, int, int, str]:
     """What is failing most now leads: each quarter of the period weighs twice the one before."""
-    trend = row.trend
+    trend = recent.history.trends.get(row.failure.fingerprint, [])
     weight = sum(count * 2 ** (4 * place // len(trend)) for place, count in enumerate(trend))
     is_unresolved = row.status != FailureStatus.RESOLVED
     return is_unresolved, weight, row.failure.dead_letters, row.failure.fingerprint

@@ -4,22 +4,25 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
+from django.utils.safestring import SafeString
 
 from jobs import monitor
 from jobs.dashboard.access import ErrorPage, page, read_filter
 from jobs.dashboard.components.breakdown import table_link
 from jobs.dashboard.components.bulk_buttons import buttons_for_matching
+from jobs.dashboard.components.facet_list import Counted, facet_list, suggestion_list
 from jobs.dashboard.components.filter_bar import chips
-from jobs.dashboard.formatting import display_name
-from jobs.dashboard.layout import panel, render_fragment
-from jobs.dashboard.links import Link, element_id
+from jobs.dashboard.components.markup import escaped, exclude_button
+from jobs.dashboard.formatting import count_with_noun, display_name
+from jobs.dashboard.layout import panel, panels, render_fragment
+from jobs.dashboard.links import Link
 from jobs.dashboard.views.filter_form import submitted_filter
-from jobs.encoding import class_name
+from jobs.dashboard.views.histogram import load_histogram
 from jobs.fields import FACETS
-from jobs.filters.filterset import TAG_PREFIX, Pair
+from jobs.filters.filterset import TAG_PREFIX
 from jobs.filters.text import trimmed
 from jobs.monitor.search.suggestions import is_searched_by_prefix
-from jobs.monitor.snapshots import FacetGroup, TagFacet
+from jobs.monitor.snapshots import FacetGroup, Sidebar
 from jobs.query import JobPhase, JobQuery, JobState
 from jobs.tags import MAX_VALUE_LENGTH, checked_key, checked_text
 
@@ -31,32 +34,17 @@ _FIELDS = [name for name in FACETS if name not in ("state", "phase")]
 _ORDER = [JobState.SCHEDULED, *JobPhase, *list(JobState)[1:]]
 
 
-@dataclass(frozen=True, slots=True)
-class FacetItem:
-    """One counted value. Its link adds it to the filter, or removes it if it is active."""
-
-    id: str
-    parameter: str
-    value: str
-    text: str
-    count: int
-    link: Link
-    active: bool
-    exclude_link: Link | None
-
-
-def _item(link: Link, name: str, facet: TagFacet, place: str = "facet") -> FacetItem:
-    pair: Pair = (name, facet.value)
-    text = class_name(facet.value) if name == "error_type" else facet.value
-    return FacetItem(
-        element_id(place, *pair),
-        *pair,
-        text,
-        facet.count,
-        link.toggle(pair),
-        pair in link.pairs,
-        link.excluding(pair),
+@page
+def counts(request: HttpRequest) -> HttpResponse:
+    """The sidebar and the chart of the list. They share a snapshot, and so agree."""
+    filters = read_filter(request.GET)
+    link, query = Link.of_list(filters), filters.query
+    found = panels(
+        sidebar=lambda: monitor.get_sidebar(query, top=TOP),
+        histogram=lambda: load_histogram(query, link),
     )
+    context = _sidebar_context(request, link, query, found["sidebar"])
+    return render_fragment(request, "counts", context | {"histogram": found["histogram"]})
 
 
 @page
@@ -64,31 +52,31 @@ def facets(request: HttpRequest) -> HttpResponse:
     filters = read_filter(request.GET)
     link, query = Link.of_list(filters), filters.query
     sidebar = panel(lambda: monitor.get_sidebar(query, top=TOP))
-    context: dict[str, Any] = {"section": "jobs", "link": link, "chips": chips(link)}
-    if sidebar:
-        counts = {
-            facet.value: facet.count
-            for group in sidebar.groups
-            if group.dimension in ("state", "phase")
-            for facet in group.values
-        }
-        states = [
-            _item(
-                link, "phase" if name in list(JobPhase) else "state", TagFacet(name, counts[name])
-            )
-            for name in _ORDER
-            if name in counts
-        ]
-        others = [g for g in sidebar.groups if g.dimension not in ("state", "phase")]
-        others.sort(key=lambda group: _group_order(group, query))
-        context |= {
-            "sidebar": sidebar,
-            "keys_link": table_link(link, "has"),
-            "states": states,
-            "groups": [_group(link, group) for group in others],
-            "matching_buttons": buttons_for_matching(request, link, query, counts),
-        }
-    return render_fragment(request, "facets", context)
+    return render_fragment(request, "facets", _sidebar_context(request, link, query, sidebar))
+
+
+def _sidebar_context(
+    request: HttpRequest, link: Link, query: JobQuery, sidebar: Sidebar | None
+) -> dict[str, Any]:
+    context = {"section": "jobs", "link": link, "chips": chips(link)}
+    if not sidebar:
+        return context
+    states = {
+        facet.value: (group.dimension, facet)
+        for group in sidebar.groups
+        if group.dimension in ("state", "phase")
+        for facet in group.values
+    }
+    others = [group for group in sidebar.groups if group.dimension not in ("state", "phase")]
+    others.sort(key=lambda group: _group_order(group, query))
+    tables, by_state = link.at("breakdown"), {name: f.count for name, (_, f) in states.items()}
+    return context | {
+        "sidebar": sidebar,
+        "keys_link": tables.set(by="has"),
+        "states": facet_list(link, [states[n] for n in _ORDER if n in states], sidebar.total),
+        "groups": [_group(link, tables, group, sidebar.total) for group in others],
+        "matching_buttons": buttons_for_matching(request, link, query, by_state),
+    }
 
 
 def _group_order(group: FacetGroup, query: JobQuery) -> int:
@@ -100,16 +88,37 @@ def _group_order(group: FacetGroup, query: JobQuery) -> int:
     return 3 if group.identifier or (group.key and group.more and group.values[0].count == 1) else 1
 
 
-def _group(link: Link, group: FacetGroup) -> dict[str, Any]:
+def _group(link: Link, tables: Link, group: FacetGroup, total: int) -> dict[str, Any]:
+    """A flat dict of escaped text, which is what a template renders fastest."""
     name = TAG_PREFIX + group.key if group.key else group.dimension
-    return {
-        "facet": group,
-        "id": name.encode().hex(),
-        "table_link": table_link(link, name),
-        "title": group.key or (display_name(name).capitalize() if name in FACETS else "Labels"),
-        "has": _item(link, "has", TagFacet(group.key, group.jobs or 0)) if group.key else None,
-        "items": [_item(link, name, facet) for facet in group.values],
+    title = group.key or (display_name(name).capitalize() if name in FACETS else "Labels")
+    shown: dict[str, Any] = {
+        "id": SafeString(name.encode().hex()),
+        "dimension": group.dimension,
+        "title": escaped(title),
+        "values": facet_list(link, [(name, facet) for facet in group.values], total),
+        "table_link": escaped(str(tables.set(by=name))),
+        "table_text": _table_text(group),
+        "is_searchable": group.more or group.identifier,
+        "has_link": None,
     }
+    if not group.key:
+        return shown
+    has = ("has", group.key)
+    return shown | {
+        "has_link": escaped(str(link.toggle(has))),
+        "is_active": has in link.pairs,
+        "jobs": count_with_noun(group.jobs or 0, "job"),
+        "exclude_button": exclude_button(link.excluding(has), f"any {group.key}"),
+    }
+
+
+def _table_text(group: FacetGroup) -> str | None:
+    if group.more:
+        return f"{group.more:,} more"
+    if not group.values:
+        return "All values"
+    return "Compare" if len(group.values) > 1 else None
 
 
 @page
@@ -132,21 +141,12 @@ def suggestions(request: HttpRequest) -> HttpResponse:
             checked_text(text, "The search", MAX_VALUE_LENGTH)
     except ValueError as error:
         raise ErrorPage(400, "This search cannot be read", error) from None
-    in_form = dimension in ("", "key")
-    context: dict[str, Any] = {
-        "section": "jobs",
-        "link": link,
-        "in_form": in_form,
-        "show_kinds": dimension == "key",
-    }
+    context: dict[str, Any] = {"section": "jobs", "link": link}
     found = panel(lambda: _search(dimension, key, text, query))
     if found:
-        place = "suggestion" if in_form else "result"
-        # Choosing a value that is active keeps it.
-        context["items"] = [
-            replace(_item(link, by, facet, place), link=link.including((by, facet.value)))
-            for by, facet in found.values
-        ]
+        context["items"] = suggestion_list(
+            link, found.values, in_form=dimension in ("", "key"), show_kinds=dimension == "key"
+        )
         if found.by:
             context["table_link"] = table_link(jobs, found.by).set(search=found.text or None)
     return render_fragment(request, "suggestions", context | {"found": found})
@@ -154,8 +154,7 @@ def suggestions(request: HttpRequest) -> HttpResponse:
 
 @dataclass(frozen=True, slots=True)
 class _Found:
-    values: list[tuple[str, TagFacet]]
-    """Each with the parameter that filters on it."""
+    values: list[Counted]
     by: str | None
     """The table that has every match of ``text``, unless these are known to be all."""
     text: str

@@ -9,7 +9,7 @@ from jobs import monitor
 from jobs.dashboard.access import bad_filter, page, read_filter
 from jobs.dashboard.components.bulk_buttons import buttons_for_matching
 from jobs.dashboard.components.failure_history import recent_failures
-from jobs.dashboard.components.failure_rows import NEW, FailureRow, failure_rows
+from jobs.dashboard.components.failure_rows import NEW, FailureCells, FailureRow, failure_rows
 from jobs.dashboard.components.filter_bar import PAGE_OPTIONS, filter_bar
 from jobs.dashboard.components.hints import exclusion_hints, hints
 from jobs.dashboard.components.paging import Paging, page_offset
@@ -70,20 +70,22 @@ def dead_letters(request: HttpRequest) -> HttpResponse:
 def _failures(query: JobQuery, period: Period, here: Link, offset: int) -> dict[str, Any]:
     plain = here.set(show=None)
     recent = recent_failures(period, replace(query, state=None), plain.at("jobs").set(period=None))
-    every = failure_rows(query, recent, plain)
+    every = failure_rows(query, recent)
     muted = [row for row in every if row.status == FailureStatus.MUTED]
     shows_muted = bool(here.get("show"))
     listed = muted if shows_muted else [row for row in every if row.status != FailureStatus.MUTED]
     shown = sorted(listed, key=_rank)[offset : offset + GROUPS]
     tags = get_top_tags(query, {row.failure.fingerprint for row in shown}, TOP_TAGS)
-    pills = PillRenderer()
+    cells, pills = FailureCells(recent, plain), PillRenderer()
+
+    def with_tags(row: FailureRow) -> dict[str, Any]:
+        common = tags.get(row.failure.fingerprint, [])
+        return cells.render(row) | {"pills": pills.render_counted(common, cells.dead_link(row))}
+
     return {
         "recent": recent,
         "chart": recent.chart(height=90),
-        "rows": [
-            (row, pills.render_counted(tags.get(row.failure.fingerprint, []), row.dead_link))
-            for row in shown
-        ],
+        "rows": list(map(with_tags, shown)),
         "paging": Paging(here, offset, GROUPS, len(listed)),
         "shows_muted": shows_muted,
         "muted": len(muted),

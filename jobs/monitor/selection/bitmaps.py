@@ -19,10 +19,10 @@ from jobs.index.terms import MANY_VALUES, Group, Values
 from jobs.models import Job
 from jobs.monitor.selection import bitmap_timings, failed_attempts, identifier_values, protocol
 from jobs.monitor.selection.bitmap_groups import BitmapFailureCounts, BitmapTypeCounts
+from jobs.monitor.selection.period_attempts import FailedAttempts, attempts_by_period
 from jobs.monitor.selection.plain import SqlSelection
 from jobs.monitor.selection.protocol import (
     ALL,
-    FailedAttempts,
     FailureCounts,
     FailureKey,
     Period,
@@ -170,18 +170,11 @@ class BitmapSelection:
         return BitmapFailureCounts(self.reader, self.intersector, members, self.by_value)
 
     def failed_attempts(self, periods: Sequence[Period]) -> list[FailedAttempts]:
-        found = failed_attempts.jobs_by_period(self.query, periods)
+        found = attempts_by_period(self.query, periods)
         if (scope := self.query.without_failure()).is_empty:
             return found
         is_selected = BitmapSelection(scope, self.reader).ids.__contains__
-        return [
-            {
-                fingerprint: [kept, list(filter(is_selected, final))]
-                for fingerprint, (every, final) in attempts.items()
-                if (kept := list(filter(is_selected, every)))
-            }
-            for attempts in found
-        ]
+        return [attempts.of_jobs(is_selected) for attempts in found]
 
     def by_type(self, wire_names: Collection[str], tags: Collection[JobTag]) -> TypeCounts:
         return BitmapTypeCounts(self.reader, self.ids, self.memo, wire_names)

@@ -25,12 +25,12 @@ from jobs.fields import FACETS
 from jobs.index.terms import MANY_VALUES
 from jobs.models import Job, Tag
 from jobs.monitor.selection import protocol
+from jobs.monitor.selection.period_attempts import FailedAttempts
 from jobs.monitor.selection.plain_groups import SqlFailureCounts, SqlTypeCounts
 from jobs.monitor.selection.plain_timings import SqlTimedGroups
 from jobs.monitor.selection.protocol import (
     ALL,
     UNTIMED,
-    FailedAttempts,
     FailureCounts,
     Period,
     Place,
@@ -186,13 +186,13 @@ class SqlSelection:
 
     def failed_attempts(self, periods: Sequence[Period]) -> list[FailedAttempts]:
         rows = failed_attempts(self.query).values_list("fingerprint", "job", "dead_lettered")
-        found: list[FailedAttempts] = [{} for _ in periods]
+        found: list[dict[str, list[list[int]]]] = [{} for _ in periods]
         for attempts, (since, until) in zip(found, periods, strict=True):
             for fingerprint, id, is_final in rows.filter(failed_at__gte=since, failed_at__lt=until):
                 every, final = attempts.setdefault(fingerprint or "", [[], []])
                 every.append(id)
                 final += [id] * bool(is_final)
-        return found
+        return list(map(FailedAttempts, found))
 
     def by_type(self, wire_names: Collection[str], tags: Collection[JobTag]) -> TypeCounts:
         counts = self.by_field("wire_name")

@@ -14,6 +14,7 @@ from operator import neg
 from typing import NamedTuple, Protocol
 
 from jobs.index.memos import Memo
+from jobs.monitor.selection.period_attempts import FailedAttempts
 from jobs.monitor.snapshots import Grouping, Measure, TagFacet, TimeField
 from jobs.query import Counts, JobQuery, Span
 from jobs.tags import JobTag
@@ -21,8 +22,6 @@ from jobs.tags import JobTag
 FailureKey = tuple[str, ...]
 """The values that the jobs of a failure group share, such as a wire name and an error type."""
 Period = tuple[datetime, datetime]
-FailedAttempts = dict[str, list[list[int]]]
-"""By fingerprint, two lists: each attempt's job id, and those of the attempts that were final."""
 Ranking = list[tuple[int, str]]
 """Pairs of a negated count and a value, which sort most common first."""
 ValueTest = Callable[[str, int], bool]

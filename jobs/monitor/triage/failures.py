@@ -5,12 +5,9 @@ from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from typing import Any
 
-from django.db.models import BooleanField
-from django.db.models.expressions import RawSQL
-
 from jobs.db import reading, sql
-from jobs.models import Attempt, FailureRecord
-from jobs.models.failure import with_times
+from jobs.models import Attempt
+from jobs.models.failure import SAVED
 from jobs.monitor.selection import select
 from jobs.monitor.selection.protocol import ranked
 from jobs.monitor.selection.querysets import checked_limit
@@ -47,6 +44,10 @@ class Failure:
     """The releases that ran the attempts at ``first_at`` and at ``regressed_at``."""
     backfilled: bool = False
     """It was made for attempts that release 0.1.0 stored."""
+
+
+_COLUMNS = [field.name for field in fields(Failure) if field.name != "dead_letters"]
+_TIMES = [name for name in _COLUMNS if name.endswith("_at")]
 
 
 def list_failures(query: JobQuery | None = None, *, limit: int = 20) -> list[Failure]:
@@ -111,7 +112,17 @@ def load_failures(dead_letters: Mapping[str, int]) -> list[Failure]:
 
 
 def _rows(fingerprints: Collection[str]) -> list[dict[str, Any]]:
-    among, parameter = sql.among_texts("backwave_failure.fingerprint", fingerprints)
-    records = FailureRecord.objects.filter(RawSQL(among, [parameter], BooleanField()))
-    columns = (field.name for field in fields(Failure) if field.name != "dead_letters")
-    return list(with_times(records).values(*columns)) if fingerprints else []
+    if not fingerprints:
+        return []
+    # Raw SQL: the ORM takes longer to build this query than the database to answer it.
+    columns = {name: SAVED.get(name, name) for name in _COLUMNS}
+    columns |= {name: sql.time_as_text(columns[name]) for name in _TIMES}
+    among, parameter = sql.among_texts("fingerprint", fingerprints)
+    statement = f"SELECT {', '.join(columns.values())} FROM backwave_failure WHERE {among}"
+    rows = [dict(zip(columns, row, strict=True)) for row in sql.fetch(statement, [parameter])]
+    aware = sql.time_zone_setter()
+    for row in rows:
+        row["backfilled"] = bool(row["backfilled"])
+        for name in _TIMES:
+            row[name] = row[name] and aware(row[name])
+    return rows

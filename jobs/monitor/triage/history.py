@@ -56,14 +56,11 @@ def read_history(edges: Sequence[datetime], query: JobQuery) -> FailureHistory:
     periods, all_jobs = [], BitMap64()
     jobs_of = defaultdict[str, BitMap64](BitMap64)
     trends = defaultdict[str, list[int]](lambda: [0] * len(spans))
-    for place, by_fingerprint in enumerate(found):
-        jobs, attempts, dead_lettered = BitMap64(), 0, 0
-        for fingerprint, (every, final) in by_fingerprint.items():
-            jobs |= (ids := BitMap64(every))
+    for place, each in enumerate(found):
+        for fingerprint, ids in each.jobs_by_fingerprint.items():
             jobs_of[fingerprint] |= ids
-            trends[fingerprint][place] = len(every)
-            attempts, dead_lettered = attempts + len(every), dead_lettered + len(final)
-        periods.append(FailurePeriod(*spans[place], len(jobs), attempts, dead_lettered))
-        all_jobs |= jobs
+            trends[fingerprint][place] = each.counts[fingerprint]
+        periods.append(FailurePeriod(*spans[place], len(each.jobs), each.total, each.dead_lettered))
+        all_jobs |= each.jobs
     counts = {fingerprint: len(ids) for fingerprint, ids in jobs_of.items()}
     return FailureHistory(periods, len(all_jobs), counts, dict(trends))
