@@ -14,15 +14,15 @@ from typing import Any, NamedTuple
 from pyroaring import BitMap64
 
 from jobs.db import sql
-from jobs.index import terms
+from jobs.index import segments, terms
 from jobs.index.memos import Memo, Memos
 from jobs.index.status import Status
 from jobs.query import MAX_JOB_ID
 
-PAGE = 20_000
+PAGE = 1000
 
-Blocks = dict[str, dict[int, bytes]]
-"""Stored bitmaps by value and block."""
+Blocks = dict[str, dict[range, bytes]]
+"""Stored bitmaps by value and by the blocks that each covers. Later ones replace earlier ones."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,7 +115,7 @@ def load(status: Status, *, isolated: bool) -> CachedVersion | None:
         base, steps = _ancestor(status.version)
         if base.version == status.version and (isolated or base.is_complete):
             return base
-        groups = _updated(base, steps)
+        groups = _updated(base, steps, status.merged_below)
         if not isolated:
             if not base.is_complete:
                 groups |= {g: CachedGroup(_load_group(g)) for g in stored_groups() - groups.keys()}
@@ -167,7 +167,7 @@ def _kept_memos(base: CachedVersion, steps: list[Step]) -> Memos:
     return base.memos.without(changed)
 
 
-def _updated(base: CachedVersion, steps: list[Step]) -> CachedGroups:
+def _updated(base: CachedVersion, steps: list[Step], merged_below: int) -> CachedGroups:
     if not steps:
         return {}
     groups = dict(base.groups)
@@ -179,7 +179,8 @@ def _updated(base: CachedVersion, steps: list[Step]) -> CachedGroups:
     in_use = set()
     for block, dimension, key, value, job_ids, size in _rows_after(base.version):
         if base.is_complete or (dimension, key) in groups:
-            changed[dimension, key][value][block] = job_ids
+            below = merged_below if dimension in terms.TAG_DIMENSIONS else 0
+            changed[dimension, key][value][segments.tag_blocks(block, below)] = job_ids
         if size:
             in_use.add((dimension, key))
     for group, blocks in changed.items():
@@ -196,9 +197,8 @@ def _decode(base: Decoded, newer: Blocks) -> Decoded:
     for value, blocks in newer.items():
         # A copy, because other threads are reading the base. copy() would turn it into runs.
         bitmap = changed[value] = base.bitmaps.get(value, terms.EMPTY) | terms.EMPTY
-        for block, job_ids in blocks.items():
-            if value in base.bitmaps:
-                bitmap.remove_range(block * terms.BLOCK_SIZE, (block + 1) * terms.BLOCK_SIZE)
+        for covered, job_ids in blocks.items():
+            bitmap.remove_range(covered.start * terms.BLOCK_SIZE, covered.stop * terms.BLOCK_SIZE)
             bitmap |= BitMap64.deserialize(job_ids)
     return base.patched(changed)
 

@@ -14,7 +14,7 @@ from pyroaring import BitMap64
 from jobs import db
 from jobs.db import sql
 from jobs.fields import INDEX_FORMAT
-from jobs.index import stored_bitmaps, terms, triggers
+from jobs.index import segments, stored_bitmaps, terms, triggers
 from jobs.index.status import Status
 from jobs.index.terms import MANY_VALUES
 from jobs.models import Tag
@@ -26,8 +26,6 @@ IDS_PER_FOLD = 30_000
 # A key with more values than this is an identifier however often they repeat, since each
 # process keeps every bitmap in memory.
 TOO_MANY_VALUES = 50_000
-
-MAX_RUN_BYTES = 512
 
 # How long versions are kept, in microseconds. A cache that has been idle for longer reloads.
 HISTORY = 3600 * 10**6
@@ -48,7 +46,7 @@ def clear() -> None:
 def start_build() -> None:
     """Empty the index, and mark every job as not yet indexed."""
     clear()
-    _add_version(now_microseconds(), _first_job_from(0), (), None)
+    _add_version(now_microseconds(), _first_job_from(0), 0, (), None)
 
 
 def drop_history(before: int) -> None:
@@ -64,6 +62,7 @@ class Fold:
         self.status = status
         self.version = max(status.version + 1, now_microseconds())
         self.unbuilt_from = status.unbuilt_from
+        self.merged_below = status.merged_below
         self.identifiers = set(status.identifiers)
         self.changed: BitMap64 | None = None
 
@@ -78,7 +77,7 @@ class Fold:
         listed = ",".join(job_ids for _, job_ids, *_ in rows)
         if triggers.EVERY_JOB in listed:
             clear()
-            self.unbuilt_from = 0
+            self.unbuilt_from = self.merged_below = 0
             return True
         ids = sql.parse_ids(listed)
         if self.unbuilt_from is None:
@@ -87,9 +86,9 @@ class Fold:
         lost_tags = sql.parse_ids(",".join(job_ids for job_ids, _ in removals))
         lost_keys = _all_keys({keys for _, keys in removals})
         while ids:
-            block = ids.min() // terms.BLOCK_SIZE
-            inside = ids & terms.block_ids(block)
-            self._rewrite(block, inside, lost_keys if inside.intersect(lost_tags) else ())
+            blocks = segments.tag_blocks(ids.min() // terms.BLOCK_SIZE, self.merged_below)
+            inside = ids & terms.block_ids(blocks.start, len(blocks))
+            self._rewrite(blocks, inside, lost_keys if inside.intersect(lost_tags) else ())
             ids -= inside
         if lost_tags:
             # Not those found by this fold: caches learn of an identifier from a version's row.
@@ -103,44 +102,55 @@ class Fold:
         """Index the next block that the build has not reached, if there is one."""
         if self.unbuilt_from is not None:
             block = self.unbuilt_from // terms.BLOCK_SIZE
-            self._rewrite(block, terms.block_ids(block), None)
+            self._rewrite(range(block, block + 1), terms.block_ids(block), None)
             self.unbuilt_from = _first_job_from((block + 1) * terms.BLOCK_SIZE)
 
     def finish(self) -> None:
-        _add_version(self.version, self.unbuilt_from, self.identifiers, self.changed)
+        merged_below = segments.merge_next(self.merged_below, self.unbuilt_from, self.version)
+        _add_version(self.version, self.unbuilt_from, merged_below, self.identifiers, self.changed)
         if self.status.oldest_version < self.status.version - 2 * HISTORY:
             drop_history(before=self.status.version - HISTORY)
 
-    def _rewrite(self, block: int, ids: BitMap64, lost_keys: Collection[str] | None) -> None:
-        """Read these jobs from the tables, and save the block's bitmaps that differ.
+    def _rewrite(self, blocks: range, ids: BitMap64, lost_keys: Collection[str] | None) -> None:
+        """Read these jobs from the tables, and save the bitmaps that differ.
 
-        The jobs may have lost tags of the ``lost_keys``, or with ``None`` of any key.
+        The blocks share their rows of tags. The jobs may have lost tags of the ``lost_keys``, or
+        with ``None`` of any key.
         """
-        fresh = terms.read_terms(ids, self.identifiers)
-        stored = stored_bitmaps.read_block(block, fresh, lost_keys)
-        rows, grown_keys = [], set()
-        for group in stored.keys() | fresh.keys():
-            old = stored.get(group, {})
-            for value, bitmap in terms.changes(old, ids, fresh.get(group, {})).items():
-                rows.append((block, *group, value, _serialized(bitmap), len(bitmap), self.version))
-                if group[0] == "tag" and value not in old:
-                    grown_keys.add(group[1])
-        stored_bitmaps.save(rows)
+        rows, has_new_block = [], False
+        for block in blocks:
+            if inside := ids & terms.block_ids(block):
+                stored = stored_bitmaps.read_fields(block)
+                rows += _changed_rows(block, inside, stored, terms.read_fields(inside))
+                has_new_block |= not stored
+        fresh = terms.read_tags(ids, self.identifiers)
+        stored = stored_bitmaps.read_tags(blocks.start, fresh, lost_keys)
+        rows += _changed_rows(blocks.start, ids, stored, fresh)
+        stored_bitmaps.save(rows, self.version)
+        grown_keys = {
+            key
+            for (dimension, key), values in fresh.items()
+            if dimension == "tag" and values.keys() - stored.get((dimension, key), {}).keys()
+        }
         if grown_keys:
             # Counting values across all blocks is slow, so that is done only when a block is new.
-            found = _identifiers_in_block(block, grown_keys) if stored else _identifiers_overall()
+            if has_new_block:
+                found = _identifiers_overall()
+            else:
+                found = _identifiers_in_block(blocks.start, grown_keys)
             for key in found:
                 self.identifiers.add(key)
                 stored_bitmaps.delete_values(key)
 
 
-def _serialized(bitmap: BitMap64) -> bytes:
-    """As runs only if they are few: thousands of them intersect ten times as slowly."""
-    bitmap.run_optimize()
-    stored = bitmap.serialize()
-    if len(stored) > MAX_RUN_BYTES and bitmap.get_statistics()["n_run_containers"]:
-        return BitMap64(bitmap.to_array(), optimize=False).serialize()
-    return stored
+def _changed_rows(
+    block: int, ids: BitMap64, stored: terms.Bitmaps, fresh: terms.Bitmaps
+) -> list[stored_bitmaps.Row]:
+    return [
+        (block, *group, value, bitmap)
+        for group in stored.keys() | fresh.keys()
+        for value, bitmap in terms.changes(stored.get(group, {}), ids, fresh.get(group, {})).items()
+    ]
 
 
 def _all_keys(lists: Collection[str | None]) -> set[str] | None:
@@ -175,16 +185,28 @@ def _has_too_many_values() -> str:
 
 
 def _add_version(
-    version: int, unbuilt_from: int | None, identifiers: Collection[str], changed: BitMap64 | None
+    version: int,
+    unbuilt_from: int | None,
+    merged_below: int,
+    identifiers: Collection[str],
+    changed: BitMap64 | None,
 ) -> None:
     job_ids = None
     if changed is not None:
         changed.run_optimize()
         job_ids = changed.serialize()
     sql.execute(
-        "INSERT INTO backwave_index_version (version, format, unbuilt_from, identifiers, job_ids) "
-        "VALUES (%s, %s, %s, %s, %s)",
-        [version, INDEX_FORMAT, unbuilt_from, json.dumps(sorted(identifiers)), job_ids],
+        """INSERT INTO backwave_index_version
+            (version, format, unbuilt_from, merged_below, identifiers, job_ids)
+        VALUES (%s, %s, %s, %s, %s, %s)""",
+        [
+            version,
+            INDEX_FORMAT,
+            unbuilt_from,
+            merged_below,
+            json.dumps(sorted(identifiers)),
+            job_ids,
+        ],
     )
 
 

@@ -18,6 +18,8 @@ class Status:
     format: str | None
     """Of the latest version. A process folds only onto its own format, so older ones agree."""
     unbuilt_from: int | None
+    merged_below: int
+    """The blocks before this one store their tags by segment."""
     identifiers: frozenset[str]
     oldest_version: int
     has_triggers: bool
@@ -48,7 +50,7 @@ def read_status() -> Status | None:
     One statement reads it all, so that the version and the log agree at any isolation level.
     """
     rows = sql.fetch(f"""
-        SELECT version, format, unbuilt_from, identifiers,
+        SELECT version, format, unbuilt_from, coalesce(merged_below, 0), identifiers,
             (SELECT min(version) FROM backwave_index_version),
             {triggers.installed_condition()}, ids, removals
         FROM (SELECT * FROM backwave_index_version ORDER BY version DESC LIMIT 1) AS latest, (
@@ -61,8 +63,17 @@ def read_status() -> Status | None:
     """)
     if not rows:
         return None
-    version, format, unbuilt_from, identifiers, oldest, has_triggers, log, removals = rows[0]
+    *latest, identifiers, oldest, has_triggers, log, removals = rows[0]
+    version, format, unbuilt_from, merged_below = latest
     keys = frozenset(json.loads(identifiers))
     return Status(
-        version, format, unbuilt_from, keys, oldest, bool(has_triggers), log, bool(removals)
+        version,
+        format,
+        unbuilt_from,
+        merged_below,
+        keys,
+        oldest,
+        bool(has_triggers),
+        log,
+        bool(removals),
     )

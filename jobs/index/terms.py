@@ -47,18 +47,15 @@ FIELD_DIMENSIONS = (*_VALUES, *_DURATIONS, *_TIMES)
 """The dimensions that ``JobRows`` gives."""
 
 
-def block_ids(block: int) -> BitMap64:
+def block_ids(first: int, count: int = 1) -> BitMap64:
     ids = BitMap64()
-    ids.add_range(block * BLOCK_SIZE, (block + 1) * BLOCK_SIZE)
+    ids.add_range(first * BLOCK_SIZE, (first + count) * BLOCK_SIZE)
     return ids
 
 
-def read_terms(ids: BitMap64, identifiers: Collection[str]) -> Bitmaps:
-    """These jobs as they are now. The values of ``identifiers`` are left out."""
+def read_fields(ids: BitMap64) -> Bitmaps:
     jobs = JobRows(ids)
-    return {(name, ""): jobs.bitmaps(name) for name in FIELD_DIMENSIONS} | read_tags(
-        ids, identifiers
-    )
+    return {(name, ""): jobs.bitmaps(name) for name in FIELD_DIMENSIONS}
 
 
 def changes(stored: Mapping[str, BitMap64], ids: BitMap64, fresh: Values) -> Values:
@@ -120,6 +117,7 @@ def _by_value(ids: Sequence[int], values: Sequence[Any]) -> Values:
 
 
 def read_tags(ids: BitMap64, identifiers: Collection[str]) -> Bitmaps:
+    """The keys and tags of these jobs. The values of ``identifiers`` are left out."""
     if not ids:
         return {}
     left_out, parameter = sql.among_texts("coalesce(key, '')", identifiers)

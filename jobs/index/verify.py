@@ -14,7 +14,7 @@ def wrong_bitmaps(reader: IndexReader) -> Iterator[str]:
     rest = reader.all_jobs
     while rest:
         block = terms.block_ids(rest.min() // terms.BLOCK_SIZE)
-        fresh = terms.read_terms(block, reader.identifiers)
+        fresh = terms.read_fields(block) | terms.read_tags(block, reader.identifiers)
         for group in sorted(fresh.keys() | reader.groups):
             if terms.changes(reader.values(*group), block, fresh.get(group, {})):
                 name = f"tag {group[1]!r}" if group[1] else group[0]

@@ -29,6 +29,8 @@ class IndexVersion(_IndexModel):
     version = models.BigIntegerField(primary_key=True)
     # The first job id that the build has not reached. NULL once the index is ready.
     unbuilt_from = models.BigIntegerField(null=True)
+    # The blocks before this one store their tags by segment. NULL if release 0.1.0 wrote this.
+    merged_below = models.BigIntegerField(null=True)
     # A JSON list of the keys whose values have no bitmaps.
     identifiers = models.TextField()
     # The INDEX_FORMAT of the process that wrote this version. NULL if that was release 0.1.0.
@@ -41,7 +43,7 @@ class IndexVersion(_IndexModel):
 
 
 class IndexBitmap(_IndexModel):
-    """The jobs in one block of ids that have one state, queue, tag and so on."""
+    """The jobs in one block of ids, or one segment, that have one state, queue, tag and so on."""
 
     block = models.BigIntegerField()
     dimension = ExactTextField(max_length=16)

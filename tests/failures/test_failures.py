@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 from django.db import transaction
+from django.db.models import F
 
 from jobs import (
     FailureStatus,
@@ -257,7 +258,7 @@ def test_a_kept_period_is_read_again_after_any_change_to_its_attempts(monkeypatc
     assert seen() == ({card: 1, address: 2}, 3)
     Attempt.objects.filter(job=second).update(dead_lettered=False)
     assert seen() == ({card: 1, address: 2}, 2)
-    Attempt.objects.filter(job=second).update(job=other, number=99)
+    Attempt.objects.filter(job=second).update(job=other, number=F("number") + 10)
     assert seen() == ({card: 1, address: 1}, 2)
     Job.objects.filter(id=first).delete()
     assert seen() == ({address: 1}, 1)
