@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from datetime import datetime
 from enum import StrEnum
 
-from django.db.models import Exists, F, OuterRef, Q
+from pyroaring import BitMap64
 
-from jobs.db import reading
-from jobs.models import Attempt, Queue, Worker
+from jobs import db
+from jobs.db import reading, sql
 from jobs.monitor.snapshots import JobSnapshot
 from jobs.query import Engine, JobState
 
@@ -32,19 +32,21 @@ def find_stalls(jobs: Sequence[JobSnapshot]) -> dict[int, Stall]:
     return dict.fromkeys(waiting, Stall.PAUSED) | dict.fromkeys(silent, Stall.UNRESPONSIVE)
 
 
-def paused_queues() -> dict[str, datetime | None]:
+def paused_queues() -> dict[str, datetime]:
     """When each paused queue was paused."""
-    return dict(Queue.objects.exclude(paused_at=None).values_list("name", "paused_at"))
+    since, aware = sql.time_as_text("paused_at"), sql.time_zone_setter()
+    rows = sql.fetch(f"SELECT name, {since} FROM backwave_queue WHERE paused_at IS NOT NULL")
+    return {name: aware(time) for name, time in rows}
 
 
 def _unresponsive(ids: list[int], now: datetime) -> list[int]:
     """A worker's own heartbeat decides. One with no row, such as Celery's, has only the lease."""
-    worker = Worker.objects.filter(name=OuterRef("worker"))
-    attempts = Attempt.objects.filter(
-        Exists(worker) | Q(job__lease_expires_at__lt=now),
-        ~Exists(worker.filter(expires_at__gt=now)),
-        job_id__in=ids,
-        number=F("job__attempts"),
-        outcome=None,
+    rows = sql.fetch(
+        f"""SELECT job.id FROM backwave_job AS job
+        JOIN backwave_attempt ON job_id = job.id AND number = attempts AND outcome IS NULL
+        LEFT JOIN backwave_worker ON name = worker
+        WHERE {sql.among_ids("job.id", BitMap64(ids))}
+            AND (expires_at <= %s OR name IS NULL AND lease_expires_at < %s)""",
+        [db.connection().ops.adapt_datetimefield_value(now)] * 2,
     )
-    return list(attempts.values_list("job_id", flat=True))
+    return [id for (id,) in rows]

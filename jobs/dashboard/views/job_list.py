@@ -22,19 +22,18 @@ PAGE_SIZE = 50
 def job_list(request: HttpRequest) -> HttpResponse:
     filters = read_filter(request.GET)
     link, query, before = Link.of_list(filters), filters.query, filters.before
-    loaded = panels(
-        page=lambda: list_page(filters, PAGE_SIZE),
-        banners=banners,
-        exclusion_hints=lambda: exclusion_hints(link, query),
-    )
-    jobs, older = loaded["page"] or ([], None)
     selected_buttons = buttons_for_selected(request)
-    rows = job_rows(
-        jobs,
-        link,
-        selectable=bool(selected_buttons),
-        may_requeue=has_permission(request, "requeue_job"),
+    may_requeue = has_permission(request, "requeue_job")
+
+    def load_page() -> tuple[Any, ...]:
+        jobs, older = list_page(filters, PAGE_SIZE)
+        rows = job_rows(jobs, link, selectable=bool(selected_buttons), may_requeue=may_requeue)
+        return jobs, rows, older
+
+    loaded = panels(
+        page=load_page, banners=banners, exclusion_hints=lambda: exclusion_hints(link, query)
     )
+    jobs, rows, older = loaded["page"] or ([], [], None)
     remembered = ticks.remembered(request, link, jobs)
     for job, row in zip(jobs, rows, strict=True):
         row["tick"] = remembered.on_page.get(job.id)
