@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 import msgspec
+from django.db.backends.utils import CursorWrapper
 from pyroaring import BitMap64
 
 from jobs import db
@@ -14,6 +15,21 @@ from jobs.times import in_zone, time_limits
 
 def fetch(statement: str, parameters: Sequence[Any] | Mapping[str, Any] | None = None) -> list[Any]:
     with db.connection().cursor() as cursor:
+        cursor.execute(statement, parameters)
+        return list(cursor.fetchall())
+
+
+def fetch_binary(statement: str, parameters: Sequence[Any]) -> list[Any]:
+    """``fetch`` for megabytes of bytes, which PostgreSQL otherwise sends as hexadecimal text."""
+    if not db.is_postgres():
+        return fetch(statement, parameters)
+    from psycopg import Cursor, pq
+
+    connection = db.connection()
+    connection.ensure_connection()
+    binary = Cursor(connection.connection)
+    binary.format = pq.Format.BINARY
+    with CursorWrapper(binary, connection) as cursor:
         cursor.execute(statement, parameters)
         return list(cursor.fetchall())
 

@@ -13,19 +13,23 @@ from jobs import db
 from jobs.conf import config
 from jobs.db import reading, sql
 from jobs.index import cache, slices, terms
+from jobs.index.cached_groups import Decoded
 from jobs.index.durations import Durations, SlicedDurations
 from jobs.index.intersections import count_each
 from jobs.index.memos import Memo
 from jobs.index.status import Status, read_status
 from jobs.models import Tag
-from jobs.query import Counts, Span
+from jobs.query import MAX_JOB_ID, Counts, Span
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLION = 10**6
 
 
 class IndexReader:
-    """Throughout, ``stored`` is from the last fold, and ``fresh`` from the logged jobs' rows."""
+    """Throughout, ``stored`` is from the last fold, and ``fresh`` from the logged jobs' rows.
+
+    A result for ``among`` is exact for those jobs, and may lack older ones, which saves loading.
+    """
 
     def __init__(self, stored: cache.CachedVersion, status: Status, snapshot: reading.ReadSnapshot):
         self.identifiers = status.identifiers
@@ -35,36 +39,57 @@ class IndexReader:
         self._memos = stored.memos if snapshot.isolated else None
         self._logged = sql.parse_ids(status.log)
         self._tags_removed = status.tags_removed
-        self._groups: dict[terms.Group, cache.Decoded] = {}
-        self._terms: dict[tuple[terms.Group, str], BitMap64] = {}
+        self._groups: dict[terms.Group, Decoded] = {}
+        self._terms: dict[tuple[terms.Group, str, int], BitMap64] = {}
         self._splits: dict[tuple[str, int], list[BitMap64]] = {}
 
-    def values(self, dimension: str, key: str = "") -> terms.Values:
-        return self._current((dimension, key)).bitmaps
+    def values(self, dimension: str, key: str = "", among: BitMap64 | None = None) -> terms.Values:
+        return self.sized_values(dimension, key, among).bitmaps
+
+    def sized_values(self, dimension: str, key: str, among: BitMap64 | None) -> Decoded:
+        stored = self._decoded(group := (dimension, key), among)
+        if group not in self._groups or self._groups[group].first_block > stored.first_block:
+            changed = terms.changes(self._touched(group, stored), self._logged, self._fresh(group))
+            self._groups[group] = stored.patched(changed)
+        return self._groups[group]
 
     def sizes(self, dimension: str, key: str = "") -> Counts:
-        """Jobs per value. Unlike ``values``, this copies no bitmap."""
+        """Jobs per value. Unlike ``values``, this copies no bitmap and needs few."""
         group = (dimension, key)
-        if group in self._groups:
+        if group in self._groups and not self._groups[group].first_block:
             return self._groups[group].sizes
-        sizes, fresh = dict(self._decoded(group).sizes), self._fresh(group)
-        for value, logged in count_each(self._logged, self._touched(group)).items():
+        with self._deadline.paused():
+            stored = self._stored.get(group, self._first_active_block)
+            sizes, touched = stored.sizes(group), self._touched(group, stored.decoded())
+        for value, logged in count_each(self._logged, touched).items():
             sizes[value] -= logged
             if not sizes[value]:
                 del sizes[value]
+        fresh = self._fresh(group)
         return sizes | {value: sizes.get(value, 0) + len(ids) for value, ids in fresh.items()}
 
-    def stored_values(self, dimension: str, key: str = "") -> int:
-        """How many values there were at the last fold."""
-        return len(self._decoded((dimension, key)).sizes)
+    def stored_values(self, dimension: str, key: str, among: BitMap64) -> int:
+        """At least as many values as these jobs had at the last fold."""
+        return len(self._decoded((dimension, key), among).sizes)
 
-    def having(self, dimension: str, value: str, key: str = "") -> BitMap64:
+    def having(
+        self, dimension: str, value: str, key: str = "", among: BitMap64 | None = None
+    ) -> BitMap64:
         group = (dimension, key)
-        if group in self._groups and not (dimension == "tag" and key in self.identifiers):
-            return self._groups[group].bitmaps.get(value, terms.EMPTY)
-        if (group, value) not in self._terms:
-            self._terms[group, value] = self._find(group, value)
-        return self._terms[group, value]
+        if dimension == "tag" and key in self.identifiers:
+            if (group, value, 0) not in self._terms:
+                tags = Tag.objects.filter(key=key or None, value=value)
+                self._terms[group, value, 0] = BitMap64([*tags.values_list("job_id", flat=True)])
+            return self._terms[group, value, 0]
+        if group in self._groups:
+            return self.values(dimension, key, among).get(value, terms.EMPTY)
+        stored = self._decoded(group, among)
+        if (term := (group, value, stored.first_block)) not in self._terms:
+            old, new = (
+                each.get(value, terms.EMPTY) for each in (stored.bitmaps, self._fresh(group))
+            )
+            self._terms[term] = terms.replaced(old, self._logged, new)
+        return self._terms[term]
 
     def memo(self, ids: BitMap64) -> Memo:
         """The memo of exactly these jobs. Other reads share it, unless one of them is logged."""
@@ -85,7 +110,7 @@ class IndexReader:
 
     def with_number(self, field: str, ids: BitMap64) -> BitMap64:
         """Those of these jobs for which a sliced field is set."""
-        found = ids & slices.with_number(self._decoded((field, "")).bitmaps)
+        found = ids & slices.with_number(self._decoded((field, ""), ids).bitmaps)
         found -= self._logged
         found.update(self._logged_jobs.numbers(field, ids))
         return found
@@ -120,19 +145,19 @@ class IndexReader:
 
     def split(self, field: str, cuts: Sequence[int], ids: BitMap64) -> list[BitMap64]:
         """``slices.split`` for a sliced field."""
-        stored, fresh = self._slices(field)
+        stored, fresh = self._slices(field, ids)
         old = slices.split(stored, cuts, ids - self._logged)
         return list(map(ior, old, slices.split(fresh, cuts, ids & self._logged)))
 
     def durations(self, field: str, ids: BitMap64) -> Durations:
         """Those of these jobs. Any that has none is left out."""
-        stored = self._decoded((field, ""))
+        stored = self._decoded((field, ""), ids)
         sliced = stored.derived.get("durations", partial(SlicedDurations, stored.bitmaps))
         return Durations(sliced, ids - self._logged, self._logged_jobs.numbers(field, ids))
 
     def spans(self, field: str, among: BitMap64, sets: Sequence[BitMap64]) -> list[Span | None]:
         """Each subset's first and last time. Slices find candidates, and SQL their times."""
-        stored, fresh = self._slices(field)
+        stored, fresh = self._slices(field, among)
         old = slices.extremes(stored, among - self._logged, sets)
         ends = list(map(or_, old, slices.extremes(fresh, among, sets)))
         times = _times(field, reduce(or_, ends, terms.EMPTY))
@@ -152,36 +177,32 @@ class IndexReader:
             return self._logged_tags.get(group, {})
         return self._logged_jobs.bitmaps(group[0])
 
-    def _touched(self, group: terms.Group) -> terms.Values:
+    def _touched(self, group: terms.Group, stored: Decoded) -> terms.Values:
         """The stored bitmaps that may hold a logged job."""
-        stored = self._decoded(group).bitmaps
         if group[0] in terms.TAG_DIMENSIONS and not self._tags_removed:
-            return {value: stored[value] for value in self._fresh(group) if value in stored}
-        return stored
+            return {v: stored.bitmaps[v] for v in self._fresh(group) if v in stored.bitmaps}
+        return stored.bitmaps
 
-    def _decoded(self, group: terms.Group) -> cache.Decoded:
+    @cached_property
+    def _first_active_block(self) -> int:
+        """That of the oldest logged job, or else of the newest job."""
+        states = self._decoded(("state", "")).bitmaps.values()
+        newest = max((ids.max() for ids in states), default=0)
+        return min(self._logged.min() if self._logged else newest, newest) // terms.BLOCK_SIZE
+
+    def _decoded(self, group: terms.Group, among: BitMap64 | None = None) -> Decoded:
+        if among is not None and not among:
+            return Decoded({}, {}, MAX_JOB_ID)
+        first_block = among.min() // terms.BLOCK_SIZE if among else 0
         # A process's first load can take longer than the time limit, and must still finish once.
         with self._deadline.paused():
-            return self._stored.get(group)
+            return self._stored.get(group, first_block).decoded()
 
-    def _slices(self, field: str) -> tuple[slices.Slices, slices.Slices]:
+    def _slices(
+        self, field: str, among: BitMap64 | None = None
+    ) -> tuple[slices.Slices, slices.Slices]:
         """The stored slices and those of the logged jobs. Merging them would copy most slices."""
-        return self._decoded((field, "")).bitmaps, self._fresh((field, ""))
-
-    def _current(self, group: terms.Group) -> cache.Decoded:
-        if group not in self._groups:
-            changed = terms.changes(self._touched(group), self._logged, self._fresh(group))
-            self._groups[group] = self._decoded(group).patched(changed)
-        return self._groups[group]
-
-    def _find(self, group: terms.Group, value: str) -> BitMap64:
-        dimension, key = group
-        if dimension == "tag" and key in self.identifiers:
-            tags = Tag.objects.filter(key=key or None, value=value)
-            return BitMap64(list(tags.values_list("job_id", flat=True)))
-        stored = self._decoded(group).bitmaps.get(value, terms.EMPTY)
-        fresh = self._fresh(group).get(value, terms.EMPTY)
-        return terms.replaced(stored, self._logged, fresh)
+        return self._decoded((field, ""), among).bitmaps, self._fresh((field, ""))
 
 
 def current_reader() -> IndexReader | None:

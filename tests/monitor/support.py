@@ -48,7 +48,7 @@ def shrink_index(patch):
         "monitor.selection.bitmap_groups.VALUES_PER_SKIP": 2,
         "index.terms.BLOCK_SIZE": 4,
         "index.segments.SEGMENT_BLOCKS": 2,
-        "index.cache.PAGE": 100,
+        "index.cached_groups.PAGE": 100,
         "index.folding.MANY_VALUES": 4,
         "index.folding.LOG_ROWS_PER_FOLD": 40,
         "monitor.selection.bitmaps.FEW_JOBS": 2,

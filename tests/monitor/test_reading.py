@@ -66,7 +66,7 @@ def test_a_limit_of_years_is_accepted():
 def test_loading_the_index_does_not_use_up_the_limit(monkeypatch, skip_time):
     id = make_job()
     fold()
-    for name in ("_updated", "_load_group"):
+    for name in ("_updated", "load_group"):
         real = getattr(cache, name)
         monkeypatch.setattr(cache, name, lambda *given, real=real: skip_time(100) or real(*given))
     with monitor.snapshot(timedelta(seconds=60)):

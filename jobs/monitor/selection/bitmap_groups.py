@@ -67,7 +67,7 @@ class BitmapFailureCounts:
         self, group: FailureKey, key: str, limit: int, min_count: int, keep: ValueTest
     ) -> Ranking:
         if key not in self._rankings:
-            bitmaps = self._reader.values("tag", key)
+            bitmaps = self._reader.values("tag", key, self._jobs.ids)
             self._rankings[key] = _RankedValues(self._jobs, self._by_value(key), bitmaps)
         if group not in self._intersectors:
             self._intersectors[group] = Intersector(self._members[group], self._jobs.ids)
@@ -139,7 +139,7 @@ class BitmapTypeCounts:
 
     def tagged(self, wire_name: str, tag: JobTag) -> int:
         def count() -> int:
-            having = self._reader.having("tag", tag.value, tag.key or "")
+            having = self._reader.having("tag", tag.value, tag.key or "", self._ids)
             return self._of_type(wire_name).intersection_cardinality(having)
 
         return self._memo.get(("tagged", wire_name, tag.key, tag.value), count)
@@ -149,5 +149,6 @@ class BitmapTypeCounts:
 
     def _of_type(self, wire_name: str) -> BitMap64:
         if wire_name not in self._members:
-            self._members[wire_name] = self._ids & self._reader.having("wire_name", wire_name)
+            having = self._reader.having("wire_name", wire_name, among=self._ids)
+            self._members[wire_name] = self._ids & having
         return self._members[wire_name]

@@ -67,7 +67,7 @@ class BitmapSelection:
         if isinstance(self.query, SlowQuery):
             at_least, slow = self.reader.durations("run_ms", ids).at_least, BitMap64()
             for name, ms in self.query.slow_from:
-                slow |= at_least(self.reader.having("wire_name", name), ms)
+                slow |= at_least(self.reader.having("wire_name", name, among=ids), ms)
             return slow
         return ids
 
@@ -116,7 +116,7 @@ class BitmapSelection:
         if among is None:
             return self._count_all("tag", key)
         return count_each(
-            self.ids, {value: self.reader.having("tag", value, key) for value in among}
+            self.ids, {value: self.reader.having("tag", value, key, self.ids) for value in among}
         )
 
     def top_values(self, key: str, limit: int | None, text: str = "") -> tuple[list[TagFacet], int]:
@@ -141,7 +141,7 @@ class BitmapSelection:
         )
 
     def by_period(self, field: TimeField, edges: Sequence[datetime]) -> list[Counts]:
-        states = self.reader.values("state")
+        states = self._values("state")
         periods = self.reader.periods(field, edges, self.ids)[1:-1]
         return [count_each(period, states) for period in periods]
 
@@ -159,7 +159,7 @@ class BitmapSelection:
         if not dimension:
             values, sizes = {ALL: self.ids}, {ALL: len(self.ids)} if self.ids else {}
         elif dimension == "tag":
-            values, sizes = self.reader.values("tag", key), self.by_value(key)
+            values, sizes = self.reader.values("tag", key, self.ids), self.by_value(key)
         else:
             values, sizes = self._values(dimension), self.by_field(dimension)
         return bitmap_timings.BitmapTimedGroups(self._durations_of, sizes, values.__getitem__)
@@ -201,12 +201,12 @@ class BitmapSelection:
         return name in FAILURE_COLUMNS and bool(self.query.attempt_filters)
 
     def _values(self, name: str) -> Values:
-        """The jobs under each value of a field. They include jobs outside the selection."""
+        """The jobs under each value of a field. They may include jobs outside the selection."""
         if self._is_of_attempts(name):
             return failed_attempts.jobs_by_value(self.query, name)
         if name == "phase":
             return {phase.value: self._in_phase(phase) for phase in JobPhase}
-        return self.reader.values(name)
+        return self.reader.values(name, among=self.ids)
 
     def _group_by(self, fields: tuple[str, ...]) -> dict[FailureKey, BitMap64]:
         groups: dict[FailureKey, BitMap64] = {(): self.ids}
@@ -247,7 +247,7 @@ class BitmapSelection:
             count = partial(self._count, *group)
             if self.query.is_empty:
                 self._counted[group] = self.reader.sizes(*group)
-            elif self.reader.stored_values(*group) > MANY_VALUES:
+            elif self.reader.stored_values(*group, self.ids) > MANY_VALUES:
                 # Too much to keep for every selection.
                 self._counted[group] = count()
             else:
@@ -255,19 +255,19 @@ class BitmapSelection:
         return self._counted[group]
 
     def _count(self, dimension: str, key: str) -> Counts:
-        values = self.reader.values(dimension, key)
-        if len(values) > MANY_BITMAPS:
-            return self.intersector.count_each(values, self.reader.sizes(dimension, key))
-        return count_each(self.ids, values)
+        values = self.reader.sized_values(dimension, key, self.ids)
+        if len(values.sizes) > MANY_BITMAPS:
+            return self.intersector.count_each(values.bitmaps, values.sizes)
+        return count_each(self.ids, values.bitmaps)
 
     def _count_values(self, key: str, text: str) -> int:
         """How many values some job has. A broad selection usually has a value's newest job."""
-        bitmaps, ids = self.reader.values("tag", key), self.ids
-        values = holding(dict(self.reader.sizes("tag", key)), text)
-        return sum(bitmaps[v].max() in ids or ids.intersect(bitmaps[v]) for v in values)
+        found, ids = self.reader.sized_values("tag", key, self.ids), self.ids
+        bitmaps = map(found.bitmaps.__getitem__, holding(found.sizes, text))
+        return sum(each.max() in ids or ids.intersect(each) for each in bitmaps)
 
     def _with_key(self, key: str) -> BitMap64:
-        return self.ids & self.reader.having("key", key) if key else self.ids
+        return self.ids & self.reader.having("key", key, among=self.ids) if key else self.ids
 
     def _is_on_few_jobs(self, key: str) -> bool:
         return len(self._with_key(key)) <= FEW_JOBS

@@ -1,10 +1,10 @@
-"""Old blocks store their tags by segment, and no reader can tell."""
+"""Old blocks store their tags by segment, and are loaded only when needed. No count shows it."""
 
 import pytest
 
 from jobs import JobQuery, JobTagPredicate, monitor
 from jobs.db import sql
-from jobs.index import maintenance
+from jobs.index import maintenance, terms
 from jobs.models import Job, Tag
 from jobs.monitor.selection.verify import find_differences
 from tests.monitor.support import Reader, fold, index_answers, shrink_index
@@ -22,7 +22,7 @@ def blocks_of_four_and_segments_of_two(monkeypatch, transactional_db):
 
 def add(*ids, tenant="a"):
     for id in ids:
-        make_job(id=id, tags={"tenant": tenant})
+        make_job(id=id, queue=f"block-{id // terms.BLOCK_SIZE}", tags={"tenant": tenant})
     fold()
 
 
@@ -36,6 +36,22 @@ def tenants(reader):
         assert index_answers()
         query = JobQuery(tag_predicates=[JobTagPredicate.has_key("tenant")])
         return {each.value: each.count for each in monitor.get_tag_facet("tenant", query)}
+
+
+def all_tenants(reader):
+    with reader.reading():
+        return {each.value: each.count for each in monitor.get_tag_facet("tenant")}
+
+
+def tenants_in_queue(reader, queue):
+    with reader.reading():
+        found = monitor.get_tag_facet("tenant", JobQuery(queue=queue))
+    return {each.value: each.count for each in found}
+
+
+def oldest_loaded_tenant(reader):
+    bitmaps = reader.versions[0].groups["tag", "tenant"].decoded().bitmaps
+    return min(ids.min() for ids in bitmaps.values())
 
 
 def test_a_segment_is_merged_once_a_whole_block_follows_it():
@@ -82,3 +98,45 @@ def test_a_cache_sees_what_was_removed_just_before_a_merge(reads_between):
     add(13)
     assert blocks("tag") == [0, 3]
     assert tenants(reader) == {"a": 2}
+
+
+def test_a_read_loads_no_further_back_than_it_needs():
+    add(*range(1, 40, 2))
+    reader = Reader()
+    assert all_tenants(reader) == {"a": 20}
+    assert tenants_in_queue(reader, "block-9") == {"a": 2}
+    assert oldest_loaded_tenant(reader) == 37
+    assert tenants_in_queue(reader, "block-5") == {"a": 2}
+    assert all_tenants(reader) == {"a": 20}
+    assert oldest_loaded_tenant(reader) == 17
+    assert tenants_in_queue(reader, "block-3") == {"a": 2}
+    assert oldest_loaded_tenant(reader) == 1
+
+
+@pytest.mark.parametrize("is_folded", [False, True])
+def test_totals_follow_a_change_to_jobs_that_are_not_loaded(is_folded):
+    add(1, 2, 21)
+    reader = Reader()
+    assert all_tenants(reader) == {"a": 3}
+    assert oldest_loaded_tenant(reader) == 21
+    Tag.objects.filter(job=1).update(value="b")
+    if is_folded:
+        fold()
+    assert all_tenants(reader) == {"a": 2, "b": 1}
+
+
+def test_totals_hold_when_the_first_loaded_block_is_merged():
+    add(1, 5)
+    reader = Reader()
+    assert all_tenants(reader) == {"a": 2}
+    assert oldest_loaded_tenant(reader) == 5
+    add(13)
+    assert blocks("tag") == [0, 3]
+    assert all_tenants(reader) == {"a": 3}
+
+
+def test_a_key_that_only_old_jobs_have_is_counted():
+    add(1)
+    make_job(id=21)
+    fold()
+    assert all_tenants(Reader()) == {"a": 1}
