@@ -1,28 +1,21 @@
 """The index as of one snapshot: the cached bitmaps, with the logged jobs read from the tables."""
 
-from bisect import bisect_right
-from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
 from functools import partial, reduce
-from operator import ior, or_
+from operator import ior
 
 from django.utils.functional import cached_property
 from pyroaring import BitMap64
 
-from jobs import db
 from jobs.conf import config
 from jobs.db import reading, sql
-from jobs.index import cache, slices, terms
+from jobs.index import cache, terms
 from jobs.index.cached_groups import Decoded
-from jobs.index.durations import Durations, SlicedDurations
 from jobs.index.intersections import count_each
 from jobs.index.memos import Memo
+from jobs.index.slice_reader import SliceReader
 from jobs.index.status import Status, read_status
 from jobs.models import Tag
-from jobs.query import MAX_JOB_ID, Counts, Span
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MILLION = 10**6
+from jobs.query import MAX_JOB_ID, Counts
 
 
 class IndexReader:
@@ -38,10 +31,10 @@ class IndexReader:
         # Without isolation, what SQL adds to a result may be newer than the bitmaps.
         self._memos = stored.memos if snapshot.isolated else None
         self._logged = sql.parse_ids(status.log)
+        self._logged_jobs = terms.JobRows(self._logged)
         self._tags_removed = status.tags_removed
         self._groups: dict[terms.Group, Decoded] = {}
         self._terms: dict[tuple[terms.Group, str, int], BitMap64] = {}
-        self._splits: dict[tuple[str, int], list[BitMap64]] = {}
 
     def values(self, dimension: str, key: str = "", among: BitMap64 | None = None) -> terms.Values:
         return self.sized_values(dimension, key, among).bitmaps
@@ -91,6 +84,10 @@ class IndexReader:
             self._terms[term] = terms.replaced(old, self._logged, new)
         return self._terms[term]
 
+    @cached_property
+    def sliced(self) -> SliceReader:
+        return SliceReader(self._decoded, self._logged, self._logged_jobs)
+
     def memo(self, ids: BitMap64) -> Memo:
         """The memo of exactly these jobs. Other reads share it, unless one of them is logged."""
         if self._memos is None or not ids or self._logged.intersect(ids):
@@ -107,66 +104,6 @@ class IndexReader:
         states = self._decoded(("state", ""))
         stored = states.derived.get("all", partial(_union_as_runs, states.bitmaps))
         return terms.replaced(stored, self._logged, BitMap64(self._logged_jobs.ids))
-
-    def with_number(self, field: str, ids: BitMap64) -> BitMap64:
-        """Those of these jobs for which a sliced field is set."""
-        found = ids & slices.with_number(self._decoded((field, ""), ids).bitmaps)
-        found -= self._logged
-        found.update(self._logged_jobs.numbers(field, ids))
-        return found
-
-    def split_at(self, field: str, edge: datetime) -> list[BitMap64]:
-        """The jobs before the edge, and those from it on."""
-        name = (field, _microseconds(edge))
-        if name not in self._splits:
-            stored, fresh = map(slices.with_number, self._slices(field))
-            ids = terms.replaced(stored, self._logged, fresh)
-            self._splits[name] = self.periods(field, [edge], ids)
-        return self._splits[name]
-
-    def periods(self, field: str, edges: Sequence[datetime], ids: BitMap64) -> list[BitMap64]:
-        """The jobs before the first of the sorted edges, between each two, and from the last on."""
-        edge_times = [_microseconds(edge) for edge in edges]
-        # Slices hold whole seconds. Where an edge falls inside one, exact times come from SQL.
-        split_seconds = {edge // _MILLION for edge in edge_times if edge % _MILLION}
-        cuts = sorted(
-            {edge // _MILLION for edge in edge_times} | {second + 1 for second in split_seconds}
-        )
-        earliest, *parts = self.split(field, [cut + terms.TIME_SHIFT for cut in cuts], ids)
-        periods, need_exact_time = [earliest, *(BitMap64() for _ in edge_times)], BitMap64()
-        for second, part in zip(cuts, parts, strict=True):
-            if second in split_seconds:
-                need_exact_time |= part
-            else:
-                periods[bisect_right(edge_times, second * _MILLION)] |= part
-        for id, time in _times(field, need_exact_time).items():
-            periods[bisect_right(edge_times, _microseconds(time))].add(id)
-        return periods
-
-    def split(self, field: str, cuts: Sequence[int], ids: BitMap64) -> list[BitMap64]:
-        """``slices.split`` for a sliced field."""
-        stored, fresh = self._slices(field, ids)
-        old = slices.split(stored, cuts, ids - self._logged)
-        return list(map(ior, old, slices.split(fresh, cuts, ids & self._logged)))
-
-    def durations(self, field: str, ids: BitMap64) -> Durations:
-        """Those of these jobs. Any that has none is left out."""
-        stored = self._decoded((field, ""), ids)
-        sliced = stored.derived.get("durations", partial(SlicedDurations, stored.bitmaps))
-        return Durations(sliced, ids - self._logged, self._logged_jobs.numbers(field, ids))
-
-    def spans(self, field: str, among: BitMap64, sets: Sequence[BitMap64]) -> list[Span | None]:
-        """Each subset's first and last time. Slices find candidates, and SQL their times."""
-        stored, fresh = self._slices(field, among)
-        old = slices.extremes(stored, among - self._logged, sets)
-        ends = list(map(or_, old, slices.extremes(fresh, among, sets)))
-        times = _times(field, reduce(or_, ends, terms.EMPTY))
-        found = [[times[id] for id in ids if id in times] for ids in ends]
-        return [(min(some), max(some)) if some else None for some in found]
-
-    @cached_property
-    def _logged_jobs(self) -> terms.JobRows:
-        return terms.JobRows(self._logged)
 
     @cached_property
     def _logged_tags(self) -> terms.Bitmaps:
@@ -198,12 +135,6 @@ class IndexReader:
         with self._deadline.paused():
             return self._stored.get(group, first_block).decoded()
 
-    def _slices(
-        self, field: str, among: BitMap64 | None = None
-    ) -> tuple[slices.Slices, slices.Slices]:
-        """The stored slices and those of the logged jobs. Merging them would copy most slices."""
-        return self._decoded((field, ""), among).bitmaps, self._fresh((field, ""))
-
 
 def current_reader() -> IndexReader | None:
     """The reader of the open snapshot, or ``None`` if the index cannot answer exactly."""
@@ -223,19 +154,3 @@ def _union_as_runs(values: terms.Values) -> BitMap64:
     ids = reduce(ior, values.values(), BitMap64())
     ids.run_optimize()
     return ids
-
-
-def _times(field: str, ids: BitMap64) -> dict[int, datetime]:
-    if not ids:
-        return {}
-    column = sql.time_as_text(f"{field}_at")
-    rows = sql.fetch(f"SELECT id, {column} FROM backwave_job WHERE {sql.among_ids('id', ids)}")
-    aware = sql.time_zone_setter()
-    return {id: aware(time) for id, time in rows if time}
-
-
-def _microseconds(time: datetime) -> int:
-    if not db.is_postgres():
-        # SQLite stores and compares times as the local time of the connection's time zone.
-        time = time.astimezone(db.connection().timezone).replace(tzinfo=UTC)
-    return (time - _EPOCH) // timedelta(microseconds=1)

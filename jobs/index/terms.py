@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from django.utils.functional import cached_property
 from pyroaring import BitMap64
 
 from jobs.db import sql
@@ -43,7 +44,12 @@ _VALUES = {f.name: f.name for f in _COLUMNS if f.kind not in _SLICED} | {"phase"
 _DURATIONS = [f.name for f in _COLUMNS if f.kind is Kind.DURATION]
 _TIMES = {f.stem: f.name for f in _COLUMNS if f.kind is Kind.TIME} | {"due": _DUE_AT}
 
-FIELD_DIMENSIONS = (*_VALUES, *_DURATIONS, *_TIMES)
+_FETCHED = (*_VALUES, *_DURATIONS, *_TIMES)
+# These times also have a bitmap for each day, which tells from which id on a recent range lies.
+_DAYS = {f"{time}_day": time for time in _TIMES if time != "due"}
+DAY = 86400
+
+FIELD_DIMENSIONS = (*_FETCHED, *_DAYS)
 """The dimensions that ``JobRows`` gives."""
 
 
@@ -81,15 +87,27 @@ def replaced(old: BitMap64, ids: BitMap64, new: BitMap64) -> BitMap64:
 class JobRows:
     """The indexed fields of these jobs, as they are now. Most reads need bitmaps of only a few."""
 
-    def __init__(self, ids: BitMap64) -> None:
-        self.ids, *columns = [*zip(*_fetch_jobs(ids), strict=True)] or [()]
-        self._columns = dict(zip(FIELD_DIMENSIONS, columns, strict=False))
+    def __init__(self, wanted: BitMap64) -> None:
+        self._wanted = wanted
         self._bitmaps: dict[str, Values] = {}
+
+    @property
+    def ids(self) -> Sequence[int]:
+        """Those that exist."""
+        return self._columns.get("id", ())
+
+    @cached_property
+    def _columns(self) -> dict[str, Sequence[Any]]:
+        columns = zip(*_fetch_jobs(self._wanted), strict=True)
+        return dict(zip(("id", *_FETCHED), columns, strict=False))
 
     def bitmaps(self, dimension: str) -> Values:
         if dimension not in self._bitmaps:
-            make = _by_value if dimension in _VALUES else slice_numbers
-            self._bitmaps[dimension] = make(self.ids, self._columns.get(dimension, ()))
+            column = self._columns.get(_DAYS.get(dimension, dimension), ())
+            if dimension in _DAYS:
+                column = [seconds and seconds // DAY for seconds in column]
+            make = _by_value if dimension in _VALUES or dimension in _DAYS else slice_numbers
+            self._bitmaps[dimension] = make(self.ids, column)
         return self._bitmaps[dimension]
 
     def numbers(self, dimension: str, among: BitMap64) -> dict[int, int]:

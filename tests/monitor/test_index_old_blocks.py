@@ -108,7 +108,7 @@ def test_a_read_loads_no_further_back_than_it_needs():
     assert oldest_loaded_tenant(reader) == 37
     assert tenants_in_queue(reader, "block-5") == {"a": 2}
     assert all_tenants(reader) == {"a": 20}
-    assert oldest_loaded_tenant(reader) == 17
+    assert oldest_loaded_tenant(reader) == 21
     assert tenants_in_queue(reader, "block-3") == {"a": 2}
     assert oldest_loaded_tenant(reader) == 1
 

@@ -49,14 +49,14 @@ class BitmapFailureCounts:
 
     def spans(self, groups: Sequence[FailureKey]) -> dict[FailureKey, Span]:
         def find(ids: BitMap64, members: list[BitMap64]) -> list[Span | None]:
-            return self._reader.spans("finished", ids, members)
+            return self._reader.sliced.spans("finished", ids, members)
 
         spans = self._for_each(groups, ("span", "finished"), find)
         return {group: span for group, span in zip(groups, spans, strict=True) if span}
 
     def trends(self, groups: Sequence[FailureKey], edges: Sequence[datetime]) -> list[list[int]]:
         def count(ids: BitMap64, members: list[BitMap64]) -> list[list[int]]:
-            periods = self._reader.periods("finished", edges, ids)[1:-1] if edges else []
+            periods = self._reader.sliced.periods("finished", edges, ids)[1:-1] if edges else []
             return [list(map(each.intersection_cardinality, periods)) for each in members]
 
         # With offsets, because Python compares two times of one zone by their local time.

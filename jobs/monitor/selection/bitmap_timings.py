@@ -47,7 +47,7 @@ def slowest(reader: IndexReader, ids: BitMap64, limit: int, before: Place | None
 
     def around(run_ms: int, among: BitMap64) -> list[BitMap64]:
         """The jobs that are quicker, as slow and slower."""
-        quicker, equal, slower = reader.split("run_ms", [run_ms, run_ms + 1], among)
+        quicker, equal, slower = reader.sliced.split("run_ms", [run_ms, run_ms + 1], among)
         untimed = among - quicker - equal - slower
         return (
             [quicker, untimed, slower] if run_ms == UNTIMED else [quicker | untimed, equal, slower]
@@ -57,7 +57,7 @@ def slowest(reader: IndexReader, ids: BitMap64, limit: int, before: Place | None
         quicker, equal, _ = around(before.run_ms, ids)
         equal.remove_range(before.id, 2**63)
         ids = quicker | equal
-    durations, last = reader.durations("run_ms", ids), UNTIMED
+    durations, last = reader.sliced.durations("run_ms", ids), UNTIMED
     if (timed := len(durations)) >= limit:
         (last,) = durations.at_ranks(None, [timed - limit + 1])
     _, equal, slower = around(last, ids)

@@ -60,12 +60,14 @@ class BitmapSelection:
         # These come last, since their cost grows with the jobs that they look at.
         for each, ms in self.query.filters.items():
             if each.field.kind is Kind.DURATION and (each.lookup, ms) == ("gte", 0):
-                ids = self.reader.with_number(each.field.name, ids)
+                ids = self.reader.sliced.with_number(each.field.name, ids)
             elif each.field.kind is Kind.DURATION:
-                below, rest = self.reader.split(each.field.name, [ms + (each.lookup == "lte")], ids)
+                below, rest = self.reader.sliced.split(
+                    each.field.name, [ms + (each.lookup == "lte")], ids
+                )
                 ids = rest if each.lookup == "gte" else below
         if isinstance(self.query, SlowQuery):
-            at_least, slow = self.reader.durations("run_ms", ids).at_least, BitMap64()
+            at_least, slow = self.reader.sliced.durations("run_ms", ids).at_least, BitMap64()
             for name, ms in self.query.slow_from:
                 slow |= at_least(self.reader.having("wire_name", name, among=ids), ms)
             return slow
@@ -137,19 +139,19 @@ class BitmapSelection:
 
     def time_span(self, field: TimeField) -> Span | None:
         return self.memo.get(
-            ("span", field), lambda: self.reader.spans(field, self.ids, [self.ids])[0]
+            ("span", field), lambda: self.reader.sliced.spans(field, self.ids, [self.ids])[0]
         )
 
     def by_period(self, field: TimeField, edges: Sequence[datetime]) -> list[Counts]:
         states = self._values("state")
-        periods = self.reader.periods(field, edges, self.ids)[1:-1]
+        periods = self.reader.sliced.periods(field, edges, self.ids)[1:-1]
         return [count_each(period, states) for period in periods]
 
     def by_period_and_duration(
         self, edges: Sequence[datetime], measure: Measure, cuts: Sequence[int]
     ) -> list[list[int]]:
-        rows = self.reader.split(measure, cuts, self.ids)[1:]
-        periods = self.reader.periods("finished", edges, self.ids)[1:-1]
+        rows = self.reader.sliced.split(measure, cuts, self.ids)[1:]
+        periods = self.reader.sliced.periods("finished", edges, self.ids)[1:-1]
         return [list(map(period.intersection_cardinality, rows)) for period in periods]
 
     def timed(self, group: Grouping | None) -> TimedGroups:
@@ -194,7 +196,7 @@ class BitmapSelection:
 
     def _durations_of(self, field: str) -> Durations:
         if field not in self._durations:
-            self._durations[field] = self.reader.durations(field, self.ids)
+            self._durations[field] = self.reader.sliced.durations(field, self.ids)
         return self._durations[field]
 
     def _is_of_attempts(self, name: str) -> bool:
@@ -225,13 +227,14 @@ class BitmapSelection:
             return self._in_phase(value)
         if each.lookup == "exact":
             return self.reader.having(each.field.name, str(value))
-        before, since = self.reader.split_at(each.field.stem, value)
-        return since if each.lookup == "gte" else before
+        if each.lookup == "gte":
+            return self.reader.sliced.since(each.field.stem, value)
+        return self.reader.sliced.split_at(each.field.stem, value)[0]
 
     def _in_phase(self, phase: JobPhase) -> BitMap64:
         if phase in (JobPhase.RETRYING, JobPhase.HELD):
             return self.reader.having("phase", phase.value)
-        due, later = self.reader.split_at("due", reading.now() + timedelta.resolution)
+        due, later = self.reader.sliced.split_at("due", reading.now() + timedelta.resolution)
         return due if phase is JobPhase.DUE else later
 
     def _meeting(self, predicate: JobTagPredicate) -> BitMap64:

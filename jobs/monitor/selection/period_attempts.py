@@ -71,8 +71,10 @@ def attempts_by_period(query: JobQuery, periods: Sequence[Span]) -> list[FailedA
     """The attempts that pass the query's ``attempt_filters``, whatever their jobs."""
     if not db.is_postgres():
         return [attempts for _, attempts in _read(query, periods)]
-    checksums = _for_each_period(query, periods, f"SELECT {_CHECKSUM} FROM {{attempts}}")
-    known = [_NONE if checksum is None else _kept.get(checksum) for checksum in checksums]
+    known: list[FailedAttempts | None] = [None] * len(periods)
+    if _kept:
+        checksums = _for_each_period(query, periods, f"SELECT {_CHECKSUM} FROM {{attempts}}")
+        known = [_NONE if checksum is None else _kept.get(checksum) for checksum in checksums]
     missing = [period for period, found in zip(periods, known, strict=True) if not found]
     read = _read(query, missing) if missing else []
     if read and sum(each.total for each in [*_kept.values()]) > MAX_KEPT:

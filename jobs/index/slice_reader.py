@@ -1,0 +1,124 @@
+"""The times and durations in the index, as of one snapshot."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, timedelta
+from functools import partial, reduce
+from operator import ior, or_
+
+from pyroaring import BitMap64
+
+from jobs import db
+from jobs.db import sql
+from jobs.index import slices, terms
+from jobs.index.cached_groups import Decoded
+from jobs.index.durations import Durations, SlicedDurations
+from jobs.query import Span
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLION = 10**6
+
+
+class SliceReader:
+    """``decoded`` gives a group as of the last fold. The ``logged`` jobs have changed since."""
+
+    def __init__(
+        self,
+        decoded: Callable[[terms.Group, BitMap64 | None], Decoded],
+        logged: BitMap64,
+        logged_jobs: terms.JobRows,
+    ) -> None:
+        self._decoded, self._logged, self._logged_jobs = decoded, logged, logged_jobs
+        self._splits: dict[tuple[str, int], list[BitMap64]] = {}
+        self._since: dict[tuple[str, int], BitMap64] = {}
+
+    def with_number(self, field: str, ids: BitMap64) -> BitMap64:
+        """Those of these jobs for which a sliced field is set."""
+        found = ids & slices.with_number(self._decoded((field, ""), ids).bitmaps)
+        found -= self._logged
+        found.update(self._logged_jobs.numbers(field, ids))
+        return found
+
+    def split_at(self, field: str, edge: datetime) -> list[BitMap64]:
+        """The jobs before the edge, and those from it on."""
+        name = (field, _microseconds(edge))
+        if name not in self._splits:
+            stored, fresh = map(slices.with_number, self._slices(field))
+            ids = terms.replaced(stored, self._logged, fresh)
+            self._splits[name] = self.periods(field, [edge], ids)
+        return self._splits[name]
+
+    def since(self, field: str, edge: datetime) -> BitMap64:
+        """The jobs from the edge on. Unlike ``split_at``, this looks at no older block."""
+        name = (field, _microseconds(edge))
+        if name not in self._since:
+            first_day = (name[1] // _MILLION + terms.TIME_SHIFT) // terms.DAY
+            days = self._decoded((f"{field}_day", ""), None).bitmaps
+            starts = BitMap64([ids.min() for day, ids in days.items() if int(day) >= first_day])
+            stored, fresh = map(slices.with_number, self._slices(field, starts))
+            ids = stored - self._logged
+            ids.remove_range(0, starts.min() if starts else 0)
+            self._since[name] = self.periods(field, [edge], ids | fresh)[1]
+        return self._since[name]
+
+    def periods(self, field: str, edges: Sequence[datetime], ids: BitMap64) -> list[BitMap64]:
+        """The jobs before the first of the sorted edges, between each two, and from the last on."""
+        edge_times = [_microseconds(edge) for edge in edges]
+        # Slices hold whole seconds. Where an edge falls inside one, exact times come from SQL.
+        split_seconds = {edge // _MILLION for edge in edge_times if edge % _MILLION}
+        cuts = sorted(
+            {edge // _MILLION for edge in edge_times} | {second + 1 for second in split_seconds}
+        )
+        earliest, *parts = self.split(field, [cut + terms.TIME_SHIFT for cut in cuts], ids)
+        periods, need_exact_time = [earliest, *(BitMap64() for _ in edge_times)], BitMap64()
+        for second, part in zip(cuts, parts, strict=True):
+            if second in split_seconds:
+                need_exact_time |= part
+            else:
+                periods[bisect_right(edge_times, second * _MILLION)] |= part
+        for id, time in _times(field, need_exact_time).items():
+            periods[bisect_right(edge_times, _microseconds(time))].add(id)
+        return periods
+
+    def split(self, field: str, cuts: Sequence[int], ids: BitMap64) -> list[BitMap64]:
+        """``slices.split`` for a sliced field."""
+        stored, fresh = self._slices(field, folded := ids - self._logged)
+        old = slices.split(stored, cuts, folded)
+        return list(map(ior, old, slices.split(fresh, cuts, ids & self._logged)))
+
+    def durations(self, field: str, ids: BitMap64) -> Durations:
+        """Those of these jobs. Any that has none is left out."""
+        stored = self._decoded((field, ""), ids)
+        sliced = stored.derived.get("durations", partial(SlicedDurations, stored.bitmaps))
+        return Durations(sliced, ids - self._logged, self._logged_jobs.numbers(field, ids))
+
+    def spans(self, field: str, among: BitMap64, sets: Sequence[BitMap64]) -> list[Span | None]:
+        """Each subset's first and last time. Slices find candidates, and SQL their times."""
+        stored, fresh = self._slices(field, among)
+        old = slices.extremes(stored, among - self._logged, sets)
+        ends = list(map(or_, old, slices.extremes(fresh, among, sets)))
+        times = _times(field, reduce(or_, ends, terms.EMPTY))
+        found = [[times[id] for id in ids if id in times] for ids in ends]
+        return [(min(some), max(some)) if some else None for some in found]
+
+    def _slices(
+        self, field: str, among: BitMap64 | None = None
+    ) -> tuple[slices.Slices, slices.Slices]:
+        """The stored slices and those of the logged jobs. Merging them would copy most slices."""
+        return self._decoded((field, ""), among).bitmaps, self._logged_jobs.bitmaps(field)
+
+
+def _times(field: str, ids: BitMap64) -> dict[int, datetime]:
+    if not ids:
+        return {}
+    column = sql.time_as_text(f"{field}_at")
+    rows = sql.fetch(f"SELECT id, {column} FROM backwave_job WHERE {sql.among_ids('id', ids)}")
+    aware = sql.time_zone_setter()
+    return {id: aware(time) for id, time in rows if time}
+
+
+def _microseconds(time: datetime) -> int:
+    if not db.is_postgres():
+        # SQLite stores and compares times as the local time of the connection's time zone.
+        time = time.astimezone(db.connection().timezone).replace(tzinfo=UTC)
+    return (time - _EPOCH) // timedelta(microseconds=1)
