@@ -46,7 +46,7 @@ def _unresponsive(ids: list[int], now: datetime) -> list[int]:
         JOIN backwave_attempt ON job_id = job.id AND number = attempts AND outcome IS NULL
         LEFT JOIN backwave_worker ON name = worker
         WHERE {sql.among_ids("job.id", BitMap64(ids))}
-            AND (expires_at <= %s OR name IS NULL AND lease_expires_at < %s)""",
+            AND (expires_at <= %s OR name IS NULL AND job.lease_expires_at < %s)""",
         [db.connection().ops.adapt_datetimefield_value(now)] * 2,
     )
     return [id for (id,) in rows]
