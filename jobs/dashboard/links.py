@@ -28,12 +28,17 @@ from jobs.tags import JobTag, JobTagPredicate
 
 
 def route(name: str, *args: object) -> str:
-    return _reverse(name, args, (get_resolver(get_urlconf()), get_script_prefix(), get_language()))
+    return _reverse(name, args, url_settings())
+
+
+def url_settings() -> tuple[object, ...]:
+    """All that decides a route's path, besides its name and arguments."""
+    return get_resolver(get_urlconf()), get_script_prefix(), get_language()
 
 
 @lru_cache(maxsize=512)
 def _reverse(name: str, args: tuple[object, ...], site: object) -> str:
-    """``site`` is all else that decides the path. A page has dozens, and each is slow to find."""
+    """A page has dozens of paths, and each is slow to find."""
     return reverse(f"backwave:{name}", args=args)
 
 

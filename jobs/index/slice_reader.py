@@ -30,7 +30,6 @@ class SliceReader:
     ) -> None:
         self._decoded, self._logged, self._logged_jobs = decoded, logged, logged_jobs
         self._splits: dict[tuple[str, int], list[BitMap64]] = {}
-        self._since: dict[tuple[str, int], BitMap64] = {}
 
     def with_number(self, field: str, ids: BitMap64) -> BitMap64:
         """Those of these jobs for which a sliced field is set."""
@@ -43,23 +42,13 @@ class SliceReader:
         """The jobs before the edge, and those from it on."""
         name = (field, _microseconds(edge))
         if name not in self._splits:
-            stored, fresh = map(slices.with_number, self._slices(field))
-            ids = terms.replaced(stored, self._logged, fresh)
-            self._splits[name] = self.periods(field, [edge], ids)
+            day = (name[1] // _MILLION + terms.TIME_SHIFT) // terms.DAY
+            days = self._decoded((f"{field}_day", ""), None)
+            earlier, later = days.derived.get("around", partial(_around, days.bitmaps, day), day)
+            unsure = days.bitmaps.get(str(day), terms.EMPTY) | self._logged
+            before, since = self.periods(field, [edge], unsure)
+            self._splits[name] = [(earlier - self._logged) | before, (later - self._logged) | since]
         return self._splits[name]
-
-    def since(self, field: str, edge: datetime) -> BitMap64:
-        """The jobs from the edge on. Unlike ``split_at``, this looks at no older block."""
-        name = (field, _microseconds(edge))
-        if name not in self._since:
-            first_day = (name[1] // _MILLION + terms.TIME_SHIFT) // terms.DAY
-            days = self._decoded((f"{field}_day", ""), None).bitmaps
-            starts = BitMap64([ids.min() for day, ids in days.items() if int(day) >= first_day])
-            stored, fresh = map(slices.with_number, self._slices(field, starts))
-            ids = stored - self._logged
-            ids.remove_range(0, starts.min() if starts else 0)
-            self._since[name] = self.periods(field, [edge], ids | fresh)[1]
-        return self._since[name]
 
     def periods(self, field: str, edges: Sequence[datetime], ids: BitMap64) -> list[BitMap64]:
         """The jobs before the first of the sorted edges, between each two, and from the last on."""
@@ -101,11 +90,22 @@ class SliceReader:
         found = [[times[id] for id in ids if id in times] for ids in ends]
         return [(min(some), max(some)) if some else None for some in found]
 
-    def _slices(
-        self, field: str, among: BitMap64 | None = None
-    ) -> tuple[slices.Slices, slices.Slices]:
+    def span_in_seconds(self, field: str, ids: BitMap64) -> Span | None:
+        """The first and last time, rounded down. Unlike ``spans``, this reads no job."""
+        stored, _ = self._slices(field, folded := ids - self._logged)
+        seconds = [*slices.bounds(stored, folded), *self._logged_jobs.numbers(field, ids).values()]
+        return (_time_of(min(seconds)), _time_of(max(seconds))) if seconds else None
+
+    def _slices(self, field: str, among: BitMap64) -> tuple[slices.Slices, slices.Slices]:
         """The stored slices and those of the logged jobs. Merging them would copy most slices."""
         return self._decoded((field, ""), among).bitmaps, self._logged_jobs.bitmaps(field)
+
+
+def _around(days: terms.Values, day: int) -> tuple[BitMap64, BitMap64]:
+    """The jobs of the days before this one, and those of the days after it."""
+    earlier = (ids for each, ids in days.items() if int(each) < day)
+    later = (ids for each, ids in days.items() if int(each) > day)
+    return reduce(ior, earlier, BitMap64()), reduce(ior, later, BitMap64())
 
 
 def _times(field: str, ids: BitMap64) -> dict[int, datetime]:
@@ -115,6 +115,11 @@ def _times(field: str, ids: BitMap64) -> dict[int, datetime]:
     rows = sql.fetch(f"SELECT id, {column} FROM backwave_job WHERE {sql.among_ids('id', ids)}")
     aware = sql.time_zone_setter()
     return {id: aware(time) for id, time in rows if time}
+
+
+def _time_of(seconds: int) -> datetime:
+    time = _EPOCH + timedelta(seconds=seconds - terms.TIME_SHIFT)
+    return sql.time_zone_setter()(time if db.is_postgres() else time.replace(tzinfo=None))
 
 
 def _microseconds(time: datetime) -> int:

@@ -89,6 +89,15 @@ def extremes(slices: Slices, among: BitMap64, sets: Sequence[BitMap64]) -> list[
     return ends
 
 
+def bounds(slices: Slices, among: BitMap64) -> list[int]:
+    """The least and the greatest of these jobs' numbers, if they have any."""
+    if not (timed := among & with_number(slices)):
+        return []
+    varying, bits = _common_prefix(slices)[1][::-1], bits_of(slices)
+    ends = ([*_narrowing(timed, varying, step)][-1].min() for step in (sub, and_))
+    return [sum((id in ones) << bit for bit, ones in enumerate(bits)) for id in ends]
+
+
 def _narrowing(
     ids: BitMap64, bits: Sequence[BitMap64], step: Callable[[BitMap64, BitMap64], BitMap64]
 ) -> Iterator[BitMap64]:

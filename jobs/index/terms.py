@@ -45,8 +45,8 @@ _DURATIONS = [f.name for f in _COLUMNS if f.kind is Kind.DURATION]
 _TIMES = {f.stem: f.name for f in _COLUMNS if f.kind is Kind.TIME} | {"due": _DUE_AT}
 
 _FETCHED = (*_VALUES, *_DURATIONS, *_TIMES)
-# These times also have a bitmap for each day, which tells from which id on a recent range lies.
-_DAYS = {f"{time}_day": time for time in _TIMES if time != "due"}
+# Each time also has a bitmap for each day, so that a range needs slices only at its ends.
+_DAYS = {f"{time}_day": time for time in _TIMES}
 DAY = 86400
 
 FIELD_DIMENSIONS = (*_FETCHED, *_DAYS)

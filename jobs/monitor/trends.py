@@ -23,6 +23,12 @@ def get_time_span(
         return select(checked_query(query)).time_span(field)
 
 
+def get_span_in_seconds(field: TimeField, query: JobQuery) -> tuple[datetime, datetime] | None:
+    """``get_time_span`` rounded down, which is quicker and enough for a chart's axis."""
+    with reading.snapshot():
+        return select(query).span_in_seconds(field)
+
+
 def get_histogram(
     field: TimeField, edges: Sequence[datetime], query: JobQuery | None = None
 ) -> list[Bucket]:

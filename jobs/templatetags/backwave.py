@@ -8,6 +8,7 @@ from django.utils.safestring import SafeString
 
 from jobs.dashboard import formatting
 from jobs.dashboard.components import markup
+from jobs.dashboard.components.partials import cached_include
 from jobs.encoding import class_name
 
 register = template.Library()
@@ -26,6 +27,7 @@ register.filter(markup.badge)
 register.filter(markup.bars)
 register.filter(markup.breakable)
 register.simple_tag(markup.bar)
+register.simple_tag(cached_include, takes_context=True)
 
 
 @register.filter

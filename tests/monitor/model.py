@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from jobs import JobPhase, JobQuery, JobState, JobTag, JobTagPredicate, TagFacet, monitor
 from jobs.models import Job, Tag
 from jobs.monitor.snapshots import BreakdownPage, BreakdownRow, FacetGroup, Sidebar
+from jobs.monitor.trends import get_span_in_seconds
 
 NOON = datetime(2020, 3, 4, 12, tzinfo=UTC)
 KEYS = ["tenant", "Tenant", "order"]
@@ -177,6 +178,8 @@ def check_monitor(stored, query, edges):
         timed = [(job[f"{field}_at"], job["state"]) for job in jobs if job[f"{field}_at"]]
         span = (min(timed)[0], max(timed)[0]) if timed else None
         assert monitor.get_time_span(field, query) == span
+        whole = span and tuple(time.replace(microsecond=0) for time in span)
+        assert get_span_in_seconds(field, query) == whole
         assert [bucket.counts for bucket in monitor.get_histogram(field, edges, query)] == [
             Counter(state for time, state in timed if since <= time < until)
             for since, until in pairwise(edges)

@@ -70,8 +70,8 @@ class Bar:
 class Chart:
     height: int
     bars: list[Bar]
-    y_labels: list[tuple[int, str]]
-    ticks: list[tuple[str, str]]
+    y_labels: tuple[tuple[int, str], ...]
+    ticks: tuple[tuple[str, str], ...]
     legend: list[LegendEntry]
     caption: str
     releases: ReleaseMarks | None = None
@@ -126,8 +126,8 @@ def draw(columns: Sequence[Column], legend: list[LegendEntry], what: str, height
     return Chart(
         height=height,
         bars=bars,
-        y_labels=[(0, _abbreviate(top)), (height // 2, _abbreviate(top // 2)), (height, "0")],
-        ticks=time_ticks([column.since for column in columns], step),
+        y_labels=((0, _abbreviate(top)), (height // 2, _abbreviate(top // 2)), (height, "0")),
+        ticks=tuple(time_ticks([column.since for column in columns], step)),
         legend=legend,
         caption=f"{what} per {length}, {timezone.get_current_timezone_name()}",
     )

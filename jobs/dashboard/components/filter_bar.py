@@ -83,7 +83,7 @@ def filter_bar(link: Link, page: str, submitted: Mapping[str, str] | None = None
     fixed = _FIXED_FILTERS.get(page, ())
     ranges = (*DURATION_FILTERS, *TIME_FILTERS)
     inputs = {n: f.field for n, f in FILTERS.items() if n not in (*fixed, *ranges)}
-    choices = [(n, list(f.choices), values.get(n)) for n, f in inputs.items() if f.choices]
+    choices = [(n, tuple(f.choices), values.get(n)) for n, f in inputs.items() if f.choices]
     names = [(n, values.get(n, "")) for n, f in inputs.items() if not f.choices]
     return {
         "link": link,
@@ -93,11 +93,11 @@ def filter_bar(link: Link, page: str, submitted: Mapping[str, str] | None = None
         "chips": chips(link, page),
         "values": values,
         "open": submitted is not None,
-        "choices": choices,
-        "names": names,
+        "choices": tuple(choices),
+        "names": tuple(names),
         # The two ends of each range stand side by side, so an odd input out takes two places.
         "widen_last": (len(choices) + len(names)) % 2,
-        "ranges": [(name, values.get(name, "")) for name in ranges],
+        "ranges": tuple((name, values.get(name, "")) for name in ranges),
         "time_field": field,
         "presets": {"any time": "", **PRESETS},
         "zone": timezone.get_current_timezone_name(),

@@ -21,7 +21,7 @@ class Mark:
 
 @dataclass(frozen=True, slots=True)
 class ReleaseMarks:
-    marks: list[Mark]
+    marks: tuple[Mark, ...]
     is_cut: bool
 
 
@@ -34,4 +34,4 @@ def release_marks(edges: Sequence[datetime]) -> ReleaseMarks | None:
         if is_labelled := x <= free_below:
             free_below = x - LABEL_ROOM
         marks.append(Mark(f"{x:.2f}%", release.name, release.started_at, is_labelled))
-    return ReleaseMarks(marks, len(releases) > MAX_MARKS) if marks else None
+    return ReleaseMarks(tuple(marks), len(releases) > MAX_MARKS) if marks else None

@@ -14,6 +14,7 @@ from jobs.dashboard.components.release_marks import release_marks
 from jobs.dashboard.layout import panel, render_fragment
 from jobs.dashboard.links import Link
 from jobs.monitor.snapshots import TimeField
+from jobs.monitor.trends import get_span_in_seconds
 from jobs.monitor.triage.history import read_history
 from jobs.query import JobQuery
 
@@ -39,7 +40,7 @@ def _failed_attempts(query: JobQuery, link: Link) -> charts.Chart | None:
     now = monitor.now()
     last = min(query.failed_until - charts.TIME_RESOLUTION, now) if query.failed_until else now
     # A job fails after it is enqueued, so the chart need not begin any earlier.
-    if (span := monitor.get_time_span("enqueued", query)) is None:
+    if (span := get_span_in_seconds("enqueued", query)) is None:
         return None
     first = max(span[0], query.failed_since or span[0])
     edges = charts.bucket_edges(min(first, last - charts.MIN_PERIOD), last)
@@ -48,7 +49,7 @@ def _failed_attempts(query: JobQuery, link: Link) -> charts.Chart | None:
 
 def _edges(field: TimeField, query: JobQuery) -> list[datetime]:
     """From the first matching job until now, or until the end of the filter's range."""
-    span = monitor.get_time_span(field, query)
+    span = get_span_in_seconds(field, query)
     if span is None:
         return []
     now, until = monitor.now(), getattr(query, f"{field}_until")

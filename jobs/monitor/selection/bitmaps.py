@@ -142,6 +142,9 @@ class BitmapSelection:
             ("span", field), lambda: self.reader.sliced.spans(field, self.ids, [self.ids])[0]
         )
 
+    def span_in_seconds(self, field: TimeField) -> Span | None:
+        return self.reader.sliced.span_in_seconds(field, self.ids)
+
     def by_period(self, field: TimeField, edges: Sequence[datetime]) -> list[Counts]:
         states = self._values("state")
         periods = self.reader.sliced.periods(field, edges, self.ids)[1:-1]
@@ -227,9 +230,8 @@ class BitmapSelection:
             return self._in_phase(value)
         if each.lookup == "exact":
             return self.reader.having(each.field.name, str(value))
-        if each.lookup == "gte":
-            return self.reader.sliced.since(each.field.stem, value)
-        return self.reader.sliced.split_at(each.field.stem, value)[0]
+        before, since = self.reader.sliced.split_at(each.field.stem, value)
+        return since if each.lookup == "gte" else before
 
     def _in_phase(self, phase: JobPhase) -> BitMap64:
         if phase in (JobPhase.RETRYING, JobPhase.HELD):

@@ -147,6 +147,10 @@ class SqlSelection:
         span = matching(self.query).aggregate(first=Min(f"{field}_at"), last=Max(f"{field}_at"))
         return (span["first"], span["last"]) if span["first"] else None
 
+    def span_in_seconds(self, field: TimeField) -> Span | None:
+        span = self.time_span(field)
+        return span and (span[0].replace(microsecond=0), span[1].replace(microsecond=0))
+
     def by_period(self, field: TimeField, edges: Sequence[datetime]) -> list[Counts]:
         jobs = matching(self.query)
         return [

@@ -81,6 +81,9 @@ class Selection(Protocol):
 
     def time_span(self, field: TimeField) -> Span | None: ...
 
+    def span_in_seconds(self, field: TimeField) -> Span | None:
+        """``time_span``, rounded down."""
+
     def by_period(self, field: TimeField, edges: Sequence[datetime]) -> list[Counts]:
         """Jobs per state, between each two edges."""
 
