@@ -9,12 +9,15 @@ from typing import NamedTuple
 from pyroaring import BitMap64
 
 from jobs.index import slices
-from jobs.index.intersections import Intersector
+from jobs.index.intersections import Complement, Intersector
+from jobs.index.terms import EMPTY
 from jobs.query import Counts
 
 # At most one job in this many is long. The high bits' slices are sparse, and so slow to intersect
 # with a large set, but only the long jobs need them.
 ONE_LONG_IN = 16
+# A set with more than one job in this many is ranked as a Complement.
+WIDE_FROM_ONE_IN = 8
 
 
 class Band(NamedTuple):
@@ -58,15 +61,22 @@ class Durations:
         return len(self._stored) + len(self._fresh)
 
     def total(self, group: BitMap64 | None = None) -> int:
-        count = (self._stored if group is None else group & self._stored).intersection_cardinality
+        count = self._narrowable(self._members(group)).intersection_cardinality
         stored = sum(count(ones) << bit for bit, ones in enumerate(self._bits))
         return stored + sum(self._fresh_in(group))
 
     def at_ranks(self, group: BitMap64 | None, ranks: Sequence[int]) -> list[int]:
         """The durations at these places in the group, from 1 for the shortest."""
-        (short, long), fresh = self._short_and_long(group), sorted(self._fresh_in(group))
+        members, fresh = self._members(group), sorted(self._fresh_in(group))
+        short = self._narrowable(members)
+        if isinstance(short, Complement):
+            long = members
+            short -= self._sliced.long_ids
+        else:
+            long = members - self._sliced.short.ids
+            short &= self._sliced.short.ids
         # From the longest down. This many stored jobs lie below the ranks found so far.
-        below = len(self._stored) if group is None else len(short) + len(long)
+        below = len(members)
         in_slices = below + bisect_left(fresh, 1 << len(self._bits))
         found = {rank: fresh[rank - below - 1] for rank in ranks if rank > in_slices}
         wanted = sorted(set(ranks) - found.keys())
@@ -77,15 +87,16 @@ class Durations:
             below -= long.intersection_cardinality(ids)
             border = bisect_right(wanted, below + bisect_left(fresh, low))
             if inside := wanted[border:]:
-                found |= self._descend(Band(low, bits, long & ids), below, fresh, inside)
+                found |= self._descend(long & ids, low, bits, below, fresh, inside)
                 del wanted[border:]
         if wanted:
-            found |= self._descend(Band(0, self._sliced.short.bits, short), 0, fresh, wanted)
+            found |= self._descend(short, 0, self._sliced.short.bits, 0, fresh, wanted)
         return [found[rank] for rank in ranks]
 
     def at_least(self, group: BitMap64, ms: int) -> BitMap64:
         """The group's jobs that take so long or longer."""
-        short, long = self._short_and_long(group)
+        members = self._members(group)
+        short, long = members & self._sliced.short.ids, members - self._sliced.short.ids
         found = BitMap64([id for id in group & self._fresh_ids if self._fresh[id] >= ms])
         if ms >> len(self._bits):
             return found
@@ -131,40 +142,48 @@ class Durations:
         )
 
     @cached_property
-    def _short(self) -> BitMap64:
-        return self._stored & self._sliced.short.ids
-
-    @cached_property
     def _long_sizes(self) -> list[int]:
         return [self._stored.intersection_cardinality(band.ids) for band in self._sliced.long]
 
-    def _short_and_long(self, group: BitMap64 | None) -> tuple[BitMap64, BitMap64]:
-        """The group's stored jobs. Without a group, the second includes the first."""
-        if group is None:
-            return self._short, self._stored
-        members = group & self._stored
-        return members & self._sliced.short.ids, members - self._sliced.short.ids
+    def _members(self, group: BitMap64 | None) -> BitMap64:
+        return self._stored if group is None else group & self._stored
+
+    def _narrowable(self, members: BitMap64) -> BitMap64 | Complement:
+        """A copy of the members, in the form that is quickest to count and narrow."""
+        every = self._sliced.ids
+        is_wide = len(members) * WIDE_FROM_ONE_IN > len(every)
+        return Complement(every - members, every) if is_wide else members | EMPTY
 
     def _descend(
-        self, band: Band, below: int, fresh: list[int], ranks: list[int]
+        self,
+        members: BitMap64 | Complement,
+        low: int,
+        bits: int,
+        below: int,
+        fresh: list[int],
+        ranks: list[int],
     ) -> dict[int, int]:
-        """The durations at these sorted ranks, which all lie in the band.
+        """The durations at these sorted ranks, which are all among the ``2 ** bits`` from ``low``.
 
-        The ranks also count the stored jobs ``below`` it, and every one of the sorted ``fresh``.
+        The ranks also count the stored jobs ``below`` those, and every one of the sorted ``fresh``.
+        This uses up ``members``.
         """
-        low, bits, members = band
         size, found = len(members), dict[int, int]()
         for bit in reversed(range(bits)):
             ones, middle = self._bits[bit], low | 1 << bit
             zeros = size - members.intersection_cardinality(ones)
             border = bisect_right(ranks, below + zeros + bisect_left(fresh, middle))
             if border == len(ranks):
-                members, size = members - ones if zeros < size else members, zeros
+                if zeros < size and bit:
+                    members -= ones
+                size = zeros
                 continue
             if border:
-                found |= self._descend(Band(low, bit, members - ones), below, fresh, ranks[:border])
+                found |= self._descend(members - ones, low, bit, below, fresh, ranks[:border])
                 ranks = ranks[border:]
-            members, size = members & ones if zeros else members, size - zeros
+            if zeros and bit:
+                members &= ones
+            size -= zeros
             low, below = middle, below + zeros
         return found | dict.fromkeys(ranks, low)
 

@@ -1,6 +1,7 @@
 """Intersecting one set of jobs with many bitmaps."""
 
 from collections.abc import Mapping
+from typing import Self
 
 from pyroaring import BitMap64
 
@@ -17,6 +18,38 @@ def count_each(ids: BitMap64, values: Mapping[str, BitMap64]) -> Counts:
         return {}
     counts = map(ids.intersection_cardinality, values.values())
     return {value: count for value, count in zip(values, counts, strict=True) if count}
+
+
+class Complement:
+    """A subset of the jobs ``every``, held as the jobs ``outside`` it.
+
+    A large set that is narrowed again and again then stays a bit set. Turning into sorted lists
+    would cost more than all the other steps together.
+    """
+
+    def __init__(self, outside: BitMap64, every: BitMap64) -> None:
+        self._outside, self._every = outside, every
+
+    def __len__(self) -> int:
+        return self._every.difference_cardinality(self._outside)
+
+    def __and__(self, other: BitMap64) -> "Complement":
+        return self - (self._every - other)
+
+    def __iand__(self, other: BitMap64) -> Self:
+        self._outside |= self._every - other
+        return self
+
+    def __isub__(self, other: BitMap64) -> Self:
+        self._outside |= other
+        return self
+
+    def __sub__(self, other: BitMap64) -> "Complement":
+        return Complement(self._outside | other, self._every)
+
+    def intersection_cardinality(self, other: BitMap64) -> int:
+        """``other`` must be a subset of ``every``."""
+        return other.difference_cardinality(self._outside)
 
 
 class Intersector:

@@ -33,6 +33,7 @@ class IndexReader:
         self._logged = sql.parse_ids(status.log)
         self._logged_jobs = terms.JobRows(self._logged)
         self._tags_removed = status.tags_removed
+        self._loaded: dict[terms.Group, Decoded] = {}
         self._groups: dict[terms.Group, Decoded] = {}
         self._terms: dict[tuple[terms.Group, str, int], BitMap64] = {}
 
@@ -131,9 +132,11 @@ class IndexReader:
         if among is not None and not among:
             return Decoded({}, {}, MAX_JOB_ID)
         first_block = among.min() // terms.BLOCK_SIZE if among else 0
-        # A process's first load can take longer than the time limit, and must still finish once.
-        with self._deadline.paused():
-            return self._stored.get(group, first_block).decoded()
+        if group not in self._loaded or self._loaded[group].first_block > first_block:
+            # A process's first load can take longer than the time limit, and must finish once.
+            with self._deadline.paused():
+                self._loaded[group] = self._stored.get(group, first_block).decoded()
+        return self._loaded[group]
 
 
 def current_reader() -> IndexReader | None:
