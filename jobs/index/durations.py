@@ -10,6 +10,8 @@ from pyroaring import BitMap64
 
 from jobs.index import slices
 from jobs.index.intersections import Complement, Intersector
+from jobs.index.memos import Memo
+from jobs.index.settled import SettledDurations, older_part
 from jobs.index.terms import EMPTY
 from jobs.query import Counts
 
@@ -52,7 +54,14 @@ class Durations:
     A ``group`` may hold other jobs too, and stands for those among these.
     """
 
-    def __init__(self, sliced: SlicedDurations, stored: BitMap64, fresh: Mapping[int, int]) -> None:
+    def __init__(
+        self,
+        sliced: SlicedDurations,
+        stored: BitMap64,
+        fresh: Mapping[int, int],
+        memo_of: Callable[[BitMap64], Memo],
+    ) -> None:
+        self._memo_of = memo_of
         self._sliced, self._bits = sliced, sliced.bits
         self._stored = stored & sliced.ids
         self._fresh, self._fresh_ids = fresh, BitMap64(list(fresh))
@@ -61,13 +70,18 @@ class Durations:
         return len(self._stored) + len(self._fresh)
 
     def total(self, group: BitMap64 | None = None) -> int:
-        count = self._narrowable(self._members(group)).intersection_cardinality
+        members, settled = self._members(group)
+        count = self._narrowable(members).intersection_cardinality
         stored = sum(count(ones) << bit for bit, ones in enumerate(self._bits))
-        return stored + sum(self._fresh_in(group))
+        return stored + (settled.total() if settled else 0) + sum(self._fresh_in(group))
 
     def at_ranks(self, group: BitMap64 | None, ranks: Sequence[int]) -> list[int]:
         """The durations at these places in the group, from 1 for the shortest."""
-        members, fresh = self._members(group), sorted(self._fresh_in(group))
+        (members, settled), fresh = self._members(group), sorted(self._fresh_in(group))
+
+        def others_below(ms: int) -> int:
+            return bisect_left(fresh, ms) + (settled.below(ms) if settled else 0)
+
         short = self._narrowable(members)
         if isinstance(short, Complement):
             long = members
@@ -75,27 +89,28 @@ class Durations:
         else:
             long = members - self._sliced.short.ids
             short &= self._sliced.short.ids
-        # From the longest down. This many stored jobs lie below the ranks found so far.
+        # From the longest down. This many members lie below the ranks found so far.
         below = len(members)
-        in_slices = below + bisect_left(fresh, 1 << len(self._bits))
-        found = {rank: fresh[rank - below - 1] for rank in ranks if rank > in_slices}
+        past_slices = bisect_left(fresh, 1 << len(self._bits))
+        in_slices = below + others_below(1 << len(self._bits))
+        found = {r: fresh[past_slices + r - in_slices - 1] for r in ranks if r > in_slices}
         wanted = sorted(set(ranks) - found.keys())
-        last_short = len(short) + bisect_left(fresh, 1 << self._sliced.short.bits)
+        last_short = len(short) + others_below(1 << self._sliced.short.bits)
         for low, bits, ids in self._sliced.long:
             if not wanted or wanted[-1] <= last_short:
                 break
             below -= long.intersection_cardinality(ids)
-            border = bisect_right(wanted, below + bisect_left(fresh, low))
+            border = bisect_right(wanted, below + others_below(low))
             if inside := wanted[border:]:
-                found |= self._descend(long & ids, low, bits, below, fresh, inside)
+                found |= self._descend(long & ids, low, bits, below, others_below, inside)
                 del wanted[border:]
         if wanted:
-            found |= self._descend(short, 0, self._sliced.short.bits, 0, fresh, wanted)
+            found |= self._descend(short, 0, self._sliced.short.bits, 0, others_below, wanted)
         return [found[rank] for rank in ranks]
 
     def at_least(self, group: BitMap64, ms: int) -> BitMap64:
         """The group's jobs that take so long or longer."""
-        members = self._members(group)
+        members = group & self._stored
         short, long = members & self._sliced.short.ids, members - self._sliced.short.ids
         found = BitMap64([id for id in group & self._fresh_ids if self._fresh[id] >= ms])
         if ms >> len(self._bits):
@@ -145,8 +160,16 @@ class Durations:
     def _long_sizes(self) -> list[int]:
         return [self._stored.intersection_cardinality(band.ids) for band in self._sliced.long]
 
-    def _members(self, group: BitMap64 | None) -> BitMap64:
-        return self._stored if group is None else group & self._stored
+    def _members(self, group: BitMap64 | None) -> tuple[BitMap64, SettledDurations | None]:
+        """The group's stored jobs, in two parts."""
+        return self._recent_and_settled if group is None else (group & self._stored, None)
+
+    @cached_property
+    def _recent_and_settled(self) -> tuple[BitMap64, SettledDurations | None]:
+        if not (older := older_part(self._stored)):
+            return self._stored, None
+        settled = SettledDurations(self._bits, self._narrowable(older), self._memo_of(older))
+        return self._stored - older, settled
 
     def _narrowable(self, members: BitMap64) -> BitMap64 | Complement:
         """A copy of the members, in the form that is quickest to count and narrow."""
@@ -160,26 +183,28 @@ class Durations:
         low: int,
         bits: int,
         below: int,
-        fresh: list[int],
+        others_below: Callable[[int], int],
         ranks: list[int],
     ) -> dict[int, int]:
         """The durations at these sorted ranks, which are all among the ``2 ** bits`` from ``low``.
 
-        The ranks also count the stored jobs ``below`` those, and every one of the sorted ``fresh``.
+        The ranks also count the members that lay ``below`` those, and the jobs that are no members.
         This uses up ``members``.
         """
         size, found = len(members), dict[int, int]()
         for bit in reversed(range(bits)):
             ones, middle = self._bits[bit], low | 1 << bit
             zeros = size - members.intersection_cardinality(ones)
-            border = bisect_right(ranks, below + zeros + bisect_left(fresh, middle))
+            border = bisect_right(ranks, below + zeros + others_below(middle))
             if border == len(ranks):
                 if zeros < size and bit:
                     members -= ones
                 size = zeros
                 continue
             if border:
-                found |= self._descend(members - ones, low, bit, below, fresh, ranks[:border])
+                found |= self._descend(
+                    members - ones, low, bit, below, others_below, ranks[:border]
+                )
                 ranks = ranks[border:]
             if zeros and bit:
                 members &= ones

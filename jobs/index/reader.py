@@ -87,7 +87,7 @@ class IndexReader:
 
     @cached_property
     def sliced(self) -> SliceReader:
-        return SliceReader(self._decoded, self._logged, self._logged_jobs)
+        return SliceReader(self._decoded, self._logged, self._logged_jobs, self.memo)
 
     def memo(self, ids: BitMap64) -> Memo:
         """The memo of exactly these jobs. Other reads share it, unless one of them is logged."""

@@ -13,6 +13,7 @@ from jobs.db import sql
 from jobs.index import slices, terms
 from jobs.index.cached_groups import Decoded
 from jobs.index.durations import Durations, SlicedDurations
+from jobs.index.memos import Memo
 from jobs.query import Span
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -27,7 +28,9 @@ class SliceReader:
         decoded: Callable[[terms.Group, BitMap64 | None], Decoded],
         logged: BitMap64,
         logged_jobs: terms.JobRows,
+        memo_of: Callable[[BitMap64], Memo],
     ) -> None:
+        self._memo_of = memo_of
         self._decoded, self._logged, self._logged_jobs = decoded, logged, logged_jobs
         self._splits: dict[tuple[str, int], list[BitMap64]] = {}
 
@@ -79,7 +82,11 @@ class SliceReader:
         """Those of these jobs. Any that has none is left out."""
         stored = self._decoded((field, ""), ids)
         sliced = stored.derived.get("durations", partial(SlicedDurations, stored.bitmaps))
-        return Durations(sliced, ids - self._logged, self._logged_jobs.numbers(field, ids))
+
+        def memo_of(jobs: BitMap64) -> Memo:
+            return self._memo_of(jobs).get(("durations", field), Memo)
+
+        return Durations(sliced, ids - self._logged, self._logged_jobs.numbers(field, ids), memo_of)
 
     def spans(self, field: str, among: BitMap64, sets: Sequence[BitMap64]) -> list[Span | None]:
         """Each subset's first and last time. Slices find candidates, and SQL their times."""

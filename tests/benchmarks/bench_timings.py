@@ -1,10 +1,13 @@
 """Percentiles and tables of timings, against hand-written SQL on the same database."""
 
 from functools import partial
+from unittest import mock
 
 from django.db import connection
 
 from jobs import JobQuery, JobTagPredicate, monitor
+from jobs.index.memos import Memo
+from jobs.index.reader import IndexReader
 from jobs.monitor.timings.percentiles import get_timings_page
 from tests.benchmarks.traffic import traffic
 
@@ -48,10 +51,18 @@ def run(bench):
             times = bench.time(trial, rounds=1, warm_up=0)
             # SQL takes seconds, so the first call after it has the worker's folds to catch up on.
             rival = trial[min(times, key=times.get)]
-            figures = bench.time({"after a fold": ours, "index": ours, "SQL": rival})
+            first_time = partial(_with_nothing_kept, ours)
+            contenders = {"after a fold": ours, "index": ours, "first time": first_time}
+            figures = bench.time(contenders | {"SQL": rival}, rounds=9)
             bench.report(
                 name, figures, "ms", ratio=figures["SQL"] / figures["index"], at_least=target
             )
+
+
+def _with_nothing_kept(read):
+    """As for a filter that the process has not counted before."""
+    with mock.patch.object(IndexReader, "memo", lambda *_: Memo()):
+        return read()
 
 
 def _whole(condition):

@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pyroaring import BitMap64
 
-from jobs.index import slices
+from jobs.index import slices, terms
 from jobs.index.durations import Durations, SlicedDurations
 from jobs.index.intersections import Intersector
+from jobs.index.memos import Memos
 
 pytestmark = pytest.mark.database_independent
 
@@ -30,6 +31,7 @@ def test_slices_split_jobs_and_find_their_ends(times, cuts, among, sets):
     parts = slices.split(sliced, cuts, among)
     placed = sorted((id, number) for number, part in enumerate(parts) for id in part)
     assert placed == [(id, bisect_right(cuts, time)) for id, time in timed.items()]
+    assert slices.bounds(sliced, among) == [end(timed.values()) for end in (min, max) if timed]
     for ids, ends in zip(sets, slices.extremes(sliced, among, sets), strict=True):
         own = {id: time for id, time in timed.items() if id in ids}
         extreme = {min(own.values(), default=None), max(own.values(), default=None)}
@@ -52,13 +54,15 @@ def test_a_sieve_gives_what_an_intersection_does(first, size):
 
 @pytest.mark.parametrize("spread", [0, 0.3, 1, 4])
 @pytest.mark.parametrize("changed", [0, 3, 400, 3000])
-def test_durations_give_what_sorting_and_adding_do(changed, spread):
+def test_durations_give_what_sorting_and_adding_do(monkeypatch, changed, spread):
+    monkeypatch.setattr(terms, "BLOCK_SIZE", 2**14)
     rng = random.Random(changed)
     every = {id: min(int(rng.lognormvariate(3, spread)), 2**39 - 1) for id in range(0, 90_000, 30)}
     sliced = slices.slice_numbers(list(every), list(every.values()))
     # Some of the changed ones are longer than any slice can hold.
     fresh = {id: int(rng.lognormvariate(3, 3 * spread)) for id in rng.sample(list(every), changed)}
-    durations = Durations(SlicedDurations(sliced), BitMap64(every.keys() - fresh.keys()), fresh)
+    stored = BitMap64(every.keys() - fresh.keys())
+    durations = Durations(SlicedDurations(sliced), stored, fresh, Memos().of)
     every |= fresh
     names = rng.choices(range(200), [1 / rank for rank in range(1, 201)], k=len(every))
     groups = {str(name): BitMap64() for name in names}

@@ -6,11 +6,11 @@ import pytest
 from pyroaring import BitMap64
 
 from jobs import JobQuery, JobState, JobTagPredicate, monitor
-from jobs.index import memos
+from jobs.index import memos, settled
 from jobs.models import Job, Tag
 from jobs.monitor.selection.bitmap_groups import BitmapFailureCounts
 from tests.monitor.model import NOON
-from tests.monitor.support import fold, plain_sql
+from tests.monitor.support import fold, plain_sql, shrink_index
 from tests.support.rows import make_job
 
 EDGES = [NOON + timedelta(hours=hours) for hours in range(3)]
@@ -110,3 +110,25 @@ def test_the_set_that_was_used_longest_ago_is_dropped(monkeypatch, limit):
     first, second, _, _ = (kept.of(BitMap64([id])) for id in (1, 2, 1, 3))
     assert kept.of(BitMap64([1])) is first
     assert kept.of(BitMap64([2])) is not second
+
+
+def test_older_jobs_are_ranked_again_only_after_one_of_them_changes(monkeypatch, transactional_db):
+    shrink_index(monkeypatch)
+    for id in range(1, 31):
+        make_job("succeeded", id=id, run_ms=id, wait_ms=5, worker_ms=id)
+    fold()
+    counted, count = [], settled.SettledDurations._count_below
+    monkeypatch.setattr(
+        settled.SettledDurations, "_count_below", lambda *given: counted.append(1) or count(*given)
+    )
+    assert assert_exact(monitor.get_timings).run.p50 == 15
+    assert counted
+    counted.clear()
+    Job.objects.filter(id=29).update(run_ms=28)
+    fold()
+    assert assert_exact(monitor.get_timings).run.p50 == 15
+    assert not counted
+    Job.objects.filter(id=2).update(run_ms=100, worker_ms=100)
+    fold()
+    timings = assert_exact(monitor.get_timings)
+    assert (timings.run.p50, timings.run.max, timings.worker_ms) == (16, 100, 563)
