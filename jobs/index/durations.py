@@ -4,48 +4,14 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from heapq import heappush, heappushpop
-from typing import NamedTuple
 
 from pyroaring import BitMap64
 
-from jobs.index import slices
+from jobs.index.bands import SlicedDurations
 from jobs.index.intersections import Complement, Intersector
 from jobs.index.memos import Memo
 from jobs.index.settled import SettledDurations, older_part
-from jobs.index.terms import EMPTY
 from jobs.query import Counts
-
-# At most one job in this many is long. The high bits' slices are sparse, and so slow to intersect
-# with a large set, but only the long jobs need them.
-ONE_LONG_IN = 16
-# A set with more than one job in this many is ranked as a Complement.
-WIDE_FROM_ONE_IN = 8
-
-
-class Band(NamedTuple):
-    """The jobs whose durations are among the ``2 ** bits`` from ``low``."""
-
-    low: int
-    bits: int
-    ids: BitMap64
-
-
-class SlicedDurations:
-    """Every job's duration. ``bits[n]`` holds the jobs with bit ``n`` set.
-
-    The ``long`` jobs are divided by their highest bit, longest first. All others are ``short``.
-    """
-
-    def __init__(self, sliced: slices.Slices) -> None:
-        self.ids, self.bits = slices.with_number(sliced), slices.bits_of(sliced)
-        self.long: list[Band] = []
-        self.long_ids = BitMap64()
-        for bit, ones in reversed([*enumerate(self.bits)]):
-            if self.long_ids.union_cardinality(ones) * ONE_LONG_IN > len(self.ids):
-                break
-            self.long.append(Band(1 << bit, bit, ones - self.long_ids))
-            self.long_ids |= ones
-        self.short = Band(0, len(self.bits) - len(self.long), self.ids - self.long_ids)
 
 
 class Durations:
@@ -71,9 +37,8 @@ class Durations:
 
     def total(self, group: BitMap64 | None = None) -> int:
         members, settled = self._members(group)
-        count = self._narrowable(members).intersection_cardinality
-        stored = sum(count(ones) << bit for bit, ones in enumerate(self._bits))
-        return stored + (settled.total() if settled else 0) + sum(self._fresh_in(group))
+        stored = self._sliced.total(members) + (settled.total() if settled else 0)
+        return stored + sum(self._fresh_in(group))
 
     def at_ranks(self, group: BitMap64 | None, ranks: Sequence[int]) -> list[int]:
         """The durations at these places in the group, from 1 for the shortest."""
@@ -82,13 +47,9 @@ class Durations:
         def others_below(ms: int) -> int:
             return bisect_left(fresh, ms) + (settled.below(ms) if settled else 0)
 
-        short = self._narrowable(members)
-        if isinstance(short, Complement):
-            long = members
-            short -= self._sliced.long_ids
-        else:
-            long = members - self._sliced.short.ids
-            short &= self._sliced.short.ids
+        short = self._sliced.short_among(members)
+        # The bands are sparse, and so quick to meet with a large set but not with a middling one.
+        long = members if isinstance(short, Complement) else members - self._sliced.short.ids
         # From the longest down. This many members lie below the ranks found so far.
         below = len(members)
         past_slices = bisect_left(fresh, 1 << len(self._bits))
@@ -168,14 +129,8 @@ class Durations:
     def _recent_and_settled(self) -> tuple[BitMap64, SettledDurations | None]:
         if not (older := older_part(self._stored)):
             return self._stored, None
-        settled = SettledDurations(self._bits, self._narrowable(older), self._memo_of(older))
+        settled = SettledDurations(self._sliced, older, self._memo_of(older))
         return self._stored - older, settled
-
-    def _narrowable(self, members: BitMap64) -> BitMap64 | Complement:
-        """A copy of the members, in the form that is quickest to count and narrow."""
-        every = self._sliced.ids
-        is_wide = len(members) * WIDE_FROM_ONE_IN > len(every)
-        return Complement(every - members, every) if is_wide else members | EMPTY
 
     def _descend(
         self,

@@ -1,10 +1,9 @@
 """The durations of a set's older jobs. They seldom change, so what is counted of them is kept."""
 
-from collections.abc import Sequence
-
 from pyroaring import BitMap64
 
 from jobs.index import terms
+from jobs.index.bands import SlicedDurations
 from jobs.index.intersections import Complement
 from jobs.index.memos import Memo
 
@@ -19,34 +18,39 @@ def older_part(ids: BitMap64) -> BitMap64:
 
 
 class SettledDurations:
-    """``bits[n]`` holds the jobs with bit ``n`` set, and ``memo`` is that of exactly ``ids``."""
+    """``memo`` is that of exactly these ``ids``."""
 
-    def __init__(self, bits: Sequence[BitMap64], ids: BitMap64 | Complement, memo: Memo) -> None:
-        self._bits, self._memo = bits, memo
-        self._by_prefix = {(0, len(bits)): ids}
+    def __init__(self, sliced: SlicedDurations, ids: BitMap64, memo: Memo) -> None:
+        self._sliced, self._ids, self._memo = sliced, ids, memo
+        # For each bit, the last prefix that was asked for and its jobs.
+        self._path: dict[int, tuple[int, BitMap64 | Complement]] = {}
 
     def total(self) -> int:
-        def add_up() -> int:
-            count = self._with_prefix(0, len(self._bits)).intersection_cardinality
-            return sum(count(ones) << bit for bit, ones in enumerate(self._bits))
-
-        return self._memo.get("total", add_up)
+        return self._memo.get("total", lambda: self._sliced.total(self._ids))
 
     def below(self, ms: int) -> int:
         """How many take less than this. It is quickest when asked bit by bit, from the highest."""
         return self._memo.get(ms, lambda: self._count_below(ms)) if ms else 0
 
     def _count_below(self, ms: int) -> int:
-        if ms >> len(self._bits):
-            return len(self._with_prefix(0, len(self._bits)))
+        if ms >> len(self._sliced.bits):
+            return len(self._ids)
         bit = (ms & -ms).bit_length() - 1
-        members = self._with_prefix(ms >> bit + 1, bit + 1)
-        zeros = len(members) - members.intersection_cardinality(self._bits[bit])
-        return self.below(ms - (1 << bit)) + zeros
+        if ms == 1 << bit and bit >= self._sliced.short.bits:
+            return self.below(2 * ms) - len(self._with_prefix(1, bit))
+        ones = self._with_prefix(ms >> bit + 1, bit + 1).intersection_cardinality
+        return self.below(ms + (1 << bit)) - ones(self._sliced.bits[bit])
 
     def _with_prefix(self, prefix: int, bit: int) -> BitMap64 | Complement:
         """The jobs whose duration, shifted right by ``bit``, is ``prefix``."""
-        if (prefix, bit) not in self._by_prefix:
-            wider, ones = self._with_prefix(prefix >> 1, bit + 1), self._bits[bit]
-            self._by_prefix[prefix, bit] = wider & ones if prefix & 1 else wider - ones
-        return self._by_prefix[prefix, bit]
+        if bit not in self._path or self._path[bit][0] != prefix:
+            self._path[bit] = prefix, self._find(prefix, bit)
+        return self._path[bit][1]
+
+    def _find(self, prefix: int, bit: int) -> BitMap64 | Complement:
+        if prefix == 0 and bit == self._sliced.short.bits:
+            return self._sliced.short_among(self._ids)
+        if prefix == 1 and bit >= self._sliced.short.bits:
+            return self._ids & next(band.ids for band in self._sliced.long if band.bits == bit)
+        wider, ones = self._with_prefix(prefix >> 1, bit + 1), self._sliced.bits[bit]
+        return wider & ones if prefix & 1 else wider - ones

@@ -11,8 +11,9 @@ from pyroaring import BitMap64
 from jobs import db
 from jobs.db import sql
 from jobs.index import slices, terms
+from jobs.index.bands import SlicedDurations
 from jobs.index.cached_groups import Decoded
-from jobs.index.durations import Durations, SlicedDurations
+from jobs.index.durations import Durations
 from jobs.index.memos import Memo
 from jobs.query import Span
 

@@ -6,8 +6,7 @@ from unittest import mock
 from django.db import connection
 
 from jobs import JobQuery, JobTagPredicate, monitor
-from jobs.index.memos import Memo
-from jobs.index.reader import IndexReader
+from jobs.index.memos import Memos
 from jobs.monitor.timings.percentiles import get_timings_page
 from tests.benchmarks.traffic import traffic
 
@@ -61,7 +60,7 @@ def run(bench):
 
 def _with_nothing_kept(read):
     """As for a filter that the process has not counted before."""
-    with mock.patch.object(IndexReader, "memo", lambda *_: Memo()):
+    with mock.patch.object(Memos, "of", Memos().of):
         return read()
 
 

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from pyroaring import BitMap64
 
 from jobs.index import slices, terms
-from jobs.index.durations import Durations, SlicedDurations
+from jobs.index.bands import SlicedDurations
+from jobs.index.durations import Durations
 from jobs.index.intersections import Intersector
 from jobs.index.memos import Memos
 
