@@ -85,10 +85,12 @@ class CachedGroup:
         """A new dict of the jobs per value, in the blocks that are not loaded too."""
         if self._earlier_sizes is None:
             self._earlier_sizes = _sizes_before(group, self.first_block)
-        earlier, loaded = self._earlier_sizes, self.decoded().sizes
-        if not earlier:
-            return dict(loaded)
-        return earlier | {value: size + earlier.get(value, 0) for value, size in loaded.items()}
+        earlier, decoded = self._earlier_sizes, self.decoded()
+
+        def add() -> Counts:
+            return earlier | {v: size + earlier.get(v, 0) for v, size in decoded.sizes.items()}
+
+        return dict(decoded.derived.get("sizes", add, earlier) if earlier else decoded.sizes)
 
 
 def load_group(group: terms.Group, first_block: int = 0) -> CachedGroup:

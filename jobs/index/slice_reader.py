@@ -19,6 +19,8 @@ from jobs.query import Span
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLION = 10**6
+# For how many consecutive days the jobs before and after each are kept.
+KEPT_DAYS = 4
 
 
 class SliceReader:
@@ -48,7 +50,8 @@ class SliceReader:
         if name not in self._splits:
             day = (name[1] // _MILLION + terms.TIME_SHIFT) // terms.DAY
             days = self._decoded((f"{field}_day", ""), None)
-            earlier, later = days.derived.get("around", partial(_around, days.bitmaps, day), day)
+            around = partial(_around, days.bitmaps, day)
+            earlier, later = days.derived.get(("around", day % KEPT_DAYS), around, day)
             unsure = days.bitmaps.get(str(day), terms.EMPTY) | self._logged
             before, since = self.periods(field, [edge], unsure)
             self._splits[name] = [(earlier - self._logged) | before, (later - self._logged) | since]

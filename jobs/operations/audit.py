@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import Max
-
 from jobs import db
-from jobs.models import Attempt, Audit
+from jobs.db import sql
+from jobs.models import Audit
 from jobs.monitor.listing import checked_id
 from jobs.operations.values import Actor, actor_name
 
@@ -42,10 +41,15 @@ def record_sensitive_view(job_id: int, *, actor: Actor) -> None:
     A page that refreshes itself counts as one view, until the job has something new to show.
     """
     name = actor_name(actor)
-    ended = Attempt.objects.filter(job_id=checked_id(job_id)).aggregate(at=Max("finished_at"))["at"]
-    recently = db.now() - REPEAT_WINDOW
-    views = Audit.objects.filter(jobs__job_id=job_id, action=VIEW_SENSITIVE_DATA, actor=name)
-    if not views.filter(at__gt=max(recently, ended or recently)).exists():
+    # Raw SQL: every refresh asks, and the ORM builds this more slowly than it is answered.
+    ((ended, viewed),) = sql.fetch(
+        f"""SELECT (SELECT max(finished_at) FROM backwave_attempt WHERE job_id = %(job)s), max(at)
+        FROM backwave_audit AS audit JOIN backwave_auditedjob ON audit_id = audit.id
+        WHERE job_id = %(job)s AND action = '{VIEW_SENSITIVE_DATA}' AND actor = %(actor)s""",
+        {"job": checked_id(job_id), "actor": name},
+    )
+    aware, recently = sql.time_zone_setter(), db.now() - REPEAT_WINDOW
+    if not viewed or aware(viewed) <= max(recently, aware(ended or recently)):
         with db.writing():
             add_entry(VIEW_SENSITIVE_DATA, name, [job_id])
 
