@@ -83,7 +83,7 @@ class JobQuery:
 
     @property
     def is_empty(self) -> bool:
-        return self == JobQuery()
+        return self == _EVERY_JOB
 
     @property
     def filters(self) -> dict[Filter, Any]:
@@ -146,3 +146,6 @@ def check_aware(time: object, what: str) -> None:
         raise TypeError(f"{what} must be a datetime, not {type(time).__name__}.")
     if time.utcoffset() is None:
         raise ValueError(f"{what} has no time zone; pass an aware datetime.")
+
+
+_EVERY_JOB = JobQuery()

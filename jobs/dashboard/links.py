@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from django.http import HttpRequest
 from django.urls import get_resolver, get_script_prefix, get_urlconf, reverse
+from django.utils.functional import cached_property
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import get_language
 
@@ -97,16 +98,16 @@ class Link:
         """Replace single-valued parameters; ``None`` removes one."""
         given = {name: value for name, value in self.pairs if not is_tag_parameter(name)}
         for name, value in values.items():
-            if value is None:
+            if (text := _as_text(value)) is None:
                 given.pop(name, None)
             else:
-                given[name] = format_time(value) if isinstance(value, datetime) else str(value)
+                given[name] = text
         scalars = [(name, given.pop(name)) for name in FILTERS if name in given]
         tags = [pair for pair in self.pairs if is_tag_parameter(pair[0])]
         return Link(self.path, (*scalars, *tags, *given.items()))
 
     def during(self, field: str, since: str | datetime | None, until: datetime | None) -> "Link":
-        return self.set(**{f"{field}_since": since, f"{field}_until": until})
+        return _during(self, field, _as_text(since), _as_text(until))
 
     def slowest_first(self) -> "Link":
         return self.set(first=ListOrder.SLOWEST)
@@ -132,9 +133,21 @@ class Link:
     def toggle(self, pair: Pair) -> "Link":
         return self.remove(pair) if pair in self.pairs else self.including(pair)
 
-    @property
+    @cached_property
     def query_string(self) -> str:
         return encode(self.pairs)
 
     def __str__(self) -> str:
         return f"{self.path}?{self.query_string}" if self.pairs else self.path
+
+
+@lru_cache(maxsize=1024)
+def _during(link: Link, field: str, since: str | None, until: str | None) -> Link:
+    """A chart has dozens of these links, and the same ones after a refresh."""
+    return link.set(**{f"{field}_since": since, f"{field}_until": until})
+
+
+def _as_text(value: str | int | datetime | None) -> str | None:
+    if value is None:
+        return None
+    return format_time(value) if isinstance(value, datetime) else str(value)

@@ -53,6 +53,7 @@ class CachedGroup:
         self._state = base or Decoded({}, {}), newer or {}
         self.first_block = self._state[0].first_block
         self._earlier_sizes: Counts | None = None if self.first_block else {}
+        self._sizes: Counts | None = None
 
     def with_blocks(self, changed: Blocks) -> "CachedGroup | None":
         """``None`` if the first block has been merged with earlier ones."""
@@ -85,12 +86,10 @@ class CachedGroup:
         """A new dict of the jobs per value, in the blocks that are not loaded too."""
         if self._earlier_sizes is None:
             self._earlier_sizes = _sizes_before(group, self.first_block)
-        earlier, decoded = self._earlier_sizes, self.decoded()
-
-        def add() -> Counts:
-            return earlier | {v: size + earlier.get(v, 0) for v, size in decoded.sizes.items()}
-
-        return dict(decoded.derived.get("sizes", add, earlier) if earlier else decoded.sizes)
+        if self._sizes is None:
+            earlier, loaded = self._earlier_sizes, self.decoded().sizes
+            self._sizes = loaded | {v: size + loaded.get(v, 0) for v, size in earlier.items()}
+        return dict(self._sizes)
 
 
 def load_group(group: terms.Group, first_block: int = 0) -> CachedGroup:

@@ -4,6 +4,7 @@ It is not a template, for the reason in ``markup``.
 """
 
 from collections.abc import Iterable
+from functools import lru_cache
 from html import escape
 
 from django.utils.safestring import SafeString
@@ -17,17 +18,24 @@ from jobs.monitor.snapshots import TagFacet
 Counted = tuple[str, TagFacet]
 """A value and its count, after the parameter that filters on it."""
 
+_COUNT_START, _COUNT_END = ' <span class="number">', "</span></a>"
+
 
 def facet_list(link: Link, values: Iterable[Counted], total: int) -> SafeString:
     """Each value adds itself to the filter, or removes itself if it is active."""
     items = []
     for name, facet in values:
-        pair = (name, facet.value)
-        content = markup.bar(facet.count, total) + _text(pair)
-        title = "Remove the filter on " * (pair in link.pairs) + facet.value
-        choice = _choice(link, pair, link.toggle(pair), title, content, facet.count)
-        items.append(_item("facet", pair, choice + _exclusion(link, pair)))
+        start, text, end = _around_count(link, (name, facet.value))
+        items.append(f"{start}{markup.bar(facet.count, total)}{text}{facet.count:,}{end}")
     return _list(items)
+
+
+@lru_cache(maxsize=1024)
+def _around_count(link: Link, pair: Pair) -> tuple[str, str, str]:
+    """An item without its bar and its count, which are all that a refresh changes."""
+    title = "Remove the filter on " * (pair in link.pairs) + pair[1]
+    start = _item_start("facet", pair) + _choice_start(link, pair, link.toggle(pair), title)
+    return start, f"{_text(pair)}{_COUNT_START}", f"{_COUNT_END}{_exclusion(link, pair)}</li>\n"
 
 
 def suggestion_list(
@@ -38,12 +46,12 @@ def suggestion_list(
     for name, facet in values:
         pair = (name, facet.value)
         kind = f' <span class="muted">{"key" if name == "has" else "label"}</span>'
-        content = _text(pair) + kind * show_kinds
-        choice = _choice(link, pair, link.including(pair), facet.value, content, facet.count)
-        if in_form:
-            items.append(_item("suggestion", pair, choice))
-        else:
-            items.append(_item("result", pair, choice + _exclusion(link, pair)))
+        items.append(
+            _item_start("suggestion" if in_form else "result", pair)
+            + _choice_start(link, pair, link.including(pair), facet.value)
+            + f"{_text(pair)}{kind * show_kinds}{_COUNT_START}{facet.count:,}{_COUNT_END}"
+            + f"{'' if in_form else _exclusion(link, pair)}</li>\n"
+        )
     return _list(items)
 
 
@@ -51,18 +59,15 @@ def _list(items: list[str]) -> SafeString:
     return SafeString(f'<ul class="values">{"".join(items)}</ul>' if items else "")
 
 
-def _item(place: str, pair: Pair, content: str) -> str:
+def _item_start(place: str, pair: Pair) -> str:
     indented = ' class="phase"' * (pair[0] == "phase")
-    return f'<li id="{element_id(place, *pair)}"{indented}>{content}</li>\n'
+    return f'<li id="{element_id(place, *pair)}"{indented}>'
 
 
-def _choice(link: Link, pair: Pair, target: Link, title: str, content: str, count: int) -> str:
+def _choice_start(link: Link, pair: Pair, target: Link, title: str) -> str:
     active = ' aria-current="true"' * (pair in link.pairs)
     key = f' data-key="{escape(pair[1])}"' if pair[0] == "has" else ""
-    return (
-        f'<a href="{escape(str(target))}" title="{escape(title)}"{active}{key}>'
-        f'{content} <span class="number">{count:,}</span></a>'
-    )
+    return f'<a href="{escape(str(target))}" title="{escape(title)}"{active}{key}>'
 
 
 def _text(pair: Pair) -> str:

@@ -9,7 +9,7 @@ Jobs count under each value that would still select them as a filter. So in a qu
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime
-from heapq import nsmallest
+from heapq import nlargest
 from operator import neg
 from typing import NamedTuple, Protocol
 
@@ -157,6 +157,8 @@ def holding(counts: Counts, text: str) -> Counts:
 
 def ranked(counts: Counts, limit: int | None = None) -> list[TagFacet]:
     """Most common first, ties by code point."""
-    pairs = zip(map(neg, counts.values()), counts, strict=True)
-    order = sorted(pairs) if limit is None else nsmallest(limit, pairs)
+    if limit and limit < len(counts):
+        least = nlargest(limit, counts.values())[-1]
+        counts = {value: count for value, count in counts.items() if count >= least}
+    order = sorted(zip(map(neg, counts.values()), counts, strict=True))[:limit]
     return [TagFacet(value, -count) for count, value in order]
