@@ -37,7 +37,7 @@ def url_settings() -> tuple[object, ...]:
     return get_resolver(get_urlconf()), get_script_prefix(), get_language()
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=1024)
 def _reverse(name: str, args: tuple[object, ...], site: object) -> str:
     """A page has dozens of paths, and each is slow to find."""
     return reverse(f"backwave:{name}", args=args)
@@ -96,18 +96,10 @@ class Link:
 
     def set(self, **values: str | int | datetime | None) -> "Link":
         """Replace single-valued parameters; ``None`` removes one."""
-        given = {name: value for name, value in self.pairs if not is_tag_parameter(name)}
-        for name, value in values.items():
-            if (text := _as_text(value)) is None:
-                given.pop(name, None)
-            else:
-                given[name] = text
-        scalars = [(name, given.pop(name)) for name in FILTERS if name in given]
-        tags = [pair for pair in self.pairs if is_tag_parameter(pair[0])]
-        return Link(self.path, (*scalars, *tags, *given.items()))
+        return _set(self, *((name, _as_text(value)) for name, value in values.items()))
 
     def during(self, field: str, since: str | datetime | None, until: datetime | None) -> "Link":
-        return _during(self, field, _as_text(since), _as_text(until))
+        return self.set(**{f"{field}_since": since, f"{field}_until": until})
 
     def slowest_first(self) -> "Link":
         return self.set(first=ListOrder.SLOWEST)
@@ -121,7 +113,8 @@ class Link:
             return self
         if pair[0] in FILTERS:
             return self.set(**{pair[0]: pair[1]})
-        return Link(self.path, (*self.remove(opposite(pair)).pairs, pair))
+        contrary = opposite(pair)
+        return Link(self.path, (*[other for other in self.pairs if other != contrary], pair))
 
     def excluding(self, pair: Pair) -> "Link | None":
         """With the exclusion of this parameter. Only tags can be excluded."""
@@ -141,10 +134,18 @@ class Link:
         return f"{self.path}?{self.query_string}" if self.pairs else self.path
 
 
-@lru_cache(maxsize=1024)
-def _during(link: Link, field: str, since: str | None, until: str | None) -> Link:
-    """A chart has dozens of these links, and the same ones after a refresh."""
-    return link.set(**{f"{field}_since": since, f"{field}_until": until})
+@lru_cache(maxsize=2048)
+def _set(link: Link, *values: tuple[str, str | None]) -> Link:
+    """A page has hundreds of these links, and mostly the same ones after a refresh."""
+    given = {name: value for name, value in link.pairs if not is_tag_parameter(name)}
+    for name, text in values:
+        if text is None:
+            given.pop(name, None)
+        else:
+            given[name] = text
+    scalars = [(name, given.pop(name)) for name in FILTERS if name in given]
+    tags = [pair for pair in link.pairs if is_tag_parameter(pair[0])]
+    return Link(link.path, (*scalars, *tags, *given.items()))
 
 
 def _as_text(value: str | int | datetime | None) -> str | None:

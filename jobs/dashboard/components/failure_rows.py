@@ -10,7 +10,7 @@ from django.utils.safestring import SafeString
 from jobs.dashboard.components import markup
 from jobs.dashboard.components.failure_history import RecentFailures
 from jobs.dashboard.formatting import short_location
-from jobs.dashboard.links import Link
+from jobs.dashboard.links import Link, route
 from jobs.encoding import class_name
 from jobs.monitor.triage.failures import Failure, count_dead_letters, load_failures
 from jobs.query import JobQuery, JobState
@@ -44,6 +44,7 @@ class FailureCells:
         # The failure itself says all of these.
         implied = dict.fromkeys(("state", "phase", "wire_name", "error_type", "fingerprint"))
         self._page = here.set(**implied)
+        self._pages = route("failure", "-").removesuffix("-/")
 
     def dead_link(self, row: FailureRow) -> Link:
         return self._dead.set(fingerprint=row.failure.fingerprint)
@@ -53,13 +54,14 @@ class FailureCells:
         failure = row.failure
         dead = _count(failure.dead_letters, self.dead_link(row))
         recent = _count(row.recent_jobs, self._recent.link.set(fingerprint=failure.fingerprint))
+        trend = self._recent.history.trends.get(failure.fingerprint, [])
         return {
             "id": markup.escaped(f"failure-{failure.fingerprint}"),
             "cells": SafeString(
                 f'<th scope="row">{self._name(row)}</th>\n'
                 f'<td class="number total">{dead}</td>\n<td class="number">{recent}</td>'
             ),
-            "sparkline": markup.sparkline(self._recent.history.trends.get(failure.fingerprint, [])),
+            "sparkline": markup.sparkline(tuple(trend)),
             "first_seen": markup.when(failure.first_at, self._now, self._zone),
             "last_seen": markup.when(failure.last_at, self._now, self._zone),
         }
@@ -71,7 +73,7 @@ class FailureCells:
             place = f' <bdi class="muted">{escape(short_location(failure.location))}</bdi>'
         if row.status != FailureStatus.OPEN:
             status = f' <span class="status {row.status}">{row.status}</span>'
-        url = escape(str(self._page.at("failure", failure.fingerprint)))
+        url = escape(str(Link(f"{self._pages}{failure.fingerprint}/", self._page.pairs)))
         return (
             f'<a class="group" href="{url}" title="{escape(title)}"><span class="group-title">'
             f'<span class="error truncate">{escape(class_name(failure.error_type))}</span>{status}'

@@ -3,9 +3,9 @@
 Even ``format_html`` costs several times as much as ``escape`` in an f-string.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from datetime import datetime, tzinfo
-from functools import cache
+from functools import cache, lru_cache
 from html import escape
 
 from django.utils.html import format_html
@@ -73,7 +73,8 @@ def progress(done: int, total: int | None) -> SafeString:
     return SafeString(f"{meter}{done:,} of {total:,}")
 
 
-def sparkline(counts: Sequence[int], height: int = 24) -> SafeString:
+@lru_cache(maxsize=256)
+def sparkline(counts: tuple[int, ...], height: int = 24) -> SafeString:
     """A bar for each count, as one path in a box that is one unit wide for each."""
     top = max(counts, default=0)
     bars = "".join(

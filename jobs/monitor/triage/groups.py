@@ -83,11 +83,11 @@ def top_tags_of(
     jobs: Selection, dead: FailureCounts, groups: Sequence[FailureKey], limit: int
 ) -> list[list[TagCount]]:
     keys, sizes = common_keys(jobs) if groups and limit else [], dead.sizes()
-    given = (set(keys), jobs.query.tag_predicates, limit)
+    given = (set(keys), jobs.query.tag_predicates)
 
     def tags_of(group: FailureKey) -> list[TagCount]:
         find = partial(_top_tags, dead, jobs.query, keys, group, sizes[group], limit)
-        return list(dead.memo(group).get("top tags", find, given))
+        return list(dead.memo(group).get(("top tags", limit), find, given))
 
     return list(map(tags_of, groups))
 
