@@ -105,6 +105,19 @@ def test_releases_are_marked_on_every_time_chart(viewer, path):
     }
 
 
+@pytest.mark.parametrize(
+    ("hours_ago", "anchors"),
+    [((23, 12), ["end", None]), ((23, 19), ["end"]), ((23, 22), [None]), ((13, 12), ["end"])],
+)
+def test_the_label_of_a_release_covers_neither_the_axis_nor_another(viewer, hours_ago, anchors):
+    for hours in hours_ago:
+        deploy(f"v{hours}", hours)
+    make_job("succeeded", run_ms=5)
+    labels = viewer.get("/ops/timings/").soup.select(".chart .release text")
+    assert [label.get("text-anchor") for label in labels] == anchors
+    assert labels[0].text == f"v{min(hours_ago)}"
+
+
 def test_a_failure_and_a_job_name_their_release(viewer):
     add(range(9), wire_name="report")
     page = viewer.get(f"/ops/jobs/{make_job('dead_lettered', run_ms=7, release='v2')}/")

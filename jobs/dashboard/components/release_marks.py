@@ -17,6 +17,8 @@ class Mark:
     name: str
     started_at: datetime
     is_labelled: bool
+    is_by_the_axis: bool
+    """Its label goes after its line, since before it would cover the axis's own."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +33,10 @@ def release_marks(edges: Sequence[datetime]) -> ReleaseMarks | None:
     free_below = 100.0
     for release in releases[:MAX_MARKS]:
         x = 100 * (release.started_at - edges[0]) / (edges[-1] - edges[0])
-        if is_labelled := x <= free_below:
-            free_below = x - LABEL_ROOM
-        marks.append(Mark(f"{x:.2f}%", release.name, release.started_at, is_labelled))
+        is_by_the_axis = x < LABEL_ROOM
+        label_from = x if is_by_the_axis else x - LABEL_ROOM
+        if is_labelled := label_from + LABEL_ROOM <= free_below:
+            free_below = label_from
+        name, started_at = release.name, release.started_at
+        marks.append(Mark(f"{x:.2f}%", name, started_at, is_labelled, is_by_the_axis))
     return ReleaseMarks(tuple(marks), len(releases) > MAX_MARKS) if marks else None
