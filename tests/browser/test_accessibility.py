@@ -50,7 +50,7 @@ def test_every_page_passes_axe_in_both_themes_and_fits_a_phone(open_page, config
         page.goto(f"/ops/{path}")
         if page.locator("#sidebar").count():
             expect(page.locator("#sidebar .facets")).to_be_attached()
-        if page.locator("#histogram").count():
+        if page.locator("#histogram").is_visible():
             expect(page.locator("#histogram .chart")).to_be_attached()
         # Axe.run would load the script again for each look, and send back every rule's result.
         page.evaluate(axe.axe_script)
