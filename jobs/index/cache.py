@@ -49,7 +49,8 @@ class CachedVersion:
         if cached := self.groups.get(group):
             # At least twice as much each time, so that going back day by day costs few loads.
             first_block = max(min(first_block, cached.first_block - cached.count_blocks()), 0)
-        loaded = load_group(group, _blocks_of_row(group, first_block, self.merged_below).start)
+        first_block = _blocks_of_row(group, first_block, self.merged_below).start
+        loaded = load_group(group, first_block, cached.decoded() if cached else None)
         # Anyone can ask for a key that no job has.
         if loaded.decoded().bitmaps or not group[1]:
             self.groups[group] = loaded

@@ -12,7 +12,7 @@ from pyroaring import BitMap64
 from jobs.db import sql
 from jobs.index import terms
 from jobs.index.memos import Memo
-from jobs.query import Counts
+from jobs.query import MAX_JOB_ID, Counts
 
 PAGE = 1000
 
@@ -92,16 +92,20 @@ class CachedGroup:
         return dict(self._sizes)
 
 
-def load_group(group: terms.Group, first_block: int = 0) -> CachedGroup:
+def load_group(
+    group: terms.Group, first_block: int = 0, later: Decoded | None = None
+) -> CachedGroup:
+    """From that block on. What the ``later`` bitmaps hold is not read again."""
     # One bitmap at a time, for the reason in _decode.
     bitmaps: terms.Values = defaultdict(BitMap64)
+    end = later.first_block if later else MAX_JOB_ID
     position, more = ["", -1], True
     while more:
         rows = sql.fetch_binary(
             f"""
             SELECT value, block, job_ids FROM backwave_index_bitmap
             WHERE dimension = %s AND key = %s AND (value, block) > (%s, %s)
-                AND block >= {first_block} AND size > 0
+                AND block >= {first_block} AND block < {end} AND size > 0
             ORDER BY value, block LIMIT {PAGE}
             """,
             [*group, *position],
@@ -110,6 +114,8 @@ def load_group(group: terms.Group, first_block: int = 0) -> CachedGroup:
             bitmaps[value] |= BitMap64.deserialize(job_ids)
         if more := len(rows) == PAGE:
             position = rows[-1][:2]
+    for value, ids in later.bitmaps.items() if later else ():
+        bitmaps[value] = bitmaps[value] | ids
     sizes = {value: len(ids) for value, ids in bitmaps.items()}
     return CachedGroup(Decoded(dict(bitmaps), sizes, first_block))
 

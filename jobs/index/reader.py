@@ -11,11 +11,11 @@ from jobs.db import reading, sql
 from jobs.index import cache, terms
 from jobs.index.cached_groups import Decoded
 from jobs.index.intersections import count_each
-from jobs.index.memos import Memo
+from jobs.index.last_fold import LastFold
 from jobs.index.slice_reader import SliceReader
 from jobs.index.status import Status, read_status
 from jobs.models import Tag
-from jobs.query import MAX_JOB_ID, Counts
+from jobs.query import Counts
 
 
 class IndexReader:
@@ -26,14 +26,10 @@ class IndexReader:
 
     def __init__(self, stored: cache.CachedVersion, status: Status, snapshot: reading.ReadSnapshot):
         self.identifiers = status.identifiers
-        self._stored = stored
-        self._deadline = snapshot.deadline
-        # Without isolation, what SQL adds to a result may be newer than the bitmaps.
-        self._memos = stored.memos if snapshot.isolated else None
         self._logged = sql.parse_ids(status.log)
+        self.last_fold = LastFold(stored, self._logged, snapshot)
         self._logged_jobs = terms.JobRows(self._logged)
         self._tags_removed = status.tags_removed
-        self._loaded: dict[terms.Group, Decoded] = {}
         self._groups: dict[terms.Group, Decoded] = {}
         self._terms: dict[tuple[terms.Group, str, int], BitMap64] = {}
 
@@ -41,7 +37,7 @@ class IndexReader:
         return self.sized_values(dimension, key, among).bitmaps
 
     def sized_values(self, dimension: str, key: str, among: BitMap64 | None) -> Decoded:
-        stored = self._decoded(group := (dimension, key), among)
+        stored = self.last_fold.decoded(group := (dimension, key), among)
         if group not in self._groups or self._groups[group].first_block > stored.first_block:
             changed = terms.changes(self._touched(group, stored), self._logged, self._fresh(group))
             self._groups[group] = stored.patched(changed)
@@ -52,10 +48,8 @@ class IndexReader:
         group = (dimension, key)
         if group in self._groups and not self._groups[group].first_block:
             return self._groups[group].sizes
-        with self._deadline.paused():
-            stored = self._stored.get(group, self._first_active_block)
-            sizes, touched = stored.sizes(group), self._touched(group, stored.decoded())
-        for value, logged in count_each(self._logged, touched).items():
+        sizes, stored = self.last_fold.sizes(group, self._first_active_block)
+        for value, logged in count_each(self._logged, self._touched(group, stored)).items():
             sizes[value] -= logged
             if not sizes[value]:
                 del sizes[value]
@@ -64,7 +58,7 @@ class IndexReader:
 
     def stored_values(self, dimension: str, key: str, among: BitMap64) -> int:
         """At least as many values as these jobs had at the last fold."""
-        return len(self._decoded((dimension, key), among).sizes)
+        return len(self.last_fold.decoded((dimension, key), among).sizes)
 
     def having(
         self, dimension: str, value: str, key: str = "", among: BitMap64 | None = None
@@ -77,7 +71,7 @@ class IndexReader:
             return self._terms[group, value, 0]
         if group in self._groups:
             return self.values(dimension, key, among).get(value, terms.EMPTY)
-        stored = self._decoded(group, among)
+        stored = self.last_fold.decoded(group, among)
         if (term := (group, value, stored.first_block)) not in self._terms:
             old, new = (
                 each.get(value, terms.EMPTY) for each in (stored.bitmaps, self._fresh(group))
@@ -87,13 +81,7 @@ class IndexReader:
 
     @cached_property
     def sliced(self) -> SliceReader:
-        return SliceReader(self._decoded, self._logged, self._logged_jobs, self.memo)
-
-    def memo(self, ids: BitMap64) -> Memo:
-        """The memo of exactly these jobs. Other reads share it, unless one of them is logged."""
-        if self._memos is None or not ids or self._logged.intersect(ids):
-            return Memo()
-        return self._memos.of(ids)
+        return SliceReader(self.last_fold, self._logged_jobs)
 
     @property
     def groups(self) -> set[terms.Group]:
@@ -102,7 +90,7 @@ class IndexReader:
 
     @cached_property
     def all_jobs(self) -> BitMap64:
-        states = self._decoded(("state", ""))
+        states = self.last_fold.decoded(("state", ""))
         stored = states.derived.get("all", partial(_union_as_runs, states.bitmaps))
         return terms.replaced(stored, self._logged, BitMap64(self._logged_jobs.ids))
 
@@ -124,19 +112,9 @@ class IndexReader:
     @cached_property
     def _first_active_block(self) -> int:
         """That of the oldest logged job, or else of the newest job."""
-        states = self._decoded(("state", "")).bitmaps.values()
+        states = self.last_fold.decoded(("state", "")).bitmaps.values()
         newest = max((ids.max() for ids in states), default=0)
         return min(self._logged.min() if self._logged else newest, newest) // terms.BLOCK_SIZE
-
-    def _decoded(self, group: terms.Group, among: BitMap64 | None = None) -> Decoded:
-        if among is not None and not among:
-            return Decoded({}, {}, MAX_JOB_ID)
-        first_block = among.min() // terms.BLOCK_SIZE if among else 0
-        if group not in self._loaded or self._loaded[group].first_block > first_block:
-            # A process's first load can take longer than the time limit, and must finish once.
-            with self._deadline.paused():
-                self._loaded[group] = self._stored.get(group, first_block).decoded()
-        return self._loaded[group]
 
 
 def current_reader() -> IndexReader | None:

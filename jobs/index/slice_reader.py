@@ -1,7 +1,7 @@
 """The times and durations in the index, as of one snapshot."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial, reduce
 from operator import ior, or_
@@ -12,8 +12,8 @@ from jobs import db
 from jobs.db import sql
 from jobs.index import slices, terms
 from jobs.index.bands import SlicedDurations
-from jobs.index.cached_groups import Decoded
 from jobs.index.durations import Durations
+from jobs.index.last_fold import LastFold
 from jobs.index.memos import Memo
 from jobs.query import Span
 
@@ -24,22 +24,13 @@ KEPT_DAYS = 4
 
 
 class SliceReader:
-    """``decoded`` gives a group as of the last fold. The ``logged`` jobs have changed since."""
-
-    def __init__(
-        self,
-        decoded: Callable[[terms.Group, BitMap64 | None], Decoded],
-        logged: BitMap64,
-        logged_jobs: terms.JobRows,
-        memo_of: Callable[[BitMap64], Memo],
-    ) -> None:
-        self._memo_of = memo_of
-        self._decoded, self._logged, self._logged_jobs = decoded, logged, logged_jobs
+    def __init__(self, last_fold: LastFold, logged_jobs: terms.JobRows) -> None:
+        self._last_fold, self._logged, self._logged_jobs = last_fold, last_fold.logged, logged_jobs
         self._splits: dict[tuple[str, int], list[BitMap64]] = {}
 
     def with_number(self, field: str, ids: BitMap64) -> BitMap64:
         """Those of these jobs for which a sliced field is set."""
-        found = ids & slices.with_number(self._decoded((field, ""), ids).bitmaps)
+        found = ids & slices.with_number(self._last_fold.decoded((field, ""), ids).bitmaps)
         found -= self._logged
         found.update(self._logged_jobs.numbers(field, ids))
         return found
@@ -49,7 +40,7 @@ class SliceReader:
         name = (field, _microseconds(edge))
         if name not in self._splits:
             day = (name[1] // _MILLION + terms.TIME_SHIFT) // terms.DAY
-            days = self._decoded((f"{field}_day", ""), None)
+            days = self._last_fold.decoded((f"{field}_day", ""), None)
             around = partial(_around, days.bitmaps, day)
             earlier, later = days.derived.get(("around", day % KEPT_DAYS), around, day)
             unsure = days.bitmaps.get(str(day), terms.EMPTY) | self._logged
@@ -84,11 +75,11 @@ class SliceReader:
 
     def durations(self, field: str, ids: BitMap64) -> Durations:
         """Those of these jobs. Any that has none is left out."""
-        stored = self._decoded((field, ""), ids)
+        stored = self._last_fold.decoded((field, ""), ids)
         sliced = stored.derived.get("durations", partial(SlicedDurations, stored.bitmaps))
 
         def memo_of(jobs: BitMap64) -> Memo:
-            return self._memo_of(jobs).get(("durations", field), Memo)
+            return self._last_fold.memo(jobs).get(("durations", field), Memo)
 
         return Durations(sliced, ids - self._logged, self._logged_jobs.numbers(field, ids), memo_of)
 
@@ -109,7 +100,7 @@ class SliceReader:
 
     def _slices(self, field: str, among: BitMap64) -> tuple[slices.Slices, slices.Slices]:
         """The stored slices and those of the logged jobs. Merging them would copy most slices."""
-        return self._decoded((field, ""), among).bitmaps, self._logged_jobs.bitmaps(field)
+        return self._last_fold.decoded((field, ""), among).bitmaps, self._logged_jobs.bitmaps(field)
 
 
 def _around(days: terms.Values, day: int) -> tuple[BitMap64, BitMap64]:

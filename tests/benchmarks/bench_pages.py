@@ -38,6 +38,9 @@ def run(bench):
     smaller = REFERENCE if is_huge else max(bench.jobs // 100, min(bench.jobs // 2, 1000))
     with open_site(bench, bench.jobs) as large:
         _compare_with_sidebar(bench, large, at_most=None if is_huge else 3)
+        # Millions of orders take longer than a page's time limit.
+        if not is_huge:
+            _time_identifier_pages(bench, large)
         with open_site(bench, smaller) as small:
             sites = {f"at {bench.jobs:,}": large, f"at {smaller:,}": small}
             for name in large.filters:
@@ -83,6 +86,9 @@ def _compare_with_sidebar(bench, site, at_most):
     for name, own in times.items():
         figures = {"it": own, "sidebar": sidebar}
         bench.report(name, figures, "ms", ratio=own / sidebar, at_most=at_most)
+
+
+def _time_identifier_pages(bench, site):
     pages = {name: partial(site.get, path) for name, path in IDENTIFIER_PAGES.items()}
     for name, own in bench.interleave(pages, rounds=3).items():
         bench.report(name, {"it": own}, "ms")

@@ -15,13 +15,21 @@ PAGES = WITH_TARGET | {
     "Two releases by tenant": "timings/compare/?old=v41&new=v42&by=tag.tenant",
     "The slowest jobs": "jobs/?first=slowest",
 }
-FIRST_PAGES = {"list": "jobs/", "sidebar": "jobs/facets/", "overview": "", "timings": "timings/"}
+FIRST_PAGES = {
+    "list": "jobs/",
+    "sidebar and chart": "jobs/counts/",
+    "the same for a common label": "jobs/counts/?label=billing",
+    "overview": "",
+    "timings": "timings/",
+    "triage": "dead-letters/",
+}
 
 
 def run(bench):
     with open_site(bench, bench.jobs) as site:
         for name, path in FIRST_PAGES.items():
-            figures = {"it": site.get_in_new_process(path), "allowed": FIRST_REQUEST_MS}
+            first = {"it": partial(site.get_in_new_process, path)}
+            figures = bench.interleave(first, rounds=3, warm_up=0) | {"allowed": FIRST_REQUEST_MS}
             ratio = figures["it"] / FIRST_REQUEST_MS
             bench.report(
                 f"A process's first request: {name}", figures, "ms", ratio=ratio, at_most=1

@@ -44,7 +44,7 @@ class BitmapFailureCounts:
 
     def memo(self, group: FailureKey) -> Memo:
         if group not in self._memos:
-            self._memos[group] = self._reader.memo(self._members[group])
+            self._memos[group] = self._reader.last_fold.memo(self._members[group])
         return self._memos[group]
 
     def spans(self, groups: Sequence[FailureKey]) -> dict[FailureKey, Span]:

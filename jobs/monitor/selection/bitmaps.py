@@ -79,7 +79,7 @@ class BitmapSelection:
 
     @cached_property
     def memo(self) -> Memo:
-        return self.reader.memo(self.ids)
+        return self.reader.last_fold.memo(self.ids)
 
     def is_identifier(self, key: str) -> bool:
         return key in self.identifiers
