@@ -104,9 +104,19 @@ def joined(column: str) -> str:
     return f"group_concat({column})"
 
 
+def checksum(text: str, number: str) -> str | None:
+    """An aggregate that adds up a 64-bit hash of each row's two values. SQLite has no hash."""
+    return f"sum(hashtextextended({text}, {number}))" if db.is_postgres() else None
+
+
 def time_as_text(column: str) -> str:
     """For ``time_zone_setter``, which parses a time many times as fast as Django's loader does."""
     return f"({column})::text" if db.is_postgres() else column
+
+
+def text_as_time(column: str) -> str:
+    """For a time as the connection adapts it. SQLite stores and compares that text."""
+    return f"{column}::timestamptz" if db.is_postgres() else column
 
 
 def time_zone_setter() -> Callable[[datetime | str], datetime]:

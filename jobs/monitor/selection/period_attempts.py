@@ -22,9 +22,6 @@ from jobs.query import JobQuery, Span
 # Past this many attempts, the kept periods are dropped.
 MAX_KEPT = 250_000
 
-# A sum of 64-bit hashes, each of all that is read of one attempt.
-_CHECKSUM = "sum(hashtextextended(fingerprint, job_id << 1 | dead_lettered::int))"
-
 
 @dataclass(frozen=True)
 class FailedAttempts:
@@ -69,11 +66,11 @@ _kept: dict[Decimal, FailedAttempts] = {}
 
 def attempts_by_period(query: JobQuery, periods: Sequence[Span]) -> list[FailedAttempts]:
     """The attempts that pass the query's ``attempt_filters``, whatever their jobs."""
-    if not db.is_postgres():
+    if not (aggregate := _checksum()):
         return [attempts for _, attempts in _read(query, periods)]
     known: list[FailedAttempts | None] = [None] * len(periods)
     if _kept:
-        checksums = _for_each_period(query, periods, f"SELECT {_CHECKSUM} FROM {{attempts}}")
+        checksums = _for_each_period(query, periods, f"SELECT {aggregate} FROM {{attempts}}")
         known = [_NONE if checksum is None else _kept.get(checksum) for checksum in checksums]
     missing = [period for period, found in zip(periods, known, strict=True) if not found]
     read = _read(query, missing) if missing else []
@@ -85,6 +82,11 @@ def attempts_by_period(query: JobQuery, periods: Sequence[Span]) -> list[FailedA
     return [found or next(rest) for found in known]
 
 
+def _checksum() -> str | None:
+    """It covers all that is read of an attempt."""
+    return sql.checksum("fingerprint", "job_id << 1 | dead_lettered::int")
+
+
 def _read(query: JobQuery, periods: Sequence[Span]) -> list[tuple[Decimal, FailedAttempts]]:
     """Each period comes as JSON, since one value is faster to fetch than rows."""
     dead = sql.joined("(CASE WHEN dead_lettered THEN job_id END)")
@@ -92,7 +94,7 @@ def _read(query: JobQuery, periods: Sequence[Span]) -> list[tuple[Decimal, Faile
         SELECT '["' || coalesce(sum(checksum), 0) || '",{{' || coalesce({sql.joined("member")}, '')
             || '}}]'
         FROM (
-            SELECT {_CHECKSUM if db.is_postgres() else 0} AS checksum, '"' || fingerprint || '":[['
+            SELECT {_checksum() or 0} AS checksum, '"' || fingerprint || '":[['
                 || {sql.joined("job_id")} || '],[' || coalesce({dead}, '') || ']]' AS member
             FROM {{attempts}} GROUP BY fingerprint) AS members"""
     decoded = map(json.decode, _for_each_period(query, periods, subquery))
@@ -104,9 +106,9 @@ def _for_each_period(query: JobQuery, periods: Sequence[Span], subquery: str) ->
     condition, parameters = attempt_condition(query)
     adapt = db.connection().ops.adapt_datetimefield_value
     given = [(place, *map(str, map(adapt, period))) for place, period in enumerate(periods)]
-    cast = "::timestamptz" if db.is_postgres() else ""
+    since, until = map(sql.text_as_time, ("since", "until"))
     attempts = f"""backwave_attempt
-        WHERE failed_at >= since{cast} AND failed_at < until{cast} AND {condition}"""
+        WHERE failed_at >= {since} AND failed_at < {until} AND {condition}"""
     rows = sql.fetch(
         f"""SELECT ({subquery.replace("{attempts}", attempts)})
         FROM {sql.text_rows("place", "since", "until")} AS period
