@@ -43,8 +43,9 @@ def rough_duration(length: timedelta) -> str:
 def precise_duration(length: timedelta) -> str:
     """To about three figures: ``40 ms``, ``2.4 s``, ``3 min 20 s``."""
     seconds = max(length.total_seconds(), 0)
-    if seconds < 0.9995:
-        return f"{seconds * 1000:.0f} ms"
+    if seconds < 1:
+        # Rounded down, as a job's stored times are.
+        return f"{max(length // timedelta(milliseconds=1), 0)} ms"
     if seconds < 60:
         return f"{seconds:.3g} s"
     size = next(size for size, _ in _UNITS if seconds >= size)

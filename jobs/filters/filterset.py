@@ -228,6 +228,8 @@ class JobFilterSet(django_filters.FilterSet):  # type: ignore[misc]
             return f"There is no such parameter. Did you mean tag.{key}={value}?"
         if name in ("page", "offset", "cursor"):
             return "A list pages with before=ID, the last id that it showed."
+        if name == "period":
+            return f"There is no such parameter here. Did you mean finished_since=-{value}?"
         meant = f"tag.{name[:100]}={value}" if value else f"label={name[:100]}"
         return f"There is no such parameter. To filter by a tag, write {meant}."
 

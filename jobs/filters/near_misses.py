@@ -24,10 +24,11 @@ def near_misses(query: JobQuery) -> Iterator[tuple[Pair, Pair]]:
     """Pairs of a parameter of the filter and a similar one that some job matches."""
     for field in _TEXT_FACETS:
         if given := getattr(query, field):
-            for name in islice(_names_like(field, given), SHOWN):
+            others = (name for name in _names_like(field, given) if name != given)
+            for name in islice(others, SHOWN):
                 yield (field, given), (field, name)
     for predicate in query.tag_predicates:
-        for other in _parameters_like(predicate):
+        for other in [*_fields_like(predicate), *_parameters_like(predicate)]:
             yield parameter(predicate), other
 
 
@@ -55,12 +56,22 @@ def has_empty_period(query: JobQuery) -> bool:
 
 
 def _names_like(field: str, given: str) -> Iterator[str]:
-    """Stored values that differ in case or padding, or by an exception's module."""
+    """Stored values that differ at most in case, in padding or by an exception's module."""
     for facet in monitor.get_field_facet(field):
         shown = class_name(facet.value) if field == "error_type" else facet.value
         spellings = (facet.value.casefold(), shown.casefold())
-        if facet.value != given and trimmed(given).casefold() in spellings:
+        if trimmed(given).casefold() in spellings:
             yield facet.value
+
+
+def _fields_like(given: JobTagPredicate) -> list[Pair]:
+    """Filters on a field whose value was typed as a tag: ``v42``, or ``release`` and ``v42``."""
+    if _matches(given) or (given.key and _matches(JobTagPredicate.has_key(given.key))):
+        return []
+    text = trimmed(given.value or given.key or "")
+    texts = dict.fromkeys((text, _SEPARATOR.split(text)[-1])) if "!=" not in text else ()
+    found = ((f, name) for f in _TEXT_FACETS for each in texts for name in _names_like(f, each))
+    return list(islice(found, SHOWN))
 
 
 def _parameters_like(given: JobTagPredicate) -> list[Pair]:

@@ -8,6 +8,7 @@ from jobs import JobQuery
 from jobs.dashboard.views import job_list, timings
 from jobs.models import Release
 from jobs.store.backfill_timings import backfill_timings
+from jobs.wording import precise_duration
 from tests.dashboard.pages import parsed
 from tests.support.rows import make_job
 from tests.timings.test_findings import BIG, SMALL, add
@@ -87,11 +88,75 @@ def test_comparing_releases(viewer):
         *("mail", "128 ms", "384 ms", "▲ 3.0× slower"),
         *("0%", "57%", "▲ higher", "30", "30"),
     ]
-    assert len(page.follow("tbody a", "57%").ids) == 40
+    failed = page.follow("tbody a", "57%")
+    assert len(failed.ids) == 40
+    assert "failed at any time" in failed.texts(".chip")
     assert page.follow(".popover a", "tenant").texts("td.name") == ["tenant big"]
     page = viewer.get(f"{page.url}&state=succeeded")
     assert "no failure rate" in page.text("#method")
     assert "57%" not in page.text()
+
+
+@pytest.mark.parametrize(
+    ("within", "verdict"),
+    [
+        ("old=v1&new=v2&wire_name=mail", "Nothing changed beyond chance"),
+        ("old=v1&new=v2", "No change in 1 value beyond chance; too few jobs to tell for 1 more"),
+        ("old=v1&new=v2&wire_name=report", "Too few jobs to tell: no value has 20 on each side"),
+        ("old=V1&new=v2", "Nothing to compare: this table has no job from V1"),
+        ("old=v1&new=v3", "Nothing to compare: this table has no job from v3"),
+        ("period=30d", "Nothing to compare: this table has no job from the period before"),
+    ],
+)
+def test_what_was_not_compared_is_never_called_unchanged(viewer, within, verdict):
+    add([100] * 20), add([100] * 20, release="v2")
+    add([100] * 19, wire_name="report"), add([9000] * 50, wire_name="report", release="v2")
+    assert viewer.get(f"/ops/timings/compare/?{within}").text("#verdict") == verdict
+
+
+def test_a_type_that_got_slower_leads_to_its_tenant_and_back(viewer):
+    add([100] * 30, BIG), add([300] * 30, BIG, release="v2")
+    add([100] * 30, SMALL), add([100] * 30, SMALL, release="v2")
+    page = viewer.get("/ops/timings/compare/?old=v1&new=v2").follow("td.name a", "mail")
+    assert page.texts("td.name") == ["tenant big", "tenant small"]
+    assert page.text("#verdict") == "1 of 2 values changed beyond chance"
+    page = viewer.get("/ops/timings/compare/?old=v1&new=v2&by=tag.tenant")
+    assert page.follow("td.name a", "tenant big").texts("td.name") == ["mail"]
+
+
+@pytest.mark.parametrize("path", ["jobs/", "timings/", "timings/compare/"])
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("tag.Tenant=big", "tag.tenant=big"),
+        ("tag.release=v1", "release=v1"),
+        ("tag.type=Mail", "wire_name=mail"),
+        ("label=queue:+q", "queue=q"),
+        ("has=mail", "wire_name=mail"),
+        ("tag.tenant=mail", None),
+    ],
+)
+def test_a_field_typed_as_a_tag_is_offered(viewer, path, typed, meant):
+    add([5], BIG)
+    offered = viewer.get(f"/ops/{path}?{typed}").soup.select(".empty .pill")
+    assert [a["href"] for a in offered] == ([f"/ops/{path}?{meant}"] if meant else [])
+
+
+def test_the_jobs_behind_a_wait_show_their_wait(viewer):
+    make_job("succeeded", run_ms=233, wait_ms=227_000)
+    page = viewer.get("/ops/timings/")
+    waited = page.follow("#percentiles a", "wait p95 3 min 47 s")
+    assert waited.texts(".row .wait") == ["Waited 3 min 47 s, then ran 233 ms"]
+    assert page.follow("#percentiles a", "p95 233 ms").texts(".row .wait") == []
+
+
+def test_a_period_where_there_is_none_is_translated(viewer):
+    assert "Did you mean finished_since=-24h?" in viewer.get("/ops/jobs/?period=24h").text()
+
+
+def test_a_page_rounds_milliseconds_down_as_the_stored_times_are():
+    lengths = [timedelta(microseconds=n) for n in (-5, 169_900, 999_900, 1_000_000)]
+    assert list(map(precise_duration, lengths)) == ["0 ms", "169 ms", "999 ms", "1 s"]
 
 
 @pytest.mark.parametrize("path", ["", "jobs/histogram/", "dead-letters/", "timings/"])

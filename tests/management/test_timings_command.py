@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.rows import make_job
 
 
@@ -11,6 +13,18 @@ def test_timings_in_all_and_per_value(run):
     assert "1 of 2 values" in run.stderr
     data = run("backwave_jobs", "timings", "--field", "release", "--max-run-ms", "1s", "--json")
     assert [(row["value"], row["worker_ms"]) for row in data["results"]] == [("v1", 30)]
+
+
+@pytest.mark.parametrize("subcommand", ["timings", "facet"])
+def test_a_key_that_no_job_has_is_named(run, subcommand):
+    make_job("succeeded", run_ms=5, tags={"tenant": "7"})
+    for key, meant in (("tennant", "tenant"), ("release", "--field release"), ("zzz", "")):
+        run("backwave_jobs", subcommand, key)
+        assert run.stderr.strip() == f"No job has the tag key {key}." + (
+            meant and f" Did you mean {meant}?"
+        )
+    run("backwave_jobs", subcommand, "tenant")
+    assert run.stderr == ""
 
 
 def test_listing_the_slowest_first(run):

@@ -14,7 +14,7 @@ from jobs.filters.filterset import NOT, TAG_PREFIX, Pair, opposite
 from jobs.filters.saved import PAGE_OPTIONS as PAGE_OPTIONS
 from jobs.filters.times import parse_time, relative_part
 from jobs.monitor.snapshots import TimeField
-from jobs.query import FINISHED_STATES
+from jobs.query import FINISHED_STATES, LONG_AGO
 
 PRESETS = {"15 min": "-15m", "1 h": "-1h", "24 h": "-24h", "7 d": "-7d", "30 d": "-30d"}
 
@@ -62,7 +62,10 @@ def describe_parameter(pair: Pair) -> tuple[str, str | None, str]:
     elif name in TIME_FILTERS and (length := relative_part(value)):
         value = f"{length} ago"
     elif name in TIME_FILTERS:
-        value = formatting.exact_time(parse_time(value, timezone.now()))
+        time = parse_time(value, timezone.now())
+        if (name, time) == ("failed_since", LONG_AGO):
+            return "field", "failed", "at any time"
+        value = formatting.exact_time(time)
     return "field", formatting.display_name(name), value
 
 

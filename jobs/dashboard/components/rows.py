@@ -40,6 +40,7 @@ def job_rows(
     now, zone = timezone.now(), timezone.get_current_timezone()
     pills, path = FilterPills(link), escaped(link.path)
     text, stalls = cache(escaped), find_stalls(jobs)
+    shows_wait = any(map(link.get, ("min_wait_ms", "max_wait_ms")))
 
     @cache
     def filter_url(field: str, value: str) -> SafeString:
@@ -64,6 +65,7 @@ def job_rows(
             "run_time": SafeString(
                 "" if job.run_ms is None else formatting.milliseconds(job.run_ms)
             ),
+            "wait": SafeString(formatting.milliseconds(job.wait_ms or 0)) if shows_wait else None,
             "time": markup.when(moment, now, zone),
             "progress": markup.progress(*job.progress)
             if job.progress and job.state is not JobState.SUCCEEDED

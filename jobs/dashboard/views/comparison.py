@@ -7,13 +7,14 @@ from django.http import HttpRequest, HttpResponse
 
 from jobs.dashboard.access import bad_filter, page, read_filter
 from jobs.dashboard.components.filter_bar import PAGE_OPTIONS, filter_bar
-from jobs.dashboard.components.hints import exclusion_hints
+from jobs.dashboard.components.hints import exclusion_hints, hints
 from jobs.dashboard.components.markup import escaped
 from jobs.dashboard.components.paging import Paging, page_offset
 from jobs.dashboard.components.pills import PillRenderer
 from jobs.dashboard.components.timing_scope import Scope, backfill, by_menu, read_by, read_scope
-from jobs.dashboard.layout import banners, panels, render
+from jobs.dashboard.layout import banners, panel, panels, render
 from jobs.dashboard.links import Link, element_id
+from jobs.dashboard.views.overview import DEFAULT_BREAKDOWN_KEY
 from jobs.filters.filterset import Pair
 from jobs.filters.grouping import parse_grouping
 from jobs.monitor.breakdown import MIN_JOBS
@@ -59,6 +60,8 @@ def comparison(request: HttpRequest) -> HttpResponse:
         ],
         **found,
     }
+    if found["table"] and not found["table"]["paging"].total and link.pairs:
+        context["hints"] = panel(lambda: hints(here, query))
     return render(request, "comparison", context)
 
 
@@ -89,14 +92,16 @@ def _choices(chosen: list[str | None]) -> dict[str, Any]:
 
 
 def _table(by: str | None, offset: int, before: Side, after: Side, here: Link) -> dict[str, Any]:
-    menu, pills = by_menu(by, "", after.timed, here), PillRenderer()
+    # Within one type, a table of types would have one row.
+    default_key = DEFAULT_BREAKDOWN_KEY if after.timed.wire_name else ""
+    menu, pills = by_menu(by, default_key, after.timed, here), PillRenderer()
     dimension, key = group = parse_grouping(menu["by"])
     has_rates = has_failure_rate(after.timed) and dimension not in ("state", "error_type")
     changes = compare(group, before, after, rates=has_rates)
 
     def row(change: Change) -> dict[str, Any]:
         pair, old, new = (menu["by"], change.value), change.before, change.after
-        narrowed = here.including(pair)
+        narrowed = here.including(pair).set(by=None)
         tag = JobTag(key or None, change.value) if dimension == "tag" else None
         return {
             "id": element_id("value", *pair),
@@ -113,6 +118,10 @@ def _table(by: str | None, offset: int, before: Side, after: Side, here: Link) -
         "has_rates": has_rates,
         "rows": list(map(row, changes[offset : offset + PAGE_SIZE])),
         "changed": sum(change.p95_changed or change.rate_changed for change in changes),
+        "tested": (tested := sum(change.is_tested for change in changes)),
+        "untested": len(changes) - tested,
+        "has_before": any(change.before.jobs or change.before.outcomes for change in changes),
+        "has_after": any(change.after.jobs or change.after.outcomes for change in changes),
         "paging": Paging(here, offset, PAGE_SIZE, len(changes)),
         "min_jobs": MIN_JOBS,
     }

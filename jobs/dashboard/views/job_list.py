@@ -56,7 +56,7 @@ def job_list(request: HttpRequest) -> HttpResponse:
         "counts_link": link.at("counts"),
         "facets_link": link.at("facets"),
         "histogram_link": link.at("histogram"),
-        "export_link": link.at("export"),
+        "export_link": link.at("export").set(first=None),
         "triage_link": link.at("dead-letters").set(state=None, first=None),
         "shows_dead_letters": query.state is JobState.DEAD_LETTERED,
         "matching_buttons": buttons_for_matching(request, link, query) if jobs else [],

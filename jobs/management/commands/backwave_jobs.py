@@ -1,3 +1,4 @@
+import difflib
 from argparse import ArgumentParser
 from dataclasses import asdict
 from datetime import timedelta
@@ -6,7 +7,8 @@ from django.core.management.base import CommandError
 from tqdm import tqdm
 
 from jobs import monitor, operations
-from jobs.filters.near_misses import near_misses, unmatched_exclusions
+from jobs.fields import FACETS
+from jobs.filters.near_misses import TRIED_KEYS, near_misses, unmatched_exclusions
 from jobs.filters.paging import list_page
 from jobs.lifecycle import Action
 from jobs.management import job_output
@@ -22,6 +24,7 @@ from jobs.operations.actions import result_of
 from jobs.operations.targets import checked_spread, checked_target
 from jobs.operations.values import ActionResult, BulkAction, BulkStatus, checked_reason
 from jobs.query import JobQuery
+from jobs.tags import JobTagPredicate
 from jobs.wording import printable, quote_if_needed
 
 _VERBS = {
@@ -29,6 +32,18 @@ _VERBS = {
     Action.CANCEL: ("cancel", "Cancelled"),
     Action.RUN_NOW: ("bring forward", "Brought forward"),
 }
+
+
+def _groupings_like(key: str) -> list[str]:
+    """The closest tag key or field, as it would be typed."""
+    fields = {
+        name: f"--field {field.name}"
+        for field in FACETS.values()
+        for name in (field.name, field.title or field.name)
+    }
+    keys = (facet.value for facet in monitor.suggest_keys("", limit=TRIED_KEYS))
+    known = fields | {name.lower(): quote_if_needed(name) for name in keys}
+    return [known[name] for name in difflib.get_close_matches(key.lower(), known, 1, 0.8)]
 
 
 class Command(OperatorCommand):
@@ -81,6 +96,7 @@ class Command(OperatorCommand):
         )
         if len(shown) < len(facets):
             self.write_hint(options, "There are more values. Leave out --limit to see them all.")
+        self.explain_unknown_key(options)
 
     def timings(self, options: Options) -> None:
         query, page = read_filters(options).query, TimingsPage([], 0)
@@ -97,6 +113,15 @@ class Command(OperatorCommand):
             self.write_hint(options, f"These are {len(page.rows)} of {page.total:,} values.")
         if count_awaiting_timings(1):
             self.write_hint(options, "Some older jobs are left out until a worker has timed them.")
+        self.explain_unknown_key(options)
+
+    def explain_unknown_key(self, options: Options) -> None:
+        if not (key := options["key"]):
+            return
+        if monitor.list_jobs(JobQuery(tag_predicates=[JobTagPredicate.has_key(key)]), limit=1):
+            return
+        meant = "".join(f" Did you mean {each}?" for each in _groupings_like(key))
+        self.write_hint(options, f"No job has the tag key {quote_if_needed(key)}.{meant}")
 
     def show(self, options: Options) -> None:
         if not (job := monitor.get_job(options["id"])):

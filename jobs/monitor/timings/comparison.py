@@ -70,6 +70,12 @@ class Change:
     """Both say that the difference is neither chance nor too small to matter."""
 
     @property
+    def is_tested(self) -> bool:
+        """Whether both sides have enough jobs to show a change in either figure."""
+        sides = self.before, self.after
+        return _have_enough_times(*sides) or _have_enough_outcomes(*sides)
+
+    @property
     def size(self) -> float:
         """The larger factor by which something changed, up or down. 1 if nothing did."""
         before, after = self.before, self.after
@@ -140,9 +146,17 @@ def _differ(low: float, high: float, smallest: tuple[float, float]) -> bool:
     return high >= low * smallest[0] and high - low >= smallest[1]
 
 
+def _have_enough_times(before: Figures, after: Figures) -> bool:
+    return min(before.jobs, after.jobs) >= MIN_JOBS
+
+
+def _have_enough_outcomes(before: Figures, after: Figures) -> bool:
+    return min(before.outcomes, after.outcomes) >= MIN_JOBS
+
+
 def _p95_differs(before: Figures, after: Figures) -> bool:
     low, high = sorted((_p95(before), _p95(after)))
-    return min(before.jobs, after.jobs) >= MIN_JOBS and _differ(low, high, SMALLEST_TIME_CHANGE)
+    return _have_enough_times(before, after) and _differ(low, high, SMALLEST_TIME_CHANGE)
 
 
 def _shifted(
@@ -175,7 +189,7 @@ def _intervals(
 
 
 def _rate_changed(before: Figures, after: Figures, error: float) -> bool:
-    if min(before.outcomes, after.outcomes) < MIN_JOBS:
+    if not _have_enough_outcomes(before, after):
         return False
     low, high = sorted((before, after), key=lambda figures: figures.failure_rate or 0)
     if not _differ(low.failure_rate or 0, high.failure_rate or 0, SMALLEST_RATE_CHANGE):
