@@ -138,7 +138,9 @@ def test_a_type_that_got_slower_leads_to_its_tenant_and_back(viewer):
 )
 def test_a_field_typed_as_a_tag_is_offered(viewer, path, typed, meant):
     add([5], BIG)
-    offered = viewer.get(f"/ops/{path}?{typed}").soup.select(".empty .pill")
+    page = viewer.get(f"/ops/{path}?{typed}")
+    offered = page.soup.select(".empty .pill")
+    assert ("are not tags" in page.text(".empty")) == bool(meant and "tag." not in meant)
     assert [a["href"] for a in offered] == ([f"/ops/{path}?{meant}"] if meant else [])
 
 

@@ -7,18 +7,23 @@ from typing import Any
 from jobs import monitor
 from jobs.dashboard.components.filter_bar import Chip, describe_parameter
 from jobs.dashboard.links import Link
-from jobs.filters.filterset import NOT, Pair
+from jobs.filters.filterset import NOT, Pair, is_tag_parameter
 from jobs.filters.near_misses import has_empty_period, near_misses, unmatched_exclusions
 from jobs.query import JobQuery
 
 
 def hints(link: Link, query: JobQuery) -> dict[str, Any]:
     exclusions = [pair for pair in link.pairs if pair[0].startswith(NOT)]
+    similar = list(near_misses(query))
     return {
         "excluded_jobs": exclusions and monitor.count_jobs(replace(query, excluded_tags=())),
         "without_exclusions": reduce(Link.remove, exclusions, link),
         "empty_period": has_empty_period(query),
-        "others": [_instead(link, given, other) for given, other in near_misses(query)],
+        "others": [_instead(link, given, other) for given, other in similar],
+        "has_field_as_tag": any(
+            is_tag_parameter(given[0]) and not is_tag_parameter(other[0])
+            for given, other in similar
+        ),
     }
 
 
