@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from jobs import JobQuery
 from jobs.dashboard.views import job_list, timings
-from jobs.models import Release
+from jobs.models import Job, Release
 from jobs.store.backfill_timings import backfill_timings
 from jobs.wording import precise_duration
 from tests.dashboard.pages import parsed
@@ -111,6 +111,8 @@ def test_comparing_releases(viewer):
 def test_what_was_not_compared_is_never_called_unchanged(viewer, within, verdict):
     add([100] * 20), add([100] * 20, release="v2")
     add([100] * 19, wire_name="report"), add([9000] * 50, wire_name="report", release="v2")
+    # A period ends at the last whole second.
+    Job.objects.update(finished_at=timezone.now() - timedelta(minutes=1))
     assert viewer.get(f"/ops/timings/compare/?{within}").text("#verdict") == verdict
 
 
