@@ -20,6 +20,9 @@ LONGEST_TIMEOUT = 2**31 - 1
 
 T = TypeVar("T")
 
+Begun = tuple[datetime, bool]
+"""A snapshot's ``now`` and ``isolated``."""
+
 
 class Deadline:
     """When a snapshot's reads must have ended."""
@@ -58,10 +61,12 @@ class ReadSnapshot:
     isolated: bool
     """False inside a caller's PostgreSQL transaction, where each statement may see newer rows."""
     deadline: Deadline = field(repr=False)
-    cached: dict[object, Any] = field(default_factory=dict, repr=False)
+    cached: dict[object, Any] = field(repr=False)
 
 
 _current: ContextVar[ReadSnapshot | None] = ContextVar("backwave_snapshot", default=None)
+# What each of this process's open snapshots has cached. One is listed before it begins.
+_open: dict[Deadline, dict[object, Any]] = {}
 
 
 def now() -> datetime:
@@ -80,6 +85,14 @@ def once_per_snapshot(make: Callable[[ReadSnapshot], T]) -> T:
     return cached
 
 
+def keep_for_other_snapshots(key: object, value: object) -> None:
+    """Each other open snapshot finds the value in its ``cached``, unless it has one by that key."""
+    current = _current.get()
+    for deadline, cached in _open.copy().items():
+        if not current or deadline is not current.deadline:
+            cached.setdefault(key, value)
+
+
 @contextmanager
 def snapshot(time_limit: timedelta | None = None) -> Iterator[ReadSnapshot]:
     """Read consistently; do not write. Past ``time_limit``, a read raises ``QueryTimeout``.
@@ -91,26 +104,29 @@ def snapshot(time_limit: timedelta | None = None) -> Iterator[ReadSnapshot]:
         return
     begin = _begin_postgres if db.is_postgres() else _begin_sqlite
     deadline = Deadline(time_limit)
+    cached = _open[deadline] = {}
     try:
         with (
-            begin(time_limit, deadline) as current,
+            begin(time_limit, deadline) as (began, isolated),
             db.connection().execute_wrapper(deadline.guard),
         ):
+            current = ReadSnapshot(began, isolated, deadline, cached)
             token = _current.set(current)
             try:
                 deadline.restart()
                 yield current
             finally:
                 _current.reset(token)
-                current.cached.clear()
     except OperationalError as error:
         if time_limit and _was_stopped(error.__cause__):
             raise deadline.error() from None
         raise
+    finally:
+        _open.pop(deadline).clear()
 
 
 @contextmanager
-def _begin_postgres(time_limit: timedelta | None, deadline: Deadline) -> Iterator[ReadSnapshot]:
+def _begin_postgres(time_limit: timedelta | None, deadline: Deadline) -> Iterator[Begun]:
     connection = db.connection()
     isolated = connection.get_autocommit()
     setup = [
@@ -131,19 +147,19 @@ def _begin_postgres(time_limit: timedelta | None, deadline: Deadline) -> Iterato
                     pass
                 if cursor.description:
                     (began,) = cursor.fetchone()
-        yield ReadSnapshot(began, isolated, deadline)
+        yield began, isolated
         # Undoes the settings, which would otherwise stay with the caller's transaction.
         connection.set_rollback(not isolated)
 
 
 @contextmanager
-def _begin_sqlite(time_limit: timedelta | None, deadline: Deadline) -> Iterator[ReadSnapshot]:
+def _begin_sqlite(time_limit: timedelta | None, deadline: Deadline) -> Iterator[Begun]:
     with db.atomic(sqlite_mode="DEFERRED"), ExitStack() as stack:
         if time_limit:
             raw = db.connection().connection
             raw.set_progress_handler(deadline.has_passed, 20_000)
             stack.callback(raw.set_progress_handler, None, 0)
-        yield ReadSnapshot(db.now(), True, deadline)
+        yield db.now(), True
 
 
 def _was_stopped(cause: BaseException | None) -> bool:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from pyroaring import BitMap64
 
-from jobs.db import sql
+from jobs.db import reading, sql
 from jobs.index import cached_groups, segments, terms
 from jobs.index.cached_groups import Blocks, CachedGroup, load_group
 from jobs.index.memos import Memos
@@ -68,21 +68,32 @@ class Step(NamedTuple):
     job_ids: bytes | None
 
 
-# Newest first. The older one serves a thread whose snapshot began just before a fold.
-_versions: list[CachedVersion] = []
+@dataclass(slots=True)
+class ProcessCache:
+    """A version that it replaces stays only with the snapshots that are open at that time.
+
+    They may have begun before the fold. At ten million jobs, a version takes over 100 MB.
+    """
+
+    latest: CachedVersion | None = None
+
+
+_cache = ProcessCache()
 _lock = threading.Lock()
+_REPLACED = "the replaced version of the index"
 
 
-def load(status: Status, *, isolated: bool) -> CachedVersion | None:
+def load(status: Status, snapshot: reading.ReadSnapshot) -> CachedVersion | None:
     """The bitmaps of this version, or ``None`` if a fold replaced them as they were read.
 
     Without isolation they are all loaded now, since a later statement may see a later version.
     """
-    for cached in tuple(_versions):
+    isolated = snapshot.isolated
+    for cached in _candidates(snapshot):
         if cached.version == status.version and (isolated or cached.is_complete):
             return cached
     with _lock:
-        base, steps = _ancestor(status.version)
+        base, steps = _ancestor(_candidates(snapshot), status.version)
         if base.version == status.version and (isolated or base.is_complete):
             return base
         groups = _updated(base, steps, status.merged_below)
@@ -94,13 +105,17 @@ def load(status: Status, *, isolated: bool) -> CachedVersion | None:
                 return None
         memos, is_complete = _kept_memos(base, steps), base.is_complete or not isolated
         loaded = CachedVersion(status.version, status.merged_below, groups, memos, is_complete)
-        _versions[:] = [loaded, base]
+        # A snapshot that is behind the latest version must not set the process back.
+        if base is not snapshot.cached.get(_REPLACED):
+            if _cache.latest:
+                reading.keep_for_other_snapshots(_REPLACED, _cache.latest)
+            _cache.latest = loaded
         return loaded
 
 
 def clear() -> None:
     with _lock:
-        _versions.clear()
+        _cache.latest = None
 
 
 def stored_groups() -> set[terms.Group]:
@@ -114,12 +129,16 @@ def _latest_version() -> int | None:
     return version
 
 
-def _ancestor(version: int) -> tuple[CachedVersion, list[Step]]:
+def _candidates(snapshot: reading.ReadSnapshot) -> list[CachedVersion]:
+    return [each for each in (_cache.latest, snapshot.cached.get(_REPLACED)) if each]
+
+
+def _ancestor(candidates: list[CachedVersion], version: int) -> tuple[CachedVersion, list[Step]]:
     """A cached version to update, and the rows from its own to that of ``version``.
 
     It is never one from before a rebuild, a rollback or a restore.
     """
-    for cached in sorted(_versions, key=lambda cached: (-cached.version, not cached.is_complete)):
+    for cached in candidates:
         rows = sql.fetch(
             """SELECT version, identifiers, job_ids FROM backwave_index_version
             WHERE version BETWEEN %s AND %s ORDER BY version""",

@@ -127,7 +127,7 @@ def _open(snapshot: reading.ReadSnapshot) -> IndexReader | None:
     if not (status and status.is_usable):
         return None
     with snapshot.deadline.paused():
-        stored = cache.load(status, isolated=snapshot.isolated)
+        stored = cache.load(status, snapshot)
     return None if stored is None else IndexReader(stored, status, snapshot)
 
 

@@ -27,10 +27,10 @@ class Reader:
     """Another process's copy of the bitmaps, which changes only when that process reads."""
 
     def __init__(self):
-        self.versions = []
+        self.cache = cache.ProcessCache()
 
     def reading(self):
-        return mock.patch.object(cache, "_versions", self.versions)
+        return mock.patch.object(cache, "_cache", self.cache)
 
 
 def fold():

@@ -3,6 +3,7 @@
 import random
 import sys
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
@@ -17,7 +18,7 @@ from jobs.monitor.selection.verify import find_differences
 from jobs.store.prune import prune
 from jobs.testing import drain
 from tests.handlers.monitor import scripted
-from tests.monitor.support import index_answers, log_rows, shrink_index
+from tests.monitor.support import Reader, fold, index_answers, log_rows, shrink_index
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -176,3 +177,23 @@ def test_without_a_snapshot_a_fold_in_the_middle_of_a_read_sends_it_to_sql(monke
         assert not index_answers()
         assert index_answers()
         assert monitor.count_jobs() == 2
+
+
+def test_a_replaced_version_stays_only_for_a_snapshot_that_began_before(monkeypatch):
+    def add_and_count():
+        enqueue("a")
+        fold()
+        return monitor.count_jobs()
+
+    with (reader := Reader()).reading():
+        assert add_and_count() == 1
+        replaced = weakref.ref(reader.cache.latest.memos)
+        monkeypatch.setattr(cache, "load_group", None)  # Nothing may be loaded afresh.
+        with monitor.snapshot():
+            assert Job.objects.count() == 1
+            assert [elsewhere(add_and_count), elsewhere(add_and_count)] == [2, 3]
+            latest = reader.cache.latest
+            assert monitor.count_jobs() == 1
+            assert reader.cache.latest is latest
+        assert replaced() is None
+        assert monitor.count_jobs() == 3

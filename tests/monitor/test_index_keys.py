@@ -67,7 +67,7 @@ def test_a_reader_does_not_keep_keys_that_are_gone():
             Job.objects.all().delete()
             add_jobs([(f"key-{number}", "1")])
             assert monitor.get_sidebar().total == 1
-    assert [key for _, key in reader.versions[0].groups if key] == ["key-2"]
+    assert [key for _, key in reader.cache.latest.groups if key] == ["key-2"]
 
 
 def work_of_a_fold():
@@ -128,7 +128,7 @@ def test_a_process_loads_only_what_it_reads_and_the_rest_as_of_its_snapshot():
     with (reader := Reader()).reading():
         assert monitor.count_jobs() == 1
         assert monitor.get_tag_facet("nobody's") == []
-        assert set(reader.versions[0].groups) == {("state", "")}
+        assert set(reader.cache.latest.groups) == {("state", "")}
         make_job(tags={"tenant": "42"})
         fold()
         assert [facet.count for facet in monitor.get_tag_facet("tenant")] == [2]

@@ -50,7 +50,7 @@ def tenants_in_queue(reader, queue):
 
 
 def oldest_loaded_tenant(reader):
-    bitmaps = reader.versions[0].groups["tag", "tenant"].decoded().bitmaps
+    bitmaps = reader.cache.latest.groups["tag", "tenant"].decoded().bitmaps
     return min(ids.min() for ids in bitmaps.values())
 
 
