@@ -51,6 +51,10 @@ def test_the_guarantees_hold_through_every_kind_of_fault():
 )
 def test_the_check_fails_without_a_safeguard(safeguard, fault, violation):
     size = "--jobs=300", "--faults=2", "--workers=2", "--patience=15"
-    status, output = chaos(*size, f"--only={fault}", f"--without={safeguard}")
+    # In so short a run, both faults may happen to miss every job that needs the safeguard.
+    for seed in (1, 2, 3):
+        status, output = chaos(*size, f"--seed={seed}", f"--only={fault}", f"--without={safeguard}")
+        if status:
+            break
     assert status == 1, output
     assert re.search(violation, output), output
