@@ -69,7 +69,10 @@ def _fields_like(given: JobTagPredicate) -> list[Pair]:
     if _matches(given) or (given.key and _matches(JobTagPredicate.has_key(given.key))):
         return []
     text = trimmed(given.value or given.key or "")
-    texts = dict.fromkeys((text, _SEPARATOR.split(text)[-1])) if "!=" not in text else ()
+    if "!=" in text:  # Only tags can be excluded.
+        return []
+    # The whole text, or the value in "release=v42".
+    texts = dict.fromkeys((text, _SEPARATOR.split(text)[-1]))
     found = ((f, name) for f in _TEXT_FACETS for each in texts for name in _names_like(f, each))
     return list(islice(found, SHOWN))
 
