@@ -63,8 +63,9 @@ def encode_payload(
 
 def decode_payload(stored: str) -> Payload:
     payload = decode(stored)
-    match payload:
-        case {"args": list(args), "kwargs": dict(kwargs)}:
+    if isinstance(payload, dict):
+        args, kwargs = payload.get("args"), payload.get("kwargs")
+        if isinstance(args, list) and isinstance(kwargs, dict):
             return Payload(args, kwargs, payload.get("converted", ()), payload.get("trace", {}))
     raise UndecryptableData("The stored payload holds no arguments.")
 

@@ -2,8 +2,7 @@
 
 import logging
 import operator
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from datetime import datetime
 
@@ -147,14 +146,17 @@ def current_job() -> JobContext | None:
     return _current.get()
 
 
-@contextmanager
-def running(context: JobContext) -> Iterator[None]:
-    """Make ``context`` the current job."""
-    token = _current.set(context)
-    try:
-        yield
-    finally:
-        _current.reset(token)
+class running:
+    """A context manager that makes ``context`` the current job."""
+
+    def __init__(self, context: JobContext) -> None:
+        self._context = context
+
+    def __enter__(self) -> None:
+        self._token = _current.set(self._context)
+
+    def __exit__(self, *exception: object) -> None:
+        _current.reset(self._token)
 
 
 def call_until_cancelled(call: Callable[[], object], context: JobContext) -> object:

@@ -87,8 +87,9 @@ def register(handler: Handler) -> None:
 
 
 def find(wire_name: str) -> Handler | None:
-    found = (finder(wire_name) for finder in finders)
-    return _handlers.get(wire_name) or next(filter(None, found), None)
+    if handler := _handlers.get(wire_name):
+        return handler
+    return next(filter(None, (finder(wire_name) for finder in finders)), None)
 
 
 def declared(wire_name: str) -> Handler | None:

@@ -2,11 +2,14 @@
 
 import logging
 import random
+import threading
 import time
 import traceback
 from contextlib import suppress
 
 from django.db import Error, connections
+from django.db.backends.signals import connection_created
+from django.dispatch import receiver
 
 from jobs.db.dedicated import error_code, is_lock_timeout
 from jobs.encoding import error_type_of
@@ -19,6 +22,18 @@ LOCK_RETRY_DELAY = 0.01
 QUIET_LOCK_WAIT = 5.0
 
 
+class _ThreadState(threading.local):
+    has_connected = False
+
+
+_thread = _ThreadState()
+
+
+@receiver(connection_created)
+def _note_connection(**kwargs: object) -> None:
+    _thread.has_connected = True
+
+
 def close_connections() -> None:
     for connection in connections.all(initialized_only=True):
         with suppress(Error):
@@ -27,6 +42,8 @@ def close_connections() -> None:
 
 def recycle_connections() -> None:
     """Do between jobs what Django does between requests, and never reuse a dead connection."""
+    if not _thread.has_connected:  # Asking Django would add a tenth to the time of a short job.
+        return
     for connection in connections.all(initialized_only=True):
         connection.queries_log.clear()
         with suppress(Error):
