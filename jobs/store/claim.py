@@ -4,7 +4,6 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from operator import itemgetter
 from typing import NamedTuple
 
 from jobs import db
@@ -109,8 +108,10 @@ def postgres_statement(request: ClaimRequest) -> Statement:
 
 
 def from_postgres(request: ClaimRequest, rows: Rows) -> ClaimResult:
-    claims = [Claim(*row[1:]) for row in sorted(rows, key=itemgetter(0)) if row[1] is not None]
-    return ClaimResult.of(claims, request, cut_short=len(claims) < len(rows))
+    """Each row is a position, whether the job fits, and the fields of its ``Claim``."""
+    locked = [Claim._make(row[2:]) for row in sorted(rows)]
+    claims = [claim for claim in locked if claim.payload is not None]
+    return ClaimResult.of(claims, request, cut_short=not all(row[1] for row in rows))
 
 
 def _claim_on_sqlite(request: ClaimRequest) -> ClaimResult:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
 
+import msgspec
+
 from jobs import db, lifecycle
 from jobs.lifecycle import JobRow, Transition
 from jobs.models import Attempt
@@ -68,7 +70,12 @@ def finish_attempts(results: Sequence[AttemptResult]) -> NewStates:
 
 def postgres_statements(results: Sequence[AttemptResult]) -> list[Statement]:
     """The rows of the first are for ``from_postgres``."""
-    rows = json.dumps([*map(_postgres_row, _with_fingerprints(results))], separators=(",", ":"))
+    if all(map(_is_first_success, results)):
+        rows = _as_json([_postgres_row(result, {}) for result in results])
+        return [Statement(postgres.FINISH_FIRST_SUCCESSES, {"results": rows})]
+    rows = _as_json(
+        [_postgres_row(r, _json_fields(r.transition)) for r in _with_fingerprints(results)]
+    )
     statements = [Statement(postgres.FINISH_ATTEMPTS, {"results": rows})]
     if old := _old_snoozes(results):
         statements.append(Statement(postgres.FORGET_SNOOZES, {"jobs": json.dumps(old)}))
@@ -120,8 +127,17 @@ def _with_fingerprints(results: Sequence[AttemptResult]) -> Sequence[AttemptResu
     return results
 
 
-def _postgres_row(result: AttemptResult) -> Row:
-    row = {"job_id": result.job_id, "attempt": result.attempt, **_json_fields(result.transition)}
+def _is_first_success(result: AttemptResult) -> bool:
+    has_more = result.warnings or result.error or result.log or result.progress
+    return result.transition is lifecycle.SUCCEEDED and result.attempt == 1 and not has_more
+
+
+def _as_json(rows: list[Row]) -> str:
+    return msgspec.json.encode(rows).decode()
+
+
+def _postgres_row(result: AttemptResult, fields: Row) -> Row:
+    row = {"job_id": result.job_id, "attempt": result.attempt, **fields}
     for name in ("error", "output", "warnings", "log"):
         if text := getattr(result, name):
             row[name] = text

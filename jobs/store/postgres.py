@@ -64,34 +64,35 @@ NOTIFY_WORKERS = "NOTIFY backwave_jobs"
 # Running
 
 # Both claims lock the first due jobs, and take them up to the first one that does not fit: an
-# isolated job past "isolated_limit", or a job that must run alone. A row with no id marks that cut.
-# A job of "limited_types" is returned but not started: store.limits decides about it.
+# isolated job past "isolated_limit", or a job that must run alone. Jobs past that cut come back
+# with no payload. A job of "limited_types" is taken but not started: store.limits decides about it.
 
 # For every queue, in the order of due time. It skips the jobs of paused queues one by one.
 CLAIM_OLDEST_JOBS = """
-WITH locked AS MATERIALIZED (
-    SELECT id, run_alone, isolated, wire_name = ANY (%(limited_types)s::text[]) AS limited
-    FROM backwave_job due, LATERAL (
+WITH locked AS (
+    SELECT id, attempts + 1 AS attempt, wire_name, queue, max_attempts, budget, isolated,
+        run_alone, grace_until, payload, tick,
+        wire_name = ANY (%(limited_types)s::text[]) AS limited
+    FROM backwave_job job, LATERAL (
         SELECT isolate IS TRUE OR run_alone OR wire_name = ANY (%(isolated_types)s::text[])
     ) kind(isolated)
     WHERE state = 'scheduled' AND engine = 'backwave' AND attempts >= 0
         AND due_at <= statement_timestamp()
         AND queue NOT IN (SELECT name FROM backwave_queue WHERE paused_at IS NOT NULL)
         AND NOT (isolated AND %(isolated_limit)s = 0 OR run_alone AND %(skip_alone)s)
-    ORDER BY due_at, id LIMIT %(limit)s FOR NO KEY UPDATE OF due SKIP LOCKED
+    ORDER BY due_at, id LIMIT %(limit)s FOR NO KEY UPDATE OF job SKIP LOCKED
 ), ranked AS MATERIALIZED (
-    SELECT id, isolated, limited, row_number() OVER earlier AS position,
+    SELECT *, row_number() OVER earlier AS position,
         count(*) FILTER (WHERE isolated) OVER earlier <= %(isolated_limit)s
             AND NOT bool_or(run_alone) OVER earlier AS fits
     FROM locked WINDOW earlier AS (ROWS UNBOUNDED PRECEDING)
 ), job AS (
-    UPDATE backwave_job job
+    UPDATE backwave_job
     SET state = 'running', attempts = attempts + 1, retrying = false, release = %(release)s::text,
         lease_expires_at = clock_timestamp() + make_interval(secs => %(lease)s)
-    FROM ranked
-    WHERE job.id = ANY (ARRAY[ranked.id]) AND (fits OR position = 1 AND %(idle)s) AND NOT limited
-    RETURNING position, job.id, attempts, wire_name, queue, max_attempts, budget, isolated,
-        run_alone, grace_until, payload, tick, due_at
+    WHERE id = ANY (ARRAY(
+        SELECT id FROM ranked WHERE (fits OR position = 1 AND %(idle)s) AND NOT limited))
+    RETURNING id, attempts, due_at
 ), attempt AS (
     INSERT INTO backwave_attempt (job_id, number, worker, release, due_at, started_at)
     SELECT id, attempts, %(worker)s, %(release)s::text, due_at, statement_timestamp() FROM job
@@ -100,49 +101,41 @@ WITH locked AS MATERIALIZED (
     SELECT %(release)s::text, statement_timestamp()
     WHERE %(release)s::text IS NOT NULL AND EXISTS (SELECT FROM job) ON CONFLICT DO NOTHING
 )
-SELECT position, id, attempts, wire_name, queue, max_attempts, budget, isolated, run_alone,
-    (grace_until <= statement_timestamp()) IS TRUE, payload, tick
-FROM job
-UNION ALL
-SELECT position, job.id, attempts + 1, wire_name, queue, max_attempts, budget, isolated, run_alone,
-    (grace_until <= statement_timestamp()) IS TRUE, payload, tick
-FROM ranked JOIN backwave_job job ON job.id = ANY (ARRAY[ranked.id])
-WHERE limited AND (fits OR position = 1 AND %(idle)s)
-UNION ALL
-SELECT min(position), NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
-FROM ranked WHERE NOT fits HAVING count(*) > 0
+SELECT position, fits, id, attempt, wire_name, queue, max_attempts, budget, isolated, run_alone,
+    (grace_until <= statement_timestamp()) IS TRUE,
+    CASE WHEN fits OR position = 1 AND %(idle)s THEN payload END, tick
+FROM ranked
 """
 
 # For "queues", in their order.
 CLAIM_JOBS_BY_QUEUE = """
-WITH served AS MATERIALIZED (
-    SELECT name FROM unnest(%(queues)s::text[]) AS name
-    WHERE name NOT IN (SELECT name FROM backwave_queue WHERE paused_at IS NOT NULL)
-), locked AS MATERIALIZED (
+WITH locked AS (
     -- The outer limit ends the loop over the queues, so a later queue's rows are not even locked.
-    SELECT head.* FROM served, LATERAL (
-        SELECT id, run_alone, isolated, wire_name = ANY (%(limited_types)s::text[]) AS limited
-        FROM backwave_job due, LATERAL (
+    SELECT head.* FROM unnest(%(queues)s::text[]) AS name, LATERAL (
+        SELECT id, attempts + 1 AS attempt, wire_name, queue, max_attempts, budget, isolated,
+            run_alone, grace_until, payload, tick,
+            wire_name = ANY (%(limited_types)s::text[]) AS limited
+        FROM backwave_job job, LATERAL (
             SELECT isolate IS TRUE OR run_alone OR wire_name = ANY (%(isolated_types)s::text[])
         ) kind(isolated)
         WHERE state = 'scheduled' AND engine = 'backwave' AND queue = name
             AND due_at <= statement_timestamp()
             AND NOT (isolated AND %(isolated_limit)s = 0 OR run_alone AND %(skip_alone)s)
-        ORDER BY due_at, id LIMIT %(limit)s FOR NO KEY UPDATE OF due SKIP LOCKED) head
+        ORDER BY due_at, id LIMIT %(limit)s FOR NO KEY UPDATE OF job SKIP LOCKED) head
+    WHERE name NOT IN (SELECT name FROM backwave_queue WHERE paused_at IS NOT NULL)
     LIMIT %(limit)s
 ), ranked AS MATERIALIZED (
-    SELECT id, isolated, limited, row_number() OVER earlier AS position,
+    SELECT *, row_number() OVER earlier AS position,
         count(*) FILTER (WHERE isolated) OVER earlier <= %(isolated_limit)s
             AND NOT bool_or(run_alone) OVER earlier AS fits
     FROM locked WINDOW earlier AS (ROWS UNBOUNDED PRECEDING)
 ), job AS (
-    UPDATE backwave_job job
+    UPDATE backwave_job
     SET state = 'running', attempts = attempts + 1, retrying = false, release = %(release)s::text,
         lease_expires_at = clock_timestamp() + make_interval(secs => %(lease)s)
-    FROM ranked
-    WHERE job.id = ANY (ARRAY[ranked.id]) AND (fits OR position = 1 AND %(idle)s) AND NOT limited
-    RETURNING position, job.id, attempts, wire_name, queue, max_attempts, budget, isolated,
-        run_alone, grace_until, payload, tick, due_at
+    WHERE id = ANY (ARRAY(
+        SELECT id FROM ranked WHERE (fits OR position = 1 AND %(idle)s) AND NOT limited))
+    RETURNING id, attempts, due_at
 ), attempt AS (
     INSERT INTO backwave_attempt (job_id, number, worker, release, due_at, started_at)
     SELECT id, attempts, %(worker)s, %(release)s::text, due_at, statement_timestamp() FROM job
@@ -151,18 +144,14 @@ WITH served AS MATERIALIZED (
     SELECT %(release)s::text, statement_timestamp()
     WHERE %(release)s::text IS NOT NULL AND EXISTS (SELECT FROM job) ON CONFLICT DO NOTHING
 )
-SELECT position, id, attempts, wire_name, queue, max_attempts, budget, isolated, run_alone,
-    (grace_until <= statement_timestamp()) IS TRUE, payload, tick
-FROM job
-UNION ALL
-SELECT position, job.id, attempts + 1, wire_name, queue, max_attempts, budget, isolated, run_alone,
-    (grace_until <= statement_timestamp()) IS TRUE, payload, tick
-FROM ranked JOIN backwave_job job ON job.id = ANY (ARRAY[ranked.id])
-WHERE limited AND (fits OR position = 1 AND %(idle)s)
-UNION ALL
-SELECT min(position), NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
-FROM ranked WHERE NOT fits HAVING count(*) > 0
+SELECT position, fits, id, attempt, wire_name, queue, max_attempts, budget, isolated, run_alone,
+    (grace_until <= statement_timestamp()) IS TRUE,
+    CASE WHEN fits OR position = 1 AND %(idle)s THEN payload END, tick
+FROM ranked
 """
+
+# PostgreSQL sends rows at the end of a round trip, or once 8 kB have gathered. This fills them up.
+FLUSH_OUTPUT = "SELECT repeat(' ', 8192)"
 
 # Skips through the index from one queue's name to the next. The longest wait comes first.
 LIST_DUE_QUEUES = """
@@ -272,6 +261,37 @@ WITH owned AS MATERIALIZED (
     ON CONFLICT DO NOTHING
 )
 SELECT job_id, attempt, new_state FROM owned
+"""
+
+# FINISH_ATTEMPTS for the usual batch: first attempts that succeeded, with no warning, log or
+# progress. PostgreSQL sets a statement up anew for each run, and this one has far less to set up.
+FINISH_FIRST_SUCCESSES = """
+WITH owned AS (
+    UPDATE backwave_attempt attempt SET finished_at = statement_timestamp(), outcome = 'succeeded'
+    FROM json_to_recordset(%(results)s::json) AS given(
+        job_id bigint, attempt int, output text, tag_keys text[], tag_values text[]
+    ), LATERAL (
+        SELECT FROM backwave_job job
+        WHERE job.id = given.job_id AND job.state = 'running' AND job.attempts = given.attempt
+        FOR NO KEY UPDATE SKIP LOCKED) locked
+    WHERE attempt.job_id = ANY (ARRAY[given.job_id]) AND number = given.attempt
+    RETURNING given.*,
+        least(greatest(floor(extract(epoch FROM finished_at - started_at) * 1000), 0),
+            549755813887)::bigint AS run_ms,
+        least(greatest(floor((extract(epoch FROM started_at) - extract(epoch FROM due_at)) * 1000),
+            0), 549755813887)::bigint AS wait_ms
+), tag AS (
+    INSERT INTO backwave_tag (job_id, key, value)
+    SELECT job_id, unnest(tag_keys), unnest(tag_values) FROM owned
+    ON CONFLICT DO NOTHING
+)
+UPDATE backwave_job job SET
+    state = 'succeeded', error_type = NULL, fingerprint = NULL, finished_at = statement_timestamp(),
+    retrying = false, lease_expires_at = NULL, cancel_requested = false, run_alone = false,
+    grace_until = NULL, run_ms = owned.run_ms, wait_ms = owned.wait_ms, worker_ms = owned.run_ms,
+    timed_attempts = 1, output = owned.output
+FROM owned WHERE job.id = ANY (ARRAY[owned.job_id])
+RETURNING job_id, attempt, state
 """
 
 # "oldest" is the number of the oldest snoozed attempt that each job keeps.

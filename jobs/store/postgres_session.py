@@ -1,16 +1,20 @@
 """Running the worker's statements on PostgreSQL: in one round trip, and prepared where possible."""
 
 import json
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakKeyDictionary
+
+from django.db.backends.base.base import BaseDatabaseWrapper
 
 from jobs import db
 from jobs.db.dedicated import is_behind_pooler
 from jobs.store.sql import Row, Rows, SQLiteCursor, Statement
+
+if TYPE_CHECKING:
+    from jobs.store.postgres_prepared import PreparedStatements
 
 # Seconds that the dispatcher waits for a lock. It then looks after its executors, and tries again.
 LOCK_TIMEOUT = 1.0
@@ -43,10 +47,13 @@ def fetch_postgres(*statements: Statement, prepare: bool = False) -> list[Rows]:
     the session's settings and keeps the plans, since planning costs nearly as much as running.
     """
     connection = db.connection()
+    in_transaction = not connection.get_autocommit()
     if db.follows_python_clock:
         statements = tuple(Statement(db.on_clock(text), given) for text, given in statements)
-        prepare = False
-    if not connection.get_autocommit() and not (prepare := _has_session()):
+    elif (prepare or in_transaction) and (session := _session(connection, start=prepare)):
+        with connection.wrap_database_errors:
+            return list(session.stream(statements))
+    if in_transaction:
         # In a caller's transaction the settings would outlive the statements.
         with connection.cursor() as cursor:
             return [_rows(cursor.execute(*statement)) for statement in statements]
@@ -54,17 +61,24 @@ def fetch_postgres(*statements: Statement, prepare: bool = False) -> list[Rows]:
 
     # Whatever the host's options: only client-side binding can send several statements at once.
     with connection.wrap_database_errors, ClientCursor(connection.connection) as cursor:
-        if session := _session(cursor) if prepare else None:
-            cursor.execute(";".join([session.bind(cursor, each) for each in statements]))
-        else:
-            bound = [cursor.mogrify(*statement) for statement in statements]
-            cursor.execute(";".join([*_FOR_TRANSACTION, *bound]))
-            for _ in _FOR_TRANSACTION:
-                cursor.nextset()
+        bound = [cursor.mogrify(*statement) for statement in statements]
+        cursor.execute(";".join([*_FOR_TRANSACTION, *bound]))
+        for _ in _FOR_TRANSACTION:
+            cursor.nextset()
         results = [_rows(cursor)]
         while cursor.nextset():
             results.append(_rows(cursor))
     return results
+
+
+def stream_postgres(*statements: Statement) -> Iterator[Rows]:
+    """``fetch_postgres`` for the dispatcher. On a direct connection, rows come as they arrive."""
+    connection = db.connection()
+    if not db.follows_python_clock and (session := _session(connection, start=True)):
+        with connection.wrap_database_errors:
+            yield from session.stream(statements)
+    else:
+        yield from fetch_postgres(*statements)
 
 
 def fetch(postgres_text: str, sqlite_text: str, **parameters: object) -> Rows:
@@ -109,7 +123,7 @@ def worker_transaction() -> Iterator[None]:
     connection = db.connection()
     is_outermost = connection.get_autocommit()
     with db.atomic(sqlite_mode="IMMEDIATE"):
-        if is_outermost and db.is_postgres() and not _has_session():
+        if is_outermost and db.is_postgres() and not _session(connection):
             from psycopg import ClientCursor
 
             with connection.wrap_database_errors, ClientCursor(connection.connection) as cursor:
@@ -121,40 +135,29 @@ def _rows(cursor: Any) -> Rows:
     return cursor.fetchall() if cursor.rownumber is not None else []
 
 
-class _Session:
-    """The statements that are prepared on one connection."""
-
-    def __init__(self) -> None:
-        self._executes: dict[str, str] = {}
-        # A claim's parameters rarely change, and binding them takes a while.
-        self._last_bound: dict[str, tuple[Mapping[str, Any], str]] = {}
-
-    def bind(self, cursor: Any, statement: Statement) -> str:
-        """The ``EXECUTE`` that runs the statement."""
-        text, parameters = statement
-        if text not in self._executes:
-            names = list(dict.fromkeys(re.findall(r"%\((\w+)\)s", text)))
-            numbered = text % {name: f"${number}" for number, name in enumerate(names, 1)}
-            prepared = f"backwave_{len(self._executes)}"
-            cursor.execute(f"PREPARE {prepared} AS {numbered}")
-            self._executes[text] = f"EXECUTE {prepared}({', '.join(f'%({n})s' for n in names)})"
-        if text not in self._last_bound or self._last_bound[text][0] != parameters:
-            self._last_bound[text] = parameters, cursor.mogrify(self._executes[text], parameters)
-        return self._last_bound[text][1]
+# By Django's connection: the driver's connection that was looked at, and its statements.
+_sessions: "WeakKeyDictionary[BaseDatabaseWrapper, tuple[object, PreparedStatements | None]]"
+_sessions = WeakKeyDictionary()
 
 
-_sessions: WeakKeyDictionary[Any, _Session | None] = WeakKeyDictionary()
+def _session(
+    connection: BaseDatabaseWrapper, *, start: bool = False
+) -> "PreparedStatements | None":
+    """``None`` unless this is a dispatcher's connection, which has the settings for good.
 
+    Behind a pooler it never has, since the next transaction may go to another session.
+    """
+    known, session = _sessions.get(connection, (False, None))
+    if known is connection.connection:
+        return session
+    if not (start and connection.get_autocommit()):
+        return None
+    session = None
+    if not is_behind_pooler():
+        from jobs.store.postgres_prepared import PreparedStatements
 
-def _has_session() -> bool:
-    """Whether this is a dispatcher's connection, which has the settings already."""
-    return not db.follows_python_clock and _sessions.get(db.connection().connection) is not None
-
-
-def _session(cursor: Any) -> _Session | None:
-    """``None`` behind a pooler, which may hand the next transaction to another session."""
-    if cursor.connection not in _sessions:
-        if not (pooled := is_behind_pooler()):
-            cursor.execute(";".join(_FOR_SESSION))
-        _sessions[cursor.connection] = None if pooled else _Session()
-    return _sessions[cursor.connection]
+        with connection.wrap_database_errors:
+            connection.connection.execute(";".join(_FOR_SESSION))
+        session = PreparedStatements(connection.connection)
+    _sessions[connection] = connection.connection, session
+    return session

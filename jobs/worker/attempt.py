@@ -4,7 +4,6 @@ import asyncio
 import contextvars
 import inspect
 from collections.abc import Awaitable, Callable
-from functools import partial
 from typing import Any
 
 from asgiref.sync import async_to_sync
@@ -16,6 +15,7 @@ from jobs.client.context import JobContext, running
 from jobs.client.job_type import exponential_backoff
 from jobs.conf import config
 from jobs.encoding import (
+    Payload,
     decode_payload,
     encode_error,
     encode_exception,
@@ -47,12 +47,23 @@ TIMED_OUT = "jobs.JobTimeout"
 # Seconds that an async handler gets to unwind after its timeout, before it counts as stuck.
 UNWIND = 2.0
 MAX_GRACE_DELAY = 60.0
+SHORT_PAYLOAD = 2000
+
+
+def decode_if_short(stored: str) -> Payload | None:
+    """For use before the attempt, which itself decodes a long payload and reports a faulty one."""
+    try:
+        return decode_payload(stored) if len(stored) <= SHORT_PAYLOAD else None
+    except Exception:
+        return None
 
 
 class RunningAttempt:
     """Make it on the thread that will ``run`` it. Its timeout counts from then."""
 
-    def __init__(self, claim: Claim, context: JobContext, stalls: StallMeter) -> None:
+    def __init__(
+        self, claim: Claim, context: JobContext, stalls: StallMeter, payload: Payload | None = None
+    ) -> None:
         self.claim = claim
         self.context = context
         self.handler = registry.find(claim.wire_name)
@@ -63,6 +74,7 @@ class RunningAttempt:
         """What the handler raised, or why it could not run or its output be stored."""
         self.is_abandoned = False
         """Its timeout was reported while its thread went on, so its own end counts for nothing."""
+        self._payload = payload
         self._obeyed_cancel = False
 
     @property
@@ -104,7 +116,7 @@ class RunningAttempt:
             self.error = LookupError(message)
             return self._not_runnable(UNKNOWN_JOB_TYPE, message)
         try:
-            payload = decode_payload(self.claim.payload)
+            payload = self._payload or decode_payload(self.claim.payload)
             args, kwargs = restore_arguments(self.handler, payload)
         except UndecryptableData as error:
             self.error = error
@@ -113,11 +125,15 @@ class RunningAttempt:
             self.error = error
             return self._mismatched(str(error))
         self.context._trace_headers = payload.trace
-        context = [self.context] if self.handler.takes_context else []
-        call = partial(self._call, partial(self.handler.function, *context, *args, **kwargs))
+        function = self.handler.function
+        given = [self.context, *args] if self.handler.takes_context else args
+
+        def call() -> object:
+            return call_without_forking_back(self._call, function, given, kwargs)
+
         try:
             with running(self.context):
-                result = call_wrapped(partial(call_without_forking_back, call), self.context)
+                result = call_wrapped(call, self.context)
         except BaseException as raised:  # sys.exit() in a handler fails its job, not the worker.
             self.error = original_exception(raised)
             if self._is_overdue():
@@ -128,11 +144,13 @@ class RunningAttempt:
             return self._raised(self.error)
         return self.timed_out(Trace()) if self._is_overdue() else self._returned(result)
 
-    def _call(self, call: partial[Any]) -> object:
+    def _call(
+        self, function: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]
+    ) -> object:
         # Only the handler's own look at the flag counts, and not a wrapper's.
         self.context._has_seen_cancel = False
-        result = call()
-        if inspect.isawaitable(result):
+        result = function(*args, **kwargs)
+        if result is not None and inspect.isawaitable(result):
             # The handler's sync_to_async() calls come back to this thread and its connections.
             result, error = async_to_sync(self._await)(result)
             if error is not None:
@@ -160,7 +178,7 @@ class RunningAttempt:
         if self._obeyed_cancel:
             return Finished(self.claim.key, lifecycle.CANCELLED)
         try:
-            return Finished(self.claim.key, lifecycle.SUCCEEDED, output=encode_output(result))
+            return Finished(self.claim.key, lifecycle.SUCCEEDED, None, encode_output(result))
         except Exception as error:
             self.error = error
             # The work is done, and a retry would only do it again with the same end.

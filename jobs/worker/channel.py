@@ -18,7 +18,8 @@ from typing import Any, get_args
 from jobs.worker.messages import Command, Report
 from jobs.worker.processes import Sockets
 
-_LENGTH = struct.Struct("!Q")
+# The number of a message's class, and the length of its fields.
+_HEADER = struct.Struct("!BQ")
 _READ_SIZE = 64 * 1024
 _MAX_READS = 16
 _WAKE_UP = b"\0"
@@ -60,13 +61,12 @@ class _End:
             buffer += (data := self._read(source))
             if len(data) < _READ_SIZE:
                 break
-        while len(buffer) - start >= _LENGTH.size:
-            end = start + _LENGTH.size + _LENGTH.unpack_from(buffer, start)[0]
-            if end > len(buffer):
+        while (fields_at := start + _HEADER.size) <= len(buffer):
+            number, length = _HEADER.unpack_from(buffer, start)
+            if fields_at + length > len(buffer):
                 break
-            for number, fields in pickle.loads(buffer[start + _LENGTH.size : end]):
-                messages.append(tuple.__new__(_TYPES[number], fields))
-            start = end
+            start = fields_at + length
+            messages.append(tuple.__new__(_TYPES[number], pickle.loads(buffer[fields_at:start])))
         del buffer[:start]
         return messages
 
@@ -88,7 +88,7 @@ class ExecutorEnd(_End):
 
     def send(self, report: Report) -> None:
         """Safe on any thread. It waits while the socket is full, and a closed one drops it."""
-        data = memoryview(_frame([report]))
+        data = memoryview(_frame(report))
         if not self.is_open:  # Checked before the lock, which a forked child may find taken.
             return
         with self.sending:
@@ -133,8 +133,7 @@ class DispatcherEnd(_End):
 
     def send(self, commands: Sequence[Command]) -> bool:
         """Send as much as the socket takes now, and say whether nothing is left waiting."""
-        if commands:
-            self._outgoing += _frame(commands)
+        self._outgoing += b"".join(map(_frame, commands))
         try:
             while self._outgoing:
                 del self._outgoing[: self.sockets.commands.send(self._outgoing)]
@@ -163,6 +162,6 @@ class DispatcherEnd(_End):
         return dump.decode(errors="replace")
 
 
-def _frame(messages: Sequence[Command | Report]) -> bytes:
-    data = pickle.dumps([(_NUMBERS[type(each)], tuple(each)) for each in messages])
-    return _LENGTH.pack(len(data)) + data
+def _frame(message: Command | Report) -> bytes:
+    fields = pickle.dumps(message[:])
+    return _HEADER.pack(_NUMBERS[type(message)], len(fields)) + fields

@@ -163,7 +163,11 @@ class Dispatcher:
         results = next(batches(self._unwritten, MAX_BATCH, lambda result: result.text_length), [])
         request = self._claim_request() if len(results) == len(self._unwritten) else None
         self._claim_in_doubt = request is not None
-        states, claimed = finish_and_claim(results, request)
+        try:
+            states, claimed = finish_and_claim(results, request, self._pool.prepare)
+        except Error:
+            self._pool.withdraw()
+            raise
         self._claim_in_doubt = False
         if claimed:
             self._start(claimed)

@@ -7,15 +7,16 @@ import selectors
 import sys
 import threading
 import time
+from collections.abc import Callable
 from functools import partial
 
 from jobs import lifecycle
-from jobs.encoding import encode_error, error_type_of
+from jobs.encoding import Payload, encode_error, error_type_of
 from jobs.frames import Trace, stack_trace
 from jobs.store.claim import Claim
 from jobs.store.finish import AttemptKey
 from jobs.worker import messages, thread_pool
-from jobs.worker.attempt import RunningAttempt
+from jobs.worker.attempt import RunningAttempt, decode_if_short
 from jobs.worker.channel import ExecutorEnd
 from jobs.worker.messages import Command, Finished
 from jobs.worker.reporting import ReportingContext
@@ -39,6 +40,8 @@ class Executor:
         self._announcer = ThreadPool("signal", daemon=daemon)
         self._stalls = StallMeter()
         self._contexts: dict[AttemptKey, ReportingContext] = {}
+        # Attempts that wait for their claim to commit.
+        self._prepared: dict[AttemptKey, Callable[[], None]] = {}
         # Attempts with a timeout, and the id of each one's thread.
         self._timed: dict[AttemptKey, tuple[RunningAttempt, int]] = {}
         # Jobs whose thread is busy. It includes those that timed out and go on running.
@@ -93,10 +96,14 @@ class Executor:
 
     def _handle(self, message: Command) -> None:
         match message:
-            case messages.RunAttempt(claim):
-                self._submit(claim, None)
+            case Claim():
+                self._prepare(message, None)
+            case messages.Start():
+                self._start_prepared()
+            case messages.Withdraw(key):
+                del self._prepared[key], self._contexts[key]
             case messages.ConcludeTimeout(claim, stack):
-                self._submit(claim, stack)
+                self._prepare(claim, stack)
             case messages.CancelAttempt(key, by_operator):
                 if context := self._contexts.get(key):
                     context._interrupt(by_operator=by_operator)
@@ -105,37 +112,48 @@ class Executor:
                 self._note_neighbours()
                 self._announcer.submit(partial(self._announce, news))
 
-    def _submit(self, claim: Claim, timeout_stack: Trace | None) -> None:
-        context = self._contexts[claim.key] = ReportingContext(claim, self._channel)
-        self._busy.add(claim.key)
-        self._note_neighbours()
-        self.threads.submit(partial(self._run, claim, context, timeout_stack))
+    def _prepare(self, claim: Claim, timeout_stack: Trace | None) -> None:
+        context = ReportingContext(claim, self._channel)
+        self._contexts[context.key] = context
+        payload = decode_if_short(claim.payload)
+        self._prepared[context.key] = partial(self._run, claim, context, payload, timeout_stack)
 
-    def _run(self, claim: Claim, context: ReportingContext, timeout_stack: Trace | None) -> None:
+    def _start_prepared(self) -> None:
+        self._busy.update(self._prepared)
+        self._note_neighbours()
+        self.threads.submit(*self._prepared.values())
+        self._prepared.clear()
+
+    def _run(
+        self,
+        claim: Claim,
+        context: ReportingContext,
+        payload: Payload | None,
+        timeout_stack: Trace | None,
+    ) -> None:
+        key = context.key
         try:
-            attempt = RunningAttempt(claim, context, self._stalls)
+            attempt = RunningAttempt(claim, context, self._stalls, payload)
             if timeout_stack is not None:
                 finished = attempt.conclude(attempt.timed_out(timeout_stack))
             else:
                 if attempt.timer:
-                    self._timed[claim.key] = attempt, threading.get_ident()
+                    self._timed[key] = attempt, threading.get_ident()
                     attempt.timer.had_neighbours = self._is_shared()
-                    self._channel.send(messages.Heartbeat({claim.key: attempt.time_until_stuck()}))
+                    self._channel.send(messages.Heartbeat({key: attempt.time_until_stuck()}))
                 finished = attempt.run()
         except BaseException as error:
             # A fault of our own, or no memory left. The job must not stay running.
             failure = lifecycle.failed(error_type_of(error), retry_in=None)
-            finished = Finished(claim.key, failure, encode_error("The outcome was unreadable."))
-        self._timed.pop(claim.key, None)
-        self._busy.discard(claim.key)
+            finished = Finished(key, failure, encode_error("The outcome was unreadable."))
+        self._timed.pop(key, None)
+        self._busy.discard(key)
         # Whoever takes the context out reports the attempt: this thread, or the control thread.
-        if self._contexts.pop(claim.key, None):
+        if self._contexts.pop(key, None):
             if context.has_reported:
                 context.flush()
             succeeded = finished.transition is lifecycle.SUCCEEDED
-            self._channel.send(
-                messages.Succeeded(claim.key, finished.output) if succeeded else finished
-            )
+            self._channel.send(messages.Succeeded(key, finished.output) if succeeded else finished)
             self._unread_results += 1
             if not self.threads.waiting or self._unread_results >= RESULTS_PER_WAKE_UP:
                 self._wake_dispatcher()

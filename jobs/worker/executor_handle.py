@@ -59,10 +59,17 @@ class Assignment:
     def has_news(self) -> bool:
         return self.has_new_progress or self.has_new_log
 
-    def add_log(self, part: LogPart) -> None:
-        self.log = self.log or LogBuffer()
-        self.log.extend(part)
-        self.has_new_log = config().capture_logs == "all"
+    def add(self, report: messages.Addition) -> None:
+        if isinstance(report, messages.TagAdded):
+            self.tags.add(_make_tag(report.tag_key, report.value))
+        elif isinstance(report, messages.WarningAdded):
+            self.warnings.append(report.text)
+        elif isinstance(report, messages.Progressed):
+            self.progress, self.has_new_progress = report.progress, True
+        else:
+            self.log = self.log or LogBuffer()
+            self.log.extend(LogPart(report.head, report.cut, report.tail))
+            self.has_new_log = config().capture_logs == "all"
 
     def update(self) -> AttemptUpdate:
         log = encode_log(self.log, has_failed=False) if self.has_new_log else None
@@ -74,7 +81,14 @@ class Assignment:
     ) -> AttemptResult:
         claim, warnings = self.claim, "\n".join(self.warnings)
         result = AttemptResult(
-            *claim.key, transition, error, output, warnings, self.tags, claim.wire_name
+            claim.job_id,
+            claim.attempt,
+            transition,
+            error,
+            output,
+            warnings,
+            self.tags,
+            claim.wire_name,
         )
         if self.log:
             result.log = encode_log(self.log, has_failed=bool(transition.error_type))
@@ -99,6 +113,8 @@ class ExecutorHandle:
     def __init__(self, launcher: Launcher | None, *, isolated: bool) -> None:
         self.isolated = isolated
         self.assignments: dict[AttemptKey, Assignment] = {}
+        self.unstarted: list[Handover] = []
+        """Those of its assignments that it has not been told to start."""
         self.announcements: deque[messages.News] = deque()
         self.jobs_started = 0
         self.draining = isolated
@@ -135,30 +151,25 @@ class ExecutorHandle:
         if reports := self.channel.receive():
             self.heard_at = time.monotonic()
         for report in reports:
-            # A stuck handler may go on adding tags after its attempt has ended.
-            match report:
-                case messages.TagAdded(key, tag_key, value) if key in assignments:
-                    assignments[key].tags.add(_make_tag(tag_key, value))
-                case messages.Succeeded(key, output) if key in assignments:
-                    results.append(assignments.pop(key).result(lifecycle.SUCCEEDED, None, output))
-                case messages.Finished(key, transition, error, output) if key in assignments:
-                    assignment = assignments.pop(key)
-                    results.append(assignment.result(transition, error, output))
-                    if transition.outcome is Outcome.TIMED_OUT and not assignment.has_timed_out:
-                        self.draining = self.had_timeout = True
-                case messages.Heartbeat(time_left):
-                    for key in time_left.keys() & assignments.keys():
-                        assignments[key].timeout_at = time.monotonic() + time_left[key]
-                case messages.WarningAdded(key, text) if key in assignments:
-                    assignments[key].warnings.append(text)
-                case messages.LogAdded(key, head, cut, tail) if key in assignments:
-                    assignments[key].add_log(LogPart(head, cut, tail))
-                case messages.Progressed(key, progress) if key in assignments:
-                    assignments[key].progress, assignments[key].has_new_progress = progress, True
-                case messages.TimedOut(key, stack) if key in assignments:
-                    timed_out.append(self.time_out(assignments[key], stack))
-                case messages.Announced():
-                    self.announcements.popleft()
+            if isinstance(report, messages.Heartbeat):
+                for key in report.time_left.keys() & assignments.keys():
+                    assignments[key].timeout_at = time.monotonic() + report.time_left[key]
+            elif isinstance(report, messages.Announced):
+                self.announcements.popleft()
+            elif not (assignment := assignments.get(report.key)):
+                continue  # A stuck handler may go on adding tags after its attempt has ended.
+            elif isinstance(report, messages.Succeeded):
+                del assignments[report.key]
+                results.append(assignment.result(lifecycle.SUCCEEDED, None, report.output))
+            elif isinstance(report, messages.Finished):
+                del assignments[report.key]
+                results.append(assignment.result(report.transition, report.error, report.output))
+                if report.transition.outcome is Outcome.TIMED_OUT and not assignment.has_timed_out:
+                    self.draining = self.had_timeout = True
+            elif isinstance(report, messages.TimedOut):
+                timed_out.append(self.time_out(assignment, report.stack))
+            else:
+                assignment.add(report)
         return results, timed_out
 
     def time_out(self, assignment: Assignment, stack: Trace) -> Handover:

@@ -14,11 +14,11 @@ from jobs.worker.stopping import SIGNALS
 T = TypeVar("T")
 
 
-def call_without_forking_back(call: Callable[[], T]) -> T:
+def call_without_forking_back(call: Callable[..., T], *args: object) -> T:
     """A child that ``call`` forks exits on leaving it: it must not go on as a worker."""
     pid = os.getpid()
     try:
-        result = call()
+        result = call(*args)
     except BaseException as error:
         if os.getpid() != pid:
             exit_process(error)

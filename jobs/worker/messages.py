@@ -8,11 +8,17 @@ from jobs.lifecycle import Transition
 from jobs.store.claim import Claim
 from jobs.store.finish import AttemptKey
 
-# From the dispatcher
+# From the dispatcher. A ``Claim`` tells the executor to get ready for that attempt.
 
 
-class RunAttempt(NamedTuple):
-    claim: Claim
+class Start(NamedTuple):
+    """The claims that were sent have committed: run their attempts."""
+
+
+class Withdraw(NamedTuple):
+    """This claim may not have committed: forget it."""
+
+    key: AttemptKey
 
 
 class ConcludeTimeout(NamedTuple):
@@ -100,15 +106,7 @@ class Announced(NamedTuple):
     pass
 
 
-Command = RunAttempt | ConcludeTimeout | CancelAttempt | Announce | Exit
-Report = (
-    Heartbeat
-    | TagAdded
-    | WarningAdded
-    | Progressed
-    | LogAdded
-    | Succeeded
-    | Finished
-    | TimedOut
-    | Announced
-)
+Command = Claim | Start | Withdraw | ConcludeTimeout | CancelAttempt | Announce | Exit
+Addition = TagAdded | WarningAdded | Progressed | LogAdded
+"""What a running attempt adds to its record."""
+Report = Heartbeat | Addition | Succeeded | Finished | TimedOut | Announced

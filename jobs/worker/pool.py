@@ -1,19 +1,20 @@
-"""The dispatcher's executors: handing out work, collecting results, and replacing executors."""
+"""The dispatcher's executors: starting and replacing them, and collecting their results."""
 
 import logging
 import math
 import selectors
 import socket
 import time
-from collections import defaultdict, deque
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 
 from jobs.frames import Trace
 from jobs.store.claim import Claim
 from jobs.store.finish import AttemptKey, AttemptResult
 from jobs.worker import messages, supervision
-from jobs.worker.executor_handle import Assignment, ExecutorHandle, Handover
+from jobs.worker.distributor import Distributor
+from jobs.worker.executor_handle import Assignment, ExecutorHandle
 from jobs.worker.launcher import Launcher
 from jobs.worker.messages import Command
 from jobs.worker.options import Options
@@ -37,14 +38,15 @@ class ExecutorPool:
     def __init__(self, options: Options, launcher: Launcher | None) -> None:
         self.executors: list[ExecutorHandle] = []
         self.running: dict[AttemptKey, Assignment] = {}
-        self.unannounced: deque[messages.News] = deque()
-        """What waits for an executor to send its signal. Any thread may add one."""
         self.was_woken = False
         self._options = options
         self._launcher = launcher
         self._results: list[AttemptResult] = []
-        # Attempts that wait for a shared executor, each with the message that hands it over.
-        self._unassigned: deque[Handover] = deque()
+        self._distributor = Distributor(
+            self.executors, partial(self._fill, 1), self._send, options.max_jobs
+        )
+        self.unannounced = self._distributor.news
+        self._prepared: dict[AttemptKey, Assignment] = {}
         self._failed_starts = 0
         self._start_at = self._supervise_at = 0.0
         self._selector = selectors.DefaultSelector()
@@ -67,17 +69,38 @@ class ExecutorPool:
         with suppress(OSError):
             self._wake_writer.send(b".")
 
+    def prepare(self, claims: Iterable[Claim]) -> None:
+        """Let the shared executors get ready for claims that have yet to commit.
+
+        Call ``start`` or ``withdraw`` next.
+        """
+        self._prepared = {claim.key: Assignment(claim) for claim in claims if not claim.isolated}
+        self.running |= self._prepared
+        self._distributor.attempts += [(each, each.claim) for each in self._prepared.values()]
+        self._distributor.distribute(start=False)
+
+    def withdraw(self) -> None:
+        """Forget the claims that were prepared and not started."""
+        keys, self._prepared = self._prepared.keys(), {}
+        for key in keys:
+            del self.running[key]
+        self._distributor.withdraw(keys)
+
     def start(self, claims: Iterable[Claim]) -> None:
+        """Run the attempts of claims that have committed."""
+        prepared, self._prepared = self._prepared, {}
         for claim in claims:
-            assignment = self.running[claim.key] = Assignment(claim)
+            if (key := claim.key) in prepared:
+                continue
+            assignment = self.running[key] = Assignment(claim)
             if not claim.isolated:
-                self._unassigned.append((assignment, messages.RunAttempt(claim)))
+                self._distributor.attempts.append((assignment, claim))
             elif executor := self._start_executor(isolated=True):
-                executor.assignments[claim.key] = assignment
-                self._send(executor, [messages.RunAttempt(claim)])
+                executor.assignments[key] = assignment
+                self._send(executor, [claim, messages.Start()])
             else:
                 self._finish([assignment.released()])
-        self._assign()
+        self._distributor.distribute()
 
     def cancel(self, key: AttemptKey, *, by_operator: bool) -> None:
         """Tell the handler to stop."""
@@ -92,12 +115,12 @@ class ExecutorPool:
         """Kill the executors that still run jobs, and hand those jobs back."""
         for executor in [executor for executor in self.executors if executor.assignments]:
             self._remove(executor)
-        self._unassigned.clear()
+        self._distributor.attempts.clear()
         self._finish([assignment.released() for assignment in self.running.values()])
 
     def poll(self, timeout: float, *, keep_full: bool = True) -> list[AttemptResult]:
         """Wait up to ``timeout`` for anything to happen, and return the results that are in."""
-        if self._results or self.unannounced or self._unassigned:
+        if self._results or self.unannounced or self._distributor.attempts:
             timeout = 0 if self._results else min(timeout, SUPERVISE_INTERVAL)
         # Executors are judged as of now: after a pause in the wait, later messages are unread.
         now = time.monotonic()
@@ -119,7 +142,7 @@ class ExecutorPool:
         self._end_drained(time.monotonic())
         if keep_full and self._options.concurrency:
             self._fill(self._options.processes)
-        self._assign()
+        self._distributor.distribute()
         results, self._results = self._results, []
         return results
 
@@ -131,45 +154,13 @@ class ExecutorPool:
             if not executor.is_idle:
                 self._remove(executor)
         self.unannounced.clear()
-        self._unassigned.clear()
+        self._distributor.attempts.clear()
         while self.executors and time.monotonic() < deadline:
             self.poll(0.01, keep_full=False)
         for executor in list(self.executors):
             self._remove(executor)
         for each in (self._selector, self._wake_reader, self._wake_writer):
             each.close()
-
-    def _assign(self) -> None:
-        """Hand waiting work to the least busy shared executors, with one write to each."""
-        if not (self._unassigned or self.unannounced):
-            return
-        outgoing = defaultdict[ExecutorHandle, list[Command]](list)
-        shared: list[ExecutorHandle] = []
-        while self._unassigned or self.unannounced:
-            if not (shared := shared or self._fill(1)):
-                break
-            executor = min(shared, key=lambda executor: len(executor.assignments))
-            if self._unassigned:
-                assignment, message = self._unassigned.popleft()
-                executor.assignments[assignment.claim.key] = assignment
-                executor.jobs_started += 1
-                if executor.jobs_started == self._options.max_jobs:
-                    executor.draining, shared = True, []
-            else:
-                executor.announcements.append(news := self.unannounced.popleft())
-                message = messages.Announce(news)
-            outgoing[executor].append(message)
-        for executor, batch in outgoing.items():
-            self._send(executor, batch)
-            if executor.channel.is_broken:
-                self._take_back(executor, batch)
-
-    def _take_back(self, executor: ExecutorHandle, batch: list[Command]) -> None:
-        """The executor was already dead, so these attempts have no part in its death."""
-        executor.draining = True
-        for message in batch:
-            if isinstance(message, messages.RunAttempt | messages.ConcludeTimeout):
-                self._unassigned.append((executor.assignments.pop(message.claim.key), message))
 
     def _fill(self, size: int) -> list[ExecutorHandle]:
         """The shared executors that take work, after starting more if they are under ``size``."""
@@ -217,7 +208,7 @@ class ExecutorPool:
     def _take_reports(self, executor: ExecutorHandle) -> None:
         results, timed_out = executor.read_reports()
         self._finish(results)
-        self._unassigned += timed_out
+        self._distributor.attempts += timed_out
 
     def _supervise(self, executor: ExecutorHandle, now: float) -> None:
         executor.answering = not executor.is_silent(now)
@@ -225,7 +216,9 @@ class ExecutorPool:
             logger.warning("Executor %s does not answer. Another takes new work.", executor.pid)
             executor.draining = True
         if assignment := supervision.silently_timed_out(executor, now):
-            self._unassigned.append(executor.time_out(assignment, Trace(executor.dump_stacks())))
+            self._distributor.attempts.append(
+                executor.time_out(assignment, Trace(executor.dump_stacks()))
+            )
         elif supervision.ignores_cancel(executor, now, self._options):
             self._remove(executor)
             self._finish([each.stopped() for each in executor.assignments.values()])

@@ -4,11 +4,12 @@ import logging
 import os
 import secrets
 import socket
+import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from jobs.conf import config
@@ -27,6 +28,7 @@ logger = logging.getLogger("jobs.worker")
 # Seconds that an exit waits for a maintenance step to end.
 WIND_DOWN = 10.0
 HEALTH_INTERVAL = 1.0
+SWITCH_INTERVAL = 0.0001
 
 
 class WorkerProcess:
@@ -100,6 +102,21 @@ class WorkerProcess:
             self._touched_at = self.dispatcher.looped_at
             with suppress(OSError):  # The probe then fails, which is the right report.
                 self.options.health_file.touch()
+
+
+@contextmanager
+def quick_thread_switches() -> Iterator[None]:
+    """For a process that runs no handlers.
+
+    The dispatcher gives up the GIL several times in each round. With Python's default, it then
+    waits 5 ms each time that the maintenance thread is computing.
+    """
+    default = sys.getswitchinterval()
+    sys.setswitchinterval(SWITCH_INTERVAL)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(default)
 
 
 def _start(name: str, target: Callable[[], None]) -> Future[None]:

@@ -37,10 +37,10 @@ class ThreadPool:
         self._check_at: float | None = None
         self._wave = 1
 
-    def submit(self, task: Callable[[], None]) -> None:
+    def submit(self, *tasks: Callable[[], None]) -> None:
         if not self.waiting:
             self._check_at = None
-        self.waiting.append(task)
+        self.waiting.extend(tasks)
 
     def postpone_check(self) -> None:
         self._check_at = time.monotonic() + 2 * CHECK_INTERVAL

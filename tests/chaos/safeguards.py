@@ -13,10 +13,11 @@ def _replace(name, value):
 
 
 def _stale_owner_guard():
-    statement = resolve_name("jobs.store.postgres.FINISH_ATTEMPTS")
     guard = " AND job.state = 'running' AND job.attempts = given.attempt"
-    assert guard in statement
-    _replace("jobs.store.postgres.FINISH_ATTEMPTS", statement.replace(guard, ""))
+    for name in ("FINISH_ATTEMPTS", "FINISH_FIRST_SUCCESSES"):
+        statement = resolve_name(f"jobs.store.postgres.{name}")
+        assert guard in statement
+        _replace(f"jobs.store.postgres.{name}", statement.replace(guard, ""))
 
 
 def _free_shared_loss():

@@ -108,6 +108,17 @@ def test_an_exchange_claims_what_its_own_outcomes_made_due():
     assert [(claim.job_id, claim.attempt) for claim in batch.claims] == [(retried, 2)]
 
 
+def test_an_exchange_of_final_outcomes_writes_them_and_claims_the_next_jobs():
+    done, dead, first, second, _ = (make_job() for _ in range(5))
+    claim(2)
+    failure = AttemptResult(dead, 1, lifecycle.failed("KeyError", retry_in=None))
+
+    written, batch = finish_and_claim([success(done, 1), failure], ClaimRequest("w", (), 2, 30))
+
+    assert written == {(done, 1): "succeeded", (dead, 1): "dead_lettered"}
+    assert [claim.key for claim in batch.claims] == [(first, 1), (second, 1)]
+
+
 def test_a_workers_attempts_are_lost_together_and_only_a_lone_one_costs():
     first, second, lone = make_job(), make_job(), make_job()
     claim(2), claim(1, worker="other")

@@ -4,7 +4,7 @@ import pytest
 from django.db import connection
 
 from jobs import enqueue_many, operations
-from jobs.lifecycle import SUCCEEDED
+from jobs.lifecycle import CANCELLED, SUCCEEDED
 from jobs.models import Job
 from jobs.store import claim, finish
 from jobs.store.postgres_session import fetch_postgres
@@ -23,8 +23,8 @@ def fresh_session():
     connection.close()
 
 
-def successes(batch):
-    return [finish.AttemptResult(claim.job_id, claim.attempt, SUCCEEDED) for claim in batch.claims]
+def results(batch, transition=SUCCEEDED):
+    return [finish.AttemptResult(*claim.key, transition) for claim in batch.claims]
 
 
 def most_rows_in_a_step(statement):
@@ -45,13 +45,12 @@ def test_no_step_reads_the_history_or_the_backlog(queues, upkeep):
     with connection.cursor() as cursor:
         cursor.execute(f"{upkeep} backwave_job, backwave_attempt")
     enqueue_many([echo.prepare()] * 2000)
-    finish.finish_attempts(successes(claim.claim_jobs(claim.ClaimRequest("w", queues, 1000, 30))))
+    finish.finish_attempts(results(claim.claim_jobs(claim.ClaimRequest("w", queues, 1000, 30))))
     request = claim.ClaimRequest("w", queues, BATCH, 30)
 
-    assert (
-        most_rows_in_a_step(*finish.postgres_statements(successes(claim.claim_jobs(request))))
-        == BATCH
-    )
+    for transition in (SUCCEEDED, CANCELLED):
+        statements = finish.postgres_statements(results(claim.claim_jobs(request), transition))
+        assert most_rows_in_a_step(*statements) == BATCH
     assert most_rows_in_a_step(claim.postgres_statement(request)) == BATCH
 
 

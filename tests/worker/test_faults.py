@@ -109,10 +109,10 @@ def test_a_renewal_between_two_looks_restarts_the_wait_before_recovery(
 def test_an_outcome_that_could_not_be_written_is_written_later(work, monkeypatch, caplog):
     faults = [OperationalError("It quotes tok_secret.")] * 2
 
-    def finish_and_claim(results, request, real=dispatcher.finish_and_claim):
+    def finish_and_claim(results, *others, real=dispatcher.finish_and_claim):
         if results and faults:
             raise faults.pop()
-        return real(results, request)
+        return real(results, *others)
 
     monkeypatch.setattr(dispatcher, "finish_and_claim", finish_and_claim)
     id = handlers.echo.enqueue()
@@ -140,10 +140,10 @@ def test_a_claim_whose_reply_is_lost_costs_nothing(work, monkeypatch, notes):
 def test_a_claim_that_commits_after_its_connection_broke_is_released(work, monkeypatch, caplog):
     faults = [OperationalError()]
 
-    def finish_and_claim(results, request, real=dispatcher.finish_and_claim):
+    def finish_and_claim(results, request, preview, real=dispatcher.finish_and_claim):
         if request and faults:
             raise faults.pop()
-        return real(results, request)
+        return real(results, request, preview)
 
     monkeypatch.setattr(dispatcher, "finish_and_claim", finish_and_claim)
     caplog.set_level("INFO", "jobs.worker")

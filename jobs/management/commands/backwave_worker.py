@@ -20,7 +20,7 @@ from jobs.worker.launcher import Launcher
 from jobs.worker.log import configure_log
 from jobs.worker.options import Options
 from jobs.worker.pool import ExecutorsCannotStart
-from jobs.worker.process import WorkerProcess
+from jobs.worker.process import WorkerProcess, quick_thread_switches
 from jobs.worker.processes import can_fork
 from jobs.worker.stopping import on_stop_signal
 from jobs.worker.wrappers import load_wrappers
@@ -120,6 +120,7 @@ class Command(BaseCommand):
         with ExitStack() as stack:
             if launcher := self._start_launcher(options, given["verbosity"]):
                 stack.callback(launcher.close)
+                stack.enter_context(quick_thread_switches())
             self._check_database(options)
             if options.health_file:
                 _create_health_file(options.health_file)
