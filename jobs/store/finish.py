@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
 
-import msgspec
-
 from jobs import db, lifecycle
 from jobs.lifecycle import JobRow, Transition
 from jobs.models import Attempt
@@ -133,7 +131,7 @@ def _is_first_success(result: AttemptResult) -> bool:
 
 
 def _as_json(rows: list[Row]) -> str:
-    return msgspec.json.encode(rows).decode()
+    return json.dumps(rows, separators=(",", ":"))
 
 
 def _postgres_row(result: AttemptResult, fields: Row) -> Row:
