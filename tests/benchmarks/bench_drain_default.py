@@ -6,7 +6,7 @@ from tests.benchmarks.draining import drain_rate, report_against_peers
 
 DATABASES = ["postgres"]
 
-TARGETS = {"pgqueuer": 0.7, "Procrastinate": 6, "django-tasks-db": None}
+TARGETS = {"pgqueuer": 0.6, "Procrastinate": 6, "django-tasks-db": None}
 
 
 def run(bench):

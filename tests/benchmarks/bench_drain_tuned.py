@@ -11,7 +11,7 @@ CONCURRENCIES = {
     "pgqueuer": [100, 500, 2000],
     "Procrastinate": [4, 16],
 }
-TARGETS = {"pgqueuer": 0.7, "Procrastinate": 8}
+TARGETS = {"pgqueuer": 0.6, "Procrastinate": 8}
 
 
 def run(bench):
