@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 # Seconds that the dispatcher waits for a lock. It then looks after its executors, and tries again.
 LOCK_TIMEOUT = 1.0
-# Seconds that a worker may stand still inside a transaction.
+# Seconds that a worker may stand still inside a transaction, or leave a long reply unread.
 FROZEN_TIMEOUT = 5
 
 # A queue's statistics are always stale: it is empty when analysed and holds a million jobs a
@@ -35,6 +35,8 @@ _FOR_TRANSACTION = [db.READ_COMMITTED, *(f"SET LOCAL {setting}" for setting in _
 _FOR_SESSION = [
     "SET default_transaction_isolation = 'read committed'",
     "SET plan_cache_mode = force_generic_plan",
+    # A claim commits only once its rows are sent, and large payloads overfill the socket's buffers.
+    f"SET tcp_user_timeout = '{FROZEN_TIMEOUT}s'",
     *(f"SET {setting}" for setting in _SETTINGS),
 ]
 
@@ -42,9 +44,9 @@ _FOR_SESSION = [
 def fetch_postgres(*statements: Statement, prepare: bool = False) -> list[Rows]:
     """Run the worker's PostgreSQL statements, and return the rows of each.
 
-    They are one round trip and one transaction, so a frozen worker holds no lock, and PgBouncer is
-    free to hand the connection on. ``prepare`` is for the dispatcher's own connection: it changes
-    the session's settings and keeps the plans, since planning costs nearly as much as running.
+    They are one round trip and one transaction, so no lock waits for the worker's next step, and
+    PgBouncer can hand the connection on. ``prepare`` is for the dispatcher's own connection: it
+    changes the session's settings and keeps the plans, since planning costs about as much as a run.
     """
     connection = db.connection()
     in_transaction = not connection.get_autocommit()

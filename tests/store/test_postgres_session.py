@@ -1,9 +1,12 @@
 """Prepared statements keep the transactions, errors and quoting of ordinary ones."""
 
+from contextlib import closing
+
 import pytest
-from django.db import DataError, IntegrityError, connection, transaction
+from django.db import DataError, IntegrityError, OperationalError, connection, transaction
 
 from jobs.models import Queue
+from jobs.store.postgres import FLUSH_OUTPUT
 from jobs.store.postgres_session import fetch_postgres, stream_postgres, worker_transaction
 from jobs.store.sql import Statement
 
@@ -50,6 +53,17 @@ def test_an_error_at_the_commit_is_raised():
     with pytest.raises(IntegrityError):
         list(stream_postgres(add_queue("undone"), orphan))
     assert queues() == set()
+
+
+@pytest.mark.slow
+def test_a_reply_that_is_left_unread_ends_the_session_and_frees_its_locks():
+    long_reply = Statement("SELECT repeat('x', 50000000)", {})
+    stream = stream_postgres(add_queue("locked"), Statement(FLUSH_OUTPUT, {}), long_reply)
+    assert next(stream) == [("locked",)]
+    with closing(connection.copy()) as other, other.cursor() as cursor:
+        cursor.execute("BEGIN; SET lock_timeout = '60s'; LOCK backwave_queue; COMMIT")
+    with pytest.raises(OperationalError):
+        list(stream)
 
 
 @pytest.mark.parametrize(
