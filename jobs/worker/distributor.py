@@ -37,6 +37,8 @@ class Distributor:
         available: list[ExecutorHandle] = []
         while (self.attempts or self.news) and (available := available or self._available()):
             executor = min(available, key=lambda executor: len(executor.assignments))
+            if not start and executor.jobs_started + 1 == self._max_jobs:
+                break  # Its last job retires it, which a withdrawal could not undo.
             if self.attempts:
                 assignment, message = handover = self.attempts.popleft()
                 executor.assignments[assignment.claim.key] = assignment
@@ -65,6 +67,7 @@ class Distributor:
             executor.unstarted = [h for h in executor.unstarted if h[0].claim.key not in keys]
             for key in keys & executor.assignments.keys():
                 del executor.assignments[key]
+                executor.jobs_started -= 1
                 self._send(executor, [messages.Withdraw(key)])
 
     def _take_back(self, executor: ExecutorHandle) -> None:

@@ -60,6 +60,21 @@ def test_a_claim_that_is_rolled_back_starts_nothing(jobs, work, notes, monkeypat
     assert_each_ran_once(jobs, notes)
 
 
+@pytest.mark.parametrize("max_jobs", [3, 4])
+def test_a_withdrawn_job_does_not_count_towards_max_jobs(jobs, work, notes, monkeypatch, max_jobs):
+    seen = []
+
+    def withdraw(pool, real=ExecutorPool.withdraw):
+        real(pool)
+        seen.append([(each.jobs_started, each.draining) for each in pool.executors])
+
+    monkeypatch.setattr(ExecutorPool, "withdraw", withdraw)
+    work(concurrency=1, max_jobs=max_jobs)
+    with commit_held_up(notes):
+        assert wait_for(lambda: seen)[0] == [(2, False)]
+    assert_each_ran_once(jobs, notes)
+
+
 def test_a_connection_that_breaks_after_the_claim_starts_nothing(jobs, work, notes, caplog):
     work(concurrency=1)
     with commit_held_up(notes) as backend, connection.cursor() as cursor:
