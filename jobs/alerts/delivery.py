@@ -59,6 +59,10 @@ class Sender:
         """Until any send ends."""
         wait([each.result for each in self._sending.values()], seconds, "FIRST_COMPLETED")
 
+    @property
+    def is_sending(self) -> bool:
+        return bool(self._sending)
+
     def record_ended(self) -> bool:
         """True if any send is still running."""
         for channel, send in list(self._sending.items()):
@@ -70,7 +74,7 @@ class Sender:
             else:
                 continue
             del self._sending[channel]
-        return bool(self._sending)
+        return self.is_sending
 
 
 def _start(message: AlertMessage) -> Future[None]:

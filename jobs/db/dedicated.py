@@ -23,7 +23,8 @@ _LOCK_NOT_AVAILABLE = "55P03"
 def dedicated_connection(*, sqlite_lock_timeout: float | None = None) -> Iterator[None]:
     """Give this thread such a connection for the block."""
     connection = db.connection()
-    options = connection.settings_dict["OPTIONS"]
+    usual = connection.settings_dict
+    options = usual["OPTIONS"]
     if db.is_postgres():
         options = _POSTGRES_DEFAULTS | options
         options = {k: v for k, v in options.items() if k not in ("pool", "server_side_binding")}
@@ -31,12 +32,13 @@ def dedicated_connection(*, sqlite_lock_timeout: float | None = None) -> Iterato
         options = options | {
             "timeout": sqlite_lock_timeout or options.get("timeout", _SQLITE_LOCK_TIMEOUT)
         }
-    connection.settings_dict = connection.settings_dict | {"OPTIONS": options, "AUTOCOMMIT": True}
+    connection.settings_dict = usual | {"OPTIONS": options, "AUTOCOMMIT": True}
     try:
         yield
     finally:
         with suppress(Error):
             connection.close()
+        connection.settings_dict = usual
 
 
 def is_behind_pooler() -> bool:

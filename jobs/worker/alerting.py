@@ -41,7 +41,8 @@ class Alerting:
                     self._sender.wait(tick)
                 else:
                     done.wait(tick)
-            self._send_for_a_while(self._sender.record_ended)
+            if self._sender.is_sending:
+                self._send_for_a_while(self._sender.record_ended)
 
     def finish_burst(self) -> None:
         """One round after the last job. No lease is left to delay, so receivers run here."""

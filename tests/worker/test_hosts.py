@@ -45,6 +45,14 @@ settings.DATABASES["default"].update(CONN_MAX_AGE=None, CONN_HEALTH_CHECKS=False
 execute_from_command_line(["manage.py", "backwave_worker", "--concurrency=1", "--skip-checks"])
 """
 
+WITH_POOL = """
+from django.conf import settings
+from django.core.management import execute_from_command_line
+
+settings.DATABASES["default"]["OPTIONS"] = {"pool": True}
+execute_from_command_line(["manage.py", "backwave_worker"])
+"""
+
 
 @contextmanager
 def connected_to(**place):
@@ -78,6 +86,20 @@ def test_a_restart_between_two_jobs_wastes_no_attempt_whatever_the_hosts_clock_s
         assert Group.objects.count() == 2
         assert (outcomes(later), outcomes(elsewhere)) == ([], [None])
         assert first.finished_at < monitor.now()
+
+
+@pytest.mark.postgres
+@pytest.mark.skipif(not find_programs(), reason="PostgreSQL's server is not installed")
+def test_a_worker_that_starts_during_an_outage_does_not_wait_for_the_hosts_pool(processes):
+    with Cluster(fsync="off") as cluster:
+        url = cluster.url()
+    worker = processes.start([sys.executable, "-c", WITH_POOL], BACKWAVE_TEST_DATABASE_URL=url)
+    wait_for(lambda: "Could not check or send alerts" in worker.output or worker.poll())
+    worker.terminate()
+    assert worker.wait() == 0
+    assert "The worker waits for it." in worker.output
+    assert "pool" not in worker.output
+    assert "Able to" not in worker.output
 
 
 @pytest.mark.postgres

@@ -2,7 +2,7 @@ import difflib
 import logging
 from argparse import ArgumentTypeError
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from django.db import OperationalError, connections
 
 from jobs.client import registry
 from jobs.client.job_type import checked_queue
+from jobs.db.dedicated import dedicated_connection
 from jobs.management.store_command import require_tables
 from jobs.models import Job
 from jobs.worker.connections import close_connections
@@ -153,14 +154,14 @@ class Command(BaseCommand):
 
     def _check_database(self, options: Options) -> None:
         try:
-            require_tables()
-            _warn_of_unused(options.queues)
+            # The host's pool would wait for half a minute before it said that the database is down.
+            with dedicated_connection() if self._called_from_command_line else nullcontext():
+                require_tables()
+                _warn_of_unused(options.queues)
         except CommandError as error:
             if options.burst or not isinstance(error.__cause__, OperationalError):
                 raise
             logger.warning("%s The worker waits for it.", error)
-        if self._called_from_command_line:
-            close_connections()
 
 
 def _create_health_file(path: Path) -> None:
