@@ -21,7 +21,9 @@ def finished(count):
     """Once ``count`` jobs have finished: the tags of each, by its output."""
 
     def all_finished():
-        jobs = monitor.list_jobs()
+        # A worker may report that it published a task after an earlier test has seen that task end.
+        stored = {job.id: job for job in monitor.list_jobs()}
+        jobs = [job for job in stored.values() if job.parent_id in (None, *stored)]
         return sum(bool(job.finished_at) for job in jobs) >= count and jobs
 
     jobs = wait_for(all_finished, f"{count} jobs")
