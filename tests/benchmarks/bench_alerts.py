@@ -25,7 +25,7 @@ MEASURES = [
 ]
 FILTERS = ["", "label=billing", "tag.region=eu", "queue=default&not.label=priority"]
 # Longer than the alerts' interval, so that the drain meets its share of rounds.
-DRAINED_JOBS = 60_000
+DRAINED_JOBS = 150_000
 
 
 def run(bench):
