@@ -95,9 +95,9 @@ def _pool_map():
 
 
 def _leave_busy_pool():
-    with multiprocessing.Pool(2) as pool:
-        pool.map_async(time.sleep, [600] * 4)
-    return "left"
+    # Busy from the start: CPython's own terminate() can deadlock while tasks are being handed out.
+    with multiprocessing.Pool(2, initializer=time.sleep, initargs=[600]):
+        return "left"
 
 
 def _terminate_at_once():
