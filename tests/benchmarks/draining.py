@@ -12,16 +12,16 @@ JOBS_AT_DEFAULT = {
 JOBS_WHEN_TUNED = {"Backwave": 20_000, "pgqueuer": 30_000, "Procrastinate": 1200}
 
 
-def drain_rate(bench, name, *concurrency, release=False, failing=""):
+def drain_rate(bench, name, *concurrency, failing=""):
     """Jobs a second. Without a concurrency, the contender runs at its own default.
 
-    ``release`` and ``failing`` are for our own worker.
+    ``failing`` is for our own worker.
     """
     jobs = min((JOBS_WHEN_TUNED if concurrency else JOBS_AT_DEFAULT)[name], bench.jobs)
     if name != "Backwave":
         with peer(bench, name) as contender:
             return contender.drain(jobs, *concurrency)
-    with bench.database(release=release) as database:
+    with bench.database() as database:
         contender = ours(database, FAILING=failing)
         rate = contender.drain(jobs, *concurrency)
         # The rate counts only if every attempt, and the tag that it added, was stored.

@@ -2,7 +2,6 @@
 
 import itertools
 import platform
-import shutil
 import statistics
 import subprocess
 import sys
@@ -16,7 +15,6 @@ from pathlib import Path
 import django
 from django.db import connection, connections
 
-from tests.support import released
 from tests.support.processes import ROOT, Processes, environment
 
 HERE = Path(__file__).parent
@@ -49,14 +47,13 @@ class Bench:
         self._up_to_date = set()
 
     @contextmanager
-    def database(self, jobs=0, *, copy=True, release=False):
+    def database(self, jobs=0, *, copy=True):
         """Point Django at a migrated database that holds ``jobs`` of the reference workload.
 
-        With ``copy=False`` it is the kept workload itself, and changes to it stay. With
-        ``release=True`` the last release made it, so today's models may not fit it.
+        With ``copy=False`` it is the kept workload itself, and changes to it stay.
         """
-        name = self._released_workload(jobs) if release else self._workload(jobs)
-        variables = self._release_variables if release else {}
+        name = self._workload(jobs)
+        variables = {}
         with self._copy(name) if copy else nullcontext(name) as name, self._use(name):
             processes = Processes(Path(tempfile.mkdtemp(dir=self.scratch)))
             try:
@@ -137,17 +134,6 @@ class Bench:
         for row in rows:
             print("|", " | ".join(map(str.ljust, row, widths)), "|")
 
-    @cached_property
-    def _release_variables(self):
-        checkout = released.released_checkout(self.scratch)
-        # Today's measuring code runs on both sides, so these files use only the public interface.
-        benchmarks = checkout / HERE.relative_to(ROOT)
-        shutil.copytree(HERE / "contenders", benchmarks / "contenders", dirs_exist_ok=True)
-        shutil.copy(HERE / "browsing.py", benchmarks)
-        self.versions["release"] = f"{released.VERSION} ({released.COMMIT[:7]})"
-        # PYTHONSAFEPATH keeps the current directory, which holds today's code, off the path.
-        return {"PYTHONPATH": str(checkout), "PYTHONSAFEPATH": "1"}
-
     def _workload(self, jobs):
         name = self._seeded(f"workload_{jobs}", jobs, {})
         if name not in self._up_to_date:
@@ -158,9 +144,6 @@ class Bench:
             if jobs:
                 self.server.settle(name)
         return name
-
-    def _released_workload(self, jobs):
-        return self._seeded(f"release_{released.COMMIT[:7]}_{jobs}", jobs, self._release_variables)
 
     def _seeded(self, name, jobs, variables):
         def load(draft):

@@ -54,10 +54,10 @@ class Site:
 
 
 @contextmanager
-def open_site(bench, jobs, *, release=False):
+def open_site(bench, jobs):
     command = [sys.executable, "-m", "tests.benchmarks.browsing"]
     # A larger workload takes minutes to copy.
-    with bench.database(jobs, copy=jobs <= REFERENCE, release=release) as database:
+    with bench.database(jobs, copy=jobs <= REFERENCE) as database:
         with connection.cursor() as cursor:
             cursor.execute(LARGEST_TENANTS)
             tenants = [value for (value,) in cursor.fetchall()]
