@@ -46,7 +46,7 @@ def peer_in(checkout):
 
 @pytest.fixture(scope="module")
 def released_code(tmp_path_factory):
-    return released_checkout(tmp_path_factory.mktemp("released"))
+    return released_checkout(tmp_path_factory.mktemp("released"), "0.1.0")
 
 
 @pytest.fixture(scope="module")

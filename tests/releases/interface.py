@@ -1,8 +1,7 @@
-"""What a program can depend on, as ``{name: [its parts]}``. A release may only add to it."""
+"""The names that the code offers: exports, settings, routes, commands and their options."""
 
 import argparse
-import inspect
-from dataclasses import fields, is_dataclass
+from dataclasses import fields
 from importlib import import_module
 
 from django.core.management import BaseCommand, get_commands, load_command_class
@@ -16,16 +15,15 @@ FUNCTIONS = {"jobs.testing": ["drain", "adrain", "capture", "CapturedJob"]}
 
 
 def describe():
-    found = {
+    return {
         "settings": [field.name.upper() for field in fields(conf.Config)],
-        "routes": list(_routes(urls.urlpatterns)),
+        "routes": [route for route, _ in routes()],
+        **{name: [] for name, _ in public_values()},
+        **{
+            name: [flag for a in actions for flag in a.option_strings]
+            for name, actions in commands()
+        },
     }
-    for name, value in public_values():
-        found |= _parts(name, value)
-    for name, app in sorted(get_commands().items()):
-        if app.startswith(("jobs", "backwave_dash")):
-            found |= _options(name, load_command_class(app, name).create_parser("", name))
-    return found
 
 
 def public_values():
@@ -35,38 +33,28 @@ def public_values():
             yield f"{module.removesuffix('.public')}.{name}", getattr(import_module(module), name)
 
 
-def _parts(name, value):
-    if not inspect.isclass(value):
-        return {name: _parameters(value) if callable(value) else []}
-    members = {key: member for key, member in vars(value).items() if not key.startswith("_")}
-    columns = [field.name for field in fields(value)] if is_dataclass(value) else []
-    methods = [key for key, member in members.items() if inspect.isroutine(member)]
-    return {name: sorted(key for key in {*members, *columns} if not key.startswith("_"))} | {
-        f"{name}.{key}": _parameters(getattr(value, key)) for key in methods
-    }
-
-
-def _parameters(function):
-    """A positional parameter is named with its place, since callers depend on both."""
-    return [
-        each.name if each.kind in (each.KEYWORD_ONLY, each.VAR_KEYWORD) else f"{place}:{each.name}"
-        for place, each in enumerate(inspect.signature(function).parameters.values())
-    ]
-
-
-def _routes(patterns, prefix=""):
+def routes(patterns=urls.urlpatterns, prefix=""):
+    """Each route, with its URL name if it has one."""
     for entry in patterns:
         if isinstance(entry, URLResolver):
-            yield from _routes(entry.url_patterns, f"{prefix}{entry.pattern}")
+            yield from routes(entry.url_patterns, f"{prefix}{entry.pattern}")
         else:
-            yield f"{prefix}{entry.pattern}"
+            yield f"{prefix}{entry.pattern}", entry.name
 
 
-def _options(name, parser):
-    djangos = BaseCommand().create_parser("", name)._option_string_actions
-    found = {name: [flag for flag in parser._option_string_actions if flag not in djangos]}
+def commands():
+    """Each command and subcommand, with its arguments other than Django's own."""
+    for name, app in sorted(get_commands().items()):
+        if app.startswith(("jobs", "backwave_dash")):
+            yield from _with_subcommands(
+                name, load_command_class(app, name).create_parser("", name)
+            )
+
+
+def _with_subcommands(name, parser):
+    djangos = {action.dest for action in BaseCommand().create_parser("", name)._actions}
+    yield name, [action for action in parser._actions if action.dest not in djangos]
     for action in parser._actions:
         if isinstance(action, argparse._SubParsersAction):
             for word, subparser in action.choices.items():
-                found |= _options(f"{name} {word}", subparser)
-    return found
+                yield from _with_subcommands(f"{name} {word}", subparser)

@@ -4,20 +4,16 @@
 keyed by their bare names, since the modules that define result types are free to move.
 """
 
-import argparse
 import enum
 import inspect
 import re
 import typing
 from dataclasses import fields, is_dataclass
 
-from django.core.management import BaseCommand, get_commands, load_command_class
-from django.urls import URLResolver
-
 import jobs
 from jobs import conf, models, urls
 from tests.handlers.client import report
-from tests.releases.interface import public_values
+from tests.releases.interface import commands, public_values, routes
 
 REQUIRED = "required"
 
@@ -35,26 +31,12 @@ def describe():
         | {name: _columns(getattr(models, name)) for name in ("Job", "Attempt", "Tag")},
         "values": {
             **{f"setting {f.name}": _text(getattr(defaults, f.name)) for f in fields(defaults)},
-            **{f"url {name}": route for name, route in _named_routes(urls.urlpatterns)},
+            **{f"url {urls.app_name}:{name}": route for route, name in routes() if name},
             **{f"permission {name}": name for name in _permissions()},
             **dict(_enum_values(classes)),
             **dict(_flags()),
         },
     }
-
-
-def find_breaks(then, now):
-    """Each way in which ``now`` would break a program that was written against ``then``."""
-    for name, old in then["parameters"].items():
-        if name in now["parameters"]:
-            yield from (f"{name}: {text}" for text in _call_breaks(old, now["parameters"][name]))
-        else:
-            yield f"{name} is gone"
-    for name, old in then["attributes"].items():
-        yield from (f"{name}.{a} is gone" for a in old if a not in now["attributes"].get(name, ()))
-    for name, old in then["values"].items():
-        if (new := now["values"].get(name, "gone")) != old:
-            yield f"{name} was {old} and is {new}"
 
 
 def parameters(function):
@@ -66,17 +48,6 @@ def parameters(function):
         position = None if stars or each.kind == each.KEYWORD_ONLY else place
         found[stars or each.name] = [position, "" if stars else default]
     return found
-
-
-def _call_breaks(old, new):
-    for name, (position, default) in old.items():
-        if name not in new:
-            yield f"{name} is gone"
-        elif position not in (None, new[name][0]):
-            yield f"{name} has moved"
-        elif default not in (REQUIRED, new[name][1]):
-            yield f"the default of {name} was {default} and is {new[name][1]}"
-    yield from (f"{n} is newly required" for n in new if n not in old and new[n][1] == REQUIRED)
 
 
 def _reachable_classes(values):
@@ -135,32 +106,12 @@ def _enum_values(classes):
             yield from ((f"{name}.{member.name}", member.value) for member in cls)
 
 
-def _named_routes(patterns, prefix=""):
-    for entry in patterns:
-        if isinstance(entry, URLResolver):
-            yield from _named_routes(entry.url_patterns, f"{prefix}{entry.pattern}")
-        elif entry.name:
-            yield f"{urls.app_name}:{entry.name}", f"{prefix}{entry.pattern}"
-
-
 def _flags():
-    for name, app in sorted(get_commands().items()):
-        if app.startswith(("jobs", "backwave_dash")):
-            yield from _parser_flags(name, load_command_class(app, name).create_parser("", name))
-
-
-def _parser_flags(name, parser):
     """Each option's default, and the arguments that a command cannot do without."""
-    djangos = {action.dest for action in BaseCommand().create_parser("", name)._actions}
-    actions = [action for action in parser._actions if action.dest not in djangos]
-    needed = [a.dest for a in actions if a.required and a.nargs not in ("*", "?")]
-    yield f"{name} requires", _text(needed)
-    for action in actions:
-        if isinstance(action, argparse._SubParsersAction):
-            for word, subparser in action.choices.items():
-                yield from _parser_flags(f"{name} {word}", subparser)
-        else:
-            yield f"{name} {action.dest}", _text(action.default)
+    for name, actions in commands():
+        needed = [a.dest for a in actions if a.required and a.nargs not in ("*", "?")]
+        yield f"{name} requires", _text(needed)
+        yield from ((f"{name} {action.dest}", _text(action.default)) for action in actions)
 
 
 def _text(value):

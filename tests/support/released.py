@@ -1,24 +1,28 @@
-"""The code of the last release, taken from this repository's history."""
+"""The files of a release, taken from this repository's history."""
 
 import subprocess
 from pathlib import Path
 
 from tests.support.processes import ROOT
 
-VERSION = "0.1.0"
-COMMIT = "c913295ef4cb6d60dd9a79701d05fb867230f573"
+# Oldest first.
+COMMITS = {
+    "0.1.0": "c913295ef4cb6d60dd9a79701d05fb867230f573",
+    "0.2.0": "121307a619c5efe139b4a86797b4d8162c3ddabc",
+}
+LATEST = list(COMMITS)[-1]
 
 
-def released_checkout(folder) -> Path:
+def released_checkout(folder, version=LATEST) -> Path:
     """Extract the release into a new directory under ``folder``, and return that directory.
 
     A process runs the released code when it has this directory first on its path.
     """
-    checkout = Path(folder, f"backwave-{VERSION}")
+    checkout = Path(folder, f"backwave-{version}")
     checkout.mkdir(parents=True)
-    archive = subprocess.run(["git", "archive", COMMIT], cwd=ROOT, capture_output=True)
+    archive = subprocess.run(["git", "archive", COMMITS[version]], cwd=ROOT, capture_output=True)
     assert archive.returncode == 0, (
-        f"Release {VERSION} is not in this clone. A shallow one needs `git fetch --unshallow`.\n"
+        f"Release {version} is not in this clone. A shallow one needs `git fetch --unshallow`.\n"
         + archive.stderr.decode()
     )
     subprocess.run(["tar", "-x", "-C", checkout], input=archive.stdout, check=True)

@@ -1,4 +1,4 @@
-"""The two promises, held against the record of each release."""
+"""Whatever a release stored opens whole."""
 
 import json
 from pathlib import Path
@@ -14,7 +14,7 @@ from jobs import JobQuery, monitor, operations
 from jobs.store.backfill_failures import backfill_batch
 from jobs.store.backfill_timings import backfill_timings
 from jobs.testing import drain
-from tests.releases import interface, stored
+from tests.releases import stored
 from tests.timings import model as timings
 
 RECORDS = sorted(Path(__file__).parent.glob("*[0-9].json"))
@@ -47,15 +47,6 @@ def restore(release):
     with connection.cursor() as cursor:
         for statement in connection.ops.sequence_reset_sql(no_style(), models):
             cursor.execute(statement)
-
-
-@pytest.mark.database_independent
-def test_what_a_release_offered_is_still_there(release):
-    now = interface.describe()
-    gone = [name for name in release["interface"] if name not in now]
-    for name, parts in release["interface"].items():
-        gone += [f"{name}: {part}" for part in parts if part not in now.get(name, parts)]
-    assert gone == []
 
 
 @pytest.mark.database_independent
