@@ -249,7 +249,7 @@ INDEXED_COLUMNS = tuple(
 
 # Raise this when the index changes in a way that FIELDS does not show: its triggers, its block
 # size, its encoding of times, or what a derived field means.
-INDEX_REVISION = 2
+INDEX_REVISION = 3
 
 
 def index_format(fields: tuple[Field, ...]) -> str:

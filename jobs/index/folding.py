@@ -84,7 +84,7 @@ class Fold:
             self.changed = ids.copy()
         removals = [(job_ids, keys) for _, job_ids, removed, keys in rows if removed]
         lost_tags = sql.parse_ids(",".join(job_ids for job_ids, _ in removals))
-        lost_keys = _all_keys({keys for _, keys in removals})
+        lost_keys = {key for keys in {keys for _, keys in removals} for key in json.loads(keys)}
         while ids:
             blocks = segments.tag_blocks(ids.min() // terms.BLOCK_SIZE, self.merged_below)
             inside = ids & terms.block_ids(blocks.start, len(blocks))
@@ -151,12 +151,6 @@ def _changed_rows(
         for group in stored.keys() | fresh.keys()
         for value, bitmap in terms.changes(stored.get(group, {}), ids, fresh.get(group, {})).items()
     ]
-
-
-def _all_keys(lists: Collection[str | None]) -> set[str] | None:
-    if None in lists:
-        return None
-    return {key for listed in lists if listed for key in json.loads(listed)}
 
 
 def _identifiers_in_block(block: int, keys: Collection[str]) -> list[str]:

@@ -2,8 +2,7 @@
 
 The tables hold one format at a time, and processes of any other read with plain SQL. A process
 rebuilds another format's index only once that format has stopped using it. So two formats never
-rebuild against each other, and writers never pay for two indexes. Release 0.1.0 does not wait: it
-takes the tables whenever it maintains the index, and then keeps them by the same rules.
+rebuild against each other, and writers never pay for two indexes.
 """
 
 from jobs import db

@@ -83,17 +83,15 @@ class SliceReader:
 
         return Durations(sliced, ids - self._logged, self._logged_jobs.numbers(field, ids), memo_of)
 
-    def spans(self, field: str, among: BitMap64, sets: Sequence[BitMap64]) -> list[Span | None]:
-        """Each subset's first and last time. Slices find candidates, and SQL their times."""
-        stored, fresh = self._slices(field, among)
-        old = slices.extremes(stored, among - self._logged, sets)
-        ends = list(map(or_, old, slices.extremes(fresh, among, sets)))
-        times = _times(field, reduce(or_, ends, terms.EMPTY))
-        found = [[times[id] for id in ids if id in times] for ids in ends]
-        return [(min(some), max(some)) if some else None for some in found]
+    def span(self, field: str, ids: BitMap64) -> Span | None:
+        """The first and last time. Slices find the jobs of those seconds, and SQL their times."""
+        stored, fresh = self._slices(field, ids)
+        ends = [*slices.extremes(stored, ids - self._logged), *slices.extremes(fresh, ids)]
+        times = _times(field, reduce(or_, ends, terms.EMPTY)).values()
+        return (min(times), max(times)) if times else None
 
     def span_in_seconds(self, field: str, ids: BitMap64) -> Span | None:
-        """The first and last time, rounded down. Unlike ``spans``, this reads no job."""
+        """The first and last time, rounded down. Unlike ``span``, this reads no job."""
         stored, _ = self._slices(field, folded := ids - self._logged)
         seconds = [*slices.bounds(stored, folded), *self._logged_jobs.numbers(field, ids).values()]
         return (_time_of(min(seconds)), _time_of(max(seconds))) if seconds else None

@@ -7,9 +7,8 @@ histogram, where a bitmap per hour would leave the partial hours at the ends of 
 import sys
 from array import array
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import compress
-from operator import and_, sub
 
 from pyroaring import BitMap64
 
@@ -72,41 +71,20 @@ def split(slices: Slices, cuts: Sequence[int], among: BitMap64) -> list[BitMap64
     return parts
 
 
-def extremes(slices: Slices, among: BitMap64, sets: Sequence[BitMap64]) -> list[BitMap64]:
-    """For each set: a few of its jobs in ``among``, which include the earliest and the latest."""
-    timed = among & with_number(slices)
-    bits = _common_prefix(slices)[1][::-1]
-    ends = [BitMap64() for _ in sets]
-    for step in (sub, and_):
-        # Narrow all jobs once. Each set goes on from the last step that still overlaps it.
-        narrowing = list(enumerate(_narrowing(timed, bits, step)))[::-1]
-        for found, ids in zip(ends, sets, strict=True):
-            for done, end in narrowing:
-                if end.intersect(ids):
-                    *_, few = _narrowing(end & ids, bits[done:], step)
-                    found |= few
-                    break
-    return ends
+def extremes(slices: Slices, among: BitMap64) -> list[BitMap64]:
+    """The jobs with the least number and those with the greatest, if any of these has one."""
+    least = greatest = among & with_number(slices)
+    if not least:
+        return []
+    for ones in reversed(_common_prefix(slices)[1]):
+        least, greatest = least - ones or least, greatest & ones or greatest
+    return [least, greatest]
 
 
 def bounds(slices: Slices, among: BitMap64) -> list[int]:
     """The least and the greatest of these jobs' numbers, if they have any."""
-    if not (timed := among & with_number(slices)):
-        return []
-    varying, bits = _common_prefix(slices)[1][::-1], bits_of(slices)
-    ends = ([*_narrowing(timed, varying, step)][-1].min() for step in (sub, and_))
+    ends, bits = map(BitMap64.min, extremes(slices, among)), bits_of(slices)
     return [sum((id in ones) << bit for bit, ones in enumerate(bits)) for id in ends]
-
-
-def _narrowing(
-    ids: BitMap64, bits: Sequence[BitMap64], step: Callable[[BitMap64, BitMap64], BitMap64]
-) -> Iterator[BitMap64]:
-    """Ever smaller subsets, bit by bit, that hold the earliest (``sub``) or latest (``and_``)."""
-    yield ids
-    for ones in bits:
-        if len(ids) <= 1:
-            return
-        yield (ids := step(ids, ones) or ids)
 
 
 def _common_prefix(slices: Slices) -> tuple[int, list[BitMap64]]:

@@ -23,7 +23,6 @@ class Status:
     identifiers: frozenset[str]
     oldest_version: int
     has_triggers: bool
-    """Whether exactly the triggers of this process's format are installed."""
     log: str | None
     """The logged ids, with repeats. ``None`` if they are too many to read."""
     tags_removed: bool

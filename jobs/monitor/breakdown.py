@@ -8,7 +8,7 @@ from jobs.db import reading
 from jobs.fields import FACETS
 from jobs.monitor.selection import select
 from jobs.monitor.selection.protocol import holding, ranked
-from jobs.monitor.selection.querysets import checked_facet_key, checked_limit, checked_query
+from jobs.monitor.selection.querysets import checked_limit, checked_query
 from jobs.monitor.snapshots import BreakdownOrder, BreakdownPage, BreakdownRow, Dimension, TagFacet
 from jobs.query import MAX_JOB_ID, Counts, JobQuery, JobState
 from jobs.tags import MAX_VALUE_LENGTH, checked_key, checked_text
@@ -16,16 +16,6 @@ from jobs.tags import MAX_VALUE_LENGTH, checked_key, checked_text
 MIN_JOBS = 20
 # Up to this many values are counted by name. For more, counting every value is quicker.
 FEW_VALUES = 200
-
-
-def get_breakdown(
-    key: str, query: JobQuery | None = None, *, limit: int = 10
-) -> list[BreakdownRow]:
-    """Outcomes per value of ``key``: most dead letters first, then most jobs."""
-    dimension = "tag" if checked_facet_key(key) else "label"
-    return get_breakdown_page(
-        dimension, query, key=key or None, order="dead_letters", limit=limit
-    ).rows
 
 
 def get_breakdown_page(

@@ -5,7 +5,7 @@ from asgiref.sync import sync_to_async
 from jobs.db.reading import now, snapshot
 from jobs.monitor.alerts import list_alerts, list_views
 from jobs.monitor.audit import AuditEntry, list_audit
-from jobs.monitor.breakdown import get_breakdown, get_breakdown_page
+from jobs.monitor.breakdown import get_breakdown_page
 from jobs.monitor.external_ids import find_job_id, list_external_ids
 from jobs.monitor.facets import count_jobs, get_field_facet, get_sidebar, get_tag_facet
 from jobs.monitor.listing import (
@@ -25,17 +25,14 @@ from jobs.monitor.timings.percentiles import get_field_timings, get_tag_timings,
 from jobs.monitor.timings.suspects import get_slow_suspects
 from jobs.monitor.trends import get_histogram, get_time_span
 from jobs.monitor.triage.failures import get_failure, list_failures
-from jobs.monitor.triage.groups import get_failure_groups
 from jobs.monitor.triage.history import get_failure_history
 from jobs.monitor.triage.suspects import get_suspects
 
 acount_jobs = sync_to_async(count_jobs)
 afind_case_variants = sync_to_async(find_case_variants)
 afind_job_id = sync_to_async(find_job_id)
-aget_breakdown = sync_to_async(get_breakdown)
 aget_breakdown_page = sync_to_async(get_breakdown_page)
 aget_failure = sync_to_async(get_failure)
-aget_failure_groups = sync_to_async(get_failure_groups)
 aget_failure_history = sync_to_async(get_failure_history)
 aget_field_facet = sync_to_async(get_field_facet)
 aget_field_timings = sync_to_async(get_field_timings)
@@ -70,10 +67,8 @@ __all__ = [
     "acount_jobs",
     "afind_case_variants",
     "afind_job_id",
-    "aget_breakdown",
     "aget_breakdown_page",
     "aget_failure",
-    "aget_failure_groups",
     "aget_failure_history",
     "aget_field_facet",
     "aget_field_timings",
@@ -106,10 +101,8 @@ __all__ = [
     "count_jobs",
     "find_case_variants",
     "find_job_id",
-    "get_breakdown",
     "get_breakdown_page",
     "get_failure",
-    "get_failure_groups",
     "get_failure_history",
     "get_field_facet",
     "get_field_timings",

@@ -51,14 +51,13 @@ def _celery_snapshot(row: CeleryWorker, running: list[int]) -> WorkerSnapshot:
 
 
 def _worker_snapshot(row: Worker, running: list[int]) -> WorkerSnapshot:
-    status = row.status or {}
     # A later version's worker may report more about its executors.
     names = [field.name for field in fields(ExecutorSnapshot)]
     return WorkerSnapshot(
         *(row.name, row.queues, row.concurrency, row.started_at, row.seen_at, running),
-        executors=[ExecutorSnapshot(*map(each.get, names)) for each in status.get("executors", ())],
-        memory=status.get("memory"),
-        stopping=status.get("stopping", False),
+        executors=[ExecutorSnapshot(*map(each.get, names)) for each in row.status["executors"]],
+        memory=row.status["memory"],
+        stopping=row.status["stopping"],
     )
 
 

@@ -58,8 +58,8 @@ class ScheduleSnapshot:
 def list_schedules() -> list[ScheduleSnapshot]:
     """By name: those that a worker has declared, and any more that this process's code does."""
     with reading.snapshot() as snapshot:
-        live = Worker.objects.filter(expires_at__gt=snapshot.now).values_list("status", flat=True)
-        by_worker = [set((status or {}).get("schedules", ())) for status in live]
+        live = Worker.objects.filter(expires_at__gt=snapshot.now)
+        by_worker = [set(worker.status["schedules"]) for worker in live]
         ticks = _recent_ticks()
         rows = {row.name: row for row in Schedule.objects.all()}
         for name in declared.keys() - rows.keys():

@@ -73,7 +73,7 @@ class AttemptError:
     message: str = field(repr=False)
     traceback: str = field(repr=False)
     frames: tuple[Frame, ...] = field(default=(), repr=False, compare=False)
-    """Those in the application's own code, innermost first. Release 0.1.0 stored none."""
+    """Those in the application's own code, innermost first."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -244,6 +244,6 @@ class WorkerSnapshot:
     running: list[int]
     executors: list[ExecutorSnapshot] = field(default_factory=list)
     memory: int | None = None
-    """The dispatcher's resident bytes. ``None`` for a worker of 0.1.0."""
+    """The dispatcher's resident bytes. ``None`` for a Celery worker."""
     stopping: bool = False
     engine: Engine = Engine.BACKWAVE

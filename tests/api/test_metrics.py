@@ -5,8 +5,7 @@ from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
 from jobs import operations
-from jobs.models import Worker
-from tests.support.rows import make_job
+from tests.support.rows import make_job, make_worker
 
 URL = "/ops/metrics"
 
@@ -48,10 +47,8 @@ def test_the_oldest_wait_counts_only_due_jobs(scrape):
 
 
 def test_live_workers_leave_out_the_expired_and_those_that_run_no_jobs(scrape):
-    now = timezone.now()
     for name, concurrency, hours in [("live", 4, 1), ("gone", 4, -1), ("maintenance", 0, 1)]:
-        times = {"started_at": now, "seen_at": now, "expires_at": now + timedelta(hours=hours)}
-        Worker.objects.create(name=name, concurrency=concurrency, **times)
+        make_worker(name, concurrency=concurrency, expires_in=timedelta(hours=hours))
     assert scrape("backwave_live_workers") == {(): 1}
 
 

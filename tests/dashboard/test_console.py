@@ -9,16 +9,15 @@ from django.utils import timezone
 from backwave_dash.sample.seeding import seed_jobs
 from jobs import monitor, operations
 from jobs.dashboard.views import audit, job_list
-from jobs.models import Job, Worker
+from jobs.models import Job
 from tests.dashboard.pages import HTMX
 from tests.monitor.test_reading import ENDLESS
+from tests.support import rows
 from tests.support.rows import make_job
 
 
 def make_worker(queues, expires_in=60):
-    now = timezone.now()
-    times = {"started_at": now, "seen_at": now, "expires_at": now + timedelta(seconds=expires_in)}
-    return Worker.objects.create(name="host:1", queues=queues, concurrency=4, **times)
+    return rows.make_worker(queues=queues, expires_in=timedelta(seconds=expires_in))
 
 
 @pytest.mark.parametrize(

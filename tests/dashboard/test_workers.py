@@ -23,8 +23,6 @@ def processes(viewer):
 def test_a_worker_lists_its_processes_with_their_memory_and_condition(viewer, settings):
     settings.USE_THOUSAND_SEPARATOR = True
     make_worker([])
-    assert processes(viewer) == [], "a 0.1.0 worker reports none"
-
     executors = [
         executor(4001),
         executor(4002, isolated=True, memory=2048 * MB),

@@ -77,7 +77,6 @@ def test_two_lines_that_raise_one_class_are_two_failures():
     ]
     assert monitor.list_failures(EU) == monitor.list_failures(limit=1) == [card]
     assert monitor.list_failures(JobQuery(state="succeeded")) == []
-    assert [group.count for group in monitor.get_failure_groups().groups] == [3]
     assert monitor.get_failure("0" * 16) is monitor.get_failure("nonsense") is None
 
 
@@ -125,8 +124,6 @@ def test_with_a_failed_period_every_count_equals_the_filter_that_it_stands_for()
         assert {
             each.error_type: each.dead_letters for each in monitor.list_failures(scope)
         } == facets
-        groups = monitor.get_failure_groups(scope, edges=[since, since + HOUR]).groups
-        assert {each.error_type: each.trend[0] for each in groups} == facets
     assert monitor.count_jobs(JobQuery(error_type="OSError")) == 0
 
 

@@ -150,11 +150,8 @@ def check_monitor(stored, query, edges):
     assert monitor.get_sidebar(query, top=2) == sidebar(jobs, query, top=2)
     assert monitor.get_tag_facet("tenant", query) == tag_facet(jobs, "tenant")
     assert monitor.get_tag_facet("", query, limit=3) == tag_facet(jobs, "")[:3]
-    assert (
-        monitor.get_breakdown("tenant", query, limit=2)
-        == breakdown(jobs, "tag", "tenant", "dead_letters")[:2]
-    )
     for dimension, key, order, search, offset in [
+        ("tag", "tenant", "dead_letters", "", 0),
         ("tag", "tenant", "failure_rate", "", 0),
         ("tag", "order", "failure_rate", "", 1),
         ("tag", "order", "jobs", "CAFÉ", 0),

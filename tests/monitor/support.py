@@ -1,13 +1,15 @@
 from contextlib import contextmanager
+from dataclasses import replace
 from unittest import mock
 
 from django.conf import settings
 from django.test import override_settings
 
-from jobs import monitor
+from jobs import JobQuery, JobState, monitor
 from jobs.db import sql
 from jobs.index import cache, maintenance
 from jobs.index.reader import current_reader
+from jobs.monitor.triage.failures import get_top_tags
 
 
 def index_answers():
@@ -31,6 +33,13 @@ class Reader:
 
     def reading(self):
         return mock.patch.object(cache, "_cache", self.cache)
+
+
+def all_top_tags(query=None, limit=3):
+    """By fingerprint, as triage shows them."""
+    dead = replace(query or JobQuery(), state=JobState.DEAD_LETTERED)
+    fingerprints = [failure.fingerprint for failure in monitor.list_failures(dead, limit=1000)]
+    return get_top_tags(dead, fingerprints, limit)
 
 
 def fold():

@@ -24,19 +24,17 @@ some_ids = st.sets(st.integers(0, 40)).map(BitMap64)
     times=st.lists(st.none() | seconds, max_size=40),
     cuts=st.sets(seconds, max_size=5).map(sorted),
     among=some_ids,
-    sets=st.lists(some_ids, max_size=3),
 )
-def test_slices_split_jobs_and_find_their_ends(times, cuts, among, sets):
+def test_slices_split_jobs_and_find_their_ends(times, cuts, among):
     sliced = slices.slice_numbers(range(len(times)), times)
     timed = {id: time for id, time in enumerate(times) if time is not None and id in among}
     parts = slices.split(sliced, cuts, among)
     placed = sorted((id, number) for number, part in enumerate(parts) for id in part)
     assert placed == [(id, bisect_right(cuts, time)) for id, time in timed.items()]
     assert slices.bounds(sliced, among) == [end(timed.values()) for end in (min, max) if timed]
-    for ids, ends in zip(sets, slices.extremes(sliced, among, sets), strict=True):
-        own = {id: time for id, time in timed.items() if id in ids}
-        extreme = {min(own.values(), default=None), max(own.values(), default=None)}
-        assert set(ends) == {id for id, time in own.items() if time in extreme}
+    assert list(map(set, slices.extremes(sliced, among))) == [
+        {id for id, time in timed.items() if time == end} for end in slices.bounds(sliced, among)
+    ]
 
 
 @pytest.mark.parametrize("first", [1, 2**40])

@@ -9,11 +9,11 @@ from asgiref.sync import async_to_sync
 from django.utils import timezone
 
 from jobs import JobQuery, JobState, JobTag, JobTagPredicate, Outcome, TagFacet, monitor
-from jobs.models import Job, Queue, Tag, Worker
+from jobs.models import Job, Queue, Tag
 from jobs.monitor import facets, listing, public
 from jobs.monitor.snapshots import BreakdownRow, FacetGroup
 from tests.monitor.support import fold
-from tests.support.rows import make_job
+from tests.support.rows import make_job, make_worker
 
 pytestmark = pytest.mark.usefixtures("either_way")
 
@@ -23,12 +23,6 @@ DEAD = JobQuery(state=JobState.DEAD_LETTERED)
 
 def having(*pairs):
     return JobQuery(tag_predicates=[JobTagPredicate(*pair) for pair in pairs])
-
-
-def make_worker(name, queues=(), concurrency=4, expires_in=HOUR):
-    now = timezone.now()
-    times = {"started_at": now, "seen_at": now, "expires_at": now + expires_in}
-    Worker.objects.create(name=name, queues=list(queues), concurrency=concurrency, **times)
 
 
 def test_each_odd_text_finds_only_its_own_job():
@@ -185,10 +179,10 @@ def test_one_snapshot_tells_apart_two_times_with_the_same_wall_clock():
 def test_a_breakdown_leads_with_dead_letters():
     for state, tenant in [("succeeded", "7")] * 3 + [("dead_lettered", "42"), ("succeeded", "42")]:
         make_job(state, tags={"tenant": tenant})
-    rows = monitor.get_breakdown("tenant")
+    rows = monitor.get_breakdown_page("tag", key="tenant", order="dead_letters").rows
     assert rows == [BreakdownRow("42", 2, 1, 1), BreakdownRow("7", 3, 3, 0)]
     assert [row.failure_rate for row in rows] == [0.5, 0]
-    assert monitor.get_breakdown("tenant", limit=0) == []
+    assert monitor.get_breakdown_page("tag", key="tenant", limit=0).rows == []
 
 
 def test_queues():

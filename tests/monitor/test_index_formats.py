@@ -1,4 +1,4 @@
-"""The index beside processes of another format: release 0.1.0, and a later release."""
+"""The index beside processes of another format: the last release, and a later one."""
 
 import json
 import shutil
@@ -23,7 +23,7 @@ from jobs.monitor.selection.verify import find_differences
 from tests.monitor.support import index_answers, log_rows
 from tests.support.processes import ROOT, environment
 from tests.support.released import released_checkout
-from tests.support.rows import make_job
+from tests.support.rows import make_job, make_worker
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -46,7 +46,7 @@ def peer_in(checkout):
 
 @pytest.fixture(scope="module")
 def released_code(tmp_path_factory):
-    return released_checkout(tmp_path_factory.mktemp("released"), "0.1.0")
+    return released_checkout(tmp_path_factory.mktemp("released"))
 
 
 @pytest.fixture(scope="module")
@@ -121,9 +121,7 @@ def check_both(other):
 
 
 def add_worker_of_the_index():
-    now = timezone.now()
-    times = {"started_at": now, "seen_at": now, "expires_at": now + timedelta(hours=1)}
-    Worker.objects.create(name="other", concurrency=0, index_format=read_status().format, **times)
+    make_worker("other", concurrency=0, index_format=read_status().format)
 
 
 def maintain_until_ready():
@@ -142,11 +140,6 @@ def test_the_format_follows_from_the_indexed_fields():
     assert changed("queue", title="lane") == fields.INDEX_FORMAT
 
 
-def test_the_triggers_watch_every_column_that_the_release_indexes(released):
-    """On SQLite it keeps the triggers that it finds under its names."""
-    assert set(released("triggers._JOB_COLUMNS")) <= {"id", *fields.INDEXED_COLUMNS}
-
-
 @pytest.mark.parametrize(
     ("step", "uses_index"),
     [
@@ -154,8 +147,6 @@ def test_the_triggers_watch_every_column_that_the_release_indexes(released):
         ("maintenance.catch_up()", (False, True)),
         ("maintenance.rebuild()", (False, True)),
         ("maintenance.switch_off()", (False, False)),
-        ("triggers.install()", (False, True)),
-        ("fold_unchecked()", (False, False)),
     ],
 )
 def test_the_release_makes_no_count_wrong(released, monkeypatch, step, uses_index):
@@ -182,10 +173,10 @@ def test_a_later_format_counts_and_filters_its_new_fields(later):
     assert later("monitor.count_jobs(jobs.JobQuery(attempts=1, budget=0))") == 2
 
 
-def test_a_later_format_waits_for_our_workers(later):
+def test_another_format_waits_for_our_workers(other):
     add_worker_of_the_index()
-    later("[maintenance.maintain(), maintenance.catch_up()]")
-    assert check_both(later) == (True, False)
+    other("[maintenance.maintain(), maintenance.catch_up()]")
+    assert check_both(other) == (True, False)
 
 
 def test_another_format_keeps_the_index_until_it_stops_using_it(other, monkeypatch, capsys):
@@ -219,16 +210,19 @@ def test_a_write_is_logged_once_whichever_format_has_the_index(other):
         before = log_rows()
         id = make_job(tags={"tenant": "1"})
         Job.objects.filter(id=id).update(queue="mail")
+        Tag.objects.filter(job_id=id).update(value="2")
         Tag.objects.filter(job_id=id).delete()
         return log_rows() - before
 
-    assert rows_logged() == 4
+    assert rows_logged() == 5
     other("maintenance.catch_up()")
-    assert rows_logged() == 4
-    other("maintenance.switch_off()")
-    assert rows_logged() == 0
-    maintenance.catch_up()
-    assert rows_logged() == 4
+    assert rows_logged() == 5
+    for switch_off in (maintenance.switch_off, lambda: other("maintenance.switch_off()")):
+        switch_off()
+        assert rows_logged() == 0
+        other("maintenance.catch_up()")
+        maintenance.catch_up()
+        assert rows_logged() == 5
 
 
 def test_a_removed_tag_leaves_no_text_in_another_format(other):
@@ -267,10 +261,12 @@ def test_a_rolling_upgrade_with_real_workers(processes, released_code):
         wait_for(lambda: Worker.objects.count() > workers, "the worker to start")
         return process
 
+    maintenance.switch_off()
     old = start_worker([sys.executable, released_code / "manage.py"], PYTHONPATH=str(released_code))
-    wait_for(lambda: read_status().format is None, "the released worker to take the index")
+    theirs = wait_for(read_status, "the released worker to build the index").format
     start_worker([sys.executable, "manage.py"])
-    assert set(Worker.objects.values_list("index_format", flat=True)) == {None, fields.INDEX_FORMAT}
+    formats = Worker.objects.values_list("index_format", flat=True)
+    assert sorted(formats) == sorted([theirs, fields.INDEX_FORMAT])
     assert ownership.has_other_workers(read_status())
 
     old.terminate()

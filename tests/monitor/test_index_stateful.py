@@ -23,7 +23,7 @@ from jobs.store.finish import AttemptResult, finish_attempts
 from jobs.testing import drain
 from tests.handlers.monitor import scripted
 from tests.monitor import model
-from tests.monitor.support import Reader, plain_sql, shrink_index
+from tests.monitor.support import Reader, all_top_tags, plain_sql, shrink_index
 from tests.support.examples import examples
 
 tag_lists = st.lists(model.tags, max_size=4)
@@ -41,7 +41,6 @@ new_jobs = st.lists(
     min_size=1,
     max_size=6,
 )
-EDGES = [model.NOON, model.NOON.replace(year=2999)]
 
 any_key = st.sampled_from([None, *model.KEYS])
 picks = st.lists(st.integers(0, 30), min_size=1, max_size=4)
@@ -58,8 +57,8 @@ def answers(query):
             monitor.get_sidebar(query, top=100),
             [job.id for job in monitor.list_jobs(query)],
             monitor.get_time_span("finished", query),
-            monitor.get_failure_groups(query, edges=EDGES, top_tags=0),
-            monitor.get_failure_groups(edges=EDGES, top_tags=0),
+            monitor.list_failures(query),
+            monitor.list_failures(),
             monitor.get_breakdown_page("tag", query, key="order", order="failure_rate", min_jobs=1),
         )
 
@@ -83,10 +82,10 @@ class Machine(RuleBasedStateMachine):
     def assert_exact_for(self, reader):
         with reader.reading():
             self.equals_plain_sql()
-            groups = monitor.get_failure_groups()
+            found = all_top_tags()
         # Top tags leave out identifiers, which plain SQL judges from a sample and so differently.
         with Reader().reading():
-            assert groups == monitor.get_failure_groups()
+            assert found == all_top_tags()
 
     @rule(which=st.integers(0, 1))
     def read_in_a_long_lived_process(self, which):

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -6,6 +7,7 @@ from asgiref.sync import async_to_sync
 from backwave_dash.sample.seeding import seed_jobs
 from jobs import JobQuery, JobState, JobTag, JobTagPredicate, monitor, operations
 from jobs.index.reader import current_reader
+from tests.monitor.support import all_top_tags
 from tests.support.rows import make_job
 
 pytestmark = pytest.mark.django_db
@@ -27,17 +29,17 @@ def die(wire_name="mail", error_type="TimeoutError", hours=0, **options):
     )
 
 
-def names(found):
-    return [(group.wire_name, group.error_type, group.count) for group in found.groups]
+def names(failures):
+    return [(each.wire_name, each.error_type, each.dead_letters) for each in failures]
 
 
-def top_tags(query=None, **options):
-    [group] = monitor.get_failure_groups(query, **options).groups
-    return [(found.tag.key, found.tag.value, found.count) for found in group.top_tags]
+def top_tags(query=None, limit=3):
+    [tags] = all_top_tags(query, limit).values()
+    return [(found.tag.key, found.tag.value, found.count) for found in tags]
 
 
 @pytest.fixture
-def three_groups():
+def three_failures():
     for hours in (0, 1, 2.5):
         die(hours=hours, tags={"tenant": "42"})
     die(error_type="KeyError", hours=1)
@@ -46,43 +48,33 @@ def three_groups():
     make_job("scheduled", wire_name="mail", error_type="TimeoutError", retrying=True)
 
 
-def test_groups_are_largest_first_then_by_name(three_groups):
-    found = monitor.get_failure_groups()
+def test_failures_are_largest_first_then_by_fingerprint(three_failures):
+    largest, *tied = found = monitor.list_failures()
 
-    assert names(found) == [
-        ("mail", "TimeoutError", 3),
-        ("mail", "KeyError", 1),
-        ("video", "TimeoutError", 1),
-    ]
-    assert (found.total, found.more) == (5, 0)
-    assert (found.groups[0].first_at, found.groups[0].last_at) == (at(0), at(2.5))
-    assert async_to_sync(monitor.aget_failure_groups)() == found
+    assert names([largest]) == [("mail", "TimeoutError", 3)]
+    assert sorted(names(tied)) == [("mail", "KeyError", 1), ("video", "TimeoutError", 1)]
+    assert tied[0].fingerprint < tied[1].fingerprint
+    assert monitor.list_failures(limit=2) == found[:2]
+    assert async_to_sync(monitor.alist_failures)() == found
 
 
-def test_the_newest_group_leads_however_small(three_groups):
-    found = monitor.get_failure_groups(newest=True, limit=2)
+def test_a_history_counts_half_open_periods(three_failures):
+    query = JobQuery(wire_name="mail", error_type="TimeoutError")
 
-    assert names(found) == [("video", "TimeoutError", 1), ("mail", "TimeoutError", 3)]
-    assert (found.total, found.more) == (5, 1)
+    found = monitor.get_failure_history([at(0), at(1), at(3), at(4)], query)
 
-
-def test_a_trend_counts_half_open_periods(three_groups):
-    found = monitor.get_failure_groups(edges=[at(0), at(1), at(3), at(4)])
-
-    assert [group.trend for group in found.groups] == [[1, 2, 0], [0, 1, 0], [0, 0, 0]]
+    assert [period.dead_lettered for period in found] == [1, 2, 0]
 
 
-def test_groups_follow_the_filter(three_groups):
+def test_failures_follow_the_filter(three_failures):
     tenant = JobTagPredicate.has_key_value("tenant", "42")
     query = JobQuery(tag_predicates=[tenant], finished_since=at(1), finished_until=at(4))
 
-    assert names(monitor.get_failure_groups(query)) == [("mail", "TimeoutError", 2)]
+    assert names(monitor.list_failures(query)) == [("mail", "TimeoutError", 2)]
 
 
-def test_a_filter_on_another_state_has_no_groups(three_groups):
-    found = monitor.get_failure_groups(JobQuery(state=JobState.SCHEDULED))
-
-    assert (found.total, found.groups, found.more) == (0, [], 0)
+def test_a_filter_on_another_state_has_no_failures(three_failures):
+    assert monitor.list_failures(JobQuery(state=JobState.SCHEDULED)) == []
 
 
 def test_top_tags_give_each_key_a_place_and_leave_out_what_tells_nothing():
@@ -91,15 +83,15 @@ def test_top_tags_give_each_key_a_place_and_leave_out_what_tells_nothing():
         die(labels=["billing", *["priority"] * (n < 4)], tags=tags)
     eu = JobQuery(tag_predicates=[JobTagPredicate.has_key_value("region", "eu")])
 
-    assert top_tags(top_tags=2) == [("region", "eu", 5), ("tenant", "1", 2)]
-    assert top_tags(top_tags=9) == [
+    assert top_tags(limit=2) == [("region", "eu", 5), ("tenant", "1", 2)]
+    assert top_tags(limit=9) == [
         ("region", "eu", 5),
         (None, "priority", 4),
         ("region", "us", 3),
         ("tenant", "1", 2),
     ]
     assert top_tags(eu) == [(None, "priority", 4), ("tenant", "1", 2)]
-    assert top_tags(top_tags=0) == []
+    assert top_tags(limit=0) == []
 
 
 def test_a_lone_dead_letter_shows_its_tenant():
@@ -109,35 +101,34 @@ def test_a_lone_dead_letter_shows_its_tenant():
 
 
 @pytest.mark.parametrize(
-    ("options", "message"),
+    ("read", "message"),
     [
-        ({"limit": -1}, "limit must be"),
-        ({"top_tags": "3"}, "top_tags must be"),
-        ({"edges": [at(1), at(0)]}, "edges must rise"),
-        ({"edges": [NOON.replace(tzinfo=None)]}, "no time zone"),
+        (lambda: monitor.list_failures(limit=-1), "limit must be"),
+        (lambda: monitor.get_failure_history([at(1), at(0)]), "edges must rise"),
+        (lambda: monitor.get_failure_history([NOON.replace(tzinfo=None)]), "no time zone"),
     ],
 )
-def test_bad_arguments_are_named(options, message):
+def test_bad_arguments_are_named(read, message):
     with pytest.raises(ValueError, match=message):
-        monitor.get_failure_groups(**options)
+        read()
 
 
 def test_every_number_is_the_count_of_the_jobs_that_it_stands_for(transactional_db):
     incident = seed_jobs(2000)
 
-    found = monitor.get_failure_groups(limit=100)
+    found, tags = monitor.list_failures(limit=100), all_top_tags()
 
-    assert found.total == sum(group.count for group in found.groups)
+    dead = JobQuery(state=JobState.DEAD_LETTERED)
+    assert monitor.count_jobs(dead) == sum(failure.dead_letters for failure in found)
     assert names(found)[0] == (incident.wire_name, incident.error_type, len(incident.job_ids))
-    assert found.groups[0].top_tags[0].tag == incident.tag == JobTag.keyed("region", "eu")
-    for group in found.groups:
-        query = JobQuery(
-            state=JobState.DEAD_LETTERED, wire_name=group.wire_name, error_type=group.error_type
-        )
+    assert tags[found[0].fingerprint][0].tag == incident.tag == JobTag.keyed("region", "eu")
+    for failure in found:
+        query = replace(dead, fingerprint=failure.fingerprint)
         jobs = monitor.list_jobs(query, limit=1000)
         times = [job.finished_at for job in jobs]
-        assert (group.count, group.first_at, group.last_at) == (len(jobs), min(times), max(times))
-        for top in group.top_tags:
+        assert failure.dead_letters == len(jobs)
+        assert monitor.get_time_span("finished", query) == (min(times), max(times))
+        for top in tags[failure.fingerprint]:
             assert top.count == sum(top.tag in job.tags for job in jobs)
 
 
@@ -164,8 +155,11 @@ def test_the_index_changes_no_answer(transactional_db, configure, monkeypatch):
             assert bool(current_reader()) == indexed
             return [
                 (
-                    monitor.get_failure_groups(query, edges=edges, limit=100),
-                    monitor.get_failure_groups(query, limit=3, top_tags=12, newest=True),
+                    monitor.list_failures(query, limit=100),
+                    monitor.get_failure_history(edges, query),
+                    monitor.get_time_span("finished", query),
+                    all_top_tags(query),
+                    all_top_tags(query, limit=12),
                     monitor.get_suspects(query),
                 )
                 for query in queries
@@ -174,4 +168,4 @@ def test_the_index_changes_no_answer(transactional_db, configure, monkeypatch):
     from_index = answers(indexed=True)
 
     assert from_index == answers(indexed=False)
-    assert from_index[1][2][0].tag == incident.tag
+    assert from_index[1][-1][0].tag == incident.tag

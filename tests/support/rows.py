@@ -7,7 +7,7 @@ from django.utils import timezone
 from jobs import JobState, JobTag
 from jobs.encoding import encode_error, encode_output, encode_payload
 from jobs.fingerprints import Origin
-from jobs.models import Attempt, Job, Schedule, Tag
+from jobs.models import Attempt, Job, Schedule, Tag, Worker
 from jobs.query import FINISHED_STATES
 from jobs.store.failures import Cause, register
 
@@ -70,6 +70,21 @@ def make_job(
             _error=encode_error(error, f"Traceback\n{error}") if dead else None,
         )
     return job.id
+
+
+def make_worker(name="host:1", queues=(), concurrency=4, expires_in=timedelta(hours=1), **columns):
+    """The row of an idle worker."""
+    now = timezone.now()
+    return Worker.objects.create(
+        name=name,
+        queues=list(queues),
+        concurrency=concurrency,
+        status={"executors": [], "memory": 2**20, "stopping": False, "schedules": []},
+        started_at=now,
+        seen_at=now,
+        expires_at=now + expires_in,
+        **columns,
+    )
 
 
 def make_schedule(name, **columns):

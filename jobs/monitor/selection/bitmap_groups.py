@@ -1,11 +1,9 @@
 """A selection's counts per failure group and per job type, from bitmaps."""
 
 from bisect import insort
-from collections.abc import Callable, Collection, Hashable, Sequence
-from datetime import datetime
+from collections.abc import Callable, Collection
 from functools import partial, reduce
-from operator import ior, or_
-from typing import TypeVar
+from operator import ior
 
 from pyroaring import BitMap64
 
@@ -14,13 +12,11 @@ from jobs.index.memos import Memo
 from jobs.index.reader import IndexReader
 from jobs.index.terms import Values
 from jobs.monitor.selection.protocol import FailureKey, Ranking, ValueTest
-from jobs.query import Counts, Span
+from jobs.query import Counts
 from jobs.tags import JobTag
 
 # This many values of a ranking are tested together, to skip them all in one intersection.
 VALUES_PER_SKIP = 12
-
-T = TypeVar("T")
 
 
 class BitmapFailureCounts:
@@ -46,22 +42,6 @@ class BitmapFailureCounts:
         if group not in self._memos:
             self._memos[group] = self._reader.last_fold.memo(self._members[group])
         return self._memos[group]
-
-    def spans(self, groups: Sequence[FailureKey]) -> dict[FailureKey, Span]:
-        def find(ids: BitMap64, members: list[BitMap64]) -> list[Span | None]:
-            return self._reader.sliced.spans("finished", ids, members)
-
-        spans = self._for_each(groups, ("span", "finished"), find)
-        return {group: span for group, span in zip(groups, spans, strict=True) if span}
-
-    def trends(self, groups: Sequence[FailureKey], edges: Sequence[datetime]) -> list[list[int]]:
-        def count(ids: BitMap64, members: list[BitMap64]) -> list[list[int]]:
-            periods = self._reader.sliced.periods("finished", edges, ids)[1:-1] if edges else []
-            return [list(map(each.intersection_cardinality, periods)) for each in members]
-
-        # With offsets, because Python compares two times of one zone by their local time.
-        given = [(edge, edge.utcoffset()) for edge in edges]
-        return [list(trend) for trend in self._for_each(groups, "trend", count, given)]
 
     def top_values(
         self, group: FailureKey, key: str, limit: int, min_count: int, keep: ValueTest
@@ -90,23 +70,6 @@ class BitmapFailureCounts:
                 if len(best) >= limit:
                     min_count = -best[limit - 1][0]
         return best[:limit]
-
-    def _for_each(
-        self,
-        groups: Sequence[FailureKey],
-        name: Hashable,
-        compute: Callable[[BitMap64, list[BitMap64]], list[T]],
-        given: object = None,
-    ) -> list[T]:
-        """Each group's result. Those not in a memo are computed together, from all their jobs."""
-        results = {group: self.memo(group).peek(name, given) for group in groups}
-        if missing := [group for group, result in results.items() if result is None]:
-            members = [self._members[group] for group in missing]
-            is_most = 2 * sum(map(len, members)) > len(self._jobs.ids)
-            ids = self._jobs.ids if is_most else reduce(or_, members)
-            for group, result in zip(missing, compute(ids, members), strict=True):
-                results[group] = self.memo(group).put(name, result, given)
-        return [results[group] for group in groups]
 
 
 class _RankedValues:

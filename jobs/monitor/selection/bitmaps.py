@@ -138,9 +138,7 @@ class BitmapSelection:
         return identifier_values.count_first(key, prefix, self.ids, limit)
 
     def time_span(self, field: TimeField) -> Span | None:
-        return self.memo.get(
-            ("span", field), lambda: self.reader.sliced.spans(field, self.ids, [self.ids])[0]
-        )
+        return self.memo.get(("span", field), lambda: self.reader.sliced.span(field, self.ids))
 
     def span_in_seconds(self, field: TimeField) -> Span | None:
         return self.reader.sliced.span_in_seconds(field, self.ids)

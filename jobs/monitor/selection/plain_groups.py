@@ -1,20 +1,18 @@
 """A selection's counts per failure group and per job type, in plain SQL."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from datetime import datetime
+from collections.abc import Collection
 from heapq import nsmallest
-from itertools import pairwise
 from typing import Any
 
-from django.db.models import Count, Max, Min, Q, QuerySet
+from django.db.models import Count, Q, QuerySet
 from django.utils.functional import cached_property
 
 from jobs.fields import FAILURE_COLUMNS
 from jobs.index.memos import Memo
 from jobs.monitor.selection.protocol import FailureKey, Ranking, ValueTest
 from jobs.monitor.selection.querysets import failed_attempts, matching, tags_within
-from jobs.query import Counts, JobQuery, Span
+from jobs.query import Counts, JobQuery
 from jobs.tags import JobTag
 
 
@@ -29,22 +27,12 @@ class SqlFailureCounts:
         self._values: dict[str, defaultdict[FailureKey, Counts]] = {}
 
     def sizes(self) -> dict[FailureKey, int]:
-        return {group: size for group, (size, _) in self._summary.items()}
+        counted = self._rows.values_list(*self._fields).annotate(jobs=self._jobs)
+        return {row[:-1]: row[-1] for row in counted}
 
     def memo(self, group: FailureKey) -> Memo:
         """Always empty: without the index, nothing says when a job has changed."""
         return Memo()
-
-    def spans(self, groups: Sequence[FailureKey]) -> dict[FailureKey, Span]:
-        return {group: self._summary[group][1] for group in groups}
-
-    def trends(self, groups: Sequence[FailureKey], edges: Sequence[datetime]) -> list[list[int]]:
-        periods, finished = [], f"{self._job}finished_at"
-        for since, until in pairwise(edges):
-            rows = self._rows.filter(**{f"{finished}__gte": since, f"{finished}__lt": until})
-            counted = rows.values_list(*self._fields).annotate(jobs=self._jobs)
-            periods.append({row[:-1]: row[-1] for row in counted})
-        return [[period.get(group, 0) for period in periods] for group in groups]
 
     def top_values(
         self, group: FailureKey, key: str, limit: int, min_count: int, keep: ValueTest
@@ -58,13 +46,6 @@ class SqlFailureCounts:
                 self._values[key][tuple(of_group)][value] = count
         counts = self._values[key][group].items()
         return nsmallest(limit, ((-n, v) for v, n in counts if n >= min_count and keep(v, n)))
-
-    @cached_property
-    def _summary(self) -> dict[FailureKey, tuple[int, Span]]:
-        finished = f"{self._job}finished_at"
-        rows = self._rows.values_list(*self._fields)
-        counted = rows.annotate(jobs=self._jobs, first=Min(finished), last=Max(finished))
-        return {tuple(group): (size, (first, last)) for *group, size, first, last in counted}
 
 
 class SqlTypeCounts:

@@ -113,12 +113,6 @@ class FailureCounts(Protocol):
     def memo(self, group: FailureKey) -> Memo:
         """A place for results that hold for as long as the group's jobs are unchanged."""
 
-    def spans(self, groups: Sequence[FailureKey]) -> dict[FailureKey, Span]:
-        """When each group's first and last job finished."""
-
-    def trends(self, groups: Sequence[FailureKey], edges: Sequence[datetime]) -> list[list[int]]:
-        """For each group, how many of its jobs finished between each two edges."""
-
     def top_values(
         self, group: FailureKey, key: str, limit: int, min_count: int, keep: ValueTest
     ) -> Ranking:

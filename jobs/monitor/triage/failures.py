@@ -12,7 +12,7 @@ from jobs.monitor.selection import select
 from jobs.monitor.selection.protocol import ranked
 from jobs.monitor.selection.querysets import checked_limit
 from jobs.monitor.triage.dead_letters import dead_letters_of
-from jobs.monitor.triage.groups import TagCount, top_tags_of
+from jobs.monitor.triage.top_tags import TagCount, top_tags_of
 from jobs.query import LONG_AGO, Counts, JobQuery, JobState, checked_fingerprint
 from jobs.states import FailureStatus
 
@@ -43,7 +43,7 @@ class Failure:
     regressed_release: str | None = None
     """The releases that ran the attempts at ``first_at`` and at ``regressed_at``."""
     backfilled: bool = False
-    """It was made for attempts that release 0.1.0 stored."""
+    """It was made for attempts that were stored without a fingerprint."""
 
 
 _COLUMNS = [field.name for field in fields(Failure) if field.name != "dead_letters"]
