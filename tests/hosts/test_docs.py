@@ -6,14 +6,14 @@ import re
 import pytest
 from django.urls import is_valid_path
 
-from tests.hosts.pages import anchors, blocks, headings, links, prose, run_examples
+from tests.hosts.pages import anchors, blocks, links, prose, run_examples
 from tests.support.processes import ROOT
 from tests.support.rows import make_job
 
 pytestmark = pytest.mark.database_independent
 
 DOCS = ROOT / "docs"
-PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.glob("*.md"))]
 # The guide's blocks are files of a new project, where test_install.py runs them.
 RUNNABLE = [page for page in PAGES if page.name != "install.md" and blocks(page, language="python")]
 
@@ -118,13 +118,13 @@ def test_source_paths_exist():
 
 
 def test_a_missing_source_path_or_name_is_found(write_page):
-    page = write_page("`jobs/tags.py:JobTag` `jobs/tags.py:Gone` `jobs/gone/` `store/gone.py`")
-    expected = [("jobs/tags.py", "Gone"), ("jobs/gone/", ""), ("store/gone.py", "")]
+    page = write_page("`jobs/errors.py:Permanent` `jobs/errors.py:Gone` `jobs/gone/` `store/gone.py`")
+    expected = [("jobs/errors.py", "Gone"), ("jobs/gone/", ""), ("store/gone.py", "")]
     assert missing_paths(page) == expected
 
 
 def test_troubleshooting_quotes_messages_that_the_code_gives():
     source = "\n".join(source_strings())
-    quoted = [h.strip("`") for h in headings(DOCS / "troubleshooting.md") if h.startswith("`")]
+    quoted = re.findall(r"^\| `(.+?)` \|", prose(DOCS / "troubleshooting.md"), re.MULTILINE)
     assert quoted
     assert [text for text in quoted if any(part not in source for part in text.split("…"))] == []
