@@ -1,7 +1,11 @@
 """Whether a difference between two sets of jobs is too large to be chance, and enough to matter.
 
 Cases are the jobs in question, such as dead letters, and controls are those to compare them with.
-docs/suspects.md explains the method.
+
+Each job type gives a 2x2 table: case or control, with or without the tag. Comparing within types
+keeps a tag from being blamed for being common on a type that fails a lot. The evidence is an upper
+bound on the one-sided p-value of the exact test over all those tables. The threshold is a weighted
+Bonferroni correction: a tag on a fraction f of the compared jobs needs p <= 0.001 * f.
 """
 
 import math
