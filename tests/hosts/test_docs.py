@@ -118,7 +118,7 @@ def test_source_paths_exist():
 
 
 def test_a_missing_source_path_or_name_is_found(write_page):
-    page = write_page("`jobs/errors.py:Permanent` `jobs/errors.py:Gone` `jobs/gone/` `store/gone.py`")
+    page = write_page("`jobs/errors.py:Snooze` `jobs/errors.py:Gone` `jobs/gone/` `store/gone.py`")
     expected = [("jobs/errors.py", "Gone"), ("jobs/gone/", ""), ("store/gone.py", "")]
     assert missing_paths(page) == expected
 
