@@ -2,6 +2,8 @@
 
 So no writer knows of the index, and a change made by hand is seen too. Triggers are installed in
 the transaction that starts a build, so the index's format is also theirs.
+
+A trigger logs an id even if it is logged already, since a fold may be about to delete that row.
 """
 
 from dataclasses import dataclass
