@@ -1,5 +1,6 @@
-"""``python -m tests.benchmarks`` runs each module named ``bench_<section>.py`` here.
+"""``python -m tests.benchmarks`` runs the sections that ``__main__.SECTIONS`` lists.
 
-A section has a ``run(bench)``, which takes a ``harness.Bench``. It may limit itself with
-``DATABASES = ["postgres"]``. Sections whose names start with the same word form a group.
+A section is a module ``bench_<section>.py`` with a ``run(bench)``, which takes a ``harness.Bench``.
+It compares something that users wait for with a peer, plain SQL or the ideal, within one run, and
+reaches the product through its public names, commands and URLs.
 """

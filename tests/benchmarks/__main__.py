@@ -1,58 +1,64 @@
 import argparse
 import os
-import pkgutil
 import signal
 import sys
 import tempfile
+import time
+import traceback
 from contextlib import ExitStack
 from importlib import import_module
-from itertools import chain
 from pathlib import Path
 
 import django
 
-from tests.benchmarks.harness import Bench
+from tests.benchmarks.harness import REFERENCE, Bench
 from tests.benchmarks.servers import Postgres, SQLite
 from tests.support.postgres import find_programs
 
+# In the table's order.
 SECTIONS = [
-    module.name.removeprefix("bench_")
-    for module in pkgutil.iter_modules([str(Path(__file__).parent)])
-    if module.name.startswith("bench_")
+    *("pages", "counts", "drain", "handlers", "snapshot", "limits"),
+    *("pickup", "enqueue", "operations", "celery", "growth"),
 ]
-
-
-def sections_named(name):
-    """The section of this name, or those of the group: ``drain`` includes ``drain_tuned``."""
-    found = [section for section in SECTIONS if f"{section}_".startswith(f"{name}_")]
-    if not found:
-        raise argparse.ArgumentTypeError(f"no section {name}; choose from {', '.join(SECTIONS)}")
-    return found
+ONLY_WHEN_NAMED = ["growth"]
+ON_SQLITE = ["pages", "counts", "operations", "growth"]
 
 
 def parse_arguments():
     parser = argparse.ArgumentParser(prog="python -m tests.benchmarks")
-    parser.add_argument(
-        "sections",
-        nargs="*",
-        type=sections_named,
-        help=f"any of {', '.join(SECTIONS)}, or a first word such as drain (default: all)",
-    )
-    parser.add_argument("--jobs", type=int, default=1_000_000, help="size of the workload")
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}")
+    parser.add_argument("--jobs", type=int, default=REFERENCE, help="size of the workload")
     parser.add_argument("--rounds", type=int, help="rounds for each median (default: its own)")
     parser.add_argument("--database", choices=["postgres", "sqlite"], default="postgres")
     parser.add_argument(
         "--keep", type=Path, metavar="FOLDER", help="keep and reuse workloads and peers here"
     )
     arguments = parser.parse_args()
-    arguments.sections = list(dict.fromkeys(chain(*arguments.sections))) or SECTIONS
-    if arguments.jobs < 100:
-        parser.error("--jobs must be at least 100")
+    offered = ON_SQLITE if arguments.database == "sqlite" else SECTIONS
+    if unknown := [name for name in arguments.sections if name not in offered]:
+        parser.error(
+            f"no section {unknown[0]} on {arguments.database}; choose from {', '.join(offered)}"
+        )
+    arguments.sections = arguments.sections or [n for n in offered if n not in ONLY_WHEN_NAMED]
+    if arguments.jobs < 2000:
+        parser.error("--jobs must be at least 2000")
     if arguments.rounds is not None and arguments.rounds < 1:
         parser.error("--rounds must be above zero")
     if arguments.database == "postgres" and not find_programs():
         parser.error("PostgreSQL's server is not installed; try --database sqlite")
     return arguments
+
+
+def run_section(bench, name):
+    """A section that fails costs the run only its own rows."""
+    bench.say(f"== {name}")
+    start = time.monotonic()
+    try:
+        import_module(f"tests.benchmarks.bench_{name}").run(bench)
+    except Exception:
+        traceback.print_exc()
+        bench.problems.append(f"The section {name} failed.")
+    bench.say(f"== {name} took {time.monotonic() - start:.0f} s")
 
 
 def main():
@@ -75,14 +81,9 @@ def main():
         bench = Bench(server, arguments, folder, scratch)
         stack.callback(bench.print_table)
         for name in arguments.sections:
-            section = import_module(f"tests.benchmarks.bench_{name}")
-            if bench.vendor in getattr(section, "DATABASES", [bench.vendor]):
-                bench.say(f"== {name}")
-                section.run(bench)
-            else:
-                bench.say(f"== {name}: left out on {bench.vendor}")
-    if bench.missed:
-        sys.exit("\n".join(["\nMissed targets:", *bench.missed]))
+            run_section(bench, name)
+    if bench.problems:
+        sys.exit("\n".join(["", *bench.problems]))
 
 
 main()

@@ -2,29 +2,24 @@
 
 One process publishes while two prefork workers, of two children each, run the tasks. The clock
 runs from the first publish until the last task has run and its success is in the database.
+The peer has ``task_track_started``, as we record starts too. Other pools are not measured: they
+wait for one transaction at each task's start.
 """
 
-import statistics
 import sys
 import time
-from collections import defaultdict
-from contextlib import suppress
 from functools import partial
 
-import psutil
-from django.db import connection
 from redis import Redis
 
 from jobs import JobQuery, monitor
 from jobs.models import Attempt
-from tests.celery_fleet.fleet import has_redis, start_redis, start_worker
+from tests.benchmarks.harness import fetch
+from tests.celery_fleet.fleet import start_redis, start_worker
 from tests.support.waiting import wait_for
-
-DATABASES = ["postgres"]
 
 APP = "tests.benchmarks.contenders.celery_app"
 TASKS = 2000
-COUNTED_TASKS = 10_000
 TENANTS = 50
 SUCCESSES = {
     "backwave": "backwave_job WHERE state = 'succeeded'",
@@ -33,95 +28,46 @@ SUCCESSES = {
 
 
 def run(bench):
-    if not has_redis():
-        bench.say("redis-server is not installed, so Celery is left out.")
-        return
-    results = "django-celery-results"
-    reusing = f"{results} with CELERY_DB_REUSE_MAX"
-    recordings = {
-        "bare": "bare",
-        "ours": "backwave",
-        results: "results",
-        reusing: "results-reusing",
+    rate = partial(throughput, bench)
+    rivals = {
+        "no recording": (partial(rate, "bare"), 0.5),
+        # It connects for each task, so fewer take as long.
+        "django-celery-results": (partial(rate, "results", TASKS // 4), 1),
+        "the same with `CELERY_DB_REUSE_MAX`": (partial(rate, "results-reusing"), 1),
     }
-    cpu = defaultdict(list)
-    rates = bench.interleave(
-        {name: partial(throughput, bench, kind, cpu[name]) for name, kind in recordings.items()},
-        rounds=3,
-        warm_up=0,
-    )
-    for other, bound in (("bare", 0.5), (results, 1), (reusing, 1)):
-        figures = {name: rates[name] for name in ("ours", other)}
-        ratio = rates["ours"] / rates[other]
-        bench.report(f"Celery, {TASKS:,} tasks", figures, "tasks/s", ratio=ratio, at_least=bound)
-    costs = {name: statistics.median(cpu[name]) for name in recordings}
-    bench.report("Celery, CPU time a task", costs, "ms", ratio=costs["ours"] / costs["bare"])
-    rate = throughput(bench, "backwave", [], COUNTED_TASKS)
-    bench.report(f"Celery, {COUNTED_TASKS:,} tasks, counted exactly", {"ours": rate}, "tasks/s")
+    bench.compare("Celery tasks, recorded", "tasks/s", partial(rate, "backwave"), rivals)
 
 
-def throughput(bench, recording, cpu, tasks=TASKS):
-    """Returns tasks a second, and adds the milliseconds of CPU time a task to ``cpu``."""
-    with bench.database() as db:
-        processes = db.processes
+def throughput(bench, recording, tasks=TASKS):
+    with bench.database() as database:
+        processes = database.processes
         _, url = start_redis(processes)
         variables = {
             "DJANGO_SETTINGS_MODULE": APP,
             "CELERY_BROKER_URL": url,
             "RECORDING": recording,
-            "RECORDING_URL": db.url,
+            "RECORDING_URL": database.url,
         }
         if recording.startswith("results"):
-            assert (
-                processes.start([sys.executable, "-m", "django", "migrate"], **variables).wait()
-                == 0
-            )
+            migrate = processes.start([sys.executable, "-m", "django", "migrate"], **variables)
+            assert migrate.wait() == 0
         if recording == "backwave":
             processes.manage("backwave_worker", "--maintenance-only")
         publisher = processes.start([sys.executable, "-m", APP, str(tasks)], **variables)
-        options = {"app": APP, "level": "WARNING"}
         for _ in range(2):
-            start_worker(processes, "celery", **options, **variables)
+            start_worker(processes, "celery", app=APP, level="WARNING", **variables)
         with Redis.from_url(url) as redis:
             wait_for(lambda: redis.llen("ready") == 3, "the publisher and the workers")
-            cpu_before, start = cpu_seconds(), time.perf_counter()
+            start = time.perf_counter()
             redis.rpush("go", 1)
             wait_for(lambda: int(redis.get("done") or 0) >= tasks, "the tasks", 600)
         if rows := SUCCESSES.get(recording.removesuffix("-reusing")):
-            wait_for(lambda: count(rows) >= tasks, "the records")
+            wait_for(lambda: fetch(f"SELECT count(*) FROM {rows}") == [(tasks,)], "the records")
         rate = tasks / (time.perf_counter() - start)
         assert publisher.wait() == 0
-        cpu.append((cpu_seconds() - cpu_before) * 1000 / tasks)
         if recording == "backwave":
             check_counts(tasks)
-            check_a_killed_process_is_on_record(processes, variables)
-        bench.say(f"{recording}: {rate:,.0f} tasks/s, {cpu[-1]:.2f} ms of CPU time each")
         return rate
-
-
-def cpu_seconds():
-    """Of PostgreSQL and of all processes that this one has started, alive or not."""
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_backend_pid()")
-        this, postgres = psutil.Process(), psutil.Process(cursor.fetchone()[0]).parent()
-    total = sum(this.cpu_times()[2:4])
-    for process in {*this.children(recursive=True), postgres, *postgres.children()}:
-        with suppress(psutil.NoSuchProcess):
-            total += sum(process.cpu_times()[:4])
-    return total
-
-
-def count(rows):
-    with connection.cursor() as cursor:
-        cursor.execute(f"SELECT count(*) FROM {rows}")
-        return cursor.fetchone()[0]
-
-
-def check_a_killed_process_is_on_record(processes, variables):
-    command = [sys.executable, "-m", "celery", "-A", APP, "call", "die"]
-    assert processes.start(command, CELERY_SKIP_CHECKS="1", **variables).wait() == 0
-    [job] = wait_for(lambda: monitor.list_jobs(JobQuery(state="dead_lettered")), "the dead letter")
-    assert [attempt.outcome for attempt in monitor.list_attempts(job.id)] == ["lost"]
 
 
 def check_counts(tasks):

@@ -1,31 +1,31 @@
-"""Enqueue, one job a commit and in lists."""
+"""Enqueue, one job a commit and in lists of 1,000."""
 
+from dataclasses import replace
 from functools import partial
 
-from tests.benchmarks.contenders.running import ours, peer
+from tests.benchmarks.contenders.running import OURS, contender
 
-DATABASES = ["postgres"]
+# By command and count, each row's variables and target.
+ROWS = {
+    ("single", 1000): {
+        "Enqueue one job a commit, untagged": ({"UNTAGGED": "1"}, 1),
+        "Enqueue one job a commit, four tags": ({}, 0.8),
+    },
+    # No peer encrypts, and in lists the difference shows.
+    ("bulk", 10_000): {
+        "Enqueue lists, four tags, unencrypted": ({"CLEAR": "1"}, 1.3),
+        "Enqueue lists, four tags, encrypted": ({}, None),
+    },
+}
+PEER = "Procrastinate"
 
 
 def run(bench):
-    with bench.database() as database, peer(bench, "Procrastinate") as rival:
-        pair = {"Backwave": ours(database), "Procrastinate": rival}
-        untagged = {"untagged": ours(database, UNTAGGED="1")}
-        rates = _rates(bench, pair | untagged, "single", 1000)
-        bare = {"Backwave": rates.pop("untagged"), "Procrastinate": rates["Procrastinate"]}
-        _report(bench, "Single enqueue, untagged", bare, "jobs/s", at_least=1)
-        _report(bench, "Single enqueue, 4 tags", rates, "jobs/s", at_least=0.8)
-        # No peer encrypts, and in bulk the difference shows.
-        trio = pair | {"Backwave": ours(database, CLEAR="1"), "encrypted": ours(database)}
-        rates = _rates(bench, trio, "bulk", 10_000)
-        _report(bench, "Bulk enqueue, 4 tags", rates, "jobs/s", at_least=1.3)
-
-
-def _rates(bench, contenders, command, jobs):
-    measures = {name: partial(one.measure, command, jobs) for name, one in contenders.items()}
-    return bench.interleave(measures, rounds=9, warm_up=0)
-
-
-def _report(bench, work, figures, unit, **target):
-    ratio = figures["Backwave"] / figures["Procrastinate"]
-    bench.report(work, figures, unit, ratio=ratio, **target)
+    with contender(bench, OURS) as ours, contender(bench, PEER) as peer:
+        for command, rows in ROWS.items():
+            queues = {work: replace(ours, variables=given) for work, (given, _) in rows.items()}
+            queues[PEER] = peer
+            measures = {name: partial(queue.measure, *command) for name, queue in queues.items()}
+            rates = bench.interleave(measures, rounds=5)
+            for work, (_, target) in rows.items():
+                bench.report(work, rates[work], "jobs/s", PEER, rates[PEER], target=target)

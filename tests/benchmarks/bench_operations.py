@@ -1,139 +1,57 @@
-"""A large requeue and a full export through the real server, while someone else uses it.
+"""A bulk requeue and a prune, once each, against one plain transaction on the same rows.
 
-Each runs at a tenth of its size first. Memory is flat if ten times the work needs no more of it.
+That transaction is the floor: it holds its locks throughout, keeps no record and is rolled back.
+Pruning is a command, and its start-up counts.
 """
 
-import http.client
-import statistics
-import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
-from threading import Event
-from urllib.parse import urlencode, urlsplit
-
-import psutil
-from django.conf import settings
-from django.contrib.auth.models import User
-from django.db import connection
-from django.test import Client
-from django.urls import reverse
-from django.utils.crypto import get_random_string
+from django.db import connection, transaction
 
 from jobs import JobQuery, monitor, operations
-from jobs.index import maintenance
 from jobs.models import Job
-from tests.support.waiting import free_port, wait_for
+from tests.benchmarks.harness import timed
 
-
-class Browser:
-    def __init__(self, port):
-        client = Client()
-        client.force_login(User.objects.create_superuser("operator"))
-        session, token = client.cookies[settings.SESSION_COOKIE_NAME].value, get_random_string(32)
-        self.port = port
-        self.headers = {
-            "Cookie": f"{settings.SESSION_COOKIE_NAME}={session}; csrftoken={token}",
-            "X-CSRFToken": token,
-        }
-
-    @contextmanager
-    def open(self, method, path, status):
-        with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)) as server:
-            server.request(method, path, headers=self.headers)
-            response = server.getresponse()
-            assert response.status == status, f"{path}: {response.status}"
-            yield response
-
-    def count_lines(self, path):
-        with self.open("GET", path, 200) as response:
-            return sum(chunk.count(b"\n") for chunk in iter(lambda: response.read(2**16), b""))
-
-    def post(self, path):
-        with self.open("POST", path, 302) as response:
-            return urlsplit(response.headers["Location"]).path
+REQUEUE = """
+    UPDATE backwave_job SET state = 'scheduled', budget = 1, due_at = enqueued_at,
+        finished_at = NULL
+    WHERE state = 'dead_lettered'"""
+OLD = "FROM backwave_job WHERE state = 'succeeded' AND finished_at < %s"
+PRUNE = [
+    f"DELETE FROM backwave_tag WHERE job_id IN (SELECT id {OLD})",
+    f"DELETE FROM backwave_attempt WHERE job_id IN (SELECT id {OLD})",
+    f"DELETE {OLD}",
+]
 
 
 def run(bench):
-    with bench.database(jobs=bench.jobs) as database:
-        sizes = {"Tenth": bench.jobs // 100, "Whole": bench.jobs // 10}
-        _make_dead_letters(sizes)
-        port = free_port()
-        browser = Browser(port)
-        server = database.processes.manage("serve", "--port", port)
-        worker = database.processes.manage("backwave_worker", "--maintenance-only")
-        wait_for(lambda: "Serving" in server.output and monitor.has_live_worker())
-        children = [psutil.Process(child.pid) for child in (server, worker)]
-        # The first run also warms up each of the server's threads.
-        for _ in range(2):
-            idle = _watch(browser, children, lambda: time.sleep(3))
+    def compare(work, query, ours, statements, *parameters):
+        jobs = monitor.count_jobs(query)
+        plain, changed = timed(_roll_back, statements, parameters)
+        own, _ = timed(ours)
+        assert (changed, monitor.count_jobs(query)) == (jobs, 0)
+        bench.report(work, 1000 * jobs / own, "jobs/s", "plain SQL", 1000 * jobs / plain)
 
-        def requeue(error_type):
-            prepare = reverse("backwave:prepare-all", args=["requeue"])
-            page = browser.post(f"{prepare}?error_type={error_type}")
-            following = browser.post(f"{page}confirm/")
-            while following == page:
-                following = browser.post(f"{page}advance/")
-            bulk = operations.get_action(int(page.split("/")[-2]))
-            assert (bulk.moved, bulk.skipped) == (sizes[error_type], 0)
+    def requeue():
+        operations.requeue(dead, actor="bench")
 
-        def export(**filters):
-            rows = browser.count_lines(f"{reverse('backwave:export')}?{urlencode(filters)}") - 1
-            assert rows == monitor.count_jobs(JobQuery(**filters))
+    def prune():
+        age = (monitor.now() - until).total_seconds()
+        command = database.processes.manage("backwave_prune", f"--succeeded={age:.3f}s")
+        assert command.wait() == 0
 
-        for work, count, tenth, whole in [
-            ("Requeue", sizes["Whole"], lambda: requeue("Tenth"), lambda: requeue("Whole")),
-            ("Export", bench.jobs, lambda: export(error_type="Whole"), export),
-        ]:
-            small, large = (_watch(browser, children, each) for each in (tenth, whole))
-            name = f"{work} {count:,} jobs"
-            bench.report(name, {"in": large["seconds"]}, "s")
-            memory = {"at a tenth": small["memory"], "whole": large["memory"]}
-            ratio = large["memory"] / small["memory"]
-            bench.report(f"{name}: server and worker", memory, "MB", ratio=ratio, at_most=1.2)
-            pages = {"idle": idle["median"], "median": large["median"], "worst": large["worst"]}
-            ratio = large["median"] / idle["median"]
-            bench.report(f"{name}: a list page meanwhile", pages, "ms", ratio=ratio)
+    with bench.database(bench.jobs) as database:
+        dead = JobQuery(state="dead_lettered")
+        compare("Requeue every dead letter", dead, requeue, [REQUEUE])
+        succeeded = Job.objects.filter(state="succeeded").order_by("finished_at")
+        until = succeeded[bench.jobs // 10].finished_at
+        old = JobQuery(state="succeeded", finished_until=until)
+        stored = connection.ops.adapt_datetimefield_value(until)
+        compare("Prune the oldest tenth", old, prune, PRUNE, stored)
 
 
-def _make_dead_letters(sizes):
-    for error_type, count in sizes.items():
-        some = Job.objects.filter(state="succeeded").order_by("-id").values("id")[:count]
-        Job.objects.filter(id__in=some).update(
-            state="dead_lettered", error_type=error_type, budget=0
-        )
-    with connection.cursor() as cursor:
-        cursor.execute("ANALYZE backwave_job")
-    maintenance.catch_up()
-
-
-def _watch(browser, children, work):
-    """Do the work while loading pages and sampling memory. Any page that fails ends the run."""
-    done = Event()
-
-    def sample(measure, interval):
-        values = [measure()]
-        while not done.wait(interval):
-            values.append(measure())
-        return values
-
-    def load_page():
-        started = time.perf_counter()
-        browser.count_lines(f"{reverse('backwave:jobs')}?queue=default")
-        return (time.perf_counter() - started) * 1000
-
-    def megabytes():
-        return sum(child.memory_info().rss for child in children) / 2**20
-
-    with ThreadPoolExecutor() as pool:
-        pages, memory = pool.submit(sample, load_page, 0.2), pool.submit(sample, megabytes, 0.05)
-        started = time.perf_counter()
-        try:
-            work()
-        finally:
-            done.set()
-        return {
-            "seconds": time.perf_counter() - started,
-            "memory": max(memory.result()),
-            "median": statistics.median(pages.result()),
-            "worst": max(pages.result()),
-        }
+def _roll_back(statements, parameters):
+    """Returns how many rows the last statement changed."""
+    with transaction.atomic(), connection.cursor() as cursor:
+        for statement in statements:
+            cursor.execute(statement, parameters)
+        transaction.set_rollback(True)
+        return cursor.rowcount

@@ -1,25 +1,20 @@
-"""How soon an idle worker, at its defaults, starts a new job."""
+"""How soon an idle worker, at its defaults, starts each of 60 jobs that come about 30 ms apart."""
 
 from functools import partial
 
-from tests.benchmarks.contenders.running import figure_of, ours, peer
-
-DATABASES = ["postgres"]
+from tests.benchmarks.contenders.running import OURS, contender, figure_of
 
 JOBS = 60
 
 
 def run(bench):
-    with bench.database() as database, peer(bench, "Procrastinate") as rival:
-        pair = {"Backwave": ours(database), "Procrastinate": rival}
-        contenders = {name: partial(_median_wait, one) for name, one in pair.items()}
-        waits = bench.interleave(contenders, rounds=3, warm_up=0)
-    ratio = waits["Backwave"] / waits["Procrastinate"]
-    bench.report("Idle pick-up", waits, "ms", ratio=ratio, at_most=1)
+    with contender(bench, OURS) as ours, contender(bench, "Procrastinate") as peer:
+        rivals = {"Procrastinate": (partial(_median_wait, peer), 1)}
+        bench.compare("Pick-up by an idle worker", "ms", partial(_median_wait, ours), rivals)
 
 
-def _median_wait(contender):
+def _median_wait(queue):
     """From just before the call to enqueue until the handler's first line."""
-    with contender.idle_worker(JOBS) as worker:
-        contender.do("trickle", JOBS)
+    with queue.idle_worker(JOBS) as worker:
+        queue.do("trickle", JOBS)
         return figure_of(worker)

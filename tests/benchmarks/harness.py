@@ -1,6 +1,7 @@
 """What a section gets: databases, the reference workload, peers, a stopwatch and the table."""
 
 import itertools
+import os
 import platform
 import statistics
 import subprocess
@@ -9,15 +10,20 @@ import tempfile
 import time
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
 
 import django
 from django.db import connection, connections
 
+from jobs import monitor
 from tests.support.processes import ROOT, Processes, environment
 
 HERE = Path(__file__).parent
+REFERENCE = 1_000_000
+# Pages open on the last day, which empties as a kept workload ages.
+MAX_AGE = timedelta(hours=4)
 PEERS = ("procrastinate", "pgqueuer", "django-tasks-db")
 PEERS_NEED = ("psycopg[binary,pool]", "asyncpg", "uvloop", "django-tasks", "dj-database-url")
 
@@ -27,8 +33,6 @@ class Database:
     url: str
     processes: Processes
     """Starts children on whichever database is current. They end with the block."""
-    variables: dict
-    """The environment variables with which a child runs the code that this schema belongs to."""
 
 
 class Bench:
@@ -40,7 +44,7 @@ class Bench:
         self.folder = folder
         self.scratch = scratch
         self.rows = []
-        self.missed = []
+        self.problems = []
         self.versions = {"Python": platform.python_version(), "Django": django.__version__}
         self.versions |= server.version()
         self._names = (f"scratch_{number}" for number in itertools.count())
@@ -53,11 +57,10 @@ class Bench:
         With ``copy=False`` it is the kept workload itself, and changes to it stay.
         """
         name = self._workload(jobs)
-        variables = {}
         with self._copy(name) if copy else nullcontext(name) as name, self._use(name):
             processes = Processes(Path(tempfile.mkdtemp(dir=self.scratch)))
             try:
-                yield Database(self.server.url(name), processes, variables)
+                yield Database(self.server.url(name), processes)
             except Exception:
                 for process in processes.started:
                     self.say(f"{process.args}\n{process.output[-4000:]}")
@@ -95,7 +98,7 @@ class Bench:
         self.versions |= {name: installed[name] for name in PEERS}
         return python
 
-    def interleave(self, contenders, *, rounds=5, warm_up=1):
+    def interleave(self, contenders, *, rounds=3, warm_up=0):
         """Call ``{name: function}`` in turn, and return the median of what each returns."""
         results = {name: [] for name in contenders}
         for _ in range(warm_up + (self.rounds or rounds)):
@@ -103,61 +106,63 @@ class Bench:
                 results[name].append(function())
         return {name: statistics.median(found[warm_up:]) for name, found in results.items()}
 
-    def time(self, contenders, **options):
-        """Like ``interleave``, but the figure is each call's milliseconds."""
-        timed = {name: _stopwatch(function) for name, function in contenders.items()}
-        return self.interleave(timed, **options)
+    def report(self, work, ours, unit, against=None, theirs=None, *, target=None):
+        """Add a row. Its ratio says how many times better ours is, and must reach ``target``."""
+        cells = [work, f"{_number(ours)} {unit}", "", "", ""]
+        if against:
+            ratio = ours / theirs if unit.endswith("/s") else theirs / ours
+            cells[2:4] = f"{against}: {_number(theirs)} {unit}", f"{_number(ratio)}×"
+            if target and self.jobs == REFERENCE:
+                cells[4] = f"≥ {target:g}×" + (", missed" if ratio < target else "")
+                if ratio < target:
+                    self.problems.append(f"Missed: {work}, {ratio:.3f}× {against}, not {target}×.")
+        self.rows.append(cells)
+        self.say("  ".join(cells))
 
-    def report(self, work, figures, unit, *, ratio=None, at_least=None, at_most=None):
-        """Add a row. ``figures`` maps contenders to numbers; the bounds are on ``ratio``."""
-        measured = ", ".join(f"{name} {_number(n)} {unit}" for name, n in figures.items())
-        target, met = "", True
-        if at_least is not None:
-            target, met = f"≥ {at_least:g}×", ratio >= at_least
-        if at_most is not None:
-            target, met = f"≤ {at_most:g}×", ratio <= at_most
-        if not met:
-            self.missed.append(f"{work}: {ratio:.3f}×, not {target}")
-        if target:
-            target += " met" if met else " MISSED"
-        self.rows.append((work, measured, "" if ratio is None else f"{ratio:.2f}×", target))
-        self.say("  ".join(self.rows[-1]))
+    def compare(self, work, unit, ours, rivals, *, rounds=3):
+        """One row for each of ``{name: (function, target)}``, all measured in turn with ours."""
+        contenders = {None: ours} | {name: function for name, (function, _) in rivals.items()}
+        figures = self.interleave(contenders, rounds=rounds)
+        for name, (_, target) in rivals.items():
+            self.report(work, figures[None], unit, name, figures[name], target=target)
 
     def say(self, text):
         print(text, file=sys.stderr, flush=True)
 
     def print_table(self):
-        rows = [("Work", "Measured", "Ratio", "Target"), ("---",) * 4, *self.rows]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        """In Markdown, as docs/performance.md has it."""
         versions = ", ".join(f"{name} {version}" for name, version in self.versions.items())
-        print(f"\n{self.jobs:,} jobs. {versions}.\n")
-        for row in rows:
-            print("|", " | ".join(map(str.ljust, row, widths)), "|")
+        print(f"\n{self.jobs:,} jobs, {os.cpu_count()} cores. {versions}.\n")
+        for row in [("Work", "Ours", "Against", "Ratio", "Target"), ("---",) * 5, *self.rows]:
+            print("|" + "".join(f" {cell} |" if cell else " |" for cell in row))
 
     def _workload(self, jobs):
-        name = self._seeded(f"workload_{jobs}", jobs, {})
-        if name not in self._up_to_date:
-            # A kept workload may be older than the code.
-            self._manage(name, "migrate")
-            self._manage(name, "backwave_index")
-            self._up_to_date.add(name)
+        def load(draft):
+            self._manage(draft, "migrate")
             if jobs:
-                self.server.settle(name)
+                self.say(f"Loading {jobs:,} jobs.")
+                self._manage(draft, "seed", f"--jobs={jobs}")
+
+        name = f"workload_{jobs}"
+        if name not in self._up_to_date:
+            if self.server.exists(name):
+                # A kept workload may be older than the code.
+                self._manage(name, "migrate")
+                if jobs and self._age(name, jobs) > MAX_AGE:
+                    self.server.drop(name)
+            self._manage(self.kept(name, load), "backwave_index")
+            self.server.settle(name)
+            self._up_to_date.add(name)
         return name
 
-    def _seeded(self, name, jobs, variables):
-        def load(draft):
-            self._manage(draft, "migrate", **variables)
-            if jobs:
-                self.say(f"Loading {name}.")
-                self._manage(draft, "seed", f"--jobs={jobs}", **variables)
-                self.server.settle(draft)
+    def _age(self, name, jobs):
+        with self._use(name):
+            [newest] = monitor.list_jobs(limit=1, before=jobs + 1)
+            return monitor.now() - newest.enqueued_at
 
-        return self.kept(name, load)
-
-    def _manage(self, name, *arguments, **variables):
+    def _manage(self, name, *arguments):
         command = [sys.executable, "manage.py", *arguments, "--skip-checks"]
-        env = environment(BACKWAVE_TEST_DATABASE_NAME=self.server.django_name(name), **variables)
+        env = environment(BACKWAVE_TEST_DATABASE_NAME=self.server.django_name(name))
         subprocess.run(command, env=env, cwd=ROOT, check=True, stdout=subprocess.DEVNULL)
 
     @contextmanager
@@ -182,14 +187,18 @@ class Bench:
             connection.settings_dict["NAME"] = before
 
 
-def _stopwatch(function):
-    def timed():
-        start = time.perf_counter()
-        function()
-        return (time.perf_counter() - start) * 1000
+def timed(function, *arguments):
+    """The milliseconds that the call takes, and its result."""
+    start = time.perf_counter()
+    result = function(*arguments)
+    return (time.perf_counter() - start) * 1000, result
 
-    return timed
+
+def fetch(statement):
+    with connection.cursor() as cursor:
+        cursor.execute(statement)
+        return cursor.fetchall()
 
 
 def _number(value):
-    return f"{value:,.0f}" if value >= 100 or isinstance(value, int) else f"{value:.3g}"
+    return f"{value:,.{0 if value >= 10 else 1 if value >= 2 else 2}f}"

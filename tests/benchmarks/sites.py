@@ -1,72 +1,82 @@
-"""A dashboard process on a workload that a worker is adding to."""
+"""A dashboard process on a workload that a worker is adding to, and every kind of page on it."""
 
 import sys
-import time
 from contextlib import contextmanager
 from functools import partial
+from urllib.parse import urlencode
 
-import psutil
-from django.db import connection
-
+from jobs import JobQuery, monitor
 from tests.benchmarks.browsing import browser
+from tests.benchmarks.harness import REFERENCE
+from tests.benchmarks.scopes import make_scopes
 from tests.benchmarks.traffic import traffic
 from tests.support.processes import ROOT, environment
 
-REFERENCE = 1_000_000
-# Seconds in which the worker folds at least once.
-PAUSE = 1.5
-LARGEST_TENANTS = """
-    SELECT value FROM backwave_tag WHERE key = 'tenant'
-    GROUP BY value ORDER BY count(*) DESC, value LIMIT 44"""
+WIDE = "nearly every job"
+_LIST = "jobs/?{filter}", "jobs/counts/?{filter}"
+_COMPARE = "timings/compare/?{filter}&old=v41&new=v42"
+_SUGGEST = "jobs/suggestions/?{form}&"
+
+# Each is a scope, and the requests whose times are added up. A list screen has two: the rows, and
+# the sidebar with the chart.
+SCREENS = {
+    f"List screen: {scope}": (scope, *_LIST)
+    for scope in (WIDE, "a common label", "the largest tenant", "one tenant", "dead letters")
+}
+PAGES = {
+    "List: rows alone": (WIDE, "jobs/?{filter}"),
+    "List: a deep page": ("a common label", "jobs/?{filter}&state=succeeded&before={deep}"),
+    "List: two labels that never meet": ("a common label", "jobs/?{filter}&label=orders"),
+    "List: slowest first": (WIDE, "jobs/?{filter}&first=slowest"),
+    "Sidebar alone": (WIDE, "jobs/facets/?{filter}"),
+    "Sidebar and chart: failed in the last 7 days": (WIDE, _LIST[1] + "&failed_since=-7d"),
+    "Suggestions: tenants": (WIDE, _SUGGEST + "key=tenant&value=4"),
+    "Suggestions: orders": (WIDE, _SUGGEST + "key=order&value=a-10"),
+    "A job's page": (WIDE, "jobs/{job}/"),
+    "Overview": (WIDE, "?{filter}"),
+    "Overview of 30 days": (WIDE, "?{filter}&period=30d"),
+    "Dead letters": (WIDE, "dead-letters/?{filter}"),
+    "The largest failure's page": (WIDE, "failures/{failure}/?{filter}"),
+    "Timings": (WIDE, "timings/?{filter}"),
+    "Timings of 30 days": (WIDE, "timings/?{filter}&period=30d"),
+    "Timings of 30 days, by p95": (WIDE, "timings/?{filter}&period=30d&sort=run_p95"),
+    "Two releases compared, by tenant": (WIDE, _COMPARE + "&by=tag.tenant"),
+    "Two releases compared, by type": (WIDE, _COMPARE),
+    "Full table of tenants": (WIDE, "jobs/breakdown/?{filter}&by=tag.tenant&sort=failure_rate"),
+    "The header's count of dead letters": (WIDE, "dead-letters/tally/"),
+    "Queues": (WIDE, "queues/"),
+}
+# The index has no bitmaps for an identifier's values.
+IDENTIFIER_TABLE = {"Full table of orders": (WIDE, "jobs/breakdown/?{filter}&by=tag.order")}
 
 
 class Site:
-    def __init__(self, client, jobs, tenants, rate, new_browser):
-        self._new_browser = new_browser
-        self.client, self.rate, self.megabytes = client, rate, 0
-        self.scopes = {
-            "everything": "",
-            "has key order": "has=order",
-            "a common label": "label=billing",
-            "the largest tenant": f"tag.tenant={tenants[0]}",
-            "dead letters": "state=dead_lettered",
-            "one tenant": f"tag.tenant={tenants[-1]}",
-        }
-        self.filters = self.scopes | {
-            "one order": "tag.order=T-1",
-            "two common labels that never meet": "label=billing&label=orders",
-            "a deep page": f"label=billing&state=succeeded&before={jobs // 10}",
-            "the last hour": "enqueued_since=-1h",
-        }
+    def __init__(self, client, jobs):
+        self.client, self.scopes = client, make_scopes()
+        largest = max(monitor.list_failures(limit=100), key=lambda each: each.dead_letters)
+        self.values = {"deep": jobs // 10, "failure": largest.fingerprint}
+        dead_letters = monitor.list_jobs(JobQuery(state="dead_lettered"), limit=200)
+        self.job_ids = (job.id for job in dead_letters)
 
-    def get(self, path):
-        milliseconds = self.client.get(f"/ops/{path}")
-        resident = psutil.Process(self.client.process.pid).memory_info().rss
-        self.megabytes = max(self.megabytes, resident / 2**20)
-        return milliseconds
+    def pages(self, table):
+        """By name, functions that return the page's milliseconds, with a new filter each time."""
+        return {name: partial(self._get, *page) for name, page in table.items()}
 
-    def get_in_new_process(self, path):
-        with self._new_browser() as client:
-            return client.get(f"/ops/{path}")
-
-    def page(self, route, name):
-        return partial(self.get, f"{route}?{self.filters[name]}")
+    def _get(self, scope, *paths):
+        filter = self.scopes[scope]().parameters
+        values = self.values | {"filter": filter, "form": urlencode({"filter": filter})}
+        if "{job}" in paths[0]:
+            values["job"] = next(self.job_ids)
+        return sum(self.client.get(f"/ops/{path.format(**values)}") for path in paths)
 
 
 @contextmanager
 def open_site(bench, jobs):
     command = [sys.executable, "-m", "tests.benchmarks.browsing"]
-    # A larger workload takes minutes to copy.
-    with bench.database(jobs, copy=jobs <= REFERENCE) as database:
-        with connection.cursor() as cursor:
-            cursor.execute(LARGEST_TENANTS)
-            tenants = [value for (value,) in cursor.fetchall()]
-        new_browser = partial(browser, command, env=environment(**database.variables), cwd=ROOT)
-        with traffic(database) as rate, new_browser() as client:
-            yield Site(client, jobs, tenants, rate, new_browser)
-
-
-def after_a_fold(request):
-    """As in a live refresh, the request finds the process's copy of the index out of date."""
-    time.sleep(PAUSE)
-    return request()
+    with (
+        # A larger workload takes minutes to copy.
+        bench.database(jobs, copy=jobs <= REFERENCE) as database,
+        traffic(database),
+        browser(command, env=environment(), cwd=ROOT) as client,
+    ):
+        yield Site(client, jobs)

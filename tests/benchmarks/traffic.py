@@ -7,9 +7,8 @@ import time
 from contextlib import contextmanager
 
 import django
-from django.db import connection
 
-from jobs import JobTags, enqueue_many
+from jobs import JobQuery, JobTags, enqueue_many, monitor
 from tests.support.waiting import wait_for
 
 RATE = 100
@@ -19,25 +18,15 @@ BATCH = 8
 
 @contextmanager
 def traffic(database):
-    """Runs on the current database. Yields a function that says how many jobs a second finish."""
-
-    def finished():
-        # In SQL, because the schema may be the last release's.
-        succeeded = f"id > {last_id} AND state = 'succeeded'"
-        return _fetch_value(f"SELECT count(*) FROM backwave_job WHERE {succeeded}")
-
-    last_id = _fetch_value("SELECT max(id) FROM backwave_job")
-    database.processes.manage("backwave_worker", "--queues", "traffic", **database.variables)
-    database.processes.start([sys.executable, "-m", __name__], **database.variables)
-    wait_for(lambda: time.sleep(0.5) or finished() > 3 * RATE, "the traffic")
-    start, before = time.monotonic(), finished()
-    yield lambda: (finished() - before) / (time.monotonic() - start)
-
-
-def _fetch_value(statement):
-    with connection.cursor() as cursor:
-        cursor.execute(statement)
-        return cursor.fetchone()[0]
+    """Runs on the current database, and fails if it did not last until the end of the block."""
+    finished = JobQuery(queue="traffic", state="succeeded", enqueued_since=monitor.now())
+    started = [
+        database.processes.manage("backwave_worker", "--queues", "traffic"),
+        database.processes.start([sys.executable, "-m", __name__]),
+    ]
+    wait_for(lambda: time.sleep(0.5) or monitor.count_jobs(finished) > 2 * RATE, "the traffic")
+    yield
+    assert all(process.poll() is None for process in started), "The traffic stopped."
 
 
 def enqueue_for_ever():

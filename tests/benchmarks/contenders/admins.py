@@ -16,7 +16,6 @@ PATHS = {
     "Procrastinate": "/admin/procrastinate/procrastinatejob/",
     "django-tasks-db": "/admin/django_tasks_database/dbtaskresult/",
 }
-FAILED = {"Procrastinate": "?status__exact=failed", "django-tasks-db": "?status__exact=FAILED"}
 
 _JOBS = """(
     SELECT i, now() - interval '30 days' * (1 - i::float / {jobs}) AS at,

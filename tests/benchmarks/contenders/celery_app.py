@@ -4,7 +4,6 @@ Run as a script, it publishes that many tasks once a line arrives on the list ``
 """
 
 import os
-import signal
 import sys
 
 import dj_database_url
@@ -20,7 +19,7 @@ DATABASES = {"default": dj_database_url.parse(os.environ["RECORDING_URL"], conn_
 INSTALLED_APPS = []
 
 app = Celery("bench", broker=os.environ["CELERY_BROKER_URL"])
-app.conf.update(worker_lost_wait=0.2, worker_proc_alive_timeout=60)
+app.conf.update(worker_proc_alive_timeout=60)
 redis = Redis.from_url(os.environ["CELERY_BROKER_URL"])
 
 if RECORDING == "backwave":
@@ -44,11 +43,6 @@ def work(number):
         current_job().add_label("processed")
     redis.incr("done")
     return {"rows": number}
-
-
-@app.task(name="die")
-def die():
-    os.kill(os.getpid(), signal.SIGKILL)
 
 
 @signals.worker_ready.connect

@@ -6,12 +6,22 @@
     trickle URL COUNT              enqueue now and then, each job with the time of its enqueue
     work URL COUNT [CONCURRENCY]   run jobs, and print a figure once that many have run
 
+The variable WORK says what each job does:
+
+    no-op   nothing; this is the default
+    query   one ORM query
+    wait    sleep for 5 ms
+    async   await a sleep of 100 ms
+
+With KEYS set, jobs take turns over that many keys, each of which runs one at a time.
+
 Without a concurrency, a worker runs at its own default. Jobs are counted in the process that runs
 the handlers, which is the worker's own or one forked child of it.
 
 A contender runs in an environment of its own, so this needs only the standard library.
 """
 
+import asyncio
 import itertools
 import os
 import random
@@ -21,6 +31,8 @@ import time
 
 CHUNK = 1000
 FIRST_JOB = "the first job ran"
+SECONDS = {"wait": 0.005, "async": 0.1}
+WORK = os.environ.get("WORK", "no-op")
 KEYS = int(os.environ.get("KEYS", "0"))
 
 next_key = itertools.cycle(range(KEYS)).__next__
@@ -30,17 +42,40 @@ _first = None
 _waits = []
 
 
-def ran(sent):
-    """The whole work of a job. The last one prints jobs a second, or the median wait in ms."""
+def work(sent=0):
+    """The body of a plain handler."""
+    _begin(sent)
+    if WORK == "wait":
+        time.sleep(SECONDS[WORK])
+    elif WORK == "query":
+        from django.contrib.auth.models import User
+
+        User.objects.filter(pk=1).first()
+    _end()
+
+
+async def work_async(sent=0):
+    _begin(sent)
+    if WORK == "async":
+        await asyncio.sleep(SECONDS[WORK])
+    _end()
+
+
+def _begin(sent):
     global _first
-    now, count = time.monotonic(), next(_counter)
+    now = time.monotonic()
     _first = _first or now
     if sent:
         _waits.append((now - sent) * 1000)
+
+
+def _end():
+    """The last job prints jobs a second, or the median wait in ms of those that were trickled."""
+    count = next(_counter)
     if count == 1:
         print(FIRST_JOB, flush=True)
     if count == _goal:
-        _print(statistics.median(_waits) if sent else (count - 1) / (now - _first))
+        _print(statistics.median(_waits) if _waits else count / (time.monotonic() - _first))
 
 
 def main(contender):

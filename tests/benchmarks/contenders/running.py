@@ -6,19 +6,20 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
 import psycopg
 
 from tests.benchmarks.contenders import meter
 from tests.support.processes import ROOT, Process
 from tests.support.waiting import wait_for
 
+OURS = "ours"
 PEERS = {
     "Procrastinate": "with_procrastinate",
+    "Procrastinate's Django worker": "with_procrastinate_django",
     "django-tasks-db": "with_django_tasks_db",
     "pgqueuer": "with_pgqueuer",
 }
@@ -31,7 +32,7 @@ class Contender:
     python: Path
     module: str
     url: str
-    variables: dict = field(default_factory=dict)
+    variables: dict
 
     @contextmanager
     def start(self, command, *numbers):
@@ -57,16 +58,11 @@ class Contender:
         with self.start(command, *numbers) as process:
             return figure_of(process)
 
-    def drain(self, jobs, *concurrency):
-        self.do("bulk", jobs)
-        self.execute("VACUUM ANALYZE")
-        return self.measure("work", jobs, *concurrency)
-
     @contextmanager
-    def idle_worker(self, jobs=0):
+    def idle_worker(self, jobs):
         """A default worker that has run one job, and prints a figure after ``jobs`` more."""
         self.do("bulk", 1)
-        with self.start("work", jobs + 1 if jobs else 0) as worker:
+        with self.start("work", jobs + 1) as worker:
             wait_for(lambda: meter.FIRST_JOB in worker.output or worker.poll() is not None)
             assert worker.poll() is None, worker.output
             yield worker
@@ -77,30 +73,41 @@ class Contender:
             return cursor.description and cursor.fetchone()[0]
 
 
-def figure_of(process, meanwhile=lambda: None):
+def figure_of(process):
     while True:
         ended = process.poll() is not None
         if found := re.search(r"^figure (\S+)\n", process.output, re.MULTILINE):
             return float(found[1])
         assert not ended, process.output
-        meanwhile()
         time.sleep(0.1)
 
 
-def megabytes_of(process):
-    """Its PSS and its descendants', so that memory shared after a fork counts once."""
-    parent = psutil.Process(process.pid)
-    family = [parent, *parent.children(recursive=True)]
-    return sum(member.memory_full_info().pss for member in family) / 2**20
-
-
-def ours(database, **variables):
-    return Contender(Path(sys.executable), "backwave", database.url, database.variables | variables)
-
-
 @contextmanager
-def peer(bench, name, **variables):
-    with bench.blank_database() as url:
-        contender = Contender(bench.peers_python, PEERS[name], url, variables)
-        contender.do("install")
-        yield contender
+def contender(bench, name, **variables):
+    """``OURS`` or one of the ``PEERS``, on a new database."""
+    if name == OURS:
+        with bench.database() as database:
+            yield Contender(Path(sys.executable), "backwave", database.url, variables)
+    else:
+        with bench.blank_database() as url:
+            peer = Contender(bench.peers_python, PEERS[name], url, variables)
+            peer.do("install")
+            yield peer
+
+
+def drain(bench, name, jobs, *concurrency, beside=nullcontext, **variables):
+    """Jobs a second, from the first handler's start to the last one's end, in a new database.
+
+    The worker runs inside the block ``beside(url)``.
+    """
+    jobs = min(jobs, bench.jobs)
+    with contender(bench, name, **variables) as queue:
+        queue.do("bulk", jobs)
+        queue.execute("VACUUM ANALYZE")
+        with beside(queue.url):
+            rate = queue.measure("work", jobs, *concurrency)
+        if name == OURS:
+            # The rate counts only if every attempt, and the tag that it added, was stored.
+            for rows in ("attempt WHERE outcome = 'succeeded'", "tag WHERE value = 'processed'"):
+                assert queue.execute(f"SELECT count(*) FROM backwave_{rows}") == jobs
+        return rate

@@ -1,14 +1,11 @@
-import dj_database_url
-import django
-from django.conf import settings
 from django.core.management import call_command
 from django.db import connection, transaction
 
-from tests.benchmarks.contenders import meter
+from tests.benchmarks.contenders import meter, project
 
 
 def no_op(sent):
-    meter.ran(sent)
+    meter.work(sent)
 
 
 class DjangoTasksDb:
@@ -16,12 +13,8 @@ class DjangoTasksDb:
 
     def __init__(self, url):
         global no_op
-        settings.configure(
-            DATABASES={"default": dj_database_url.parse(url, conn_max_age=600)},
-            INSTALLED_APPS=["django_tasks", "django_tasks_db"],
-            TASKS={"default": {"BACKEND": "django_tasks_db.DatabaseBackend"}},
-        )
-        django.setup()
+        tasks = {"default": {"BACKEND": "django_tasks_db.DatabaseBackend"}}
+        project.set_up(url, ["django_tasks", "django_tasks_db"], lasting=True, TASKS=tasks)
         from django_tasks import task
 
         no_op = task()(no_op)

@@ -8,7 +8,7 @@ from tests.benchmarks.contenders import meter
 
 
 class PgQueuer:
-    """Its concurrency here is its batch size."""
+    """Its concurrency is its batch size, or for jobs that wait its ``max_concurrent_tasks``."""
 
     def __init__(self, url):
         self.url = url
@@ -24,7 +24,10 @@ class PgQueuer:
         self.run(self.queries.enqueue(["no-op"] * count, [None] * count, [0] * count))
 
     def work(self, concurrency=None):
-        self.run(self._work({"batch_size": concurrency} if concurrency else {}))
+        tuning = {"batch_size": concurrency} if concurrency else {}
+        if meter.WORK == "async":
+            tuning = {"max_concurrent_tasks": concurrency, "batch_size": concurrency // 10}
+        self.run(self._work(tuning))
 
     async def _connect(self):
         return Queries(AsyncpgDriver(await asyncpg.connect(self.url)))
@@ -34,7 +37,7 @@ class PgQueuer:
 
         @manager.entrypoint("no-op")
         async def no_op(job):
-            meter.ran(0)
+            await meter.work_async()
 
         await manager.run(**tuning)
 

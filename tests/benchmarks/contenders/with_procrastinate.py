@@ -6,7 +6,7 @@ from tests.benchmarks.contenders import meter
 
 
 async def no_op(sent):
-    meter.ran(sent)
+    await meter.work_async(sent)
 
 
 class Procrastinate:
