@@ -1,14 +1,14 @@
 """Copying the ``logging`` records that a handler emits into its attempt's log.
 
-A handler on the root logger would change what the host's own set-up does: ``basicConfig`` and
-``lastResort`` would stop working, ``dictConfig`` would remove it, and it would miss loggers that do
-not propagate. So this wraps ``Logger.filter``, which sees each record that a logger's level allows.
-The wrapper has returned before the host's handlers run, so they see the same record and stack.
+Our logging handler is the last that a record reaches, so it sees what the host's filters have
+masked. A record factory puts it in place as each of a job's records is made. That covers loggers
+that do not propagate, and a host that configures logging while jobs run.
 """
 
 import logging
 import time
 from contextlib import suppress
+from copy import copy
 from functools import cache
 from typing import Any
 
@@ -24,38 +24,91 @@ _LEFT_OUT = ("django.db.backends.", "jobs.context.", "jobs.celery.", "celery.app
 def start(context: JobContext) -> None:
     """Unless ``CAPTURE_LOGS`` is off, copy the records emitted while this is the current job."""
     if config().capture_logs != "off":
-        _install()
+        _install_factory()
         context._captures_log = True
 
 
-@cache
-def _install() -> None:
-    usual = logging.Logger.filter
-    if usual.__module__ == __name__:  # Threads may get here together.
-        return
-
-    def filter_and_capture(self: logging.Filterer, record: logging.LogRecord) -> Any:
-        verdict: Any = usual(self, record)
-        if verdict and (context := current_job()) and context._captures_log:
-            # From Python 3.12 on, a filter may return another record.
-            record = verdict if isinstance(verdict, logging.LogRecord) else record
+class _Capture(logging.Handler):
+    def handle(self, record: logging.LogRecord) -> bool:
+        """Not ``emit``, whose lock would make every job wait for one that cannot send its log."""
+        others = [h for logger in _route(record) for h in logger.handlers if h is not self]
+        if context := _capturing_job(record):
             with suppress(Exception):
-                if not f"{record.name}.".startswith(_LEFT_OUT):
-                    context._add_log(_format(record))
-        return verdict
+                context._add_log(_format(_masked(record, others)))
+        # Python would have done this, had it not found us.
+        if not others and logging.lastResort and record.levelno >= logging.lastResort.level:
+            logging.lastResort.handle(record)
+        return True
 
-    logging.Logger.filter = filter_and_capture  # type: ignore[method-assign]
+
+_capture = _Capture()
+
+
+@cache
+def _install_factory() -> None:
+    make_record = logging.getLogRecordFactory()
+
+    def make_and_follow(*args: Any, **kwargs: Any) -> logging.LogRecord:
+        record = make_record(*args, **kwargs)
+        if record.name and _capturing_job(record):  # makeLogRecord() names it later.
+            _attach_last(_route(record))
+        return record
+
+    logging.setLogRecordFactory(make_and_follow)
+
+
+def _capturing_job(record: logging.LogRecord) -> JobContext | None:
+    context = current_job()
+    if context and context._captures_log and not f"{record.name}.".startswith(_LEFT_OUT):
+        return context
+    return None
+
+
+def _route(record: logging.LogRecord) -> list[logging.Logger]:
+    """The loggers whose handlers get the record, in order."""
+    route = [logging.getLogger(record.name)]
+    # A root without handlers is left out and so stays empty, or basicConfig() would do nothing.
+    while route[-1].propagate and (parent := route[-1].parent):
+        if not (parent.parent or parent.handlers):
+            break
+        route.append(parent)
+    return route
+
+
+def _attach_last(route: list[logging.Logger]) -> None:
+    for logger in route:
+        if _capture in (logger.handlers[:-1] if logger is route[-1] else logger.handlers):
+            logger.removeHandler(_capture)
+    route[-1].addHandler(_capture)
+
+
+def _masked(record: logging.LogRecord, handlers: list[logging.Handler]) -> logging.LogRecord:
+    """The record as the filters of consoles and files would show it.
+
+    Most have changed it in place by now. The others belong to a handler whose level is too high,
+    or return a new record, as they may from Python 3.12 on.
+    """
+    for handler in handlers:
+        if handler.filters and isinstance(handler, logging.StreamHandler):
+            result: object = handler.filter(trial := copy(record))
+            if isinstance(result, logging.LogRecord) and result is not trial:
+                record = result
+            elif record.levelno < handler.level:
+                record = trial
+    return record
 
 
 def _format(record: logging.LogRecord) -> bytes:
-    """Not a ``Formatter``, which leaves its own text on the record for the next one to reuse."""
+    """Not a ``Formatter``, which raises for a faulty message or exception."""
     try:
         message = record.getMessage()
     except Exception as error:
         message = f"{record.msg!r} could not be formatted ({type(error).__name__})"
     clock = time.strftime("%H:%M:%S", time.gmtime(record.created))
     text = f"{clock}.{int(record.msecs):03}Z {record.levelname} {record.name}: {message}\n"
-    if record.exc_info and record.exc_info[1] is not None:
+    if record.exc_text:
+        text += f"{record.exc_text}\n"
+    elif record.exc_info and record.exc_info[1] is not None:
         text += describe_exception(record.exc_info[1])[1]
     if record.stack_info:
         text += f"{record.stack_info}\n"

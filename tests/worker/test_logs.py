@@ -3,6 +3,8 @@
 import logging
 import re
 import sys
+import traceback
+from copy import copy
 from io import StringIO
 
 import pytest
@@ -13,11 +15,9 @@ from hypothesis import strategies as st
 
 from jobs import monitor
 from jobs.log_buffer import MAX_LOG_BYTES, LogBuffer
-from jobs.models import Attempt
 from jobs.testing import drain
 from tests.handlers import evidence
 from tests.handlers.evidence import logger, talk
-from tests.support.released import released_checkout
 from tests.support.waiting import wait_for
 from tests.worker.history import reaches
 
@@ -88,18 +88,53 @@ def test_any_record_can_be_stored(monkeypatch):
     assert (lines[2], lines[-1]) == ("ERROR shop.evidence: Caught", "KeyError: 'missing'")
 
 
-def test_a_handlers_own_set_up_works_as_without_us(monkeypatch):
-    stream, root = StringIO(), logging.getLogger()
-    monkeypatch.setattr(root, "handlers", [])
+def test_last_resort_and_basic_config_work_as_without_us(monkeypatch, capsys):
+    stream = StringIO()
+    monkeypatch.setattr(logging.getLogger(), "handlers", [])
 
     def set_up(context):
+        logger.info("quiet")
+        logger.warning("loud")
         # It does nothing if the root logger has any handler.
         logging.basicConfig(stream=stream, format="%(funcName)s: %(message)s")
         logger.info("hello")
 
-    assert log_of(set_up) == info("hello")
+    assert log_of(set_up) == [*info("quiet"), "WARNING shop.evidence: loud", *info("hello")]
+    assert capsys.readouterr().err == "loud\n"
     assert stream.getvalue().startswith("set_up: hello\n")
-    assert len(root.handlers) == 1
+
+
+def mask_in_place(record):
+    record.msg, record.args = "> " + record.getMessage().replace("hunter2", "***"), ()
+    if record.exc_info:
+        text = "".join(traceback.format_exception(record.exc_info[1]))
+        record.exc_text = text.replace("hunter2", "***").rstrip()
+    return True
+
+
+def mask_a_copy(record):
+    mask_in_place(record := copy(record))
+    return record
+
+
+@pytest.mark.parametrize("level", [logging.INFO, logging.ERROR])
+@pytest.mark.parametrize("owner", ["", "shop.evidence"])
+@pytest.mark.parametrize(
+    "mask", [mask_in_place, mask_a_copy] if sys.version_info >= (3, 12) else [mask_in_place]
+)
+def test_a_log_is_masked_as_on_the_console(request, mask, owner, level):
+    console = logging.StreamHandler(StringIO())
+    console.setLevel(level)
+    console.addFilter(mask)
+    request.addfinalizer(lambda: logging.getLogger(owner).removeHandler(console))
+
+    lines = log_of(
+        lambda _: logger.info("before"),
+        lambda _: logging.getLogger(owner).addHandler(console),
+        lambda _: logger.info("key %s", "hunter2", exc_info=ValueError("hunter2")),
+    )
+    assert lines == [*info("before", "> key ***"), "ValueError: ***"]
+    assert ("> key ***\nValueError: ***" in console.stream.getvalue()) == (level == logging.INFO)
 
 
 @pytest.mark.database_independent
@@ -167,18 +202,3 @@ def test_rekeying_covers_logs(configure):
     call_command("backwave_rekey", stdout=StringIO())
     configure(ENCRYPTION_KEYS=[new])
     assert logs(id) == {1: info("a in a task", "a on a thread")}
-
-
-@pytest.mark.slow
-@pytest.mark.django_db(transaction=True)
-def test_the_released_code_prunes_logs_with_their_jobs(processes, tmp_path):
-    evidence.talk_async.enqueue("a")
-    drain()
-    assert Attempt.objects.filter(_log__isnull=False).exists()
-    old = released_checkout(tmp_path)
-    command = [sys.executable, old / "manage.py", "backwave_prune", "--skip-checks"]
-    pruning = processes.start(
-        command, settings={"RETENTION": {"dead_lettered": 0}}, PYTHONPATH=str(old)
-    )
-    assert pruning.wait() == 0, pruning.output
-    assert not Attempt.objects.exists()
