@@ -14,7 +14,7 @@ from jobs.management.filter_options import add_filter_options
 from jobs.management.operator_command import (
     add_change_options,
     add_json_option,
-    allow_leading_minus,
+    join_minus_values,
 )
 from jobs.monitor.listing import MAX_LIMIT
 from jobs.monitor.timings.percentiles import ORDERS
@@ -34,7 +34,6 @@ _QUEUE_ACTIONS = {
 class Subparser(CommandParser):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(allow_abbrev=False, **kwargs)
-        allow_leading_minus(self)
         add_json_option(self)
         # People put Django's own options last, where the main parser no longer sees them.
         self.add_argument("-v", "--verbosity", type=int, default=SUPPRESS, help=SUPPRESS)
@@ -42,6 +41,10 @@ class Subparser(CommandParser):
             self.add_argument(name, default=SUPPRESS, help=SUPPRESS)
         for name in ("--traceback", "--no-color", "--force-color", "--skip-checks"):
             self.add_argument(name, action="store_true", default=SUPPRESS, help=SUPPRESS)
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """``call_command`` comes here without passing ``run_from_argv``."""
+        return super().parse_known_args(join_minus_values(args), namespace)
 
     def error(self, message: str) -> NoReturn:
         if message.startswith("argument --tag:"):

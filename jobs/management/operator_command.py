@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from argparse import ArgumentParser
+from collections.abc import Iterable
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
@@ -29,7 +30,7 @@ class OperatorCommand(BaseCommand):
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
         try:
-            super().run_from_argv(argv)
+            super().run_from_argv(join_minus_values(argv))
             sys.stdout.flush()
         except BrokenPipeError:
             # As after `| head`. Python flushes once more on its way out.
@@ -87,9 +88,15 @@ def add_audit_options(parser: ArgumentParser) -> None:
     parser.add_argument("--actor", help="Who, for the audit log. The default is cli:<login name>.")
 
 
-def allow_leading_minus(parser: ArgumentParser) -> None:
-    """Lets ``-1h`` be a value. argparse has no public way to say so."""
-    parser._negative_number_matcher = re.compile(r"-[0-9]")
+def join_minus_values(words: Iterable[str]) -> list[str]:
+    """Write ``--since -1h`` as ``--since=-1h``. argparse would take ``-1h`` for an option."""
+    joined: list[str] = []
+    for word in words:
+        if joined and re.fullmatch(r"--[\w-]+", joined[-1]) and re.match(r"-[\d.]+[^\d.]", word):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined
 
 
 def actor(options: Options) -> str:

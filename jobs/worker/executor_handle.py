@@ -199,7 +199,7 @@ class ExecutorHandle:
 
     def dump_stacks(self) -> str:
         """Where its threads are. This works also while one of them holds the GIL."""
-        if not (self._launcher and DUMP_STACKS):
+        if not self._launcher:
             return ""
         with suppress(OSError):
             os.kill(self.pid, DUMP_STACKS)

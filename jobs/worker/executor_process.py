@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import signal
 import threading
+import time
 from dataclasses import dataclass
 from importlib import import_module
 
@@ -15,8 +16,11 @@ from jobs.worker.forking import reset_forked_children
 from jobs.worker.log import configure_log
 from jobs.worker.processes import Sockets, StartMethod, kill_with_subprocesses
 
-DUMP_STACKS = getattr(signal, "SIGURG", None)
+DUMP_STACKS = signal.SIGURG
 """Makes an executor write out its threads' stacks, even while a handler holds the GIL."""
+
+# Seconds. It is half of the time that the dispatcher gives an executor to exit.
+THREADS_EXIT = 2.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,8 +47,7 @@ def main(set_up: SetUp, isolated: bool, sockets: Sockets) -> None:
     channel = ExecutorEnd(sockets)
     # A child that kept the channel open would hide the executor's death from the dispatcher.
     reset_forked_children(channel.close)
-    if DUMP_STACKS:
-        faulthandler.register(DUMP_STACKS, sockets.commands, all_threads=True)
+    faulthandler.register(DUMP_STACKS, sockets.commands, all_threads=True)
     executor = Executor(channel)
 
     def serve() -> None:
@@ -62,6 +65,17 @@ def main(set_up: SetUp, isolated: bool, sockets: Sockets) -> None:
         executor.threads.serve()
     else:
         serve()
-    # As at the end of a script: wait for the handlers' threads, and let libraries flush.
-    threading._shutdown()  # type: ignore[attr-defined]
-    atexit._run_exitfuncs()
+    if set_up.method == "fork":
+        _finish_like_a_script()
+
+
+def _finish_like_a_script() -> None:
+    """Wait for the handlers' threads, and let libraries flush.
+
+    A fork cannot leave that to the interpreter: it would have to unwind its parent's stack first.
+    """
+    deadline = time.monotonic() + THREADS_EXIT
+    for thread in threading.enumerate():
+        if not thread.daemon and thread is not threading.current_thread():
+            thread.join(max(deadline - time.monotonic(), 0))
+    atexit._run_exitfuncs()  # Python has no public name for this.

@@ -52,8 +52,6 @@ def flush_output() -> None:
 
 def reset_forked_children(close_inherited: Callable[[], None]) -> None:
     """From now on, a fork gets the default signal handlers, and ``close_inherited`` runs in it."""
-    if not hasattr(os, "register_at_fork"):  # Windows has no fork.
-        return
     ours = {number: signal.getsignal(number) for number in SIGNALS}
     saved = threading.local()
 

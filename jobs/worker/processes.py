@@ -85,7 +85,7 @@ def kill_with_subprocesses(pid: int) -> None:
 
 
 def kill_group(pid: int) -> None:
-    with suppress(AttributeError, OSError):  # Windows has no process groups.
+    with suppress(OSError):
         os.killpg(pid, signal.SIGKILL)
 
 
@@ -101,9 +101,8 @@ def describe_exit(status: int | None) -> str:
 
 def _run(target: Callable[[], None]) -> None:
     ignore_stop_signals()
-    if hasattr(os, "setsid"):
-        # A session, so that the terminal neither signals it nor stops it for writing.
-        os.setsid()
+    # A session, so that the terminal neither signals it nor stops it for writing.
+    os.setsid()
     nothing = os.open(os.devnull, os.O_RDONLY)
     if nothing != 0:
         os.dup2(nothing, 0)

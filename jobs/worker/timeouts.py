@@ -50,6 +50,6 @@ class Timer:
         return self._timeout - elapsed
 
     def _cpu_time(self) -> float:
-        with suppress(AttributeError):  # macOS and Windows cannot read another thread's clock.
+        with suppress(AttributeError):  # macOS cannot read another thread's clock.
             return time.clock_gettime(time.pthread_getcpuclockid(self._thread))
         return 0

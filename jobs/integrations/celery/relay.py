@@ -26,7 +26,7 @@ class Relay:
 
     def open(self) -> None:
         """Call this in the main process, before the pool forks. Only its forks can write."""
-        if self.main_pid or not hasattr(os, "fork"):
+        if self.main_pid:
             return
         self._reader, self._writer = socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)
         for end in (self._reader, self._writer):

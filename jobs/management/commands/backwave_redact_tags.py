@@ -12,7 +12,6 @@ from jobs.management.operator_command import (
     actor,
     add_change_options,
     add_json_option,
-    allow_leading_minus,
 )
 from jobs.management.terminal import counted
 from jobs.operations.redaction import Redaction, TagsToErase, preview_redaction, redact_tags
@@ -34,7 +33,6 @@ class Command(OperatorCommand):
     help = "Erase tags from jobs, the facet index, alerts and the audit log. This cannot be undone."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        allow_leading_minus(parser)
         where = parser.add_mutually_exclusive_group(required=True)
         where.add_argument("--key", action=_StoreOnce, help="Erase tags with this key.")
         where.add_argument("--labels", action="store_true", help="Erase labels.")

@@ -34,7 +34,12 @@ MEGABYTE = 2**20
 
 class Command(BaseCommand):
     help = "Run jobs, and the maintenance loop, until stopped."
-    _called_from_command_line: bool
+    _is_own_program = False
+    """False under ``call_command``."""
+
+    def run_from_argv(self, argv: list[str]) -> None:
+        self._is_own_program = True
+        super().run_from_argv(argv)
 
     def add_arguments(self, parser: CommandParser) -> None:
         usual = Options()
@@ -140,13 +145,13 @@ class Command(BaseCommand):
         cannot be forked, since a spawned copy would lack whatever it has set up.
         """
         in_transaction = any(c.in_atomic_block for c in connections.all(initialized_only=True))
-        if not self._called_from_command_line and (options.burst or in_transaction):
+        if not self._is_own_program and (options.burst or in_transaction):
             return None
         close_connections()
         modules = registry.declaring_modules()
         if can_fork():
             return Launcher(SetUp("fork", modules, verbosity))
-        if self._called_from_command_line:
+        if self._is_own_program:
             logger.info("This process cannot be forked safely, so executors are spawned.")
             return Launcher(SetUp("spawn", modules, verbosity))
         logger.warning("The calling program cannot be forked, so handlers run on its threads.")
@@ -155,7 +160,7 @@ class Command(BaseCommand):
     def _check_database(self, options: Options) -> None:
         try:
             # The host's pool would wait for half a minute before it said that the database is down.
-            with dedicated_connection() if self._called_from_command_line else nullcontext():
+            with dedicated_connection() if self._is_own_program else nullcontext():
                 require_tables()
                 _warn_of_unused(options.queues)
         except CommandError as error:
