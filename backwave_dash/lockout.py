@@ -7,7 +7,7 @@ from jobs.dashboard.error_pages import message_page
 
 
 def user_name(request: HttpRequest, credentials: dict[str, str] | None) -> str:
-    """Cut to the length of axes' column, which its older releases overflow."""
+    """Cut to the length of axes' column, which its older versions overflow."""
     return str((credentials or request.POST).get("username", ""))[:255]
 
 

@@ -144,7 +144,7 @@ def _move_batch(bulk: Bulk, *, wait: bool) -> bool:
     recorded = BulkJob.objects.filter(bulk=bulk)
     rows = recorded.order_by("job_id").values_list("job_id", *Seen._fields)[: batch.SIZE]
     chosen = {id: Seen(*seen) for id, *seen in rows}
-    # Counted from each batch's own time, so that a restart does not release a burst.
+    # Counted from each batch's own time, so that a restart does not start a burst.
     places = enumerate(chosen, bulk.moved + bulk.skipped)
     delays = {id: bulk.spread * (place / bulk.total) for place, id in places if bulk.spread}
     result = batch.move(Action(bulk.action), chosen, delays, wait=wait)

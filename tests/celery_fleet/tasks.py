@@ -113,14 +113,14 @@ def reject(name, requeue):
         raise Reject(OSError("The disk is full."), requeue=requeue)
 
 
-def hold_until_released(name):
-    while not (board().exists(f"release:{name}") or current_job().cancelled):
+def hold_until_opened(name):
+    while not (board().exists(f"open:{name}") or current_job().cancelled):
         time.sleep(0.05)
     return current_job().cancelled
 
 
-hold = app.task(name="hold")(hold_until_released)
-hold_late = app.task(name="hold-late", acks_late=True)(hold_until_released)
+hold = app.task(name="hold")(hold_until_opened)
+hold_late = app.task(name="hold-late", acks_late=True)(hold_until_opened)
 
 
 def sleep_for_long():
@@ -157,7 +157,7 @@ def narrate(name, missing=None):
         return {}["card"]
     if missing == "address":
         return {}["address"]
-    hold_until_released(name)
+    hold_until_opened(name)
     logging.getLogger("shop").warning("Done")
     current_job().progress(2, 2)
     return None

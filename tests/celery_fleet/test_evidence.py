@@ -51,7 +51,7 @@ def test_a_running_task_shows_its_progress_and_with_all_its_log(broker, processe
         assert wait_for(lambda id=id: logs(id), "the log") == [[f"WARNING shop: Reading {name}"]]
         assert monitor.get_job(id).progress == (1, 2)
     for name, result in zip(names, results, strict=True):
-        tasks.board().set(f"release:{name}", 1)
+        tasks.board().set(f"open:{name}", 1)
         job = job_of(result, "succeeded")
         assert job.progress == (2, 2)
         assert logs(job.id) == [[f"WARNING shop: Reading {name}", "WARNING shop: Done"]]

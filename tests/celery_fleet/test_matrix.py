@@ -78,13 +78,13 @@ def test_the_life_of_a_worker(request, broker, processes, transport, pool):
 
     if pool == "gevent" and KILLS_GREENLETS:
         # With two tasks, what a cold shutdown does is left to chance. `matrix_only` sends one.
-        tasks.board().set(f"release:{queue}", 1)
+        tasks.board().set(f"open:{queue}", 1)
         return
     worker.send_signal(signal.SIGQUIT)
     if pool == "threads":
         # Threads cannot be stopped, so the worker exits only when they have finished.
         wait_for(lambda: re.search("Cold shutdown|Hitting Ctrl", worker.output), "the shutdown")
-        tasks.board().set(f"release:{queue}", 1)
+        tasks.board().set(f"open:{queue}", 1)
     worker.wait(60)
 
     assert workers_of(queue) == []
@@ -95,6 +95,6 @@ def test_the_life_of_a_worker(request, broker, processes, transport, pool):
     assert history(job_of(late, "scheduled")) == [("released", None)]
     assert queue_named(queue).celery_unserved
     if IS_MATRIX:
-        tasks.board().set(f"release:{queue}", 1)
+        tasks.board().set(f"open:{queue}", 1)
         start_worker(processes, queue, pool=pool)
         assert history(job_of(late, "succeeded")) == [("released", None), SUCCEEDED]

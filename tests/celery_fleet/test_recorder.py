@@ -8,10 +8,13 @@ from uuid import uuid4
 
 import pytest
 from celery import Celery, chord
+from celery.app.amqp import AMQP
+from celery.worker.request import Request
+from django.core.exceptions import ImproperlyConfigured
 
 from jobs import JobTags, current_job, job_dead_lettered, monitor, tagged
-from jobs.integrations import celery as integration
-from jobs.integrations.celery import flush, install, recorder, running, with_tags
+from jobs.integrations.celery import flush, install, recorder, with_tags
+from jobs.integrations.celery.context import installed_apps
 from jobs.operations import engines
 from tests.celery_fleet import tasks
 from tests.celery_fleet.fleet import job_of, tag_texts
@@ -36,7 +39,16 @@ def app(transactional_db, redis_url, monkeypatch):
         install(app), install(app)
         yield app
     assert flush(60)
-    integration._apps.remove(app), running._apps.remove(app), engines.registered.clear()
+    installed_apps.remove(app), engines.registered.clear()
+
+
+def test_a_celery_that_lacks_what_we_patch_is_refused_at_start_up(monkeypatch):
+    monkeypatch.delattr(AMQP, "_create_task_sender")
+    monkeypatch.delattr(Request, "_context")
+    app = Celery("changed", set_as_current=False, fixups=[])
+    with pytest.raises(ImproperlyConfigured, match=r"lacks \S+_task_sender, Request._context\."):
+        install(app)
+    assert app not in installed_apps
 
 
 def test_past_its_memory_limit_it_drops_reports_and_says_so_once(own_recorder, monkeypatch, caplog):

@@ -195,7 +195,7 @@ class TestOtherEndings:
         waiting = job_of(late, "scheduled")
         assert (history(waiting), waiting.retrying) == ([PRESUMED_LOST], True)
         job_of(alive, "running")
-        tasks.board().set(f"release:{name}", 1)
+        tasks.board().set(f"open:{name}", 1)
         assert history(job_of(alive, "succeeded")) == [SUCCEEDED]
 
         redeliver(late)

@@ -44,7 +44,7 @@ def test_a_round_trip_is_a_change(state, rivals, action):
     assert monitor.get_job(id) == job
 
 
-def test_jobs_that_the_first_release_recorded_still_move():
+def test_jobs_that_were_recorded_without_a_time_still_move():
     make_job("dead_lettered")
     prepared = operations.prepare_action("requeue", JobQuery(queue="default"), actor="ann")
     BulkJob.objects.update(time=None)

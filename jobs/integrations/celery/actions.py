@@ -17,7 +17,7 @@ from kombu.exceptions import OperationalError
 from jobs import db
 from jobs.errors import UndecryptableData
 from jobs.integrations.celery.messages import PUBLICATION_HEADER, new_token, restore_body
-from jobs.integrations.celery.publishing import original_sender
+from jobs.integrations.celery.patches import original_sender
 from jobs.integrations.celery.routing import requeue_options
 from jobs.integrations.celery.tagging import TAGS_HEADER, to_wire
 from jobs.lifecycle import Action

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from celery import Celery, signals
-
+from jobs.integrations.celery.context import installed_apps
 from jobs.integrations.celery.tagging import (
     CALL_OPTION,
     TAGS_HEADER,
@@ -13,16 +12,11 @@ from jobs.integrations.celery.tagging import (
 )
 
 
-def instrument(app: Celery) -> None:
-    def on_beat_init(sender: Any, **kwargs: Any) -> None:
-        if sender.app is app:
-            _restore_tags(app, sender.scheduler)
-
-    signals.beat_init.connect(on_beat_init, weak=False)
-
-
-def _restore_tags(app: Celery, scheduler: Any) -> None:
+def restore_tags(sender: Any, **kwargs: Any) -> None:
     """Give the scheduler again, with a header, each entry whose tags it has dropped."""
+    if sender.app not in installed_apps:
+        return
+    app, scheduler = sender.app, sender.scheduler
     loaded, restored = scheduler.schedule, {}
     for name, entry in app.conf.beat_schedule.items():
         if name in loaded and not {CALL_OPTION, TAGS_HEADER} & loaded[name].options.keys():

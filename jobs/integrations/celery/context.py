@@ -1,8 +1,10 @@
-"""What ``current_job()`` gives a Celery task."""
+"""The apps that are recorded, and what ``current_job()`` gives their tasks."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
+
+from celery import Celery
 
 from jobs.client.context import JobContext, current_job
 from jobs.conf import config
@@ -10,6 +12,8 @@ from jobs.encoding import encode_log
 from jobs.integrations.celery.messages import Message
 from jobs.store.celery.reports import Declaration, Receipt, Renewed, Started, TaskRun
 from jobs.tags import JobTags
+
+installed_apps: list[Celery] = []
 
 
 @dataclass(frozen=True, slots=True)

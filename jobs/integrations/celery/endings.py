@@ -2,7 +2,6 @@
 
 import sys
 from datetime import timedelta
-from functools import cache, wraps
 from typing import Any
 
 from celery import exceptions, states
@@ -75,19 +74,14 @@ def abandoned(comes_back: bool) -> Fields:
     return {"outcome": Outcome.LOST, "error_type": WORKER_LOST, "error": error}
 
 
-@cache
-def watch_backend(backend: Any) -> None:
+def note_and_store(
+    store: Any, backend: Any, /, task_id: str, result: Any, state: str, *args: Any, **kwargs: Any
+) -> Any:
     """Note what a task stores under its own id, by ``update_state`` or on the backend's class."""
-    store_result = backend.store_result
-
-    @wraps(store_result)
-    def note_and_store(self: Any, task_id: str, result: Any, state: str, *a: Any, **kw: Any) -> Any:
-        context = current_context()
-        if context and context.delivery and context.delivery.message.key.task_id == task_id:
-            context.stored_result = state, result
-        return store_result(self, task_id, result, state, *a, **kw)
-
-    backend.store_result = note_and_store
+    context = current_context()
+    if context and context.delivery and context.delivery.message.key.task_id == task_id:
+        context.stored_result = state, result
+    return store(backend, task_id, result, state, *args, **kwargs)
 
 
 def _error_fields(task: Any, error: BaseException) -> Fields:

@@ -1,11 +1,6 @@
-"""Tagging and reporting each task as it is published.
+"""Tagging and reporting each task as it is published."""
 
-Celery's publish signals name neither the app nor the serializer, and cannot see a call's options.
-So this wraps the one function that every task message passes through.
-"""
-
-from collections.abc import Callable, Mapping
-from functools import cache
+from collections.abc import Mapping
 from typing import Any
 
 from celery import Celery
@@ -21,6 +16,7 @@ from jobs.integrations.celery.messages import (
     declaration_of,
     new_token,
 )
+from jobs.integrations.celery.patches import find_task, original_sender
 from jobs.integrations.celery.recorder import recorder
 from jobs.integrations.celery.routing import published_routing
 from jobs.integrations.celery.tagging import (
@@ -36,34 +32,25 @@ from jobs.store.celery.reports import Published
 from jobs.tags import JobTags
 
 
-def instrument(app: Celery) -> None:
-    def send(producer: Any, name: str, message: Any, **options: Any) -> Any:
-        if not message.headers:
-            # Protocol 1 has no headers to carry tags. The worker still reports the task.
-            call_tags(options)
-            options.pop(TAGS_HEADER, None)
-            return original_sender(app)(producer, name, message, **options)
-        # Celery would lay these over ours.
-        message.headers.update(options.pop("headers", None) or {})
-        if nesting := options.get("replaced_task_nesting"):
-            # Celery 5.3.0 leaves this in the options. Later versions make it a header.
-            message.headers["replaced_task_nesting"] = nesting
-        _mark_publication(message.headers)
-        _name_parent(message.headers)
-        message = _attach_tags(name, message, options)
-        sent = original_sender(app)(producer, name, message, **options)
-        with recorder.suppress_errors():
-            _report(app, name, message, options)
-        return sent
-
-    app.amqp.send_task_message = send  # type: ignore[misc]
-
-
-@cache
-def original_sender(app: Celery) -> Callable[..., Any]:
-    """Celery's own sender. Making it reads the settings, which are not final at ``install``."""
-    sender: Callable[..., Any] = app.amqp._create_task_sender()  # type: ignore[attr-defined]
-    return sender
+def send(app: Celery, /, producer: Any, name: str, message: Any, **options: Any) -> Any:
+    """Every task message of ``app`` passes through here."""
+    if not message.headers:
+        # Protocol 1 has no headers to carry tags. The worker still reports the task.
+        call_tags(options)
+        options.pop(TAGS_HEADER, None)
+        return original_sender(app)(producer, name, message, **options)
+    # Celery would lay these over ours.
+    message.headers.update(options.pop("headers", None) or {})
+    if nesting := options.get("replaced_task_nesting"):
+        # Celery 5.3.0 leaves this in the options. Later versions make it a header.
+        message.headers["replaced_task_nesting"] = nesting
+    _mark_publication(message.headers)
+    _name_parent(message.headers)
+    message = _attach_tags(name, message, options)
+    sent = original_sender(app)(producer, name, message, **options)
+    with recorder.suppress_errors():
+        _report(app, name, message, options)
+    return sent
 
 
 def _mark_publication(headers: dict[str, Any]) -> None:
@@ -122,8 +109,7 @@ def _report(app: Celery, name: str, message: Any, options: Mapping[str, Any]) ->
     serializer = options.get("serializer") or app.conf.task_serializer
     routing = published_routing(app, options) | {"reply_to": message.properties.get("reply_to")}
     copy = copy_message(app, message.headers, message.body, routing, serializer)
-    # Reading app.tasks would finalize the app, which send_task() takes care not to do.
-    task = app._tasks.get(name)  # type: ignore[attr-defined]
+    task = find_task(app, name)
     declaration = declaration_of(task) if task else None
     report = Published(**copy.report_fields(), declaration=declaration)
     recorder.submit(report, copy.size)

@@ -55,7 +55,7 @@ def read_routing(app: Celery, info: Mapping[str, Any]) -> dict[str, Any]:
 
 def requeue_options(app: Celery, connection: Any, stored: Mapping[str, Any]) -> dict[str, Any]:
     """Options for ``send_task_message``."""
-    # Release 0.1.0 stored the delay.
+    # Messages that were stored long ago may still hold their delay.
     options = _without_delay(app, dict(stored))
     name, special = options.get("queue"), options.pop("queue_options", {})
     if _DELAY_EXCHANGE.fullmatch(options.get("exchange") or ""):

@@ -14,40 +14,34 @@ from importlib import import_module
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from celery import Celery, exceptions, signals
+from celery import exceptions, signals
 from celery.concurrency import get_implementation, prefork, thread
 from celery.worker import state as worker_state
-from celery.worker.request import Request
 from django import db
+from kombu.utils.imports import symbol_by_name
 
 from jobs.client import log_capture
 from jobs.client.context import current_job, running
 from jobs.conf import config
 from jobs.encoding import encode_error, error_type_of
-from jobs.integrations.celery import cancelling, deliveries, eager, endings, presence
-from jobs.integrations.celery.context import Delivery, TaskContext
+from jobs.integrations.celery import cancelling, deliveries, eager, endings, patches, presence
+from jobs.integrations.celery.context import Delivery, TaskContext, installed_apps
 from jobs.integrations.celery.messages import CHORD_UNLOCK_TASK, new_token
 from jobs.integrations.celery.recorder import EXIT_SECONDS, recorder
 from jobs.integrations.celery.relay import relay
 from jobs.query import Outcome
 from jobs.store.celery.reports import Discarded, Ended, Next, Started, TaskRun
 
-_apps: list[Celery] = []
 # Each request's consumer. A hard time limit is announced with nothing but the task's id.
 _received: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 _has_stoppable_pool = True
 
 
-def instrument(app: Celery) -> None:
-    if not _apps:
-        cancelling.guard_before_tracing(lambda task: task.app in _apps)
-        eager.pass_tags_on(lambda task: task.app in _apps)
-        _report_cancelled_requests()
-    _apps.append(app)
+def connect_signals() -> None:
     for signal, receiver in (
         (signals.worker_init, _load_store),
         (signals.worker_init, _load_revoked_ids),
-        (signals.worker_init, _guard_tasks),
+        (signals.worker_init, _prepare_tasks),
         (signals.worker_init, _prepare_pool),
         (signals.worker_ready, _on_ready),
         (signals.task_received, _on_received),
@@ -69,7 +63,7 @@ def _receiver(function: Callable[..., None]) -> Callable[..., None]:
     @wraps(function)
     def receive(sender: Any, **kwargs: Any) -> None:
         if (
-            getattr(sender, "app", None) in _apps
+            getattr(sender, "app", None) in installed_apps
             and getattr(sender, "name", "") != CHORD_UNLOCK_TASK
         ):
             with recorder.suppress_errors():
@@ -104,10 +98,12 @@ def _load_revoked_ids(worker: Any, **kwargs: Any) -> None:
 
 
 @_receiver
-def _guard_tasks(worker: Any, **kwargs: Any) -> None:
-    """Celery's consumer may have imported its tracer's builder before ``install`` replaced it."""
+def _prepare_tasks(worker: Any, **kwargs: Any) -> None:
     for task in worker.app.tasks.values():
+        # Celery's consumer may have imported its tracer's builder before ``install`` replaced it.
         cancelling.guard(task)
+        if not issubclass(usual := symbol_by_name(task.Request), _ReportsCancel):
+            task.Request = type(usual.__name__, (_ReportsCancel, usual), {})
 
 
 @_receiver
@@ -155,7 +151,7 @@ def _on_prerun(task: Any, /, **kwargs: Any) -> None:
     # before, is in the database or with the worker's main process.
     if recorder.has_pending() or _reruns_when_killed(task) or not relay.send(report, size):
         context.wait_for_record()
-    endings.watch_backend(task.backend.__class__)
+    patches.wrap_storing(task.backend.__class__, endings.note_and_store)
     log_capture.start(context)
 
 
@@ -207,26 +203,22 @@ def _on_retry(task: Any, request: Any, reason: Any = None, **kwargs: Any) -> Non
         _report_end(delivery, firsthand=False, **endings.failure(task, reason))
 
 
-def _report_cancelled_requests() -> None:
+class _ReportsCancel:
     """A worker cancels its runs at a cold shutdown, or on losing its broker. No signal says so."""
-    cancel = Request.cancel
 
-    @wraps(cancel)
-    def cancel_and_report(request: Any, pool: Any, *args: Any, **kwargs: Any) -> None:
+    def cancel(self: Any, pool: Any, *args: Any, **kwargs: Any) -> None:
         try:
-            cancel(request, pool, *args, **kwargs)
+            super().cancel(pool, *args, **kwargs)  # type: ignore[misc]
         finally:
             # Under gevent, Celery 5.7 stops the run and then fails to store its state.
-            _on_abandoned(request.task, request=request, is_killed_greenlet=pool.is_green)
-
-    Request.cancel = cancel_and_report  # type: ignore[method-assign,assignment]
+            _on_abandoned(self.task, request=self, is_killed_greenlet=pool.is_green)
 
 
 @_receiver
 def _on_abandoned(task: Any, request: Any, is_killed_greenlet: bool = False) -> None:
     # A thread cannot be stopped. It finishes its task before the process exits, and reports that.
     if request.time_start and _has_stoppable_pool:
-        delivery = deliveries.read_delivery(task, request._context, request.time_start)
+        delivery = deliveries.read_delivery(task, patches.context_of(request), request.time_start)
         # Celery takes a killed greenlet for a success, and acknowledges its message if it can.
         will_acknowledge = is_killed_greenlet and presence.has_broker(_received[request])
         comes_back = task.acks_late and not (request.acknowledged or will_acknowledge)
@@ -280,7 +272,7 @@ def _find_started(task: Any, task_id: str) -> Delivery | None:
     if not started:
         return None
     request = max(started, key=lambda request: request.time_start)
-    return deliveries.read_delivery(task, request._context, request.time_start)
+    return deliveries.read_delivery(task, patches.context_of(request), request.time_start)
 
 
 def _report_end(delivery: Delivery, **result_fields: Any) -> None:
