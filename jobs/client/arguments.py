@@ -15,7 +15,7 @@ from jobs.errors import InvalidPayload
 from jobs.value_checks import ArgumentKey, describe_argument, field_values, is_dataclass_instance
 
 _Kind = inspect.Parameter
-_POSITIONAL = (_Kind.POSITIONAL_ONLY, _Kind.POSITIONAL_OR_KEYWORD)
+POSITIONAL = (_Kind.POSITIONAL_ONLY, _Kind.POSITIONAL_OR_KEYWORD)
 _NAMED = (_Kind.POSITIONAL_OR_KEYWORD, _Kind.KEYWORD_ONLY)
 
 
@@ -78,7 +78,7 @@ def annotation_of(handler: Handler, key: ArgumentKey) -> Any:
 def _parameter(handler: Handler, key: ArgumentKey) -> inspect.Parameter | None:
     parameters = inspect.signature(handler.function).parameters.values()
     if isinstance(key, int):
-        positional = [each for each in parameters if each.kind in _POSITIONAL]
+        positional = [each for each in parameters if each.kind in POSITIONAL]
         found = positional[key + handler.takes_context :]
     else:
         found = [each for each in parameters if each.kind in _NAMED and each.name == key]

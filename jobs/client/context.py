@@ -109,6 +109,14 @@ class JobContext:
         self._is_cancelled_by_operator |= by_operator
         self._is_interrupted = True
 
+    def _begin_handler(self) -> None:
+        """Only the handler's own look at ``cancelled`` counts, not a wrapper's or a receiver's."""
+        self._has_seen_cancel = False
+
+    def _obeyed_cancel(self, result: object) -> bool:
+        """Whether a handler that has returned ``result`` ends as cancelled."""
+        return result is None and self._has_seen_cancel
+
     def _add(self, build: Callable[[], JobTag]) -> None:
         try:
             tag = build()
@@ -157,12 +165,3 @@ class running:
 
     def __exit__(self, *exception: object) -> None:
         _current.reset(self._token)
-
-
-def call_until_cancelled(call: Callable[[], object], context: JobContext) -> object:
-    """Raise ``Cancelled`` if ``call`` itself sees an operator's cancel, and returns ``None``."""
-    context._has_seen_cancel = False
-    result = call()
-    if result is None and context._has_seen_cancel:
-        raise Cancelled
-    return result

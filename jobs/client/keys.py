@@ -7,15 +7,13 @@ from typing import Any
 from uuid import UUID
 
 from jobs.client import registry
+from jobs.client.arguments import POSITIONAL
 from jobs.encoding import decode_payload, json_form
 from jobs.errors import MAX_DELAY, UndecryptableData
 from jobs.limits import digest
 from jobs.store.prepared import Limited, Unique
 
 UniqueValue = str | int | UUID
-
-_Kind = inspect.Parameter
-_POSITIONAL = (_Kind.POSITIONAL_ONLY, _Kind.POSITIONAL_OR_KEYWORD)
 
 
 def checked_unique(
@@ -70,10 +68,10 @@ def find_parameter(handler: registry.Handler) -> tuple[int | None, Any]:
     name = handler.limit.per_argument
     parameters = [*inspect.signature(handler.function).parameters.values()][handler.takes_context :]
     for position, each in enumerate(parameters):
-        if each.name == name and each.kind in (*_POSITIONAL, _Kind.KEYWORD_ONLY):
+        if each.name == name and each.kind in (*POSITIONAL, each.KEYWORD_ONLY):
             default = None if each.default is each.empty else each.default
             return (
-                position if each.kind in _POSITIONAL else None,
+                position if each.kind in POSITIONAL else None,
                 json_form(default, f"The default of {name!r}"),
             )
     raise TypeError(

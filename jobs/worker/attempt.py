@@ -147,15 +147,14 @@ class RunningAttempt:
     def _call(
         self, function: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]
     ) -> object:
-        # Only the handler's own look at the flag counts, and not a wrapper's.
-        self.context._has_seen_cancel = False
+        self.context._begin_handler()
         result = function(*args, **kwargs)
         if result is not None and inspect.isawaitable(result):
             # The handler's sync_to_async() calls come back to this thread and its connections.
             result, error = async_to_sync(self._await)(result)
             if error is not None:
                 raise error
-        self._obeyed_cancel = result is None and self.context._has_seen_cancel
+        self._obeyed_cancel = self.context._obeyed_cancel(result)
         return result
 
     async def _await(self, result: Awaitable[object]) -> tuple[object, BaseException | None]:

@@ -7,7 +7,7 @@ import time
 import traceback
 from contextlib import suppress
 
-from django.db import Error, connections
+from django.db import Error, connections, reset_queries
 from django.db.backends.signals import connection_created
 from django.dispatch import receiver
 
@@ -44,8 +44,8 @@ def recycle_connections() -> None:
     """Do between jobs what Django does between requests, and never reuse a dead connection."""
     if not _thread.has_connected:  # Asking Django would add a tenth to the time of a short job.
         return
+    reset_queries()
     for connection in connections.all(initialized_only=True):
-        connection.queries_log.clear()
         with suppress(Error):
             if connection.in_atomic_block:
                 # A handler left a transaction open, which the next job must not inherit.

@@ -34,6 +34,8 @@ class SetUp:
 
 
 def main(set_up: SetUp, isolated: bool, sockets: Sockets) -> None:
+    for each in sockets:
+        each.set_inheritable(False)
     if set_up.method == "spawn":
         # A handler's own processes start in the platform's default way, not in ours.
         multiprocessing.set_start_method(None, force=True)

@@ -67,10 +67,9 @@ class Launcher:
         self._requests, theirs = multiprocessing.Pipe()
         # Otherwise the garbage collector would write to, and so copy, every shared page.
         gc.freeze()
-        inherited = self._requests if self._set_up.method == "fork" else None
         with theirs:
-            serve = partial(_serve, self._set_up, theirs, inherited)
-            self._process = ChildProcess(self._set_up.method, serve)
+            serve = partial(_serve, self._set_up, theirs)
+            self._process = ChildProcess(self._set_up.method, serve, keep=self._requests)
 
     def _request_executor(self, isolated: bool) -> tuple[int, Sockets]:
         ours, theirs = Sockets.pair()
@@ -87,9 +86,7 @@ class Launcher:
         return reply, ours
 
 
-def _serve(set_up: SetUp, requests: Connection, dispatchers_end: Connection | None) -> None:
-    if dispatchers_end:
-        dispatchers_end.close()
+def _serve(set_up: SetUp, requests: Connection) -> None:
     executors: dict[int, ChildProcess] = {}
     with suppress(EOFError, ConnectionError):
         while True:
@@ -114,18 +111,6 @@ def _serve(set_up: SetUp, requests: Connection, dispatchers_end: Connection | No
 
 def _start_executor(set_up: SetUp, isolated: bool, requests: Connection) -> ChildProcess:
     sockets = Sockets(*(socket.socket(fileno=recv_handle(requests)) for _ in Sockets._fields))
-    inherited = requests if set_up.method == "fork" else None
     with closing(sockets):
-        return ChildProcess(
-            set_up.method, partial(_run_executor, inherited, set_up, isolated, sockets)
-        )
-
-
-def _run_executor(
-    inherited: Connection | None, set_up: SetUp, isolated: bool, sockets: Sockets
-) -> None:
-    if inherited:
-        inherited.close()
-    for each in sockets:
-        each.set_inheritable(False)
-    executor_process.main(set_up, isolated, sockets)
+        run = partial(executor_process.main, set_up, isolated, sockets)
+        return ChildProcess(set_up.method, run, keep=requests)

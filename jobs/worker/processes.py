@@ -7,6 +7,7 @@ import socket
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from multiprocessing.connection import Connection
 from typing import Literal, NamedTuple
 
 import psutil
@@ -40,9 +41,12 @@ def can_fork() -> bool:
 
 
 class ChildProcess:
-    """Runs ``target`` in a process group of its own, with no standard input."""
+    """Runs ``target`` in a process group of its own, with no standard input.
 
-    def __init__(self, method: StartMethod, target: Callable[[], None]) -> None:
+    ``keep`` stays with the parent alone, so that its other end sees when the parent closes it.
+    """
+
+    def __init__(self, method: StartMethod, target: Callable[[], None], keep: Connection) -> None:
         self._spawned = None
         if method == "spawn":
             self._spawned = multiprocessing.get_context(method).Process(target=_run, args=[target])
@@ -53,6 +57,7 @@ class ChildProcess:
         self.pid = os.fork()
         if self.pid == 0:
             try:
+                keep.close()
                 _run(target)
             except BaseException as error:
                 exit_process(error)

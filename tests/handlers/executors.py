@@ -1,6 +1,7 @@
 """Job types that misbehave, or that use the process as a plain script would."""
 
 import asyncio
+import atexit
 import ctypes
 import functools
 import multiprocessing
@@ -9,7 +10,9 @@ import re
 import signal
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -81,6 +84,14 @@ def uses_main_thread():
 
 
 _kept = []
+
+
+@job("x.leaves-work", isolated=True, max_attempts=1)
+def leaves_work():
+    _kept.append(idle := ThreadPoolExecutor())
+    idle.submit(int)
+    threading.Timer(0.3, note, ["thread"]).start()
+    atexit.register(note, "atexit")
 
 
 @job("x.grows")

@@ -39,9 +39,10 @@ def shown_executors():
 
 @pytest.mark.database_independent
 @pytest.mark.parametrize("method", ["fork", "spawn"])
-def test_code_that_works_in_a_script_works_in_a_job(start_worker, processes, method):
+def test_code_that_works_in_a_script_works_in_a_job(start_worker, processes, notes, method):
     ids = {name: executors.script.enqueue(name) for name in executors.SCRIPTS}
     on_main_thread = executors.uses_main_thread.enqueue()
+    executors.leaves_work.enqueue()
     spawns = method == "spawn"
     worker = processes.start([sys.executable, "-c", WITH_THREAD]) if spawns else start_worker()
 
@@ -51,6 +52,8 @@ def test_code_that_works_in_a_script_works_in_a_job(start_worker, processes, met
     assert (output(on_main_thread), outcomes(on_main_thread)) == ("alarm", ["succeeded"])
     assert outcomes(ids["alarm"]) == ["failed", "succeeded"]
     assert ("executors are spawned" in worker.output) == spawns
+    notes.wait("atexit")
+    assert notes.read()[-2:] == ["thread", "atexit"]
     wait_for(lambda: len(shown_executors()) == 1)
     pids = [process.pid for process in family(worker)]
     worker.terminate()

@@ -10,7 +10,6 @@ from typing import Any, NoReturn
 from celery import states
 from celery.exceptions import Ignore, TaskRevokedError
 
-from jobs.client.context import call_until_cancelled
 from jobs.errors import Cancelled, is_cancellation
 from jobs.integrations.celery import patches
 from jobs.integrations.celery.context import TaskContext
@@ -33,8 +32,11 @@ def _call_guarded(task: Any, function: Callable[..., Any], /, *args: Any, **kwar
     if context is None or context.is_guarded:
         return function(*args, **kwargs)
     context.is_guarded = True
+    context._begin_handler()
     try:
-        return call_until_cancelled(partial(function, *args, **kwargs), context)
+        result = function(*args, **kwargs)
+        if not context._obeyed_cancel(result):
+            return result
     except BaseException as error:
         if not is_cancellation(error):
             raise

@@ -50,8 +50,7 @@ def _run(alias: str, context: JobContext, /, *args: Any, **kwargs: Any) -> Any:
     result = _started[context] = backend.get_result(str(context.job_id))
     task = result.task
     signals.task_started.send_robust(type(backend), task_result=result)
-    # A receiver's look at the flag must not turn the task's success into a cancel.
-    context._has_seen_cancel = False
+    context._begin_handler()
     if task.takes_context:
         args = (base.TaskContext(task_result=result), *args)
     if inspect.iscoroutinefunction(task.func):

@@ -6,6 +6,7 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from jobs.conf import config
 from jobs.durations import parse_duration
 from jobs.management.store_command import require_tables, resumable_progress
+from jobs.management.terminal import counted
 from jobs.query import FINISHED_STATES
 from jobs.store.prune import expired, prune
 
@@ -43,7 +44,7 @@ class Command(BaseCommand):
                     counts[state] += deleted
                     bar.update(deleted)
         for state, count in counts.items():
-            jobs = f"{count:,} {state.replace('_', '-')} job{'' if count == 1 else 's'}"
+            jobs = counted(count, f"{state.replace('_', '-')} job")
             self.stdout.write(f"{'Would delete' if dry_run else 'Deleted'} {jobs}.")
 
 
