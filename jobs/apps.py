@@ -16,12 +16,16 @@ class BackwaveConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from jobs.index import maintenance  # It needs the models.
+        # These need the models.
+        from jobs.index import maintenance
+        from jobs.store import hooks
+        from jobs.store.limits.arrivals import hold_arrivals
 
         # A test runner has not replaced them yet.
         self.real_databases = {alias: db.get("NAME") for alias, db in settings.DATABASES.items()}
         import_module("jobs.checks")
         pre_migrate.connect(maintenance.before_migrate, sender=self)
         post_migrate.connect(maintenance.after_migrate, sender=self)
+        hooks.before_insert.append(hold_arrivals)
         registry.finders.append(find_handler)
         autodiscover_modules("jobs")

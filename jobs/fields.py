@@ -16,6 +16,8 @@ MAX_WIRE_NAME_LENGTH = 200
 MAX_ERROR_TYPE_LENGTH = 300
 MAX_RELEASE_LENGTH = 100
 FINGERPRINT_LENGTH = 16
+LONGEST_MS = 2**39 - 1
+"""A longer duration is stored as this, which is the most that the index holds."""
 DIGEST_LENGTH = 32
 MAX_LIMIT_KEY_LENGTH = MAX_WIRE_NAME_LENGTH + 1 + DIGEST_LENGTH
 MAX_JOB_ID = 2**63 - 1
@@ -212,7 +214,6 @@ FIELDS = (
     Field("run_ms", Kind.DURATION, filtered=True, indexed=True, description="The run time."),
     Field("wait_ms", Kind.DURATION, filtered=True, indexed=True, description="From due to start."),
     Field("worker_ms", Kind.DURATION, indexed=True),
-    Field("timed_attempts", Kind.INTEGER),
     Field("attempts", Kind.INTEGER, changes_with_state=True),
     Field("max_attempts", Kind.INTEGER, changes_with_state=True),
     Field("budget", Kind.INTEGER, changes_with_state=True),

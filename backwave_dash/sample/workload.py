@@ -19,7 +19,7 @@ COLUMNS = {
     "backwave_job": (
         "id, wire_name, queue, enqueued_at, max_attempts, payload, "
         "state, error_type, fingerprint, due_at, finished_at, attempts, budget, retrying, output, "
-        "run_ms, wait_ms, worker_ms, release, timed_attempts"
+        "run_ms, wait_ms, worker_ms, release"
     ),
     "backwave_attempt": (
         "job_id, number, worker, release, due_at, started_at, finished_at, outcome, "
@@ -133,11 +133,11 @@ class Workload:
         job_type, enqueued = recording.job_type, _timestamp(moment)
         start = (id, job_type.wire_name, job_type.queue, enqueued, job_type.max_attempts, payload)
         if deferred or scenario is Scenario.DUE:
-            end = self._unstarted_columns(recording, moment, scenario) + (None,) * 5
+            end = self._unstarted_columns(recording, moment, scenario) + (None,) * 4
         else:
             done = _Runs(id, recording, release, deploys.factor(release, tags["tenant"], kind))
             end = self._run(done, run, moment, scenario)
-            end += (done.run_ms, done.wait_ms, done.worker_ms, release, done.count)
+            end += (done.run_ms, done.wait_ms, done.worker_ms, release)
         self._batch.jobs.append(start + end)
 
     def _unstarted_columns(self, recording: Recording, moment: float, scenario: Scenario) -> Row:

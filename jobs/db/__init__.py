@@ -1,6 +1,5 @@
 """The jobs' database: its connection, its clock and its write transactions."""
 
-import re
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -34,6 +33,11 @@ def time_zone() -> tzinfo:
     return connection().timezone or UTC
 
 
+def test_time() -> datetime | None:
+    """Python's time, if that stands in for PostgreSQL's. Statements take it as a parameter."""
+    return datetime.now(UTC) if follows_python_clock else None
+
+
 def now() -> datetime:
     """The one clock that all hosts agree on: PostgreSQL's, or that of SQLite's only machine."""
     if follows_python_clock or not is_postgres():
@@ -42,13 +46,6 @@ def now() -> datetime:
         cursor.execute("SELECT statement_timestamp()")
         moment: datetime = cursor.fetchone()[0]
     return moment
-
-
-def on_clock(statement: str) -> str:
-    """A PostgreSQL statement that takes its time from where ``now`` does."""
-    if not follows_python_clock:
-        return statement
-    return re.sub(r"(statement|clock)_timestamp\(\)", f"'{now()}'::timestamptz", statement)
 
 
 @contextmanager

@@ -15,6 +15,8 @@ _POSTGRES_DEFAULTS = {
     "keepalives_count": 3,
     "tcp_user_timeout": 25_000,
 }
+# Seconds that the dispatcher waits for a lock. It then looks after its executors, and tries again.
+LOCK_TIMEOUT = 1.0
 _SQLITE_LOCK_TIMEOUT = 30
 _LOCK_NOT_AVAILABLE = "55P03"
 

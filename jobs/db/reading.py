@@ -133,7 +133,7 @@ def _begin_postgres(time_limit: timedelta | None, deadline: Deadline) -> Iterato
         f"SET TRANSACTION {'ISOLATION LEVEL REPEATABLE READ, ' if isolated else ''}READ ONLY",
         # Compiling costs more than it saves on these reads. SET LOCAL also suits PgBouncer.
         "SET LOCAL jit = off",
-        db.on_clock("SELECT statement_timestamp()"),
+        "SELECT statement_timestamp()",
     ]
     if time_limit:
         milliseconds = min(time_limit // timedelta(milliseconds=1) or 1, LONGEST_TIMEOUT)
@@ -147,7 +147,7 @@ def _begin_postgres(time_limit: timedelta | None, deadline: Deadline) -> Iterato
                     pass
                 if cursor.description:
                     (began,) = cursor.fetchone()
-        yield began, isolated
+        yield db.test_time() or began, isolated
         # Undoes the settings, which would otherwise stay with the caller's transaction.
         connection.set_rollback(not isolated)
 

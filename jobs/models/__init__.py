@@ -2,7 +2,7 @@ from jobs.models.alerts import Alert, AlertChecker, AlertMessage, AlertState, Sa
 from jobs.models.celery import CeleryTask, CeleryWorker
 from jobs.models.failure import FailureRecord
 from jobs.models.index import IndexBitmap, IndexLog, IndexVersion
-from jobs.models.job import Attempt, Job, Tag
+from jobs.models.job import Attempt, Backfill, Job, Tag
 from jobs.models.keys import LimitKey, UniqueKey
 from jobs.models.operations import Audit, AuditedJob, Bulk, BulkJob
 from jobs.models.schedules import Schedule, Tick
@@ -16,6 +16,7 @@ __all__ = [
     "Attempt",
     "Audit",
     "AuditedJob",
+    "Backfill",
     "Bulk",
     "BulkJob",
     "CeleryTask",

@@ -41,7 +41,7 @@ class ExactTextField(_CharField[_Set, _Get]):
 
 
 class DueTimeField(_DateTimeField[_Set, _Get]):
-    """A time that the application chose. Release 0.1.0 stored some that Python cannot load."""
+    """A time that the application chose. Old rows hold some that Python cannot load."""
 
     def select_format(self, compiler: Any, sql: str, params: Any) -> tuple[str, Any]:
         readable = readable_time(sql)

@@ -17,7 +17,7 @@ class CeleryTask(Model):
     # Task.replace() hands its id to another task, one level deeper, which is another job.
     nesting = models.IntegerField(default=0)
     # Each publish marks its message, since a caller may use one id for several tasks. NULL if the
-    # publisher ran 0.1.0, or did not have the integration.
+    # publisher did not have the integration, and in old rows.
     publication = ExactTextField(max_length=32, null=True)
     # True once a requeue has given the job a newer id.
     superseded = models.BooleanField(default=False)

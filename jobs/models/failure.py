@@ -24,7 +24,7 @@ class FailureRecord(Model):
     error_type = ExactTextField(max_length=MAX_ERROR_TYPE_LENGTH)
     location = ExactTextField(max_length=MAX_LOCATION_LENGTH, null=True)
     created_at = models.DateTimeField()
-    # True if it was made for attempts that release 0.1.0 stored.
+    # True if it was made for attempts that were stored without a fingerprint.
     backfilled = models.BooleanField(default=False)
 
     # What an operator last chose. It is never "regressed".

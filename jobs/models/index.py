@@ -29,11 +29,11 @@ class IndexVersion(_IndexModel):
     version = models.BigIntegerField(primary_key=True)
     # The first job id that the build has not reached. NULL once the index is ready.
     unbuilt_from = models.BigIntegerField(null=True)
-    # The blocks before this one store their tags by segment. NULL if release 0.1.0 wrote this.
+    # The blocks before this one store their tags by segment. NULL in old rows.
     merged_below = models.BigIntegerField(null=True)
     # A JSON list of the keys whose values have no bitmaps.
     identifiers = models.TextField()
-    # The INDEX_FORMAT of the process that wrote this version. NULL if that was release 0.1.0.
+    # The INDEX_FORMAT of the process that wrote this version. NULL in old rows.
     format = ExactTextField(max_length=16, null=True)
     # A bitmap of the jobs that this fold took from the log. NULL if any job may have changed.
     job_ids = models.BinaryField(null=True)

@@ -1,7 +1,7 @@
 """Jobs, their attempts and their tags."""
 
 from django.db import models
-from django.db.models import F, Q
+from django.db.models import Q
 from django.db.models.functions import Coalesce
 
 from jobs.fields import DIGEST_LENGTH, FINGERPRINT_LENGTH, MAX_LIMIT_KEY_LENGTH, MAX_RELEASE_LENGTH
@@ -14,13 +14,6 @@ from jobs.query import (
     JobState,
 )
 from jobs.tags import MAX_KEY_LENGTH, MAX_VALUE_LENGTH
-
-# Rows that a process of release 0.1.0 wrote, and that maintenance has yet to repair.
-LACKS_FINGERPRINT = Q(error_type__isnull=False, fingerprint__isnull=True)
-STALE_FINGERPRINT = Q(error_type__isnull=True, fingerprint__isnull=False)
-LACKS_TIMINGS = ~Q(state=JobState.RUNNING.value) & (
-    Q(timed_attempts__isnull=True, attempts__gt=0) | Q(attempts__gt=F("timed_attempts"))
-)
 
 IS_HELD = Q(state=JobState.SCHEDULED.value, held_since__isnull=False)
 DUE_TIME = Coalesce("held_since", "due_at", output_field=DueTimeField())
@@ -44,8 +37,6 @@ class Job(Model):
     wait_ms = models.BigIntegerField(null=True)
     worker_ms = models.BigIntegerField(null=True)
     release = ExactTextField(max_length=MAX_RELEASE_LENGTH, null=True)
-    # Those four take account of every attempt up to this number.
-    timed_attempts = models.IntegerField(null=True)
 
     # The number of the latest attempt. It only grows, so it is also the lease's fencing token.
     attempts = models.IntegerField(db_default=0)
@@ -118,12 +109,6 @@ class Job(Model):
                 fields=["fingerprint", "id"],
                 condition=Q(fingerprint__isnull=False),
             ),
-            models.Index(
-                name="backwave_job_to_fingerprint",
-                fields=["id"],
-                condition=LACKS_FINGERPRINT | STALE_FINGERPRINT,
-            ),
-            models.Index(name="backwave_job_to_time", fields=["id"], condition=LACKS_TIMINGS),
             models.Index(name="backwave_job_enqueued", fields=["enqueued_at", "id"]),
             models.Index(
                 name="backwave_job_finished",
@@ -196,9 +181,6 @@ class Attempt(Model):
                 fields=["release", "failed_at", "job"],
                 condition=Q(failed_at__isnull=False, release__isnull=False),
             ),
-            models.Index(
-                name="backwave_attempt_to_backfill", fields=["job"], condition=LACKS_FINGERPRINT
-            ),
         ]
 
 
@@ -228,3 +210,9 @@ class Tag(Model):
             models.CheckConstraint(name="backwave_tag_key_not_empty", condition=~Q(key="")),
             models.CheckConstraint(name="backwave_tag_value_not_empty", condition=~Q(value="")),
         ]
+
+
+class Backfill(Model):
+    """A job that was stored without fingerprints or timings. Only a migration adds rows."""
+
+    job_id = models.BigIntegerField(primary_key=True)

@@ -22,7 +22,7 @@ class ActionFields(Model):
     query = models.JSONField(null=True)
     moved = models.BigIntegerField(default=0)
     skipped = models.BigIntegerField(default=0)
-    # Of the moved jobs, those that a cancel found running. NULL in rows that 0.1.0 wrote.
+    # Of the moved jobs, those that a cancel found running. NULL in old rows.
     asked_to_stop = models.BigIntegerField(null=True)
 
     class Meta(Model.Meta):
@@ -85,7 +85,7 @@ class BulkJob(Model):
     job_id = models.BigIntegerField()
     state = ExactTextField(max_length=16)
     attempts = models.IntegerField()
-    # NULL in rows that 0.1.0 wrote.
+    # NULL in old rows.
     time = models.DateTimeField(null=True)
 
     class Meta(Model.Meta):

@@ -22,9 +22,9 @@ class Worker(Model):
     # Until then none of its jobs is lost, not even one whose locked row it could not renew.
     lease_expires_at = models.DateTimeField(null=True)
     # Its executors and memory, whether it is stopping, and the limited types and the schedules
-    # that its code declares. NULL for a worker of 0.1.0.
+    # that its code declares.
     status = models.JSONField(null=True)
-    # The format of the facet index that it maintains. NULL for a worker of release 0.1.0.
+    # The format of the facet index that it maintains.
     index_format = ExactTextField(max_length=16, null=True)
 
 

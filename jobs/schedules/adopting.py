@@ -15,7 +15,7 @@ from jobs.cron import Cron
 from jobs.declared_schedules import declared
 from jobs.models import Schedule, Worker
 from jobs.schedules.ticks import cron_of, record_missed
-from jobs.store.postgres_session import worker_transaction
+from jobs.store import get_store
 
 logger = logging.getLogger("jobs.worker")
 
@@ -83,7 +83,7 @@ def _live_workers() -> dict[str, list[str]]:
 
 
 def _write(name: str, columns: dict[str, Any], worker: str) -> None:
-    with worker_transaction():
+    with get_store().transaction():
         row, _ = Schedule.objects.select_for_update().get_or_create(name=name, defaults=columns)
         next_tick = _next_tick(row, Cron(columns["cron"], columns["time_zone"]), db.now())
         Schedule.objects.filter(id=row.id).update(

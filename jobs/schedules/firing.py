@@ -10,8 +10,8 @@ from jobs import db
 from jobs.models import Job, Schedule
 from jobs.schedules.ticks import cron_of, record_missed, record_tick
 from jobs.states import TickOutcome
+from jobs.store import get_store
 from jobs.store.insert import insert_jobs
-from jobs.store.postgres_session import worker_transaction
 from jobs.store.prepared import PreparedJob, Unique
 from jobs.tags import JobTag, JobTags
 
@@ -20,7 +20,7 @@ def fire_due(names: Collection[str]) -> bool:
     """Fire the latest due tick of each of these schedules. Returns whether a job was enqueued."""
     due, enqueued = _unpaused(names).filter(next_tick__lte=db.now()), False
     for id in list(due.order_by("next_tick").values_list("id", flat=True)):
-        with worker_transaction():
+        with get_store().transaction():
             # The lock checks the tick again, so only one worker finds it due.
             schedule = due.select_for_update(skip_locked=True).defer(None).filter(id=id).first()
             if schedule and schedule.next_tick:

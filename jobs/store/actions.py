@@ -4,15 +4,15 @@ from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import BooleanField, DateTimeField, ExpressionWrapper, F, Q, QuerySet
+from django.db.models import BooleanField, DateTimeField, ExpressionWrapper, F, QuerySet
 from django.db.models.expressions import RawSQL
 
 from jobs import db, lifecycle
 from jobs.models import Job, Queue, Tag, UniqueKey
 from jobs.models.job import DUE_TIME, IS_HELD
 from jobs.query import MAX_JOB_ID, JobState
-from jobs.store import unique
-from jobs.store.wake import wake_workers
+from jobs.store import get_store, unique
+from jobs.store.hooks import changing_states
 
 
 class JobStatus(NamedTuple):
@@ -57,7 +57,7 @@ def requeue(due: Mapping[int, datetime]) -> None:
         due_at = RawSQL(f"CASE id {'WHEN %s THEN %s ' * len(due)}END", values, DateTimeField())
     changes = lifecycle.requeue_changes(due_at, F("max_attempts"))
     Job.objects.filter(id__in=list(due)).update(**changes)
-    wake_workers()
+    get_store().wake_workers()
 
 
 def take_unique_keys(ids: Collection[int]) -> list[int]:
@@ -87,15 +87,18 @@ def pass_on_unique_key(old_id: int, new_id: int) -> None:
 
 def cancel(ids: Collection[int], now: datetime) -> None:
     """Cancel scheduled jobs and dead letters. A running job is only asked: its worker ends it."""
-    jobs, running = Job.objects.filter(id__in=ids), Q(state=JobState.RUNNING.value)
-    jobs.filter(IS_HELD).update(due_at=F("held_since"), held_since=None)
-    jobs.filter(running).update(**lifecycle.cancel_changes(now, is_running=True))
-    jobs.exclude(running).update(**lifecycle.cancel_changes(now, is_running=False))
+    jobs = Job.objects.filter(id__in=ids)
+    stopped = list(jobs.exclude(state=JobState.RUNNING.value).values_list("id", flat=True))
+    with changing_states() as changed:
+        jobs.filter(IS_HELD).update(due_at=F("held_since"), held_since=None)
+        jobs.exclude(id__in=stopped).update(**lifecycle.cancel_changes(now, is_running=True))
+        jobs.filter(id__in=stopped).update(**lifecycle.cancel_changes(now, is_running=False))
+        changed.update(dict.fromkeys(stopped, JobState.CANCELLED))
 
 
 def run_now(ids: Collection[int], now: datetime) -> None:
     if Job.objects.filter(id__in=ids).update(due_at=now):
-        wake_workers()
+        get_store().wake_workers()
 
 
 def remove_tags(tag_ids: Collection[int]) -> None:
@@ -111,7 +114,7 @@ def pause(queue: str, now: datetime) -> bool:
 def resume(queue: str) -> bool:
     resumed = bool(Queue.objects.filter(name=queue, paused_at__isnull=False).update(paused_at=None))
     if resumed:
-        wake_workers()
+        get_store().wake_workers()
     return resumed
 
 

@@ -1,18 +1,12 @@
 """Claiming due jobs: each becomes running, with a new attempt and a lease."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from dataclasses import dataclass
+from datetime import datetime
 from typing import NamedTuple
 
-from jobs import db
-from jobs.conf import config
-from jobs.store import postgres, sqlite
-from jobs.store.postgres_session import fetch, fetch_postgres
-from jobs.store.sql import Rows, SQLiteCursor, Statement
-
 PAUSED_BACKLOG = 200
+"""With more jobs than this in a paused queue, a claim should not skip them one by one."""
 
 
 @dataclass(frozen=True)
@@ -80,88 +74,3 @@ class ClaimResult:
             return cls(taken, cut_short)
         claims = [claim for claim in taken if claim.wire_name not in request.limited_types]
         return cls(claims, cut_short, [c for c in taken if c.wire_name in request.limited_types])
-
-
-def claim_jobs(request: ClaimRequest) -> ClaimResult:
-    """Begin an attempt of each of the first due jobs, in order."""
-    if db.is_postgres():
-        return from_postgres(request, *fetch_postgres(postgres_statement(request)))
-    return _claim_on_sqlite(request)
-
-
-def has_paused_backlog() -> bool:
-    """Whether a paused queue holds so many jobs that a claim should not skip them one by one."""
-    return bool(fetch(postgres.HAS_PAUSED_BACKLOG, sqlite.HAS_PAUSED_BACKLOG, size=PAUSED_BACKLOG))
-
-
-def postgres_statement(request: ClaimRequest) -> Statement:
-    text = postgres.CLAIM_JOBS_BY_QUEUE if request.goes_by_queue else postgres.CLAIM_OLDEST_JOBS
-    queues = list(request.queues)
-    if request.goes_by_queue and not queues:
-        queues = [name for (name,) in fetch_postgres(Statement(postgres.LIST_DUE_QUEUES, {}))[0]]
-    lists = {
-        "queues": queues,
-        "isolated_types": list(request.isolated_types),
-        "limited_types": list(request.limited_types),
-    }
-    return Statement(text, vars(request) | lists | {"release": config().release})
-
-
-def from_postgres(request: ClaimRequest, rows: Rows) -> ClaimResult:
-    """Each row is a position, whether the job fits, and the fields of its ``Claim``."""
-    locked = [Claim._make(row[2:]) for row in sorted(rows)]
-    claims = [claim for claim in locked if claim.payload is not None]
-    return ClaimResult.of(claims, request, cut_short=not all(row[1] for row in rows))
-
-
-def _claim_on_sqlite(request: ClaimRequest) -> ClaimResult:
-    cursor = SQLiteCursor()
-    # Look first, so that an idle worker never takes the write lock.
-    if not db.connection().in_atomic_block and not _due(cursor, replace(request, limit=1)):
-        return ClaimResult([], cut_short=False)
-    with db.writing():
-        due = _due(cursor, request)
-        claims, isolated = [], 0
-        for claim in due:
-            isolated += claim.isolated
-            if claim.alone or isolated > request.isolated_limit:
-                break
-            claims.append(claim)
-        cut_short = len(claims) < len(due)
-        if request.idle and not claims:
-            claims = due[:1]
-        result = ClaimResult.of(claims, request, cut_short=cut_short)
-        start_on_sqlite([claim.job_id for claim in result.claims], request, db.now())
-    return result
-
-
-def start_on_sqlite(ids: Sequence[int], request: ClaimRequest, now: datetime) -> None:
-    if not ids:
-        return
-    cursor, listed, release = SQLiteCursor(), json.dumps(ids), config().release
-    expiry = now + timedelta(seconds=request.lease)
-    cursor.fetch(sqlite.START_JOBS, ids=listed, lease_expires_at=expiry, release=release)
-    cursor.fetch(sqlite.START_ATTEMPTS, ids=listed, worker=request.worker, now=now)
-    if release:
-        cursor.fetch(sqlite.INSERT_RELEASE, release=release, now=now)
-
-
-def _due(cursor: SQLiteCursor, request: ClaimRequest) -> list[Claim]:
-    now = db.now()
-    shared = {
-        "now": now,
-        "skip_alone": request.skip_alone,
-        "isolated_limit": request.isolated_limit,
-        "isolated_types": json.dumps([*request.isolated_types]),
-    }
-    if not request.goes_by_queue:
-        rows = cursor.fetch(sqlite.LIST_OLDEST_DUE_JOBS, limit=request.limit, **shared)
-        return [Claim(*row) for row in cursor.with_zone(rows)]
-    queues = request.queues or [name for (name,) in cursor.fetch(sqlite.LIST_DUE_QUEUES, now=now)]
-    paused = {name for (name,) in cursor.fetch(sqlite.LIST_PAUSED_QUEUES)}
-    due: list[Claim] = []
-    for queue in queues:
-        if queue not in paused and (room := request.limit - len(due)):
-            rows = cursor.fetch(sqlite.LIST_DUE_JOBS_IN_QUEUE, queue=queue, limit=room, **shared)
-            due += [Claim(*row) for row in cursor.with_zone(rows)]
-    return due

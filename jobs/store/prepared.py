@@ -33,6 +33,8 @@ class PreparedJob:
     unique: Unique | None = None
     limited: Limited | None = None
     tick: datetime | None = None
+    held: bool = False
+    """Its limit has no room for it yet."""
 
     def due_at(self, now: datetime) -> datetime:
         return now + self.run_after if isinstance(self.run_after, timedelta) else self.run_after

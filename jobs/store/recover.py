@@ -7,12 +7,10 @@ from typing import Any
 from django.db.models import OuterRef, QuerySet, Subquery
 
 from jobs import db, lifecycle
-from jobs.db import sql
 from jobs.encoding import encode_error
 from jobs.models import Attempt, Job, Worker
 from jobs.query import Engine, JobState
-from jobs.store import postgres
-from jobs.store.finish import AttemptResult
+from jobs.store.results import AttemptResult
 
 _WITH_OTHERS = (
     "The worker died or lost contact while it ran this job and others. This costs no budget."
@@ -59,13 +57,6 @@ def find_lost(*, except_worker: str = "") -> list[AttemptResult]:
 def lease_expiries() -> dict[int, datetime | None]:
     """By the id of each running job."""
     return dict(_running().values_list("id", "lease_expires_at"))
-
-
-def wait_for_writers() -> None:
-    """Return once a worker could renew its leases. On SQLite, ``writing()`` alone shows that."""
-    with db.writing():
-        if db.is_postgres():
-            sql.execute(postgres.WAIT_FOR_WRITERS)
 
 
 def _running() -> QuerySet[Job]:

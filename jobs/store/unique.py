@@ -10,7 +10,7 @@ from typing import NamedTuple
 from jobs import db
 from jobs.db import sql
 from jobs.store.prepared import PreparedJob
-from jobs.store.sql import batches
+from jobs.store.statements import batches
 
 BATCH = 2000
 

@@ -15,7 +15,8 @@ from jobs.errors import Cancelled, InvalidTag
 from jobs.models import Job, LimitKey, Queue
 from jobs.models.job import IS_HELD
 from jobs.states import Engine, JobState, Outcome
-from jobs.store.claim import Claim, ClaimRequest, claim_jobs
+from jobs.store.attempts import claim_jobs
+from jobs.store.claim import Claim, ClaimRequest
 from jobs.tags import JobTag
 from jobs.worker.attempt import RunningAttempt
 from jobs.worker.executor_handle import Assignment

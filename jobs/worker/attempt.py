@@ -15,7 +15,6 @@ from jobs.client.context import JobContext, running
 from jobs.client.job_type import exponential_backoff
 from jobs.conf import config
 from jobs.encoding import (
-    Payload,
     decode_payload,
     encode_error,
     encode_exception,
@@ -47,23 +46,12 @@ TIMED_OUT = "jobs.JobTimeout"
 # Seconds that an async handler gets to unwind after its timeout, before it counts as stuck.
 UNWIND = 2.0
 MAX_GRACE_DELAY = 60.0
-SHORT_PAYLOAD = 2000
-
-
-def decode_if_short(stored: str) -> Payload | None:
-    """For use before the attempt, which itself decodes a long payload and reports a faulty one."""
-    try:
-        return decode_payload(stored) if len(stored) <= SHORT_PAYLOAD else None
-    except Exception:
-        return None
 
 
 class RunningAttempt:
     """Make it on the thread that will ``run`` it. Its timeout counts from then."""
 
-    def __init__(
-        self, claim: Claim, context: JobContext, stalls: StallMeter, payload: Payload | None = None
-    ) -> None:
+    def __init__(self, claim: Claim, context: JobContext, stalls: StallMeter) -> None:
         self.claim = claim
         self.context = context
         self.handler = registry.find(claim.wire_name)
@@ -74,7 +62,6 @@ class RunningAttempt:
         """What the handler raised, or why it could not run or its output be stored."""
         self.is_abandoned = False
         """Its timeout was reported while its thread went on, so its own end counts for nothing."""
-        self._payload = payload
         self._obeyed_cancel = False
 
     @property
@@ -116,7 +103,7 @@ class RunningAttempt:
             self.error = LookupError(message)
             return self._not_runnable(UNKNOWN_JOB_TYPE, message)
         try:
-            payload = self._payload or decode_payload(self.claim.payload)
+            payload = decode_payload(self.claim.payload)
             args, kwargs = restore_arguments(self.handler, payload)
         except UndecryptableData as error:
             self.error = error

@@ -11,16 +11,13 @@ from django.dispatch import Signal
 
 from jobs import db, lifecycle
 from jobs.client import registry
-from jobs.db.dedicated import dedicated_connection
 from jobs.signals import job_dead_lettered
 from jobs.states import Outcome
-from jobs.store import leases
-from jobs.store.claim import Claim, ClaimRequest, ClaimResult, has_paused_backlog
-from jobs.store.finish import AttemptResult
-from jobs.store.finish_and_claim import finish_and_claim
-from jobs.store.postgres_session import LOCK_TIMEOUT
-from jobs.store.sql import batches
-from jobs.store.wake import wake_workers
+from jobs.store import get_store, leases
+from jobs.store.attempts import finish_and_claim
+from jobs.store.claim import PAUSED_BACKLOG, Claim, ClaimRequest, ClaimResult
+from jobs.store.results import AttemptResult
+from jobs.store.statements import batches
 from jobs.worker.connections import Outage
 from jobs.worker.launcher import Launcher
 from jobs.worker.lease_renewer import LeaseRenewer
@@ -88,7 +85,7 @@ class Dispatcher:
 
     def run(self) -> None:
         outage = Outage("claim jobs or write outcomes")
-        with dedicated_connection(sqlite_lock_timeout=LOCK_TIMEOUT):
+        with get_store().dispatching():
             try:
                 while not self._is_done():
                     self._collect()
@@ -163,11 +160,7 @@ class Dispatcher:
         results = next(batches(self._unwritten, MAX_BATCH, lambda result: result.text_length), [])
         request = self._claim_request() if len(results) == len(self._unwritten) else None
         self._claim_in_doubt = request is not None
-        try:
-            states, claimed = finish_and_claim(results, request, self._pool.prepare)
-        except Error:
-            self._pool.withdraw()
-            raise
+        states, claimed = finish_and_claim(results, request)
         self._claim_in_doubt = False
         if claimed:
             self._start(claimed)
@@ -181,7 +174,7 @@ class Dispatcher:
             self._limiter.note_ended({result.key for result in results} - blocked)
             self._apply_limits(claimed.candidates if claimed else ())
         if self.stopping and any(r.transition.outcome is Outcome.RELEASED for r in results):
-            wake_workers()
+            get_store().wake_workers()
 
     def _apply_limits(self, candidates: Sequence[Claim]) -> None:
         if not candidates and time.monotonic() < self._limiter.next_at:
@@ -197,7 +190,7 @@ class Dispatcher:
         ours = sum(not queues or job.queue in queues for job in admission.freed)
         # While it starts as many jobs as it frees, it keeps up without the other workers.
         if len(admission.freed) > min(ours, self._room()[0] + len(started)):
-            wake_workers()
+            get_store().wake_workers()
 
     def _after_write(self, written: Written) -> None:
         dead_letters, blocked = written
@@ -211,7 +204,7 @@ class Dispatcher:
         if not room or now < self._claim_at:
             return None
         if not self._options.queues and now >= self._pause_check_at:
-            self._paused_backlog = has_paused_backlog()
+            self._paused_backlog = get_store().has_paused_backlog(PAUSED_BACKLOG)
             self._pause_check_at = now + PAUSE_CHECK_INTERVAL
         return ClaimRequest(
             self._name,
@@ -237,7 +230,7 @@ class Dispatcher:
 
     def _release_unheard_claims(self) -> None:
         known = self._pool.running.keys() | {r.key for r in (*self._unwritten, *self._blocked)}
-        unheard = leases.held_by(self._name).keys() - known
+        unheard = get_store().held_by(self._name).keys() - known
         self._after_write(write_results([AttemptResult(*k, lifecycle.released()) for k in unheard]))
         self._claim_in_doubt = False
         self._look_again_at = time.monotonic() + self._options.renewal_interval

@@ -11,12 +11,12 @@ from collections.abc import Callable
 from functools import partial
 
 from jobs import lifecycle
-from jobs.encoding import Payload, encode_error, error_type_of
+from jobs.encoding import encode_error, error_type_of
 from jobs.frames import Trace, stack_trace
 from jobs.store.claim import Claim
-from jobs.store.finish import AttemptKey
+from jobs.store.results import AttemptKey
 from jobs.worker import messages, thread_pool
-from jobs.worker.attempt import RunningAttempt, decode_if_short
+from jobs.worker.attempt import RunningAttempt
 from jobs.worker.channel import ExecutorEnd
 from jobs.worker.messages import Command, Finished
 from jobs.worker.reporting import ReportingContext
@@ -40,8 +40,8 @@ class Executor:
         self._announcer = ThreadPool("signal", daemon=daemon)
         self._stalls = StallMeter()
         self._contexts: dict[AttemptKey, ReportingContext] = {}
-        # Attempts that wait for their claim to commit.
-        self._prepared: dict[AttemptKey, Callable[[], None]] = {}
+        # Attempts that arrive together start together.
+        self._arrived: dict[AttemptKey, Callable[[], None]] = {}
         # Attempts with a timeout, and the id of each one's thread.
         self._timed: dict[AttemptKey, tuple[RunningAttempt, int]] = {}
         # Jobs whose thread is busy. It includes those that timed out and go on running.
@@ -84,6 +84,8 @@ class Executor:
                     if isinstance(message, messages.Exit):
                         return True
                     self._handle(message)
+                if self._arrived:
+                    self._start_arrived()
                 self._stalls.expect_wake(0)
         for context in list(self._contexts.values()):
             context._interrupt()
@@ -97,13 +99,9 @@ class Executor:
     def _handle(self, message: Command) -> None:
         match message:
             case Claim():
-                self._prepare(message, None)
-            case messages.Start():
-                self._start_prepared()
-            case messages.Withdraw(key):
-                del self._prepared[key], self._contexts[key]
+                self._accept(message, None)
             case messages.ConcludeTimeout(claim, stack):
-                self._prepare(claim, stack)
+                self._accept(claim, stack)
             case messages.CancelAttempt(key, by_operator):
                 if context := self._contexts.get(key):
                     context._interrupt(by_operator=by_operator)
@@ -112,28 +110,21 @@ class Executor:
                 self._note_neighbours()
                 self._announcer.submit(partial(self._announce, news))
 
-    def _prepare(self, claim: Claim, timeout_stack: Trace | None) -> None:
+    def _accept(self, claim: Claim, timeout_stack: Trace | None) -> None:
         context = ReportingContext(claim, self._channel)
         self._contexts[context.key] = context
-        payload = decode_if_short(claim.payload)
-        self._prepared[context.key] = partial(self._run, claim, context, payload, timeout_stack)
+        self._arrived[context.key] = partial(self._run, claim, context, timeout_stack)
 
-    def _start_prepared(self) -> None:
-        self._busy.update(self._prepared)
+    def _start_arrived(self) -> None:
+        self._busy.update(self._arrived)
         self._note_neighbours()
-        self.threads.submit(*self._prepared.values())
-        self._prepared.clear()
+        self.threads.submit(*self._arrived.values())
+        self._arrived.clear()
 
-    def _run(
-        self,
-        claim: Claim,
-        context: ReportingContext,
-        payload: Payload | None,
-        timeout_stack: Trace | None,
-    ) -> None:
+    def _run(self, claim: Claim, context: ReportingContext, timeout_stack: Trace | None) -> None:
         key = context.key
         try:
-            attempt = RunningAttempt(claim, context, self._stalls, payload)
+            attempt = RunningAttempt(claim, context, self._stalls)
             if timeout_stack is not None:
                 finished = attempt.conclude(attempt.timed_out(timeout_stack))
             else:

@@ -19,8 +19,7 @@ from jobs.lifecycle import Transition
 from jobs.log_buffer import LogBuffer, LogPart
 from jobs.states import Outcome
 from jobs.store.claim import Claim
-from jobs.store.finish import AttemptKey, AttemptResult
-from jobs.store.running import AttemptUpdate
+from jobs.store.results import AttemptKey, AttemptResult, AttemptUpdate
 from jobs.tags import JobTag
 from jobs.worker import messages
 from jobs.worker.channel import DispatcherEnd, ExecutorEnd
@@ -113,8 +112,6 @@ class ExecutorHandle:
     def __init__(self, launcher: Launcher | None, *, isolated: bool) -> None:
         self.isolated = isolated
         self.assignments: dict[AttemptKey, Assignment] = {}
-        self.unstarted: list[Handover] = []
-        """Those of its assignments that it has not been told to start."""
         self.announcements: deque[messages.News] = deque()
         self.jobs_started = 0
         self.draining = isolated

@@ -6,7 +6,8 @@ from typing import Any
 
 from jobs.client import registry
 from jobs.declared_schedules import declared
-from jobs.store import leases
+from jobs.store import get_store
+from jobs.store.results import Heartbeat
 from jobs.worker.executor_handle import resident_memory
 from jobs.worker.options import Options
 from jobs.worker.pool import ExecutorPool
@@ -34,7 +35,10 @@ class LeaseRenewer:
         condition = stopping, [(e.pid, e.draining, e.answering) for e in self._pool.executors]
         if now >= self._renew_at or condition != self._reported:
             options, status = self._options, self._status(stopping)
-            leases.renew(self._worker, options.queues, options.slots, options.lease, status)
+            heartbeat = Heartbeat(
+                self._worker, options.queues, options.slots, options.lease, status
+            )
+            get_store().renew(heartbeat)
             self._renew_at, self._reported = now + options.renewal_interval, condition
         if now >= self._check_at:
             self._pass_on_cancels()
@@ -42,7 +46,7 @@ class LeaseRenewer:
 
     def _pass_on_cancels(self) -> None:
         """Tell the handlers whose job was cancelled, or given to another worker, to stop."""
-        held = leases.held_by(self._worker) if self._pool.running else {}
+        held = get_store().held_by(self._worker) if self._pool.running else {}
         for key in self._pool.running:
             if held.get(key, True):
                 self._pool.cancel(key, by_operator=key in held)

@@ -11,9 +11,9 @@ from jobs.client import registry
 from jobs.client.keys import limited_by
 from jobs.limits import name_in
 from jobs.models import Worker
+from jobs.store import get_store
 from jobs.store.limits import freeing, lines
 from jobs.store.limits.lines import Served
-from jobs.store.wake import wake_workers
 
 KEYS_PER_STEP = 1000
 FORGET_INTERVAL = 60.0
@@ -31,7 +31,7 @@ class Sweep:
     def step(self, wake: Callable[[], None]) -> bool:
         """For the maintenance loop."""
         if freed := self._free_next():
-            wake_workers()
+            get_store().wake_workers()
             wake()
         if time.monotonic() >= self._forget_at and not freeing.forget_unused_keys():
             self._forget_at = time.monotonic() + FORGET_INTERVAL

@@ -9,9 +9,9 @@ from jobs.client import registry
 from jobs.client.keys import limited_by
 from jobs.limits import name_in
 from jobs.store.claim import Claim, ClaimRequest
-from jobs.store.finish import AttemptKey
 from jobs.store.limits.admission import Admission, admit
 from jobs.store.limits.lines import Served
+from jobs.store.results import AttemptKey
 
 # Seconds that a worker goes by what it last read of paused and unserved queues.
 SERVED_INTERVAL = 1.0

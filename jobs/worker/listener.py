@@ -5,11 +5,15 @@ import threading
 from collections.abc import Callable
 
 from jobs import db
+from jobs.conf import config
 from jobs.db.dedicated import dedicated_connection, is_behind_pooler
-from jobs.store.wake import CHANNEL
 from jobs.worker.connections import Outage
 
 logger = logging.getLogger("jobs.worker")
+
+
+def can_listen() -> bool:
+    return config().notify and db.is_postgres()
 
 
 def listen(wake: Callable[[], None], done: threading.Event) -> None:
@@ -23,7 +27,7 @@ def listen(wake: Callable[[], None], done: threading.Event) -> None:
                     return
                 connection = db.connection()
                 with connection.cursor() as cursor:
-                    cursor.execute(f"LISTEN {CHANNEL}")
+                    cursor.execute("LISTEN backwave_jobs")
                 outage.ended()
                 wake()
                 while not done.is_set():

@@ -2,8 +2,8 @@
 
 import time
 
-from jobs.store.running import update_attempts
-from jobs.store.sql import batches
+from jobs.store import get_store
+from jobs.store.statements import batches
 from jobs.worker.pool import ExecutorPool
 
 WRITE_INTERVAL = 0.75
@@ -21,6 +21,6 @@ class LiveWriter:
         self._write_at = now + WRITE_INTERVAL
         changed = [(a, a.update()) for a in self._pool.running.values() if a.has_news]
         for batch in batches(changed, MAX_BATCH, lambda pair: len(pair[1].log or "")):
-            update_attempts([update for _, update in batch])
+            get_store().update_running([update for _, update in batch])
             for assignment, _ in batch:
                 assignment.has_new_progress = assignment.has_new_log = False

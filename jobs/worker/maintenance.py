@@ -13,8 +13,7 @@ from jobs.db.dedicated import dedicated_connection
 from jobs.index.maintenance import maintain as maintain_index
 from jobs.schedules.adopting import retire_removed
 from jobs.store import leases
-from jobs.store.backfill_failures import backfill_batch
-from jobs.store.backfill_timings import backfill_timings
+from jobs.store.backfill import Backfiller
 from jobs.store.celery.overdue import Sweeper
 from jobs.store.prune import prune
 from jobs.worker.connections import Outage
@@ -33,8 +32,6 @@ Step = Callable[[], bool | None]
 
 registered_steps: dict[str, Step] = {
     "advance bulk actions": partial(operations.advance_pending, STEP_SECONDS),
-    "backfill fingerprints": backfill_batch,
-    "backfill timings": backfill_timings,
     "update the facet index": maintain_index,
     "forget dead workers": leases.forget_dead_workers,
 }
@@ -62,6 +59,7 @@ class Maintenance:
             "retire removed schedules": partial(retire_removed, queues),
             "close overdue Celery jobs": Sweeper(announce).sweep,
             "prune jobs": self._prune,
+            "backfill old jobs": Backfiller().step,
             **registered_steps,
         }
         self._steps = [(step, Outage(task)) for task, step in steps.items()]

@@ -6,19 +6,9 @@ from jobs.alerts.checking import AlertChange
 from jobs.frames import Trace
 from jobs.lifecycle import Transition
 from jobs.store.claim import Claim
-from jobs.store.finish import AttemptKey
+from jobs.store.results import AttemptKey
 
-# From the dispatcher. A ``Claim`` tells the executor to get ready for that attempt.
-
-
-class Start(NamedTuple):
-    """The claims that were sent have committed: run their attempts."""
-
-
-class Withdraw(NamedTuple):
-    """This claim may not have committed: forget it."""
-
-    key: AttemptKey
+# From the dispatcher. A ``Claim`` tells the executor to run that attempt.
 
 
 class ConcludeTimeout(NamedTuple):
@@ -106,7 +96,7 @@ class Announced(NamedTuple):
     pass
 
 
-Command = Claim | Start | Withdraw | ConcludeTimeout | CancelAttempt | Announce | Exit
+Command = Claim | ConcludeTimeout | CancelAttempt | Announce | Exit
 Addition = TagAdded | WarningAdded | Progressed | LogAdded
 """What a running attempt adds to its record."""
 Report = Heartbeat | Addition | Succeeded | Finished | TimedOut | Announced

@@ -11,7 +11,7 @@ from functools import partial
 
 from jobs.frames import Trace
 from jobs.store.claim import Claim
-from jobs.store.finish import AttemptKey, AttemptResult
+from jobs.store.results import AttemptKey, AttemptResult
 from jobs.worker import messages, supervision
 from jobs.worker.distributor import Distributor
 from jobs.worker.executor_handle import Assignment, ExecutorHandle
@@ -42,11 +42,8 @@ class ExecutorPool:
         self._options = options
         self._launcher = launcher
         self._results: list[AttemptResult] = []
-        self._distributor = Distributor(
-            self.executors, partial(self._fill, 1), self._send, options.max_jobs
-        )
+        self._distributor = Distributor(partial(self._fill, 1), self._send, options.max_jobs)
         self.unannounced = self._distributor.news
-        self._prepared: dict[AttemptKey, Assignment] = {}
         self._failed_starts = 0
         self._start_at = self._supervise_at = 0.0
         self._selector = selectors.DefaultSelector()
@@ -69,35 +66,15 @@ class ExecutorPool:
         with suppress(OSError):
             self._wake_writer.send(b".")
 
-    def prepare(self, claims: Iterable[Claim]) -> None:
-        """Let the shared executors get ready for claims that have yet to commit.
-
-        Call ``start`` or ``withdraw`` next.
-        """
-        self._prepared = {claim.key: Assignment(claim) for claim in claims if not claim.isolated}
-        self.running |= self._prepared
-        self._distributor.attempts += [(each, each.claim) for each in self._prepared.values()]
-        self._distributor.distribute(start=False)
-
-    def withdraw(self) -> None:
-        """Forget the claims that were prepared and not started."""
-        keys, self._prepared = self._prepared.keys(), {}
-        for key in keys:
-            del self.running[key]
-        self._distributor.withdraw(keys)
-
     def start(self, claims: Iterable[Claim]) -> None:
         """Run the attempts of claims that have committed."""
-        prepared, self._prepared = self._prepared, {}
         for claim in claims:
-            if (key := claim.key) in prepared:
-                continue
-            assignment = self.running[key] = Assignment(claim)
+            assignment = self.running[claim.key] = Assignment(claim)
             if not claim.isolated:
                 self._distributor.attempts.append((assignment, claim))
             elif executor := self._start_executor(isolated=True):
-                executor.assignments[key] = assignment
-                self._send(executor, [claim, messages.Start()])
+                executor.assignments[claim.key] = assignment
+                self._send(executor, [claim])
             else:
                 self._finish([assignment.released()])
         self._distributor.distribute()

@@ -14,11 +14,10 @@ from functools import partial
 
 from jobs.conf import config
 from jobs.signals import alert_changed
-from jobs.store.wake import can_notify
 from jobs.worker.alerting import Alerting
 from jobs.worker.dispatcher import EXECUTOR_EXIT, LAST_WRITES, Dispatcher
 from jobs.worker.launcher import Launcher
-from jobs.worker.listener import listen
+from jobs.worker.listener import can_listen, listen
 from jobs.worker.maintenance import Maintenance
 from jobs.worker.options import Options
 from jobs.worker.scheduler import Scheduler
@@ -68,7 +67,7 @@ class WorkerProcess:
         # Most bursts are over before then, and check once at their end.
         first_wait = config().alert_interval.total_seconds() if options.burst else 0
         helpers.append(_start("alerts", partial(self._alerting.run, done, first_wait=first_wait)))
-        if can_notify() and options.slots and not options.burst:
+        if can_listen() and options.slots and not options.burst:
             helpers.append(_start("listener", partial(listen, self.dispatcher.wake, done)))
         try:
             self._wait(_start("dispatcher", self.dispatcher.run))

@@ -6,8 +6,8 @@ from datetime import datetime
 
 from django.db import Error
 
-from jobs.store.recover import find_lost, lease_expiries, wait_for_writers
-from jobs.store.wake import wake_workers
+from jobs.store import get_store
+from jobs.store.recover import find_lost, lease_expiries
 from jobs.worker.connections import MAX_RETRY_DELAY
 from jobs.worker.results import write_results
 
@@ -35,7 +35,7 @@ class Recovery:
             lost = find_lost(except_worker=self._worker)
             expiries = lease_expiries() if lost else {}
             if lost:
-                wait_for_writers()
+                get_store().wait_for_writers()
         except Error:
             self._not_before = time.monotonic() + CONFIRM_AFTER_OUTAGE
             raise
@@ -52,5 +52,5 @@ class Recovery:
         if confirmed:
             dead_letters, _ = write_results(confirmed)
             self._on_recovered(dead_letters)
-            wake_workers()
+            get_store().wake_workers()
         return len(confirmed) < len(lost)

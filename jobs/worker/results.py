@@ -15,7 +15,8 @@ from jobs.monitor.listing import get_jobs
 from jobs.monitor.snapshots import JobSnapshot
 from jobs.signals import alert_changed, job_dead_lettered
 from jobs.states import JobState, Outcome
-from jobs.store.finish import AttemptResult, NewStates, find_unwritten, finish_attempts
+from jobs.store.attempts import find_unwritten, finish_attempts
+from jobs.store.results import AttemptResult, NewStates
 
 logger = logging.getLogger("jobs.worker")
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Set
 
 from jobs.store.claim import ClaimResult
-from jobs.store.finish import AttemptKey
+from jobs.store.results import AttemptKey
 
 FIRST_WAIT = 5.0
 

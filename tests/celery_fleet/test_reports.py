@@ -16,7 +16,6 @@ from jobs.encoding import encode_output, encode_payload
 from jobs.fingerprints import Origin
 from jobs.models import CeleryTask, Job
 from jobs.store import failures
-from jobs.store.backfill_failures import backfill_batch
 from jobs.store.celery import overdue
 from jobs.store.celery.overdue import Sweeper
 from jobs.store.celery.recording import write_reports
@@ -218,7 +217,6 @@ def test_fingerprints_follow_the_reports_and_the_log_outlasts_a_loss():
     assert monitor.get_failure(task.job.fingerprint).location == "shop:charge"
     [period] = monitor.get_failure_history([timezone.now() + timedelta(hours=n) for n in (-1, 1)])
     assert (period.jobs, period.attempts, period.dead_lettered) == (1, 2, 1)
-    assert not backfill_batch()
 
 
 def test_a_flood_of_fingerprints_is_bounded(monkeypatch):

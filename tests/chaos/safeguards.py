@@ -14,10 +14,9 @@ def _replace(name, value):
 
 def _stale_owner_guard():
     guard = " AND job.state = 'running' AND job.attempts = given.attempt"
-    for name in ("FINISH_ATTEMPTS", "FINISH_FIRST_SUCCESSES"):
-        statement = resolve_name(f"jobs.store.postgres.{name}")
-        assert guard in statement
-        _replace(f"jobs.store.postgres.{name}", statement.replace(guard, ""))
+    statement = resolve_name(name := "jobs.store.postgres.attempts.FINISH_ATTEMPTS")
+    assert guard in statement
+    _replace(name, statement.replace(guard, ""))
 
 
 def _free_shared_loss():
@@ -68,8 +67,8 @@ def _limit_count():
 
 
 def _freeing():
-    statement = resolve_name("jobs.store.limits.postgres.MOVE_JOBS")
-    _replace("jobs.store.limits.postgres.MOVE_JOBS", f"{statement} AND given.hold")
+    statement = resolve_name(name := "jobs.store.limits.statements.MOVE_JOBS")
+    _replace(name, statement._replace(postgres=f"{statement.postgres} AND given.hold"))
 
 
 def _move_to_next_tick():

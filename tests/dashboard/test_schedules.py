@@ -8,7 +8,8 @@ from django.utils import timezone
 from jobs import enqueue_many, monitor
 from jobs.models import Schedule
 from jobs.schedules.firing import fire_due
-from jobs.store.claim import ClaimRequest, claim_jobs
+from jobs.store.attempts import claim_jobs
+from jobs.store.claim import ClaimRequest
 from jobs.testing import drain
 from jobs.worker.limiter import Limiter
 from tests.dashboard.pages import OPERATOR, Reader

@@ -7,10 +7,9 @@ from django.utils import timezone
 from jobs import JobQuery
 from jobs.dashboard.views import job_list, timings
 from jobs.models import Job, Release
-from jobs.store.backfill_timings import backfill_timings
 from jobs.wording import precise_duration
 from tests.dashboard.pages import parsed
-from tests.support.rows import make_job
+from tests.support.rows import backfill, list_for_backfill, make_job
 from tests.timings.test_findings import BIG, SMALL, add
 
 pytestmark = pytest.mark.django_db
@@ -68,10 +67,10 @@ def test_the_filters_own_times_replace_the_period(viewer):
 
 
 def test_the_page_says_while_older_jobs_are_being_timed(viewer):
-    make_job("succeeded", timed_attempts=None)
+    list_for_backfill(make_job("succeeded"))
     for path in ("/ops/timings/", "/ops/timings/compare/"):
         assert "incomplete. 1 job that an earlier" in viewer.get(path).text("#backfill")
-    backfill_timings()
+    backfill()
     page = viewer.get("/ops/timings/")
     assert (page.texts("#backfill"), page.text("#percentiles a")) == ([], "jobs 1")
 

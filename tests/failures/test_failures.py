@@ -26,14 +26,14 @@ from jobs.monitor.triage.history import read_history
 from jobs.operations import ActionRefused
 from jobs.operations.failures import set_status
 from jobs.store import failures as store
-from jobs.store.backfill_failures import backfill_batch
-from jobs.store.claim import ClaimRequest, claim_jobs
-from jobs.store.finish import AttemptResult, finish_attempts
+from jobs.store.attempts import claim_jobs, finish_attempts
+from jobs.store.claim import ClaimRequest
 from jobs.store.prune import prune
+from jobs.store.results import AttemptResult
 from jobs.testing import drain
 from tests.handlers import failures as handlers
 from tests.handlers.failures import charge, flood
-from tests.support.rows import make_job
+from tests.support.rows import backfill, list_for_backfill, make_job
 
 pytestmark = pytest.mark.django_db
 
@@ -216,17 +216,18 @@ def test_workers_that_fail_alike_do_not_wait_for_the_failures_row(processes):
     }
 
 
-def test_maintenance_repairs_what_the_last_release_writes(configure):
+def test_the_backfill_gives_fingerprints_without_decrypting(configure):
     old = make_job("dead_lettered", fingerprint=None)
     never_started = make_job("cancelled", error_type="Expired", fingerprint=None)
     succeeded, failed_again = fail("card", count=2)
-    Job.objects.filter(id=succeeded).update(state="succeeded", error_type=None)
-    Job.objects.filter(id=failed_again).update(error_type="OSError", attempts=3)
+    Job.objects.filter(id=succeeded).update(state="succeeded", error_type=None, fingerprint=None)
+    Job.objects.filter(id=failed_again).update(error_type="OSError", fingerprint=None, attempts=3)
     times = dict.fromkeys(["due_at", "started_at", "finished_at"], db.now())
     Attempt.objects.create(job_id=failed_again, number=3, error_type="OSError", **times)
     configure(ENCRYPTION_KEYS=[])
 
-    assert [backfill_batch(), backfill_batch()] == [True, False]
+    list_for_backfill(old, never_started, succeeded, failed_again)
+    backfill()
     assert {job.id: job.fingerprint for job in monitor.list_jobs()} == {
         old: fingerprint_of("report", "TimeoutError"),
         never_started: fingerprint_of("report", "Expired"),

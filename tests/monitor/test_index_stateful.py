@@ -18,8 +18,9 @@ from jobs.index import maintenance
 from jobs.index.status import read_status
 from jobs.models import Job, Tag
 from jobs.monitor.selection.verify import find_differences
-from jobs.store.claim import ClaimRequest, claim_jobs
-from jobs.store.finish import AttemptResult, finish_attempts
+from jobs.store.attempts import claim_jobs, finish_attempts
+from jobs.store.claim import ClaimRequest
+from jobs.store.results import AttemptResult
 from jobs.testing import drain
 from tests.handlers.monitor import scripted
 from tests.monitor import model

@@ -13,7 +13,7 @@ from django.utils import timezone
 from jobs import JobQuery, JobTagPredicate, JobTags, monitor, operations
 from jobs.alerts.checking import check_alerts
 from jobs.models import Job
-from jobs.store.backfill_timings import backfill_timings
+from jobs.store import get_store
 from jobs.store.celery.recording import write_reports
 from jobs.testing import drain
 from tests.celery_fleet.test_reports import Task
@@ -30,8 +30,7 @@ def fill():
     with override_settings(BACKWAVE=settings.BACKWAVE | {"ENCRYPTION_KEYS": []}):
         make_job("succeeded", kwargs={"stored": "in the clear"}, output={"rows": 12}, **tags)
     dead = [make_job("dead_lettered", kwargs={"n": n}, **tags) for n in range(3)]
-    Job.objects.update(timed_attempts=None)
-    backfill_timings()
+    get_store().time_jobs(Job.objects.values_list("id", flat=True))
     make_job("scheduled", due_at=timezone.now() + timedelta(days=365_000))
     overdue = report.using(run_after=datetime(2000, 1, 1, tzinfo=UTC))
     overdue.using(tags=JobTags.EMPTY.with_tag("tenant", "7")).enqueue("7", rows=3)

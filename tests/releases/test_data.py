@@ -11,10 +11,10 @@ from django.db.migrations.loader import MigrationLoader
 from django.test import override_settings
 
 from jobs import JobQuery, monitor, operations
-from jobs.store.backfill_failures import backfill_batch
-from jobs.store.backfill_timings import backfill_timings
+from jobs.monitor.timings.percentiles import count_awaiting_timings
 from jobs.testing import drain
 from tests.releases import stored
+from tests.support.rows import backfill
 from tests.timings import model as timings
 
 RECORDS = sorted(Path(__file__).parent.glob("*[0-9].json"))
@@ -62,9 +62,8 @@ def test_what_a_release_stored_opens_whole_and_its_work_goes_on(release):
         call_command("migrate", verbosity=0)
     assert as_then(stored.read(), release["reading"]) == release["reading"]
     with override_settings(BACKWAVE={}):  # Without any encryption key.
-        lacks_fingerprints = "FailureRecord" not in release["tables"]
-        assert [backfill_batch(), backfill_batch()] == [lacks_fingerprints, False]
-        backfill_timings()
+        assert bool(count_awaiting_timings(1)) == ("FailureRecord" not in release["tables"])
+        backfill()
     assert monitor.get_timings().jobs > 0
     timings.check_timings(timings.stored_jobs(), JobQuery(), monitor.get_time_span("enqueued"))
     [failure] = monitor.list_failures()

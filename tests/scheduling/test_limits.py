@@ -26,7 +26,8 @@ from jobs.index import maintenance
 from jobs.limits import Rate
 from jobs.models import Job, LimitKey, Tag, Worker
 from jobs.monitor.holds import get_hold
-from jobs.store.limits import freeing, postgres, sqlite
+from jobs.store.limits import freeing, statements
+from jobs.store.statements import Statement
 from jobs.testing import drain
 from tests.dashboard.test_console import make_worker
 from tests.handlers.limits import hourly, one_at_a_time, ran, serial
@@ -246,11 +247,10 @@ def test_tags_change_nothing_about_what_runs(clock):
 
 
 @pytest.mark.database_independent
-@pytest.mark.parametrize("module", [postgres, sqlite])
-def test_no_statement_of_the_limits_reads_a_tag(module):
-    statements = [text for name, text in vars(module).items() if name.isupper()]
-    tables = set(re.findall(r"(?:FROM|JOIN|INTO|UPDATE) backwave_(\w+)", " ".join(statements)))
-    assert {"job", "limitkey"} <= tables <= {"job", "limitkey", "attempt", "release"}
+def test_no_statement_of_the_limits_reads_a_tag():
+    texts = [text for each in vars(statements).values() if type(each) is Statement for text in each]
+    tables = re.findall(r"(?:FROM|JOIN|INTO|UPDATE) backwave_(\w+)", " ".join(texts))
+    assert set(tables) == {"job", "limitkey"}
 
 
 @pytest.mark.database_independent

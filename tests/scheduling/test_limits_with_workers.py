@@ -12,10 +12,12 @@ from django.db import Error, connection
 from jobs import JobQuery, db, enqueue_many, monitor
 from jobs.models import Attempt
 from jobs.monitor.holds import get_hold
-from jobs.store.claim import ClaimRequest, claim_jobs, postgres_statement
-from jobs.store.limits import postgres
-from jobs.store.postgres_session import ForEach, run_for_each, worker_transaction
-from jobs.store.sql import Statement
+from jobs.store import get_store
+from jobs.store.attempts import claim_jobs
+from jobs.store.claim import ClaimRequest
+from jobs.store.limits import statements
+from jobs.store.postgres import claim
+from jobs.store.postgres.session import Query
 from tests.handlers.limits import paced, pairs, serial, shared_a, shared_b
 from tests.handlers.worker import mark
 from tests.store.test_plans import most_rows_in_a_step
@@ -119,8 +121,8 @@ def test_a_worker_frozen_inside_a_keys_lock_loses_it(work, notes):
     key = [{"key": serial.prepare("a").limited.key, "description": ""}]
 
     def freeze():
-        with worker_transaction():
-            run_for_each(ForEach(postgres.LOCK_KEYS, "", key))
+        with get_store().transaction():
+            get_store().run(statements.LOCK_KEYS.each(key))
             work()
             notes.wait("end a")
 
@@ -137,9 +139,9 @@ def test_no_statement_reads_through_the_held_jobs(queues):
     enqueue_many(mark.prepare("") for _ in range(50))
     request = ClaimRequest("test", queues, 10, 60, limited_types=["l.serial"])
     assert len(claim_jobs(request).claims) == 9
-    assert most_rows_in_a_step(postgres_statement(request)) <= 10
+    assert most_rows_in_a_step(claim.query(request)) <= 10
     key = serial.prepare("a").limited.key
     keys = json.dumps([{"key": key, "free": 10, "held": 10, "room": 10}])
     given = {"items": keys, "paused": [], "queues": queues or None, "after": "", "limit": 10}
     for name in ("READ_USE", "READ_LINES", "COUNT_AHEAD", "LIST_HELD_KEYS"):
-        assert most_rows_in_a_step(Statement(getattr(postgres, name), given)) <= 11, name
+        assert most_rows_in_a_step(Query(getattr(statements, name).postgres, given)) <= 11, name

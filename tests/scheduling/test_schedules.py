@@ -12,8 +12,9 @@ from jobs.models import Job, Schedule, Tick, Worker
 from jobs.schedules import firing
 from jobs.schedules.adopting import adopt, retire_removed
 from jobs.schedules.ticks import KEPT_ROWS
-from jobs.store import leases
+from jobs.store import get_store, leases
 from jobs.store.rekey import rekey
+from jobs.store.results import Heartbeat
 from jobs.testing import drain
 from tests.handlers.limits import SCHEDULES, tick
 from tests.integrations import example_tasks
@@ -31,7 +32,7 @@ def utc(text):
 
 def run_round(worker="one"):
     """What a worker's scheduler does each second, with the code that is declared now."""
-    leases.renew(worker, [], 1, 10**8, {"schedules": [*declared]})
+    get_store().renew(Heartbeat(worker, [], 1, 10**8, {"schedules": [*declared]}))
     adopt(worker, needs_heartbeat=True)
     retire_removed([])
     firing.fire_due(declared)

@@ -6,8 +6,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from jobs import JobPhase, JobQuery, JobTag, Snooze, job, monitor, operations
-from jobs.store.claim import ClaimRequest, claim_jobs
-from jobs.store.finish import KEPT_SNOOZES
+from jobs.store.attempts import claim_jobs
+from jobs.store.claim import ClaimRequest
+from jobs.store.results import KEPT_SNOOZES
 from jobs.testing import drain
 from jobs.testing.draining import _run
 from tests.handlers.limits import sleepy

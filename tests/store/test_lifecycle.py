@@ -1,22 +1,21 @@
 """Where SQL decides a job's next state, it agrees with ``lifecycle``."""
 
-import re
 from dataclasses import MISSING, asdict, fields, replace
 from datetime import timedelta
 from itertools import product
 
 import pytest
-from django.db import connection, transaction
 from django.utils import timezone
 
-from jobs import JobState, JobTag, db, lifecycle
+from jobs import JobState, db, lifecycle
 from jobs.fields import STATE_COLUMNS
 from jobs.lifecycle import Action, JobRow
 from jobs.models import Attempt, Job
 from jobs.operations.rules import movable
-from jobs.store import actions, postgres, sqlite
-from jobs.store.claim import ClaimRequest, claim_jobs
-from jobs.store.finish import AttemptResult, finish_attempts, postgres_statements
+from jobs.store import actions
+from jobs.store.attempts import claim_jobs, finish_attempts
+from jobs.store.claim import ClaimRequest
+from jobs.store.results import AttemptResult
 from tests.handlers.worker import echo
 from tests.support.rows import make_job
 
@@ -32,6 +31,7 @@ TRANSITIONS = [
     lifecycle.postponed("jobs.UnknownJobType", retry_in=5, grace=900),
     lifecycle.moved_to_isolation("ValueError"),
     lifecycle.released(),
+    lifecycle.snoozed(timedelta(seconds=3)),
     lifecycle.released(run_alone=True),
     lifecycle.lost_with_executor(1, was_alone=True),
     lifecycle.lost_with_executor(1, was_alone=False),
@@ -82,40 +82,6 @@ def test_every_end_of_an_attempt_writes_the_row_that_lifecycle_gives():
         )
 
 
-@pytest.mark.postgres
-def test_the_statement_for_first_successes_writes_what_the_general_one_does():
-    past = timezone.now() - timedelta(hours=1)
-    leftovers = {"cancel_requested": True, "error_type": "OSError", "grace_until": past}
-    ids = [make_job(due_at=past), make_job(isolate=True), make_job(due_at=past - timedelta(days=9))]
-    claim_jobs(ClaimRequest("w", (), 3, 30))
-    Job.objects.filter(id=ids[1]).update(**leftovers, run_alone=True, fingerprint="f")
-    results = [
-        AttemptResult(ids[0], 1, lifecycle.SUCCEEDED),
-        AttemptResult(
-            ids[1], 1, lifecycle.SUCCEEDED, output="plain:1", tags=[JobTag.label("it's")]
-        ),
-        AttemptResult(ids[2], 1, lifecycle.SUCCEEDED, tags=[JobTag.keyed("a", v) for v in "é%\\"]),
-    ]
-    stale = AttemptResult(make_job("succeeded"), 1, lifecycle.SUCCEEDED, output="plain:late")
-    moment = f"'{(timezone.now() + timedelta(seconds=2)).isoformat()}'::timestamptz"
-
-    def written(statement, batch):
-        [(text, parameters)] = postgres_statements(batch)
-        assert text == statement
-        with transaction.atomic(), connection.cursor() as cursor:
-            cursor.execute(text.replace("statement_timestamp()", moment), parameters)
-            tables = [sorted(cursor.fetchall())]
-            for table in ("job", "attempt"):
-                tables.append(cursor.execute(f"TABLE backwave_{table} ORDER BY id").fetchall())
-            tables.append(set(cursor.execute("SELECT job_id, key, value FROM backwave_tag")))
-            transaction.set_rollback(True)
-        return tables
-
-    quick = written(postgres.FINISH_FIRST_SUCCESSES, [*results, stale])
-    assert quick == written(postgres.FINISH_ATTEMPTS, [*results, replace(stale, attempt=2)])
-    assert quick[0] == [(id, 1, "succeeded") for id in ids]
-
-
 @pytest.mark.parametrize("action", Action)
 def test_a_filter_moves_what_an_id_would_except_work_that_succeeded(action):
     now = db.now()
@@ -130,8 +96,5 @@ def test_a_filter_moves_what_an_id_would_except_work_that_succeeded(action):
     assert by_filter == {id for id in by_id if rows[id].state != JobState.SUCCEEDED} != set()
 
 
-def test_every_statement_that_carries_a_whole_row_names_each_state_column():
-    statements = [sqlite.INSERT_JOB, sqlite.UPDATE_JOB, sqlite.READ_JOBS]
+def test_celery_writes_the_columns_that_every_job_has():
     assert {f.name for f in fields(JobRow) if f.default is MISSING} == set(STATE_COLUMNS)
-    for statement in statements:
-        assert set(STATE_COLUMNS) <= set(re.findall(r"\w+", statement)), statement

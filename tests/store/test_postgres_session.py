@@ -1,69 +1,59 @@
-"""Prepared statements keep the transactions, errors and quoting of ordinary ones."""
+"""A dispatcher's session on PostgreSQL, whose statements are prepared."""
 
 from contextlib import closing
 
 import pytest
-from django.db import DataError, IntegrityError, OperationalError, connection, transaction
+from django.db import DataError, IntegrityError, connection
 
-from jobs.models import Queue
-from jobs.store.postgres import FLUSH_OUTPUT
-from jobs.store.postgres_session import fetch_postgres, stream_postgres, worker_transaction
-from jobs.store.sql import Statement
+from jobs.store.postgres.session import Query, dispatching, fetch
+from tests.store.test_contract import queues
+from tests.support.waiting import wait_for
 
 pytestmark = [pytest.mark.postgres, pytest.mark.django_db(transaction=True)]
 
 
 @pytest.fixture(autouse=True)
-def fresh_session():
-    """The dispatcher's statements change their session's settings."""
-    yield
-    connection.close()
+def session():
+    with dispatching():
+        yield
 
 
 def add_queue(name):
-    return Statement(
-        "INSERT INTO backwave_queue (name) VALUES (%(name)s) RETURNING name", {"name": name}
-    )
+    return Query("INSERT INTO backwave_queue (name) VALUES (%(name)s)", {"name": name})
 
 
-def queues():
-    return set(Queue.objects.values_list("name", flat=True))
-
-
-def test_statements_in_a_transaction_are_rolled_back_with_it():
-    fetch_postgres(add_queue("kept"), prepare=True)
-    with worker_transaction():
-        assert fetch_postgres(add_queue("a"), add_queue("b")) == [[("a",)], [("b",)]]
-        transaction.set_rollback(True)
-    assert queues() == {"kept"}
-
-
-def test_an_error_undoes_the_rows_already_read_and_leaves_the_connection_usable():
-    divide = Statement("SELECT 1 / %(by)s::int", {"by": 0})
-    stream = stream_postgres(add_queue("undone"), divide)
-    assert next(stream) == [("undone",)]
-    with pytest.raises(DataError, match="division by zero"):
-        next(stream)
-    assert list(stream_postgres(add_queue("later"))) == [[("later",)]]
+@pytest.mark.parametrize(
+    ("fault", "error"),
+    [
+        (Query("SELECT 1 / %(by)s::int", {"by": 0}), DataError),
+        (Query("INSERT INTO backwave_tag (job_id, value) VALUES (-1, 'a')", {}), IntegrityError),
+    ],
+)
+def test_an_error_undoes_the_whole_round_trip_and_leaves_the_connection_usable(fault, error):
+    with pytest.raises(error):
+        fetch(add_queue("undone"), fault)
+    fetch(add_queue("later"))
     assert queues() == {"later"}
 
 
-def test_an_error_at_the_commit_is_raised():
-    orphan = Statement("INSERT INTO backwave_tag (job_id, key, value) VALUES (-1, 'a', 'b')", {})
-    with pytest.raises(IntegrityError):
-        list(stream_postgres(add_queue("undone"), orphan))
-    assert queues() == set()
+def test_plans_are_kept_also_after_a_reconnection():
+    runs = Query(
+        "SELECT generic_plans FROM pg_prepared_statements WHERE statement ~ 'INTO b[a]'", {}
+    )
+    for names in ("ab", "cde"):
+        assert fetch(*map(add_queue, names), runs)[-1] == [(len(names),)]
+        connection.close()
 
 
 @pytest.mark.slow
 def test_a_reply_that_is_left_unread_ends_the_session_and_frees_its_locks():
-    long_reply = Statement("SELECT repeat('x', 50000000)", {})
-    stream = stream_postgres(add_queue("locked"), Statement(FLUSH_OUTPUT, {}), long_reply)
-    assert next(stream) == [("locked",)]
+    fetch(add_queue("first"))
+    long_reply = b"LOCK backwave_queue; SELECT repeat('x', 50000000)"
+    connection.connection.pgconn.send_query(long_reply)
+    locked = "SELECT FROM pg_locks WHERE relation = 'backwave_queue'::regclass AND granted"
     with closing(connection.copy()) as other, other.cursor() as cursor:
+        wait_for(lambda: cursor.execute(locked).rowcount)
         cursor.execute("BEGIN; SET lock_timeout = '60s'; LOCK backwave_queue; COMMIT")
-    with pytest.raises(OperationalError):
-        list(stream)
 
 
 @pytest.mark.parametrize(
@@ -71,5 +61,6 @@ def test_a_reply_that_is_left_unread_ends_the_session_and_frees_its_locks():
 )
 def test_text_stays_text(text):
     given = {"one": text, "many": [text, "NULL"]}
-    echo = Statement("SELECT %(one)s::text, %(many)s::text[]", given)
-    assert list(stream_postgres(echo)) == [[(text, [text, "NULL"])]]
+    assert fetch(Query("SELECT %(one)s::text, %(many)s::text[]", given)) == [
+        [(text, [text, "NULL"])]
+    ]

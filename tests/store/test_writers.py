@@ -9,8 +9,9 @@ from django.db import IntegrityError, connection, transaction
 
 from jobs import JobTags, enqueue_many, monitor
 from jobs.models import Job, Tag
-from jobs.store import insert, sql
-from jobs.store.claim import ClaimRequest, claim_jobs
+from jobs.store import insert, statements
+from jobs.store.attempts import claim_jobs
+from jobs.store.claim import ClaimRequest
 from tests.handlers.worker import echo
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -32,7 +33,7 @@ def test_a_rollback_leaves_no_job_and_no_tag():
     assert (Job.objects.count(), Tag.objects.count()) == (0, 0)
 
 
-@pytest.mark.parametrize("limit", [(insert, "BATCH", 2), (sql, "MAX_BATCH_TEXT", 1)])
+@pytest.mark.parametrize("limit", [(insert, "BATCH", 2), (statements, "MAX_BATCH_TEXT", 1)])
 def test_many_jobs_keep_their_order_tags_and_times_across_batches(monkeypatch, limit):
     monkeypatch.setattr(*limit)
     texts = ["NULL", 'a"b', "{x,y}", "back\\slash", "%s '; --", "\n\t", "😀"]

@@ -7,8 +7,9 @@ from django.utils import timezone
 from jobs import JobState, JobTag
 from jobs.encoding import encode_error, encode_output, encode_payload
 from jobs.fingerprints import Origin
-from jobs.models import Attempt, Job, Schedule, Tag, Worker
+from jobs.models import Attempt, Backfill, Job, Schedule, Tag, Worker
 from jobs.query import FINISHED_STATES
+from jobs.store.backfill import Backfiller
 from jobs.store.failures import Cause, register
 
 
@@ -44,7 +45,6 @@ def make_job(
     columns = defaults | columns
     if columns.get("run_ms") is not None:
         columns = {"wait_ms": 0, "worker_ms": columns["run_ms"]} | columns
-    columns.setdefault("timed_attempts", columns["attempts"] or None)
     if columns["error_type"] and "fingerprint" not in columns:
         origin = location and Origin(location, location)
         cause = Cause(columns["wire_name"], columns["error_type"], origin)
@@ -103,3 +103,14 @@ def make_schedule(name, **columns):
         "next_tick": timezone.now() + timedelta(hours=3),
     }
     Schedule.objects.create(name=name, **defaults | columns)
+
+
+def list_for_backfill(*ids):
+    """As the migration does with the jobs that lack fingerprints or timings."""
+    Backfill.objects.bulk_create(Backfill(job_id=id) for id in ids)
+
+
+def backfill():
+    backfiller = Backfiller()
+    while backfiller.step():
+        pass

@@ -13,15 +13,16 @@ from jobs.models import Attempt, Job
 from jobs.monitor.releases import list_releases
 from jobs.monitor.snapshots import Percentiles, Timings
 from jobs.monitor.timings.percentiles import count_awaiting_timings
-from jobs.store import backfill_timings
+from jobs.store.attempts import claim_jobs, finish_attempts
+from jobs.store.backfill import Backfiller
 from jobs.store.celery.recording import write_reports
-from jobs.store.claim import ClaimRequest, claim_jobs
-from jobs.store.finish import AttemptResult, finish_attempts
+from jobs.store.claim import ClaimRequest
 from jobs.store.prune import prune
+from jobs.store.results import AttemptResult
 from jobs.testing import drain
 from tests.celery_fleet.test_reports import Task
 from tests.handlers.monitor import scripted
-from tests.support.rows import make_job
+from tests.support.rows import list_for_backfill, make_job
 from tests.timings import model
 
 pytestmark = pytest.mark.django_db
@@ -111,27 +112,30 @@ def test_celery_tasks_are_timed_whatever_the_order_of_their_reports(configure):
     [stored] = model.stored_jobs()
     assert (task.job.worker_ms, task.job.wait_ms) == (stored["worker_ms"], stored["wait_ms"])
     assert [release.name for release in list_releases(5)] == ["v7"]
-    assert not count_awaiting_timings(1)
 
 
-def test_the_backfill_takes_the_newest_first_and_ends(monkeypatch):
-    monkeypatch.setattr(backfill_timings, "BATCH", 2)
-    ids = [make_job("succeeded", timed_attempts=None) for _ in range(3)]
-    make_job("running", timed_attempts=None), make_job("scheduled")
+def test_the_backfill_takes_the_newest_first_and_then_costs_nothing(
+    monkeypatch, django_assert_num_queries
+):
+    monkeypatch.setattr("jobs.store.backfill.BATCH", 2)
+    pruned, *ids = [make_job("succeeded") for _ in range(4)]
+    list_for_backfill(pruned, *ids)
+    Job.objects.filter(id=pruned).delete()
     Attempt.objects.filter(job=ids[0]).delete()
     assert count_awaiting_timings(10) == 3
-    assert backfill_timings.backfill_timings()
-    assert {job.id: job.run_ms for job in monitor.list_slowest_jobs()} == dict.fromkeys(
-        ids[1:], 1000
-    )
-    assert not backfill_timings.backfill_timings()
-    assert not count_awaiting_timings(10)
-    assert Job.objects.get(id=ids[0]).run_ms is None
+    backfiller = Backfiller()
+    assert backfiller.step()
+    timed = {job.id: job.run_ms for job in monitor.list_slowest_jobs()}
+    assert timed == dict.fromkeys(ids[1:], 1000)
+    assert [backfiller.step(), backfiller.step()] == [True, False]
+    assert (count_awaiting_timings(10), Job.objects.get(id=ids[0]).run_ms) == (0, None)
+    with django_assert_num_queries(0):
+        assert not backfiller.step()
 
 
 @pytest.mark.slow
 def test_a_real_worker_times_its_jobs_and_those_of_an_earlier_release(processes):
-    make_job("succeeded", timed_attempts=None)
+    list_for_backfill(make_job("succeeded"))
     scripted.enqueue(), scripted.enqueue(fail=True)
     assert processes.manage("backwave_worker", "--burst", "--skip-checks").wait(120) == 0
     stored = model.stored_jobs()

@@ -14,14 +14,15 @@ from jobs import JobQuery, JobState, JobTag, JobTagPredicate, JobTags, lifecycle
 from jobs.index import maintenance
 from jobs.models import Job
 from jobs.monitor.selection.verify import find_differences
-from jobs.store.backfill_timings import backfill_timings
-from jobs.store.claim import ClaimRequest, claim_jobs
-from jobs.store.finish import AttemptResult, finish_attempts
+from jobs.store.attempts import claim_jobs, finish_attempts
+from jobs.store.claim import ClaimRequest
 from jobs.store.prune import prune
+from jobs.store.results import AttemptResult
 from tests.handlers.monitor import scripted
 from tests.monitor.support import plain_sql, shrink_index
 from tests.monitor.test_index_stateful import picked, picks
 from tests.support.examples import examples
+from tests.support.rows import backfill, list_for_backfill
 from tests.timings import model
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
@@ -79,22 +80,23 @@ class Machine(RuleBasedStateMachine):
         ends=st.lists(
             st.tuples(microseconds, st.sampled_from(TRANSITIONS)), min_size=2, max_size=6
         ),
-        by_old_release=st.sampled_from([False, False, True]),
+        untimed=st.sampled_from([False, False, True]),
     )
-    def run(self, release, wait, ends, by_old_release):
+    def run(self, release, wait, ends, untimed):
         """One of the jobs may be left running."""
         self.clock.shift(timedelta(microseconds=wait))
-        copied = ("run_ms", "wait_ms", "worker_ms", "release", "timed_attempts")
+        copied = ("run_ms", "wait_ms", "worker_ms", "release")
         before = {row.pop("id"): row for row in Job.objects.values("id", *copied)}
         with override_settings(BACKWAVE=settings.BACKWAVE | {"RELEASE": release}):
             claims = claim_jobs(ClaimRequest("test", [], len(ends) + 1, 10**9)).claims
         for claim, (run, transition) in zip(claims, ends, strict=False):
             self.clock.shift(timedelta(microseconds=run))
             assert finish_attempts([AttemptResult(*claim.key, transition, wire_name="scripted")])
-            if by_old_release:
+            if untimed:
                 Job.objects.filter(id=claim.job_id).update(**before[claim.job_id])
-        if by_old_release:
-            backfill_timings()
+        if untimed:
+            list_for_backfill(*before)
+            backfill()
 
     @rule(action=st.sampled_from(["requeue", "cancel"]), numbers=picks)
     def operate(self, action, numbers):

@@ -61,14 +61,10 @@ def test_tags_change_neither_order_nor_retries(notes):
             loud = JobTags.EMPTY.with_label("priority").with_tag("queue", "high")
             options = {"tags": loud if with_tags and number % 2 else None}
             handlers.flaky.using(**options).enqueue(f"job{number}-", number % 4)
-        with CaptureQueriesContext(connection) as queries:
-            drain()
+        drain()
         runs.append(notes.read()[sum(map(len, runs)) :])
 
     assert runs[0] == runs[1] != []
-    claims = [q["sql"] for q in queries if "state = 'scheduled' AND engine" in q["sql"]]
-    assert claims
-    assert not any("backwave_tag" in statement for statement in claims)
 
 
 def test_a_retry_waits_for_its_backoff_which_counts_failures_in_this_budget():

@@ -10,8 +10,9 @@ from django.utils import timezone
 
 from jobs import db, monitor
 from jobs.models import Job
-from jobs.store import finish, sql
-from jobs.store.claim import ClaimRequest, claim_jobs
+from jobs.store import get_store, statements
+from jobs.store.attempts import claim_jobs
+from jobs.store.claim import ClaimRequest
 from jobs.worker import dispatcher, recovery, run_alone
 from tests.handlers import executors
 from tests.handlers import worker as handlers
@@ -140,10 +141,10 @@ def test_a_claim_whose_reply_is_lost_costs_nothing(work, monkeypatch, notes):
 def test_a_claim_that_commits_after_its_connection_broke_is_released(work, monkeypatch, caplog):
     faults = [OperationalError()]
 
-    def finish_and_claim(results, request, preview, real=dispatcher.finish_and_claim):
+    def finish_and_claim(results, request, real=dispatcher.finish_and_claim):
         if request and faults:
             raise faults.pop()
-        return real(results, request, preview)
+        return real(results, request)
 
     monkeypatch.setattr(dispatcher, "finish_and_claim", finish_and_claim)
     caplog.set_level("INFO", "jobs.worker")
@@ -170,16 +171,14 @@ def test_a_dead_letter_is_announced_although_the_reply_was_lost(work, monkeypatc
 
 
 def test_an_outcome_that_the_database_refuses_holds_up_no_other(work, monkeypatch):
-    def refusing(real):
-        def write(results):
-            if any(result.output or result.tags for result in results):
-                raise DataError
-            return real(results)
+    real = get_store().finish_and_claim
 
-        return write
+    def refusing(results, request):
+        if any(result.output or result.tags for result in results):
+            raise DataError
+        return real(results, request)
 
-    for name in ("postgres_statements", "_finish_on_sqlite"):
-        monkeypatch.setattr(finish, name, refusing(getattr(finish, name)))
+    monkeypatch.setattr(get_store(), "finish_and_claim", refusing)
     refused, plain = handlers.echo.enqueue("output"), handlers.echo.enqueue()
     tagging = handlers.report.enqueue()
     work()
@@ -189,7 +188,7 @@ def test_an_outcome_that_the_database_refuses_holds_up_no_other(work, monkeypatc
 
 
 def test_outcomes_that_do_not_fit_one_statement_are_written_in_several(work, monkeypatch):
-    monkeypatch.setattr(sql, "MAX_BATCH_TEXT", 1)
+    monkeypatch.setattr(statements, "MAX_BATCH_TEXT", 1)
     monkeypatch.setattr(dispatcher, "MAX_BATCH", 3)
     ids = [handlers.echo.enqueue(number) for number in range(20)]
     work(burst=True).finished.result()

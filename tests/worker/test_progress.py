@@ -2,7 +2,8 @@ import pytest
 from django.db import connection
 
 from jobs import JobContext, monitor, operations
-from jobs.store.running import AttemptUpdate, update_attempts
+from jobs.store import get_store
+from jobs.store.results import AttemptUpdate
 from jobs.testing import drain
 from jobs.worker.channel import ExecutorEnd
 from jobs.worker.messages import Progressed
@@ -28,7 +29,7 @@ def test_a_dead_letter_keeps_it_until_it_is_requeued(db):
     evidence.STEPS[:] = [lambda context: context.progress(7)]
     id = evidence.call.enqueue()
     drain()
-    update_attempts([AttemptUpdate(id, 1, 8, 9, None)])
+    get_store().update_running([AttemptUpdate(id, 1, 8, 9, None)])
     assert monitor.get_job(id).progress == (7, None)
     operations.requeue([id])
     assert monitor.get_job(id).progress is None

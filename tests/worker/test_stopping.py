@@ -9,7 +9,7 @@ from django.db import OperationalError
 
 from jobs import monitor
 from jobs.models import Worker
-from jobs.store import leases
+from jobs.store import get_store
 from jobs.worker import dispatcher
 from tests.handlers import executors
 from tests.handlers import worker as handlers
@@ -60,7 +60,7 @@ def test_a_stop_in_the_middle_of_a_claim_releases_the_job_after_the_grace(work, 
 
 def test_an_idle_worker_stops_without_waiting_for_its_database(work, monkeypatch, caplog):
     monkeypatch.setattr(dispatcher, "finish_and_claim", Mock(side_effect=OperationalError))
-    monkeypatch.setattr(leases, "held_by", Mock(side_effect=OperationalError))
+    monkeypatch.setattr(get_store(), "held_by", Mock(side_effect=OperationalError))
     worker = work(grace=600)
     wait_for(lambda: "Could not claim" in caplog.text)
     worker.stop()

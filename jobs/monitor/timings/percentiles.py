@@ -7,7 +7,7 @@ from heapq import nsmallest
 
 from jobs.db import reading
 from jobs.fields import FACETS
-from jobs.models.job import LACKS_TIMINGS, Job
+from jobs.models import Backfill, Job
 from jobs.monitor.breakdown import MIN_JOBS
 from jobs.monitor.selection import select, select_timed
 from jobs.monitor.selection.protocol import ALL, TimedGroups
@@ -88,8 +88,9 @@ def get_heatmap(
 
 
 def count_awaiting_timings(limit: int) -> int:
-    """How many jobs that release 0.1.0 ran have yet to get theirs from maintenance."""
-    return Job.objects.filter(LACKS_TIMINGS).order_by("id")[:limit].count()
+    """How many jobs that ran before there were timings have yet to get theirs from maintenance."""
+    listed = Backfill.objects.values("job_id")
+    return Job.objects.filter(id__in=listed, attempts__gt=0)[:limit].count()
 
 
 def nearest_rank(jobs: int, percent: int) -> int:

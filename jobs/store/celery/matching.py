@@ -17,7 +17,7 @@ def find_task(report: Report, candidates: Sequence[LockedTask]) -> LockedTask | 
             return task
         if run and task.find(run):
             return task
-    # A publisher of 0.1.0, or one without the integration, does not mark its messages.
+    # A publisher without the integration does not mark its messages.
     unmarked = [task for task in candidates[::-1] if not (task.publication and report.publication)]
     return _find_by_message(report.describe(), unmarked) if unmarked and report.describe else None
 

@@ -10,11 +10,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from jobs import lifecycle
+from jobs import db, lifecycle
+from jobs.db import sql
 from jobs.fields import STATE_COLUMNS
 from jobs.lifecycle import JobRow
 from jobs.query import Engine, JobState
-from jobs.store.celery import statements, transaction
+from jobs.store import get_store
+from jobs.store.celery import statements
 from jobs.store.celery.applying import apply
 from jobs.store.celery.matching import find_task
 from jobs.store.celery.reports import (
@@ -28,9 +30,10 @@ from jobs.store.celery.reports import (
     TaskRun,
 )
 from jobs.store.celery.rows import Clock, Fingerprints, LockedJob, LockedTask, StoredRun
-from jobs.store.celery.transaction import Write
+from jobs.store.celery.statements import CLEAR_OUTPUT, insert, update
 from jobs.store.failures import Cause, find_new, register
-from jobs.store.sql import CLEAR_OUTPUT, Row
+from jobs.store.hooks import changing_states
+from jobs.store.statements import Call, Row
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,18 +59,30 @@ def write_reports(reports: Sequence[Report]) -> WriteResult:
 
 
 def _write(reports: Sequence[Report], fingerprints: Fingerprints) -> WriteResult:
-    with transaction.begin() as database:
-        now, rows = database.read(list({report.key.task_id for report in reports}))
-        locked = _ReportWriter(now, rows, fingerprints)
+    store, task_ids = get_store(), list({report.key.task_id for report in reports})
+    with db.writing(), changing_states() as changed:
+        # The read is a statement of its own, so it sees what was committed during the wait.
+        *_, rows, [(now,)] = store.run(
+            statements.USE_INDEXES.once(),
+            statements.lock(task_ids),
+            statements.read(task_ids),
+            statements.READ_TIME.once(),
+        )
+        stored = [dict(zip(statements.READ_COLUMNS, row, strict=True)) for row in rows]
+        locked = _ReportWriter(sql.time_zone_setter()(now), stored, fingerprints)
         for report in reports:
             locked.apply(report)
         if new := find_new(fingerprints.assumed):
             raise _NewFailures(*new)
-        if locked.created:
-            locked.number_new_jobs(database.insert_jobs(locked.new_jobs()))
-        database.commit(locked.writes())
+        (ids,) = store.run(insert("backwave_job", locked.new_jobs(), "RETURNING id"))
+        # They are numbered in the order given, but may be returned in any.
+        locked.number_new_jobs(sorted(id for (id,) in ids))
+        store.run(*locked.writes())
+        store.time_jobs(locked.ids_to_time())
+        changed.update(locked.new_states())
     receipts = {run.token: receipt for task, run in locked.runs if (receipt := task.receipt(run))}
-    return WriteResult(receipts, locked.dead_letters())
+    dead_letters = [id for id, state in changed.items() if state is JobState.DEAD_LETTERED]
+    return WriteResult(receipts, dead_letters)
 
 
 class _ReportWriter:
@@ -114,7 +129,7 @@ class _ReportWriter:
         for (_, task, _), id in zip(self.created, ids, strict=True):
             self.jobs[id], task.job.id = task.job, id
 
-    def writes(self) -> list[Write]:
+    def writes(self) -> list[Call]:
         jobs = [
             {"id": id, "output": _new_output(self.jobs[id]), **row}
             for id, stored in self.stored_jobs.items()
@@ -145,31 +160,35 @@ class _ReportWriter:
             for job in self.jobs.values()
             for tag in job.tags
         ]
-        timed = dict.fromkeys(row["job_id"] for row in attempts if row["outcome"] or row["release"])
         releases = [
             {"name": row["release"], "started_at": row["started_at"]}
             for row in attempts
             if row["release"]
         ]
         return [
-            Write(statements.UPDATE_JOBS, jobs),
-            Write(statements.UPDATE_TASKS, tasks),
-            Write(statements.INSERT_TASKS, [_new_task(*created) for created in self.created]),
-            Write(statements.UPSERT_ATTEMPTS, attempts),
-            Write(statements.UPDATE_ATTEMPTS, progress),
-            Write(statements.UPDATE_ATTEMPTS, logs),
-            Write(statements.TIME_JOBS, [{"id": id} for id in timed]),
-            Write(statements.INSERT_RELEASES, releases[:1]),
-            Write(statements.INSERT_TAGS, tags),
+            update("backwave_job", jobs),
+            update("backwave_celerytask", tasks),
+            insert("backwave_celerytask", [_new_task(*created) for created in self.created]),
+            statements.upsert_attempts(attempts),
+            update("backwave_attempt", progress, key=("job_id", "number")),
+            update("backwave_attempt", logs, key=("job_id", "number")),
+            insert("backwave_release", releases[:1], "ON CONFLICT DO NOTHING"),
+            insert("backwave_tag", tags, "ON CONFLICT DO NOTHING"),
         ]
 
-    def dead_letters(self) -> list[int]:
-        dead = JobState.DEAD_LETTERED
+    def ids_to_time(self) -> list[int]:
         return [
             id
             for id, job in self.jobs.items()
-            if job.row.state == dead and self.stored_jobs.get(id, {}).get("state") != dead
+            if any(attempt.outcome or attempt.release for attempt in job.attempts.values())
         ]
+
+    def new_states(self) -> dict[int, JobState]:
+        return {
+            id: JobState(job.row.state)
+            for id, job in self.jobs.items()
+            if job.row.state != self.stored_jobs.get(id, {}).get("state")
+        }
 
     def _create(self, report: Report) -> LockedTask | None:
         if not report.describe:

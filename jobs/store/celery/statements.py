@@ -1,115 +1,98 @@
-"""The SQL that records Celery's reports."""
+"""The SQL that records Celery's reports.
 
-from dataclasses import dataclass, field
+Statements that write take their columns from the rows, so a new column needs only a new key in
+``recording``.
+"""
 
+import zlib
+from collections.abc import Iterable, Sequence
+
+from jobs.db.sql import readable_time
 from jobs.fields import STATE_COLUMNS
-from jobs.store import postgres, sqlite
-from jobs.store.sql import CLEAR_OUTPUT, Row
+from jobs.store.statements import CLOCK, Call, Row, Statement
 
-_READ = f"""
-SELECT task.id, task_id, nesting, publication, job_id, superseded, declared, revoking, expires_at,
-    runs, wire_name, {", ".join(STATE_COLUMNS)}
-FROM backwave_job job JOIN backwave_celerytask task ON task.job_id = job.id
-"""
+CLEAR_OUTPUT = ""
+"""As a job's new output, it removes the stored one. ``None`` leaves that as it is."""
 
-SQLITE_READ = f"{_READ} WHERE task_id IN (SELECT value FROM json_each(%(task_ids)s))"
-
-# The number is the class of our advisory locks, which keeps them apart from the host's.
-POSTGRES_LOCK = """
-SELECT count(pg_advisory_xact_lock(1113015141, key)) FROM unnest(%(lock_keys)s::int[]) AS key
-"""
+_TASK_COLUMNS = [
+    "task_id",
+    "nesting",
+    "publication",
+    "job_id",
+    "superseded",
+    "declared",
+    "revoking",
+]
+READ_COLUMNS = ["id", *_TASK_COLUMNS, "expires_at", "runs", "wire_name", *STATE_COLUMNS]
 
 # A table that has outgrown its statistics would be scanned for every batch.
-# The read is a statement of its own, so it sees what was committed while the locks were awaited.
-POSTGRES_BEGIN_AND_READ = f"""
-BEGIN ISOLATION LEVEL READ COMMITTED;
-SET LOCAL enable_seqscan = off; SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off;
-SET LOCAL jit = off;
-{POSTGRES_LOCK};
-SELECT json_build_array(clock_timestamp(), json_agg(stored))::text FROM (
-    {_READ} WHERE task_id = ANY(%(task_ids)s) ORDER BY job.id + 0 FOR NO KEY UPDATE) AS stored
-"""
+USE_INDEXES = Statement(
+    postgres="""
+SELECT set_config(name, 'off', true)
+FROM unnest('{enable_seqscan,enable_hashjoin,enable_mergejoin,jit}'::text[]) AS name
+""",
+    sqlite="",
+)
+
+READ_TIME = Statement(postgres=f"SELECT {CLOCK}", sqlite="SELECT %(now)s")
+
+# The number is the class of our advisory locks, which keeps them apart from the host's. SQLite's
+# write lock covers every task.
+_LOCK = Statement(
+    postgres="""
+SELECT count(pg_advisory_xact_lock(1113015141, key)) FROM unnest(%(keys)s::int[]) AS key
+""",
+    sqlite="",
+)
 
 
-@dataclass(frozen=True)
-class Insert:
-    """On PostgreSQL the one parameter is all rows as JSON. SQLite runs it for each row."""
+def lock(task_ids: Iterable[str]) -> Call:
+    """Hold back other reports on these ids, until the transaction ends.
 
-    table: str
-    key: tuple[str, ...] = ()
-    """With a key, a stored row is updated instead, except for the columns in ``keep``."""
-    keep: tuple[str, ...] = ()
-    ignore_conflicts: bool = False
-
-    def postgres(self, rows: list[Row]) -> str:
-        return self._text(rows, f"SELECT {', '.join(rows[0])} FROM {_given(self.table)}")
-
-    def sqlite(self, rows: list[Row]) -> str:
-        return self._text(rows, f"VALUES ({', '.join(f'%({name})s' for name in rows[0])})")
-
-    def _text(self, rows: list[Row], source: str) -> str:
-        text = f"INSERT INTO {self.table} ({', '.join(rows[0])}) {source}"
-        if self.key:
-            changed = [name for name in rows[0] if name not in (*self.key, *self.keep)]
-            changes = ", ".join(f"{name} = excluded.{name}" for name in changed)
-            return f"{text} ON CONFLICT ({', '.join(self.key)}) DO UPDATE SET {changes}"
-        return f"{text} ON CONFLICT DO NOTHING" if self.ignore_conflicts else text
+    A row that does not exist cannot be locked, and a publisher and a worker often race to make it.
+    """
+    return _LOCK.once(keys=sorted({zlib.crc32(id.encode()) >> 1 for id in task_ids}))
 
 
-@dataclass(frozen=True)
-class Update:
-    """With the parameters of an ``Insert``."""
-
-    table: str
-    expressions: dict[str, str] = field(default_factory=dict)
-    """For a column that is not simply replaced. ``{}`` stands for the given value."""
-    key: tuple[str, ...] = ("id",)
-
-    def postgres(self, rows: list[Row]) -> str:
-        found = " AND ".join(f"stored.{name} = given.{name}" for name in self.key)
-        return f"{self._text(rows, 'given.{}')} FROM {_given(self.table)} WHERE {found}"
-
-    def sqlite(self, rows: list[Row]) -> str:
-        found = " AND ".join(f"{name} = %({name})s" for name in self.key)
-        return f"{self._text(rows, '%({})s')} WHERE {found}"
-
-    def _text(self, rows: list[Row], value: str) -> str:
-        changes = ", ".join(
-            f"{name} = {self.expressions.get(name, '{}').format(value.format(name))}"
-            for name in rows[0]
-            if name not in self.key
-        )
-        return f"UPDATE {self.table} AS stored SET {changes}"
+def read(task_ids: list[str]) -> Call:
+    """``READ_COLUMNS`` of each stored task and its job, which it locks."""
+    special = {"id": "task.id", **{name: readable_time(name) for name in ("due_at", "expires_at")}}
+    select = f"""SELECT {", ".join(special.get(name, name) for name in READ_COLUMNS)}
+        FROM backwave_job job JOIN backwave_celerytask task ON task.job_id = job.id"""
+    return Statement(
+        postgres=f"{select} WHERE task_id = ANY(%(ids)s) ORDER BY job.id + 0 FOR NO KEY UPDATE",
+        sqlite=f"{select} WHERE task_id IN (SELECT value FROM json_each(%(ids)s))",
+    ).once(ids=task_ids)
 
 
-@dataclass(frozen=True)
-class Whole:
-    """A statement that our own worker's store has too, with the parameters of an ``Insert``."""
+def insert(table: str, rows: list[Row], then: str = "") -> Call:
+    """All rows have the same columns."""
+    names = list(rows[0]) if rows else []
+    into = f"INSERT INTO {table} ({', '.join(names)})"
+    return Statement(
+        postgres=f"{into} SELECT {', '.join(names)} FROM {_given(table)} {then}",
+        sqlite=f"{into} VALUES ({', '.join(f'%({name})s' for name in names)}) {then}",
+    ).each(rows)
 
-    postgres_text: str
-    sqlite_text: str
 
-    def postgres(self, rows: list[Row]) -> str:
-        return self.postgres_text
+def upsert_attempts(rows: list[Row]) -> Call:
+    """A stored attempt keeps how and where it started."""
+    kept = "job_id", "number", "worker", "due_at", "started_at", "release"
+    changes = ", ".join(f"{n} = excluded.{n}" for row in rows[:1] for n in row if n not in kept)
+    return insert("backwave_attempt", rows, f"ON CONFLICT (job_id, number) DO UPDATE SET {changes}")
 
-    def sqlite(self, rows: list[Row]) -> str:
-        return self.sqlite_text
+
+def update(table: str, rows: list[Row], key: Sequence[str] = ("id",)) -> Call:
+    def text(given: str, source: str = "") -> str:
+        values = {name: given.format(name) for row in rows[:1] for name in row}
+        if output := values.get("output"):
+            values["output"] = f"nullif(coalesce({output}, stored.output), '{CLEAR_OUTPUT}')"
+        changes = ", ".join(f"{n} = {value}" for n, value in values.items() if n not in key)
+        found = " AND ".join(f"stored.{name} = {given.format(name)}" for name in key)
+        return f"UPDATE {table} AS stored SET {changes} {source} WHERE {found}"
+
+    return Statement(text("given.{}", f"FROM {_given(table)}"), text("%({})s")).each(rows)
 
 
 def _given(table: str) -> str:
-    return f"json_populate_recordset(NULL::{table}, %s) AS given"
-
-
-INSERT_JOBS = Insert("backwave_job")
-UPDATE_JOBS = Update(
-    "backwave_job", {"output": f"nullif(coalesce({{}}, stored.output), '{CLEAR_OUTPUT}')"}
-)
-INSERT_TASKS = Insert("backwave_celerytask")
-UPDATE_TASKS = Update("backwave_celerytask")
-UPSERT_ATTEMPTS = Insert(
-    "backwave_attempt", key=("job_id", "number"), keep=("worker", "due_at", "started_at", "release")
-)
-UPDATE_ATTEMPTS = Update("backwave_attempt", key=("job_id", "number"))
-INSERT_TAGS = Insert("backwave_tag", ignore_conflicts=True)
-INSERT_RELEASES = Insert("backwave_release", ignore_conflicts=True)
-TIME_JOBS = Whole(postgres.TIME_JOBS, sqlite.TIME_JOB)
+    return f"json_populate_recordset(NULL::{table}, %(items)s) AS given"

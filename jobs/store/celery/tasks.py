@@ -12,9 +12,9 @@ from jobs.conf import config
 from jobs.encoding import decode
 from jobs.models import CeleryTask
 from jobs.query import Engine, JobState
-from jobs.store import actions
+from jobs.store import actions, get_store
+from jobs.store.celery import statements
 from jobs.store.celery.reports import Obstacle, TaskKey
-from jobs.store.celery.transaction import lock_task_id
 from jobs.tags import JobTag
 
 
@@ -35,7 +35,7 @@ def requeue(job_id: int, task_id: str, publication: str, due_at: datetime) -> St
     """Schedule the job under a new id. Its message is returned, or ``UndecryptableData`` raised."""
     # A quick worker reports the new id before this transaction commits. It must wait for us, or
     # it would make a second job.
-    lock_task_id(task_id)
+    get_store().run(statements.lock([task_id]))
     columns = "id", "declared", "later_tags", "_message", "job___payload"
     id, declared, later_tags, message, payload = (
         _current(job_id).select_for_update(no_key=True).values_list(*columns).get()

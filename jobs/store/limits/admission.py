@@ -6,14 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from jobs import db
-from jobs.conf import config
 from jobs.limits import Limit
-from jobs.store.claim import Claim, ClaimRequest, start_on_sqlite
-from jobs.store.limits import lines, postgres, sqlite
+from jobs.store import get_store
+from jobs.store.claim import Claim, ClaimRequest
+from jobs.store.limits import lines, statements
 from jobs.store.limits.lines import Lines, Served, Use, Waiting
-from jobs.store.postgres_session import ForEach, run_for_each, worker_transaction
-from jobs.store.sql import Row
+from jobs.store.statements import Row
 
 # How much of a line is read before its room is known. Most keys have no more room than that.
 FIRST_READ = 10
@@ -39,8 +37,8 @@ def admit(
     The first jobs of a line, as many as the key has room for, may start. Those among them that are
     ``candidates`` do, and those that were held are freed for the next claim. The rest are held.
     """
-    result = Admission()
-    with worker_transaction():
+    result, store = Admission(), get_store()
+    with store.transaction():
         used, ours, stored = _lock_and_read(limits, candidates, served)
         our_ids, behind = {job.id for line in ours.values() for job in line}, []
         for key, limit in limits.items():
@@ -52,16 +50,21 @@ def admit(
             if room < lines.BATCH:
                 behind += [job for job in line[room:] if not job.held]
         now = max(use.at for use in used.values())
-        jobs = [{"id": id, "key": key} for id, key in result.started.items()]
-        attempt = {"worker": request.worker, "lease": request.lease, "release": config().release}
         starts, result.next_room_in = _new_starts(limits, used, result.started, now)
-        run_for_each(
-            ForEach(postgres.START_JOBS, sqlite.SET_KEY, jobs, attempt | {"now": now}),
-            lines.move_statement(hold=behind, free=result.freed),
-            ForEach(postgres.SAVE_STARTS, sqlite.SAVE_STARTS, starts),
+        # Freeing a job also stores its key.
+        in_line = {(job.key, job.id) for line in stored.values() for job in line}
+        rekeyed = [
+            job
+            for line in ours.values()
+            for job in line
+            if job.id in result.started and (job.key, job.id) not in in_line
+        ]
+        store.run(
+            lines.move_statement(hold=behind, free=[*result.freed, *rekeyed]),
+            statements.SAVE_STARTS.each(starts),
         )
-        if not db.is_postgres():
-            start_on_sqlite(list(result.started), request, now)
+        if result.started:
+            store.start(result.started, request, now)
     return result
 
 
@@ -72,11 +75,11 @@ def _lock_and_read(
     keys = [{"key": key, "description": limit.description} for key, limit in limits.items()]
     jobs = [{"id": each.job_id, "attempt": each.attempt, "key": key} for each, key in candidates]
     lengths = {key: min(limit.room(), FIRST_READ) for key, limit in limits.items()}
-    _, use_rows, our_rows, line_rows = run_for_each(
-        ForEach(postgres.LOCK_KEYS, sqlite.LOCK_KEYS, keys),
+    _, use_rows, our_rows, line_rows = get_store().run(
+        statements.LOCK_KEYS.each(keys),
         # From here on, every statement sees all that the keys' earlier owners did.
         lines.use_query(limits),
-        ForEach(postgres.LOCK_CANDIDATES, sqlite.LOCK_CANDIDATES, jobs),
+        statements.LOCK_CANDIDATES.each(jobs),
         lines.line_query(lengths, served, beyond=lines.BATCH),
     )
     used, stored = lines.uses_of(use_rows), lines.lines_of(line_rows)

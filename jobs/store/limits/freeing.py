@@ -9,10 +9,10 @@ from jobs import db
 from jobs.limits import Limit
 from jobs.models import Job, LimitKey
 from jobs.models.job import IS_HELD
+from jobs.store import get_store
 from jobs.store.limits import lines
 from jobs.store.limits.lines import Served, Waiting
-from jobs.store.postgres_session import run_for_each, worker_transaction
-from jobs.store.sql import batches
+from jobs.store.statements import batches
 
 FORGET_BATCH = 5000
 # Each may be a megabyte.
@@ -21,7 +21,7 @@ PAYLOADS_AT_ONCE = 100
 
 def free_first(limits: Mapping[str, Limit], served: Served) -> int:
     """Free the held jobs that their keys have room for, and return how many."""
-    used = lines.uses_of(*run_for_each(lines.use_query(limits)))
+    used = lines.uses_of(*get_store().run(lines.use_query(limits)))
     rooms = {key: room for key, use in used.items() if (room := use.room(limits[key]))}
     first: set[Waiting] = set()
     # Also in a queue that nobody serves, where it then shows as due: the limit is not its reason.
@@ -64,6 +64,6 @@ def forget_unused_keys() -> bool:
 
 def _free(jobs: Collection[Waiting]) -> int:
     if jobs:
-        with worker_transaction():
-            run_for_each(lines.move_statement(free=jobs))
+        with get_store().transaction():
+            get_store().run(lines.move_statement(free=jobs))
     return len(jobs)

@@ -11,9 +11,9 @@ from jobs.db import sql
 from jobs.lifecycle import HELD_DUE_AT
 from jobs.limits import Limit, Starts
 from jobs.models import Queue, Worker
-from jobs.store.limits import postgres, sqlite
-from jobs.store.postgres_session import ForEach, fetch_postgres, run_for_each
-from jobs.store.sql import Rows, Statement
+from jobs.store import get_store
+from jobs.store.limits import statements
+from jobs.store.statements import Call, Rows
 
 BATCH = 1000
 """The most jobs of one key that are freed, or held, at a time."""
@@ -63,8 +63,8 @@ class Served(NamedTuple):
         return cls(frozenset().union(*lists) if all(lists) else None, frozenset(paused))
 
 
-def use_query(keys: Collection[str]) -> ForEach:
-    return ForEach(postgres.READ_USE, sqlite.READ_USE, [{"key": key} for key in keys])
+def use_query(keys: Collection[str]) -> Call:
+    return statements.READ_USE.each([{"key": key} for key in keys])
 
 
 def uses_of(rows: Rows) -> dict[str, Use]:
@@ -74,15 +74,11 @@ def uses_of(rows: Rows) -> dict[str, Use]:
     }
 
 
-def line_query(lengths: Mapping[str, int], served: Served, *, beyond: int = 0) -> ForEach:
+def line_query(lengths: Mapping[str, int], served: Served, *, beyond: int = 0) -> Call:
     """For each key's first jobs: that many at least, and ``beyond`` more that are not held."""
-    listed = list if db.is_postgres() else lambda names: json.dumps([*names])
-    lists = {
-        "paused": listed(served.paused),
-        "queues": None if served.queues is None else listed(served.queues),
-    }
     keys = [{"key": key, "free": n + beyond, "held": n} for key, n in lengths.items()]
-    return ForEach(postgres.READ_LINES, sqlite.READ_LINES, keys, lists)
+    queues = None if served.queues is None else list(served.queues)
+    return statements.READ_LINES.each(keys, paused=list(served.paused), queues=queues)
 
 
 def lines_of(rows: Rows) -> Lines:
@@ -93,20 +89,16 @@ def lines_of(rows: Rows) -> Lines:
 
 
 def read_lines(lengths: Mapping[str, int], served: Served, *, beyond: int = 0) -> Lines:
-    return lines_of(*run_for_each(line_query(lengths, served, beyond=beyond)))
+    return lines_of(*get_store().run(line_query(lengths, served, beyond=beyond)))
 
 
-def move_statement(*, hold: Iterable[Waiting] = (), free: Iterable[Waiting] = ()) -> ForEach:
+def move_statement(*, hold: Iterable[Waiting] = (), free: Iterable[Waiting] = ()) -> Call:
     jobs = [{"id": job.id, "key": job.key, "hold": True} for job in hold]
     jobs += [{"id": job.id, "key": job.key, "hold": False} for job in free]
-    return ForEach(postgres.MOVE_JOBS, sqlite.MOVE_JOBS, jobs, {"held_due_at": HELD_DUE_AT})
+    return statements.MOVE_JOBS.each(jobs, held_due_at=HELD_DUE_AT)
 
 
 def list_held_keys(after: str, limit: int) -> list[str]:
     """The next keys that have held jobs, in order."""
-    parameters = {"after": after, "limit": limit}
-    if db.is_postgres():
-        (rows,) = fetch_postgres(Statement(postgres.LIST_HELD_KEYS, parameters))
-    else:
-        rows = sql.fetch(sqlite.LIST_HELD_KEYS, parameters)
+    (rows,) = get_store().run(statements.LIST_HELD_KEYS.once(after=after, limit=limit))
     return [key for (key,) in rows]

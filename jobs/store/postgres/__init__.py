@@ -1,0 +1,24 @@
+"""The store on PostgreSQL. Each change is one statement, which decides under the row's lock."""
+
+from jobs.store.postgres.attempts import finish_and_claim, update_running
+from jobs.store.postgres.claim import has_paused_backlog, start
+from jobs.store.postgres.enqueue import insert
+from jobs.store.postgres.session import dispatching, run, transaction
+from jobs.store.postgres.timings import time_jobs
+from jobs.store.postgres.workers import held_by, renew, wait_for_writers, wake_workers
+
+__all__ = [
+    "dispatching",
+    "finish_and_claim",
+    "has_paused_backlog",
+    "held_by",
+    "insert",
+    "renew",
+    "run",
+    "start",
+    "time_jobs",
+    "transaction",
+    "update_running",
+    "wait_for_writers",
+    "wake_workers",
+]

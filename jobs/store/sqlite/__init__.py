@@ -1,0 +1,24 @@
+"""The store on SQLite. A writer has the only lock, so it reads, decides in Python, and writes."""
+
+from jobs.store.sqlite.attempts import finish_and_claim, update_running
+from jobs.store.sqlite.claim import has_paused_backlog, start
+from jobs.store.sqlite.enqueue import insert
+from jobs.store.sqlite.session import dispatching, run, transaction
+from jobs.store.sqlite.timings import time_jobs
+from jobs.store.sqlite.workers import held_by, renew, wait_for_writers, wake_workers
+
+__all__ = [
+    "dispatching",
+    "finish_and_claim",
+    "has_paused_backlog",
+    "held_by",
+    "insert",
+    "renew",
+    "run",
+    "start",
+    "time_jobs",
+    "transaction",
+    "update_running",
+    "wait_for_writers",
+    "wake_workers",
+]

@@ -1,0 +1,116 @@
+"""Ending attempts, and writing what they have to show while they run."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import fields
+from datetime import datetime
+
+from jobs import db, lifecycle
+from jobs.lifecycle import JobRow
+from jobs.states import JobState, Outcome
+from jobs.store.claim import ClaimRequest, ClaimResult
+from jobs.store.results import AttemptResult, AttemptUpdate, NewStates, old_snoozes
+from jobs.store.sqlite.claim import claim
+from jobs.store.sqlite.enqueue import INSERT_TAG
+from jobs.store.sqlite.session import Cursor
+from jobs.store.sqlite.timings import ADD_ATTEMPT
+from jobs.store.statements import Row
+
+_COLUMNS = [field.name for field in fields(JobRow)]
+
+READ_JOBS = f"""
+SELECT id, {", ".join(_COLUMNS)} FROM backwave_job
+WHERE id IN (SELECT value FROM json_each(%(ids)s))
+"""
+
+UPDATE_JOB = f"""
+UPDATE backwave_job SET {", ".join(f"{name} = %({name})s" for name in _COLUMNS)},
+    output = iif(%(state)s = 'succeeded', %(output)s, output)
+WHERE id = %(id)s
+"""
+
+FINISH_ATTEMPT = """
+UPDATE backwave_attempt
+SET finished_at = %(finished_at)s, outcome = %(outcome)s, error_type = %(error_type)s,
+    fingerprint = %(fingerprint)s, failed_at = %(failed_at)s, dead_lettered = %(dead_lettered)s,
+    error = %(error)s, warnings = %(warnings)s, log = coalesce(%(log)s, log),
+    progress_done = coalesce(%(progress_done)s, progress_done),
+    progress_total = CASE WHEN %(progress_done)s IS NULL
+        THEN progress_total ELSE %(progress_total)s END
+WHERE job_id = %(job_id)s AND number = %(number)s
+"""
+
+FORGET_SNOOZES = """
+DELETE FROM backwave_attempt WHERE job_id = %(id)s AND number < %(oldest)s AND outcome = 'snoozed'
+"""
+
+UPDATE_RUNNING_ATTEMPT = """
+UPDATE backwave_attempt
+SET log = coalesce(%(log)s, log), progress_done = coalesce(%(progress_done)s, progress_done),
+    progress_total = CASE WHEN %(progress_done)s IS NULL
+        THEN progress_total ELSE %(progress_total)s END
+WHERE job_id = %(job_id)s AND number = %(number)s AND outcome IS NULL
+"""
+
+
+def finish_and_claim(
+    results: Sequence[AttemptResult], request: ClaimRequest | None
+) -> tuple[NewStates, ClaimResult | None]:
+    with db.writing() if results else nullcontext():
+        return _finish(results) if results else {}, claim(request) if request else None
+
+
+def update_running(updates: Sequence[AttemptUpdate]) -> None:
+    with db.writing():
+        Cursor().write(UPDATE_RUNNING_ATTEMPT, [update._asdict() for update in updates])
+
+
+def _finish(results: Sequence[AttemptResult]) -> NewStates:
+    """Every attempt ends here."""
+    cursor, now = Cursor(), db.now()
+    found = cursor.fetch(READ_JOBS, ids=[result.job_id for result in results])
+    stored = {id: JobRow(*columns) for id, *columns in found}
+    states: NewStates = {}
+    jobs, attempts, tags = [], [], []
+    for result in results:
+        id = result.job_id
+        if id in stored and _is_owned(stored[id], result, now):
+            row, outcome = lifecycle.after_attempt(stored.pop(id), result.transition, now)
+            states[result.key] = JobState(row.state)
+            jobs.append({"id": id, "output": result.output or None, **vars(row)})
+            attempts.append(_attempt_row(result, outcome, row, now))
+            tags += [{"job_id": id, "key": tag.key, "value": tag.value} for tag in result.tags]
+    cursor.write(UPDATE_JOB, jobs)
+    cursor.write(FINISH_ATTEMPT, attempts)
+    cursor.write(ADD_ATTEMPT, [{"id": id, "number": number} for id, number in states])
+    cursor.write(FORGET_SNOOZES, old_snoozes(results))
+    cursor.write(INSERT_TAG, tags)
+    return states
+
+
+def _is_owned(row: JobRow, result: AttemptResult, now: datetime) -> bool:
+    """The stale-owner guard. An attempt is lost only if its lease was not renewed meanwhile."""
+    if row.state != JobState.RUNNING or row.attempts != result.attempt:
+        return False
+    expired = row.lease_expires_at is not None and row.lease_expires_at < now
+    return expired or not result.transition.lost_with_worker
+
+
+def _attempt_row(result: AttemptResult, outcome: Outcome, job: JobRow, now: datetime) -> Row:
+    fingerprint = result.transition.fingerprint
+    done, total = result.progress or (None, None)
+    return {
+        "job_id": result.job_id,
+        "number": result.attempt,
+        "finished_at": now,
+        "outcome": outcome.value,
+        "error_type": result.transition.error_type,
+        "fingerprint": fingerprint,
+        "failed_at": fingerprint and now,
+        "dead_lettered": fingerprint and job.state == JobState.DEAD_LETTERED,
+        "error": result.error,
+        "warnings": result.warnings,
+        "log": result.log,
+        "progress_done": done,
+        "progress_total": total,
+    }

@@ -1,0 +1,45 @@
+"""Enqueueing."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+from jobs import db, lifecycle
+from jobs.store.prepared import PreparedJob
+from jobs.store.sqlite.session import Cursor
+
+INSERT_JOB = """
+INSERT INTO backwave_job (wire_name, queue, enqueued_at, due_at, held_since, max_attempts, budget,
+    payload, parent_id, limit_key, unique_key, tick)
+VALUES (%(wire_name)s, %(queue)s, %(now)s, %(due_at)s, %(held_since)s, %(max_attempts)s,
+    %(max_attempts)s, %(payload)s, %(parent_id)s, %(limit_key)s, %(unique_key)s, %(tick)s)
+"""
+
+INSERT_TAG = """
+INSERT INTO backwave_tag (job_id, key, value) VALUES (%(job_id)s, %(key)s, %(value)s)
+ON CONFLICT DO NOTHING
+"""
+
+
+def insert(parts: Sequence[Sequence[PreparedJob]]) -> list[int]:
+    if not parts:
+        return []
+    with db.writing():
+        cursor, now, ids, tags = Cursor(), db.now(), [], []
+        for job in chain(*parts):
+            row = {
+                "wire_name": job.wire_name,
+                "queue": job.queue,
+                "now": now,
+                "due_at": lifecycle.HELD_DUE_AT if job.held else job.due_at(now),
+                "held_since": job.due_at(now) if job.held else None,
+                "max_attempts": job.max_attempts,
+                "payload": job.payload,
+                "parent_id": job.parent_id,
+                "limit_key": job.limited and job.limited.key,
+                "unique_key": job.unique and job.unique.digest,
+                "tick": job.tick,
+            }
+            ids.append(id := cursor.insert(INSERT_JOB, row))
+            tags += [{"job_id": id, "key": tag.key, "value": tag.value} for tag in job.tags]
+        cursor.write(INSERT_TAG, tags)
+    return ids
