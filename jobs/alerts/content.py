@@ -12,7 +12,7 @@ from jobs.filters.saved import query_string
 from jobs.monitor.selection import select
 from jobs.monitor.selection.protocol import ALL, ranked
 from jobs.monitor.timings.suspects import get_slow_suspects
-from jobs.monitor.triage.failures import BY_FINGERPRINT, load_failures
+from jobs.monitor.triage.failures import load_failures
 from jobs.monitor.triage.suspects import get_suspects
 from jobs.query import JobState
 from jobs.states import AlertMeasure
@@ -94,7 +94,7 @@ def _explain(change: Change, window: Window, reading: Reading) -> Change:
     else:
         sizes = {
             fingerprint: size
-            for (fingerprint,), size in select(jobs).by_failure(BY_FINGERPRINT).sizes().items()
+            for fingerprint, size in select(jobs).by_field("fingerprint").items()
             if fingerprint in reading.fingerprints or not reading.fingerprints
         }
         for top in load_failures({each.value: each.count for each in ranked(sizes, 1)}):

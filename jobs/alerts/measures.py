@@ -9,7 +9,7 @@ from jobs.db import reading
 from jobs.monitor.selection import select, select_timed
 from jobs.monitor.selection.protocol import ALL
 from jobs.monitor.timings.percentiles import nearest_rank
-from jobs.monitor.triage.failures import BY_FINGERPRINT, load_failures
+from jobs.monitor.triage.failures import load_failures
 from jobs.monitor.waiting import earliest_due
 from jobs.query import Counts, JobQuery, JobState
 from jobs.states import AlertMeasure, FailureStatus, Unmuted
@@ -118,9 +118,9 @@ class Window:
         return {value: Reading(ms / 1000, enough[value]) for value, (ms,) in found.items()}
 
     def _new_failures(self) -> Readings:
-        sizes = select(self.jobs()).by_failure(BY_FINGERPRINT).sizes()
+        sizes = select(self.jobs()).by_field("fingerprint")
         found = defaultdict(set)
-        for failure in load_failures({fingerprint: 0 for (fingerprint,) in sizes}):
+        for failure in load_failures(dict.fromkeys(sizes, 0)):
             began = (
                 failure.first_at if failure.status is FailureStatus.OPEN else failure.regressed_at
             )

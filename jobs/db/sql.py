@@ -2,11 +2,10 @@
 
 import json
 from collections.abc import Callable, Collection, Mapping, Sequence
-from datetime import datetime
+from datetime import UTC, datetime, tzinfo
 from typing import Any
 
 import msgspec
-from django.db.backends.utils import CursorWrapper
 from pyroaring import BitMap64
 
 from jobs import db
@@ -15,21 +14,6 @@ from jobs.times import in_zone, time_limits
 
 def fetch(statement: str, parameters: Sequence[Any] | Mapping[str, Any] | None = None) -> list[Any]:
     with db.connection().cursor() as cursor:
-        cursor.execute(statement, parameters)
-        return list(cursor.fetchall())
-
-
-def fetch_binary(statement: str, parameters: Sequence[Any]) -> list[Any]:
-    """``fetch`` for megabytes of bytes, which PostgreSQL otherwise sends as hexadecimal text."""
-    if not db.is_postgres():
-        return fetch(statement, parameters)
-    from psycopg import Cursor, pq
-
-    connection = db.connection()
-    connection.ensure_connection()
-    binary = Cursor(connection.connection)
-    binary.format = pq.Format.BINARY
-    with CursorWrapper(binary, connection) as cursor:
         cursor.execute(statement, parameters)
         return list(cursor.fetchall())
 
@@ -104,11 +88,6 @@ def joined(column: str) -> str:
     return f"group_concat({column})"
 
 
-def checksum(text: str, number: str) -> str | None:
-    """An aggregate that adds up a 64-bit hash of each row's two values. SQLite has no hash."""
-    return f"sum(hashtextextended({text}, {number}))" if db.is_postgres() else None
-
-
 def time_as_text(column: str) -> str:
     """For ``time_zone_setter``, which parses a time many times as fast as Django's loader does."""
     return f"({column})::text" if db.is_postgres() else column
@@ -117,6 +96,11 @@ def time_as_text(column: str) -> str:
 def text_as_time(column: str) -> str:
     """For a time as the connection adapts it. SQLite stores and compares that text."""
     return f"{column}::timestamptz" if db.is_postgres() else column
+
+
+def stored_time_zone() -> tzinfo:
+    """That of ``whole_seconds``. SQLite stores and compares the connection's local time."""
+    return UTC if db.is_postgres() else db.time_zone()
 
 
 def time_zone_setter() -> Callable[[datetime | str], datetime]:

@@ -7,16 +7,12 @@ import json
 import threading
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import chain
-from typing import Any, NamedTuple
-
-from pyroaring import BitMap64
+from dataclasses import dataclass
+from typing import Any
 
 from jobs.db import reading, sql
 from jobs.index import cached_groups, segments, terms
 from jobs.index.cached_groups import Blocks, CachedGroup, load_group
-from jobs.index.memos import Memos
 from jobs.index.status import Status
 from jobs.query import MAX_JOB_ID
 
@@ -28,7 +24,6 @@ class CachedVersion:
     version: int
     merged_below: int
     groups: CachedGroups
-    memos: Memos = field(default_factory=Memos)
     is_complete: bool = False
     """Whether every group is loaded. If not, the snapshot of this version loads the others."""
 
@@ -60,14 +55,6 @@ class CachedVersion:
             self.groups.pop(group, None)
 
 
-class Step(NamedTuple):
-    """The row of one version."""
-
-    version: int
-    identifiers: str
-    job_ids: bytes | None
-
-
 @dataclass(slots=True)
 class ProcessCache:
     """A version that it replaces stays only with the snapshots that are open at that time.
@@ -93,18 +80,18 @@ def load(status: Status, snapshot: reading.ReadSnapshot) -> CachedVersion | None
         if cached.version == status.version and (isolated or cached.is_complete):
             return cached
     with _lock:
-        base, steps = _ancestor(_candidates(snapshot), status.version)
+        base, identifiers = _ancestor(_candidates(snapshot), status.version)
         if base.version == status.version and (isolated or base.is_complete):
             return base
-        groups = _updated(base, steps, status.merged_below)
+        groups = _updated(base, identifiers, status.merged_below)
         if not isolated:
             if not base.is_complete:
                 groups = {g: cached for g, cached in groups.items() if not cached.first_block}
                 groups |= {g: load_group(g) for g in stored_groups() - groups.keys()}
             if _latest_version() != status.version:
                 return None
-        memos, is_complete = _kept_memos(base, steps), base.is_complete or not isolated
-        loaded = CachedVersion(status.version, status.merged_below, groups, memos, is_complete)
+        is_complete = base.is_complete or not isolated
+        loaded = CachedVersion(status.version, status.merged_below, groups, is_complete)
         # A snapshot that is behind the latest version must not set the process back.
         if base is not snapshot.cached.get(_REPLACED):
             if _cache.latest:
@@ -133,38 +120,29 @@ def _candidates(snapshot: reading.ReadSnapshot) -> list[CachedVersion]:
     return [each for each in (_cache.latest, snapshot.cached.get(_REPLACED)) if each]
 
 
-def _ancestor(candidates: list[CachedVersion], version: int) -> tuple[CachedVersion, list[Step]]:
-    """A cached version to update, and the rows from its own to that of ``version``.
+def _ancestor(candidates: list[CachedVersion], version: int) -> tuple[CachedVersion, set[str]]:
+    """A cached version to update, and the keys that were identifiers from then to ``version``.
 
     It is never one from before a rebuild, a rollback or a restore.
     """
     for cached in candidates:
         rows = sql.fetch(
-            """SELECT version, identifiers, job_ids FROM backwave_index_version
+            """SELECT version, identifiers FROM backwave_index_version
             WHERE version BETWEEN %s AND %s ORDER BY version""",
             [cached.version, version],
         )
         if rows and rows[0][0] == cached.version:
-            return cached, [Step(*row) for row in rows]
-    return CachedVersion(0, 0, {}), []
+            return cached, {key for keys in {keys for _, keys in rows} for key in json.loads(keys)}
+    return CachedVersion(0, 0, {}), set()
 
 
-def _kept_memos(base: CachedVersion, steps: list[Step]) -> Memos:
-    changed = BitMap64()
-    for step in steps[1:]:
-        if step.job_ids is None:
-            return Memos()
-        changed |= BitMap64.deserialize(step.job_ids)
-    return base.memos.without(changed)
-
-
-def _updated(base: CachedVersion, steps: list[Step], merged_below: int) -> CachedGroups:
-    if not steps:
+def _updated(base: CachedVersion, identifiers: set[str], merged_below: int) -> CachedGroups:
+    if not base.version:
         return {}
     groups = dict(base.groups)
     # A key's rows are deleted when it becomes an identifier, so no changed row tells of it. That
-    # may have been at any step: by now the key may be an ordinary one again.
-    for key in chain.from_iterable(map(json.loads, {step.identifiers for step in steps})):
+    # may have been at any fold: by now the key may be an ordinary one again.
+    for key in identifiers:
         groups.pop(("tag", key), None)
     changed: defaultdict[terms.Group, Blocks] = defaultdict(lambda: defaultdict(dict))
     in_use = set()
@@ -189,7 +167,7 @@ def _blocks_of_row(group: terms.Group, block: int, merged_below: int) -> range:
 def _rows_after(version: int) -> Iterator[Any]:
     position = [version, MAX_JOB_ID]
     while True:
-        rows = sql.fetch_binary(
+        rows = sql.fetch(
             f"""
             SELECT version, id, block, dimension, key, value, job_ids, size
             FROM backwave_index_bitmap

@@ -5,13 +5,12 @@ Most pages are about recent jobs, so a group may be loaded from some block on.
 
 import threading
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from pyroaring import BitMap64
 
 from jobs.db import sql
 from jobs.index import terms
-from jobs.index.memos import Memo
 from jobs.query import MAX_JOB_ID, Counts
 
 PAGE = 1000
@@ -30,8 +29,6 @@ class Decoded:
     sizes: Counts
     first_block: int = 0
     """The bitmaps may lack the jobs of earlier blocks."""
-    derived: Memo = field(default_factory=Memo)
-    """What follows from these bitmaps alone."""
 
     def patched(self, changed: terms.Values) -> "Decoded":
         """A copy with the changed bitmaps put in. Those that are now empty are dropped."""
@@ -101,7 +98,7 @@ def load_group(
     end = later.first_block if later else MAX_JOB_ID
     position, more = ["", -1], True
     while more:
-        rows = sql.fetch_binary(
+        rows = sql.fetch(
             f"""
             SELECT value, block, job_ids FROM backwave_index_bitmap
             WHERE dimension = %s AND key = %s AND (value, block) > (%s, %s)

@@ -46,7 +46,7 @@ def clear() -> None:
 def start_build() -> None:
     """Empty the index, and mark every job as not yet indexed."""
     clear()
-    _add_version(now_microseconds(), _first_job_from(0), 0, (), None)
+    _add_version(now_microseconds(), _first_job_from(0), 0, ())
 
 
 def drop_history(before: int) -> None:
@@ -64,7 +64,6 @@ class Fold:
         self.unbuilt_from = status.unbuilt_from
         self.merged_below = status.merged_below
         self.identifiers = set(status.identifiers)
-        self.changed: BitMap64 | None = None
 
     def fold_log(self) -> bool:
         """Move the oldest log rows into the bitmaps. True if that was all of them."""
@@ -80,8 +79,6 @@ class Fold:
             self.unbuilt_from = self.merged_below = 0
             return True
         ids = sql.parse_ids(listed)
-        if self.unbuilt_from is None:
-            self.changed = ids.copy()
         removals = [(job_ids, keys) for _, job_ids, removed, keys in rows if removed]
         lost_tags = sql.parse_ids(",".join(job_ids for job_ids, _ in removals))
         lost_keys = {key for keys in {keys for _, keys in removals} for key in json.loads(keys)}
@@ -107,7 +104,7 @@ class Fold:
 
     def finish(self) -> None:
         merged_below = segments.merge_next(self.merged_below, self.unbuilt_from, self.version)
-        _add_version(self.version, self.unbuilt_from, merged_below, self.identifiers, self.changed)
+        _add_version(self.version, self.unbuilt_from, merged_below, self.identifiers)
         if self.status.oldest_version < self.status.version - 2 * HISTORY:
             drop_history(before=self.status.version - HISTORY)
 
@@ -179,28 +176,13 @@ def _has_too_many_values() -> str:
 
 
 def _add_version(
-    version: int,
-    unbuilt_from: int | None,
-    merged_below: int,
-    identifiers: Collection[str],
-    changed: BitMap64 | None,
+    version: int, unbuilt_from: int | None, merged_below: int, identifiers: Collection[str]
 ) -> None:
-    job_ids = None
-    if changed is not None:
-        changed.run_optimize()
-        job_ids = changed.serialize()
     sql.execute(
         """INSERT INTO backwave_index_version
-            (version, format, unbuilt_from, merged_below, identifiers, job_ids)
-        VALUES (%s, %s, %s, %s, %s, %s)""",
-        [
-            version,
-            INDEX_FORMAT,
-            unbuilt_from,
-            merged_below,
-            json.dumps(sorted(identifiers)),
-            job_ids,
-        ],
+            (version, format, unbuilt_from, merged_below, identifiers)
+        VALUES (%s, %s, %s, %s, %s)""",
+        [version, INDEX_FORMAT, unbuilt_from, merged_below, json.dumps(sorted(identifiers))],
     )
 
 

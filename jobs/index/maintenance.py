@@ -144,7 +144,7 @@ def after_migrate(*, using: str, **kwargs: Any) -> None:
 def _is_migrated() -> bool:
     """Whether the columns that the index needs exist: ``migrate`` can stop at any migration."""
     needed = {
-        "backwave_index_version": {"format", "job_ids", "merged_below"},
+        "backwave_index_version": {"format", "merged_below"},
         "backwave_index_log": {"removed_keys"},
         "backwave_job": set(INDEXED_COLUMNS),
     }

@@ -1,18 +1,13 @@
 """The index as of one snapshot: the cached bitmaps, with the logged jobs read from the tables."""
 
-from functools import partial, reduce
-from operator import ior
-
 from django.utils.functional import cached_property
 from pyroaring import BitMap64
 
 from jobs.conf import config
 from jobs.db import reading, sql
 from jobs.index import cache, terms
-from jobs.index.cached_groups import Decoded
+from jobs.index.cached_groups import CachedGroup, Decoded
 from jobs.index.intersections import count_each
-from jobs.index.last_fold import LastFold
-from jobs.index.slice_reader import SliceReader
 from jobs.index.status import Status, read_status
 from jobs.models import Tag
 from jobs.query import Counts
@@ -27,18 +22,20 @@ class IndexReader:
     def __init__(self, stored: cache.CachedVersion, status: Status, snapshot: reading.ReadSnapshot):
         self.identifiers = status.identifiers
         self._logged = sql.parse_ids(status.log)
-        self.last_fold = LastFold(stored, self._logged, snapshot)
+        self._version, self._deadline = stored, snapshot.deadline
         self._logged_jobs = terms.JobRows(self._logged)
         self._tags_removed = status.tags_removed
         self._groups: dict[terms.Group, Decoded] = {}
-        self._terms: dict[tuple[terms.Group, str, int], BitMap64] = {}
 
     def values(self, dimension: str, key: str = "", among: BitMap64 | None = None) -> terms.Values:
         return self.sized_values(dimension, key, among).bitmaps
 
     def sized_values(self, dimension: str, key: str, among: BitMap64 | None) -> Decoded:
-        stored = self.last_fold.decoded(group := (dimension, key), among)
-        if group not in self._groups or self._groups[group].first_block > stored.first_block:
+        if among is not None and not among:
+            return Decoded({}, {})
+        group, first_block = (dimension, key), among.min() // terms.BLOCK_SIZE if among else 0
+        if group not in self._groups or self._groups[group].first_block > first_block:
+            stored = self._stored(group, first_block).decoded()
             changed = terms.changes(self._touched(group, stored), self._logged, self._fresh(group))
             self._groups[group] = stored.patched(changed)
         return self._groups[group]
@@ -48,7 +45,8 @@ class IndexReader:
         group = (dimension, key)
         if group in self._groups and not self._groups[group].first_block:
             return self._groups[group].sizes
-        sizes, stored = self.last_fold.sizes(group, self._first_active_block)
+        cached = self._stored(group, self._first_active_block)
+        sizes, stored = cached.sizes(group), cached.decoded()
         for value, logged in count_each(self._logged, self._touched(group, stored)).items():
             sizes[value] -= logged
             if not sizes[value]:
@@ -56,32 +54,13 @@ class IndexReader:
         fresh = self._fresh(group)
         return sizes | {value: sizes.get(value, 0) + len(ids) for value, ids in fresh.items()}
 
-    def stored_values(self, dimension: str, key: str, among: BitMap64) -> int:
-        """At least as many values as these jobs had at the last fold."""
-        return len(self.last_fold.decoded((dimension, key), among).sizes)
-
     def having(
         self, dimension: str, value: str, key: str = "", among: BitMap64 | None = None
     ) -> BitMap64:
-        group = (dimension, key)
         if dimension == "tag" and key in self.identifiers:
-            if (group, value, 0) not in self._terms:
-                tags = Tag.objects.filter(key=key or None, value=value)
-                self._terms[group, value, 0] = BitMap64([*tags.values_list("job_id", flat=True)])
-            return self._terms[group, value, 0]
-        if group in self._groups:
-            return self.values(dimension, key, among).get(value, terms.EMPTY)
-        stored = self.last_fold.decoded(group, among)
-        if (term := (group, value, stored.first_block)) not in self._terms:
-            old, new = (
-                each.get(value, terms.EMPTY) for each in (stored.bitmaps, self._fresh(group))
-            )
-            self._terms[term] = terms.replaced(old, self._logged, new)
-        return self._terms[term]
-
-    @cached_property
-    def sliced(self) -> SliceReader:
-        return SliceReader(self.last_fold, self._logged_jobs)
+            tags = Tag.objects.filter(key=key or None, value=value)
+            return BitMap64([*tags.values_list("job_id", flat=True)])
+        return self.values(dimension, key, among).get(value, terms.EMPTY)
 
     @property
     def groups(self) -> set[terms.Group]:
@@ -90,13 +69,18 @@ class IndexReader:
 
     @cached_property
     def all_jobs(self) -> BitMap64:
-        states = self.last_fold.decoded(("state", ""))
-        stored = states.derived.get("all", partial(_union_as_runs, states.bitmaps))
-        return terms.replaced(stored, self._logged, BitMap64(self._logged_jobs.ids))
+        ids = terms.union(self.values("state").values())
+        ids.run_optimize()
+        return ids
 
     @cached_property
     def _logged_tags(self) -> terms.Bitmaps:
         return terms.read_tags(self._logged, self.identifiers)
+
+    def _stored(self, group: terms.Group, first_block: int) -> CachedGroup:
+        # A process's first load can take longer than the time limit, and must finish once.
+        with self._deadline.paused():
+            return self._version.get(group, first_block)
 
     def _fresh(self, group: terms.Group) -> terms.Values:
         if group[0] in terms.TAG_DIMENSIONS:
@@ -112,7 +96,7 @@ class IndexReader:
     @cached_property
     def _first_active_block(self) -> int:
         """That of the oldest logged job, or else of the newest job."""
-        states = self.last_fold.decoded(("state", "")).bitmaps.values()
+        states = self._stored(("state", ""), 0).decoded().bitmaps.values()
         newest = max((ids.max() for ids in states), default=0)
         return min(self._logged.min() if self._logged else newest, newest) // terms.BLOCK_SIZE
 
@@ -129,9 +113,3 @@ def _open(snapshot: reading.ReadSnapshot) -> IndexReader | None:
     with snapshot.deadline.paused():
         stored = cache.load(status, snapshot)
     return None if stored is None else IndexReader(stored, status, snapshot)
-
-
-def _union_as_runs(values: terms.Values) -> BitMap64:
-    ids = reduce(ior, values.values(), BitMap64())
-    ids.run_optimize()
-    return ids

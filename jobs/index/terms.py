@@ -1,7 +1,9 @@
 """Reading jobs and their tags from the tables into bitmaps: one per dimension and value."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import reduce
+from operator import ior
 from typing import Any
 
 from django.utils.functional import cached_property
@@ -59,6 +61,10 @@ def block_ids(first: int, count: int = 1) -> BitMap64:
     return ids
 
 
+def union(bitmaps: Iterable[BitMap64]) -> BitMap64:
+    return reduce(ior, bitmaps, BitMap64())
+
+
 def read_fields(ids: BitMap64) -> Bitmaps:
     jobs = JobRows(ids)
     return {(name, ""): jobs.bitmaps(name) for name in FIELD_DIMENSIONS}
@@ -91,11 +97,6 @@ class JobRows:
         self._wanted = wanted
         self._bitmaps: dict[str, Values] = {}
 
-    @property
-    def ids(self) -> Sequence[int]:
-        """Those that exist."""
-        return self._columns.get("id", ())
-
     @cached_property
     def _columns(self) -> dict[str, Sequence[Any]]:
         columns = zip(*_fetch_jobs(self._wanted), strict=True)
@@ -107,13 +108,8 @@ class JobRows:
             if dimension in _DAYS:
                 column = [seconds and seconds // DAY for seconds in column]
             make = _by_value if dimension in _VALUES or dimension in _DAYS else slice_numbers
-            self._bitmaps[dimension] = make(self.ids, column)
+            self._bitmaps[dimension] = make(self._columns.get("id", ()), column)
         return self._bitmaps[dimension]
-
-    def numbers(self, dimension: str, among: BitMap64) -> dict[int, int]:
-        """By job id, the seconds or milliseconds of those jobs that have any."""
-        pairs = zip(self.ids, self._columns.get(dimension, ()), strict=True)
-        return {id: number for id, number in pairs if number is not None and id in among}
 
 
 def _fetch_jobs(ids: BitMap64) -> list[Any]:

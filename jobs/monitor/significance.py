@@ -61,7 +61,7 @@ def assess(strata: Sequence[Stratum], share: float, weight: float = 1) -> Eviden
     baseline = sum(s.cases * s.controls_tagged / s.controls for s in strata) / cases
     # The two differ when a type has cases and nothing to compare them with.
     share = min(share, sum(stratum.cases_tagged for stratum in strata) / cases)
-    if share - baseline < smallest_excess(baseline):
+    if share - baseline < _smallest_excess(baseline):
         return None
     # Bonferroni's correction, with the allowance split among all tags by how common each is. The
     # parts add up to the whole without anyone counting the tags that were never looked at.
@@ -71,7 +71,7 @@ def assess(strata: Sequence[Stratum], share: float, weight: float = 1) -> Eviden
     return Evidence(baseline, found) if found >= -math.log(allowance) else None
 
 
-def smallest_excess(baseline: float) -> float:
+def _smallest_excess(baseline: float) -> float:
     """How far a share must exceed the baseline: half of it, within 2 to 10 percentage points."""
     return min(max(baseline / 2, 0.02), 0.1)
 

@@ -5,7 +5,6 @@ from datetime import timedelta
 
 import pytest
 from django.db import transaction
-from django.db.models import F
 
 from jobs import (
     FailureStatus,
@@ -21,8 +20,6 @@ from jobs.encoding import error_type_of
 from jobs.fingerprints import fingerprint_of
 from jobs.lifecycle import failed
 from jobs.models import Attempt, FailureRecord, Job
-from jobs.monitor.selection import period_attempts
-from jobs.monitor.triage.history import read_history
 from jobs.operations import ActionRefused
 from jobs.operations.failures import set_status
 from jobs.store import failures as store
@@ -237,26 +234,3 @@ def test_the_backfill_gives_fingerprints_without_decrypting(configure):
     (period,) = monitor.get_failure_history([db.now() - HOUR, db.now() + HOUR])
     assert (period.jobs, period.attempts, period.dead_lettered) == (3, 6, 4)
     assert [each.location for each in monitor.list_failures()] == [None, None]
-
-
-@pytest.mark.postgres
-def test_a_kept_period_is_read_again_after_any_change_to_its_attempts(monkeypatch):
-    (first, second), (other,) = fail("card", count=2), fail("address")
-    card, address, now = fingerprint(first), fingerprint(other), db.now()
-    edges, reads, read = [now - HOUR, now, now + HOUR], [], period_attempts._read
-    monkeypatch.setattr(period_attempts, "_read", lambda *given: reads.append(1) or read(*given))
-
-    def seen():
-        history = read_history(edges, JobQuery())
-        return history.jobs_by_fingerprint, history.periods[0].dead_lettered
-
-    assert seen() == seen() == ({card: 2, address: 1}, 3)
-    assert len(reads) == 1
-    Attempt.objects.filter(job=second).update(fingerprint=address)
-    assert seen() == ({card: 1, address: 2}, 3)
-    Attempt.objects.filter(job=second).update(dead_lettered=False)
-    assert seen() == ({card: 1, address: 2}, 2)
-    Attempt.objects.filter(job=second).update(job=other, number=F("number") + 10)
-    assert seen() == ({card: 1, address: 1}, 2)
-    Job.objects.filter(id=first).delete()
-    assert seen() == ({address: 1}, 1)

@@ -9,7 +9,7 @@ from jobs import JobQuery, JobState, monitor
 from jobs.db import sql
 from jobs.index import cache, maintenance
 from jobs.index.reader import current_reader
-from jobs.monitor.triage.failures import get_top_tags
+from jobs.monitor.triage.top_tags import get_top_tags
 
 
 def index_answers():
@@ -54,7 +54,6 @@ def log_rows():
 def shrink_index(patch):
     """A few jobs then cross blocks and pages, and a few values make a key an identifier."""
     for name, value in {
-        "monitor.selection.bitmap_groups.VALUES_PER_SKIP": 2,
         "index.terms.BLOCK_SIZE": 4,
         "index.segments.SEGMENT_BLOCKS": 2,
         "index.cached_groups.PAGE": 100,

@@ -187,7 +187,7 @@ def test_a_replaced_version_stays_only_for_a_snapshot_that_began_before(monkeypa
 
     with (reader := Reader()).reading():
         assert add_and_count() == 1
-        replaced = weakref.ref(reader.cache.latest.memos)
+        replaced = weakref.ref(reader.cache.latest.groups["state", ""])
         monkeypatch.setattr(cache, "load_group", None)  # Nothing may be loaded afresh.
         with monitor.snapshot():
             assert Job.objects.count() == 1

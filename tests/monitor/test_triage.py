@@ -132,8 +132,7 @@ def test_every_number_is_the_count_of_the_jobs_that_it_stands_for(transactional_
             assert top.count == sum(top.tag in job.tags for job in jobs)
 
 
-def test_the_index_changes_no_answer(transactional_db, configure, monkeypatch):
-    monkeypatch.setattr("jobs.monitor.selection.bitmap_groups.VALUES_PER_SKIP", 2)
+def test_the_index_changes_no_answer(transactional_db, configure):
     incident = seed_jobs(5000)
     # Changes that are still in the index's log.
     operations.requeue(incident.job_ids[:5], actor="test")

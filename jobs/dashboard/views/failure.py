@@ -31,7 +31,8 @@ from jobs.dashboard.layout import banners, panels, render
 from jobs.dashboard.links import Link, route
 from jobs.dashboard.views import audit
 from jobs.fingerprints import OTHER_ERRORS
-from jobs.monitor.triage.failures import Failure, find_latest_attempt, get_top_tags
+from jobs.monitor.triage.failures import Failure, find_latest_attempt
+from jobs.monitor.triage.top_tags import get_top_tags
 from jobs.operations.failures import set_status
 from jobs.operations.values import MAX_REASON_LENGTH, ActionRefused
 from jobs.query import JobPhase, JobQuery, JobState, checked_fingerprint

@@ -18,7 +18,7 @@ from jobs.dashboard.components.pills import PillRenderer
 from jobs.dashboard.components.suspects import suspect_rows
 from jobs.dashboard.layout import banners, panel, panels, render, render_fragment
 from jobs.dashboard.links import Link
-from jobs.monitor.triage.failures import get_top_tags
+from jobs.monitor.triage.top_tags import get_top_tags
 from jobs.query import JobQuery, JobState
 from jobs.states import FailureStatus
 

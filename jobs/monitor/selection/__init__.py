@@ -1,7 +1,5 @@
 """The jobs that a query selects, counted in plain SQL or from the facet index."""
 
-from jobs.db import reading
-from jobs.fields import TIME_FILTERS
 from jobs.index import cache
 from jobs.index.reader import current_reader
 from jobs.monitor.selection.bitmaps import BitmapSelection
@@ -14,12 +12,8 @@ from jobs.query import JobQuery
 
 def select(query: JobQuery) -> Selection:
     """The query's jobs: on bitmaps if the index is usable, else on SQL. Only inside a snapshot."""
-    if not (reader := current_reader()):
-        return SqlSelection(query)
-    # Python compares two times of one zone by their local time, so the key needs their offsets.
-    offsets = tuple(time.utcoffset() for name in TIME_FILTERS if (time := getattr(query, name)))
-    selections = reading.once_per_snapshot(_selections)
-    return selections.setdefault((query, offsets), BitmapSelection(query, reader))
+    reader = current_reader()
+    return BitmapSelection(query, reader) if reader else SqlSelection(query)
 
 
 def select_timed(query: JobQuery, group: Grouping | None) -> TimedGroups:
@@ -30,8 +24,3 @@ def select_timed(query: JobQuery, group: Grouping | None) -> TimedGroups:
 def free_memory() -> None:
     """Drop this process's copy of the index. A later read loads it again."""
     cache.clear()
-
-
-def _selections(snapshot: reading.ReadSnapshot) -> dict[object, Selection]:
-    """The reads of one snapshot share their selections, and so what those have counted."""
-    return {}

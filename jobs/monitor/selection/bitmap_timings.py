@@ -1,53 +1,50 @@
 """A selection's timings per value, from bit slices."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from pyroaring import BitMap64
 
+from jobs.index import slices
 from jobs.index.durations import Durations
 from jobs.index.reader import IndexReader
-from jobs.monitor.selection.protocol import ALL, UNTIMED, Place
+from jobs.index.terms import Values
+from jobs.monitor.selection.protocol import UNTIMED, Place
 from jobs.monitor.snapshots import Measure
 from jobs.query import Counts
 
-DurationsOf = Callable[[str], Durations]
-"""The selected jobs' durations, by the name of their field."""
-
 
 class BitmapTimedGroups:
-    def __init__(
-        self, durations: DurationsOf, sizes: Counts, having: Callable[[str], BitMap64]
-    ) -> None:
+    def __init__(self, reader: IndexReader, ids: BitMap64, groups: Values, sizes: Counts) -> None:
         self.sizes = sizes
-        self._durations = durations
-        self._having = having
+        self._reader, self._ids, self._groups = reader, ids, groups
 
     def worker_ms(self, values: Collection[str]) -> Counts:
-        return {value: self._durations("worker_ms").total(self._group(value)) for value in values}
+        total = self._durations("worker_ms").total
+        return {value: total(self._groups[value]) for value in values}
 
     def most_worker_ms(self, limit: int) -> Counts:
-        if len(self.sizes) <= limit:
-            return self.worker_ms(self.sizes)
-        return self._durations("worker_ms").largest_totals(self.sizes, self._having, limit)
+        return self._durations("worker_ms").largest_totals(self._groups, self.sizes, limit)
+
+    def largest_at_rank(self, measure: Measure, ranks: Counts, limit: int) -> Counts:
+        return self._durations(measure).largest_at_rank(self._groups, self.sizes, ranks, limit)
 
     def at_ranks(
         self, measure: Measure, ranks: Mapping[str, Sequence[int]]
     ) -> dict[str, list[int]]:
-        return {
-            value: self._durations(measure).at_ranks(self._group(value), wanted)
-            for value, wanted in ranks.items()
-        }
+        at_ranks = self._durations(measure).at_ranks
+        return {value: at_ranks(self._groups[value], wanted) for value, wanted in ranks.items()}
 
-    def _group(self, value: str) -> BitMap64 | None:
-        return None if value == ALL else self._having(value)
+    def _durations(self, field: str) -> Durations:
+        return Durations(self._reader.values(field, among=self._ids), self._ids)
 
 
 def slowest(reader: IndexReader, ids: BitMap64, limit: int, before: Place | None) -> list[int]:
     """``Selection.slowest`` for these jobs."""
+    sliced = reader.values("run_ms", among=ids)
 
     def around(run_ms: int, among: BitMap64) -> list[BitMap64]:
         """The jobs that are quicker, as slow and slower."""
-        quicker, equal, slower = reader.sliced.split("run_ms", [run_ms, run_ms + 1], among)
+        quicker, equal, slower = slices.split(sliced, [run_ms, run_ms + 1], among)
         untimed = among - quicker - equal - slower
         return (
             [quicker, untimed, slower] if run_ms == UNTIMED else [quicker | untimed, equal, slower]
@@ -57,8 +54,8 @@ def slowest(reader: IndexReader, ids: BitMap64, limit: int, before: Place | None
         quicker, equal, _ = around(before.run_ms, ids)
         equal.remove_range(before.id, 2**63)
         ids = quicker | equal
-    durations, last = reader.sliced.durations("run_ms", ids), UNTIMED
-    if (timed := len(durations)) >= limit:
-        (last,) = durations.at_ranks(None, [timed - limit + 1])
+    durations, last = Durations(sliced, ids), UNTIMED
+    if (timed := len(durations.ids)) >= limit:
+        (last,) = durations.at_ranks(ids, [timed - limit + 1])
     _, equal, slower = around(last, ids)
     return [*slower, *equal[max(len(equal) - (limit - len(slower)), 0) :]] if equal else [*slower]

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
-from functools import partial, reduce
+from functools import reduce
 from operator import and_, sub
 from typing import Any
 
@@ -10,21 +10,19 @@ from django.utils.functional import cached_property
 from pyroaring import BitMap64
 
 from jobs.db import reading
-from jobs.fields import FACETS, FAILURE_COLUMNS, Filter, Kind
-from jobs.index.durations import Durations
-from jobs.index.intersections import Intersector, count_each
-from jobs.index.memos import Memo
+from jobs.fields import FAILURE_COLUMNS, INDEXED, Filter, Kind
+from jobs.index import slices, times
+from jobs.index.intersections import count_each, count_many
 from jobs.index.reader import IndexReader
-from jobs.index.terms import MANY_VALUES, Group, Values
+from jobs.index.terms import Values, union
 from jobs.models import Job
 from jobs.monitor.selection import bitmap_timings, failed_attempts, identifier_values, protocol
-from jobs.monitor.selection.bitmap_groups import BitmapFailureCounts, BitmapTypeCounts
+from jobs.monitor.selection.bitmap_groups import BitmapGroups, BitmapTypeCounts
 from jobs.monitor.selection.period_attempts import FailedAttempts, attempts_by_period
 from jobs.monitor.selection.plain import SqlSelection
 from jobs.monitor.selection.protocol import (
     ALL,
-    FailureCounts,
-    FailureKey,
+    Groups,
     Period,
     Place,
     TimedGroups,
@@ -40,7 +38,7 @@ from jobs.tags import JobTag, JobTagPredicate
 # Up to this many jobs, an identifier's values are read job by job.
 FEW_JOBS = 5000
 
-# Past this many values, counting them repays the cost of making an Intersector.
+# Past this many values, counting them repays the cost of ``count_many``.
 MANY_BITMAPS = 50
 
 
@@ -50,8 +48,6 @@ class BitmapSelection:
         self._sql = SqlSelection(query)
         self.reader = reader
         self.identifiers: Collection[str] = reader.identifiers
-        self._counted: dict[Group, Counts] = {}
-        self._durations: dict[str, Durations] = {}
 
     @cached_property
     def ids(self) -> BitMap64:
@@ -59,27 +55,15 @@ class BitmapSelection:
         ids = reduce(sub, map(self._meeting, self.query.excluded_tags), ids)
         # These come last, since their cost grows with the jobs that they look at.
         for each, ms in self.query.filters.items():
-            if each.field.kind is Kind.DURATION and (each.lookup, ms) == ("gte", 0):
-                ids = self.reader.sliced.with_number(each.field.name, ids)
-            elif each.field.kind is Kind.DURATION:
-                below, rest = self.reader.sliced.split(
-                    each.field.name, [ms + (each.lookup == "lte")], ids
-                )
+            if each.field.kind is Kind.DURATION:
+                below, rest = self._split(each.field.name, [ms + (each.lookup == "lte")], ids)
                 ids = rest if each.lookup == "gte" else below
         if isinstance(self.query, SlowQuery):
-            at_least, slow = self.reader.sliced.durations("run_ms", ids).at_least, BitMap64()
-            for name, ms in self.query.slow_from:
-                slow |= at_least(self.reader.having("wire_name", name, among=ids), ms)
-            return slow
+            return union(
+                self._split("run_ms", [ms], ids & self.reader.having("wire_name", name))[1]
+                for name, ms in self.query.slow_from
+            )
         return ids
-
-    @cached_property
-    def intersector(self) -> Intersector:
-        return Intersector(self.ids, self.reader.all_jobs)
-
-    @cached_property
-    def memo(self) -> Memo:
-        return self.reader.last_fold.memo(self.ids)
 
     def is_identifier(self, key: str) -> bool:
         return key in self.identifiers
@@ -100,7 +84,7 @@ class BitmapSelection:
         return bitmap_timings.slowest(self.reader, self.ids, limit, before)
 
     def by_field(self, name: str) -> Counts:
-        if not FACETS[name].indexed:
+        if name not in (field.name for field in INDEXED):
             return self._sql.by_field(name)
         if name == "phase" or self._is_of_attempts(name):
             return count_each(self.ids, self._values(name))
@@ -124,8 +108,6 @@ class BitmapSelection:
     def top_values(self, key: str, limit: int | None, text: str = "") -> tuple[list[TagFacet], int]:
         if key in self.identifiers and not self._is_on_few_jobs(key):
             return self._sql.top_values(key, limit, text)
-        if limit == 0 and key not in self.identifiers:
-            return [], self._count_values(key, text)
         counts = holding(self.by_value(key), text)
         return ranked(counts, limit), len(counts)
 
@@ -138,21 +120,21 @@ class BitmapSelection:
         return identifier_values.count_first(key, prefix, self.ids, limit)
 
     def time_span(self, field: TimeField) -> Span | None:
-        return self.memo.get(("span", field), lambda: self.reader.sliced.span(field, self.ids))
+        return times.span(self.reader, field, self.ids)
 
     def span_in_seconds(self, field: TimeField) -> Span | None:
-        return self.reader.sliced.span_in_seconds(field, self.ids)
+        return times.span_in_seconds(self.reader, field, self.ids)
 
     def by_period(self, field: TimeField, edges: Sequence[datetime]) -> list[Counts]:
         states = self._values("state")
-        periods = self.reader.sliced.periods(field, edges, self.ids)[1:-1]
+        periods = times.periods(self.reader, field, edges, self.ids)[1:-1]
         return [count_each(period, states) for period in periods]
 
     def by_period_and_duration(
         self, edges: Sequence[datetime], measure: Measure, cuts: Sequence[int]
     ) -> list[list[int]]:
-        rows = self.reader.sliced.split(measure, cuts, self.ids)[1:]
-        periods = self.reader.sliced.periods("finished", edges, self.ids)[1:-1]
+        rows = self._split(measure, cuts, self.ids)[1:]
+        periods = times.periods(self.reader, "finished", edges, self.ids)[1:-1]
         return [list(map(period.intersection_cardinality, rows)) for period in periods]
 
     def timed(self, group: Grouping | None) -> TimedGroups:
@@ -165,12 +147,10 @@ class BitmapSelection:
             values, sizes = self.reader.values("tag", key, self.ids), self.by_value(key)
         else:
             values, sizes = self._values(dimension), self.by_field(dimension)
-        return bitmap_timings.BitmapTimedGroups(self._durations_of, sizes, values.__getitem__)
+        return bitmap_timings.BitmapTimedGroups(self.reader, self.ids, values, sizes)
 
-    def by_failure(self, fields: tuple[str, ...]) -> FailureCounts:
-        memo = Memo() if self.query.attempt_filters else self.memo
-        members = memo.get(("groups", fields), partial(self._group_by, fields))
-        return BitmapFailureCounts(self.reader, self.intersector, members, self.by_value)
+    def grouped(self, name: str) -> Groups:
+        return BitmapGroups(self.reader, self.ids, self._values(name), self.by_value)
 
     def failed_attempts(self, periods: Sequence[Period]) -> list[FailedAttempts]:
         found = attempts_by_period(self.query, periods)
@@ -180,7 +160,7 @@ class BitmapSelection:
         return [attempts.of_jobs(is_selected) for attempts in found]
 
     def by_type(self, wire_names: Collection[str], tags: Collection[JobTag]) -> TypeCounts:
-        return BitmapTypeCounts(self.reader, self.ids, self.memo, wire_names)
+        return BitmapTypeCounts(self.reader, self.ids, wire_names)
 
     def _conditions(self) -> Iterator[BitMap64]:
         """For each condition of the query but those on durations, the jobs that meet it."""
@@ -195,10 +175,8 @@ class BitmapSelection:
         if unindexed := [condition(each, given[each]) for each in given if not each.field.indexed]:
             yield BitMap64(list(Job.objects.filter(*unindexed).values_list("id", flat=True)))
 
-    def _durations_of(self, field: str) -> Durations:
-        if field not in self._durations:
-            self._durations[field] = self.reader.sliced.durations(field, self.ids)
-        return self._durations[field]
+    def _split(self, field: str, cuts: Sequence[int], ids: BitMap64) -> list[BitMap64]:
+        return slices.split(self.reader.values(field, among=ids), cuts, ids)
 
     def _is_of_attempts(self, name: str) -> bool:
         return name in FAILURE_COLUMNS and bool(self.query.attempt_filters)
@@ -211,30 +189,18 @@ class BitmapSelection:
             return {phase.value: self._in_phase(phase) for phase in JobPhase}
         return self.reader.values(name, among=self.ids)
 
-    def _group_by(self, fields: tuple[str, ...]) -> dict[FailureKey, BitMap64]:
-        groups: dict[FailureKey, BitMap64] = {(): self.ids}
-        for name in fields:
-            values = {v: ids for v, ids in self._values(name).items() if self.ids.intersect(ids)}
-            groups = {
-                (*group, value): members & ids
-                for group, members in groups.items()
-                for value, ids in values.items()
-                if members.intersect(ids)
-            }
-        return groups
-
     def _passing(self, each: Filter, value: Any) -> BitMap64:
         if each.name == "phase":
             return self._in_phase(value)
         if each.lookup == "exact":
             return self.reader.having(each.field.name, str(value))
-        before, since = self.reader.sliced.split_at(each.field.stem, value)
+        before, since = times.split_at(self.reader, each.field.stem, value)
         return since if each.lookup == "gte" else before
 
     def _in_phase(self, phase: JobPhase) -> BitMap64:
         if phase in (JobPhase.RETRYING, JobPhase.HELD):
             return self.reader.having("phase", phase.value)
-        due, later = self.reader.sliced.split_at("due", reading.now() + timedelta.resolution)
+        due, later = times.split_at(self.reader, "due", reading.now() + timedelta.resolution)
         return due if phase is JobPhase.DUE else later
 
     def _meeting(self, predicate: JobTagPredicate) -> BitMap64:
@@ -244,30 +210,12 @@ class BitmapSelection:
         return self.reader.having("tag", predicate.value, key)
 
     def _count_all(self, dimension: str, key: str = "") -> Counts:
-        """Jobs per value. The result is cached, so the caller must not change it."""
-        group = (dimension, key)
-        if group not in self._counted:
-            count = partial(self._count, *group)
-            if self.query.is_empty:
-                self._counted[group] = self.reader.sizes(*group)
-            elif self.reader.stored_values(*group, self.ids) > MANY_VALUES:
-                # Too much to keep for every selection.
-                self._counted[group] = count()
-            else:
-                self._counted[group] = self.memo.get(("counts", group), count)
-        return self._counted[group]
-
-    def _count(self, dimension: str, key: str) -> Counts:
+        if self.query.is_empty:
+            return self.reader.sizes(dimension, key)
         values = self.reader.sized_values(dimension, key, self.ids)
         if len(values.sizes) > MANY_BITMAPS:
-            return self.intersector.count_each(values.bitmaps, values.sizes)
+            return count_many(self.ids, self.reader.all_jobs, values.bitmaps, values.sizes)
         return count_each(self.ids, values.bitmaps)
-
-    def _count_values(self, key: str, text: str) -> int:
-        """How many values some job has. A broad selection usually has a value's newest job."""
-        found, ids = self.reader.sized_values("tag", key, self.ids), self.ids
-        bitmaps = map(found.bitmaps.__getitem__, holding(found.sizes, text))
-        return sum(each.max() in ids or ids.intersect(each) for each in bitmaps)
 
     def _with_key(self, key: str) -> BitMap64:
         return self.ids & self.reader.having("key", key, among=self.ids) if key else self.ids

@@ -21,17 +21,17 @@ from django.db.models import (
 )
 from django.db.models.functions import Coalesce
 
-from jobs.fields import FACETS
+from jobs.fields import FAILURE_COLUMNS
 from jobs.index.terms import MANY_VALUES
 from jobs.models import Job, Tag
 from jobs.monitor.selection import protocol
 from jobs.monitor.selection.period_attempts import FailedAttempts
-from jobs.monitor.selection.plain_groups import SqlFailureCounts, SqlTypeCounts
+from jobs.monitor.selection.plain_groups import SqlGroups, SqlTypeCounts
 from jobs.monitor.selection.plain_timings import SqlTimedGroups
 from jobs.monitor.selection.protocol import (
     ALL,
     UNTIMED,
-    FailureCounts,
+    Groups,
     Period,
     Place,
     TimedGroups,
@@ -111,7 +111,7 @@ class SqlSelection:
         return list(jobs.order_by("-ms", "-id").values_list("id", flat=True)[:limit])
 
     def by_field(self, name: str) -> Counts:
-        if self.query.attempt_filters and FACETS[name].of_failure:
+        if self.query.attempt_filters and name in FAILURE_COLUMNS:
             values = failed_attempts(self.query).exclude(**{name: None}).values_list(name)
             return dict(values.annotate(Count("job", distinct=True)))
         jobs = matching(self.query)
@@ -185,8 +185,8 @@ class SqlSelection:
             sizes = self.by_value(group[1]) if group[0] == "tag" else self.by_field(group[0])
         return SqlTimedGroups(self.query, group, sizes)
 
-    def by_failure(self, fields: tuple[str, ...]) -> FailureCounts:
-        return SqlFailureCounts(self.query, fields)
+    def grouped(self, name: str) -> Groups:
+        return SqlGroups(self.query, name, self.by_field(name))
 
     def failed_attempts(self, periods: Sequence[Period]) -> list[FailedAttempts]:
         rows = failed_attempts(self.query).values_list("fingerprint", "job", "dead_lettered")

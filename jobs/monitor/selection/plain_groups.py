@@ -1,4 +1,4 @@
-"""A selection's counts per failure group and per job type, in plain SQL."""
+"""A selection's tags, counted per value of a field in plain SQL."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -9,41 +9,31 @@ from django.db.models import Count, Q, QuerySet
 from django.utils.functional import cached_property
 
 from jobs.fields import FAILURE_COLUMNS
-from jobs.index.memos import Memo
-from jobs.monitor.selection.protocol import FailureKey, Ranking, ValueTest
+from jobs.monitor.selection.protocol import Ranking, ValueTest
 from jobs.monitor.selection.querysets import failed_attempts, matching, tags_within
 from jobs.query import Counts, JobQuery
 from jobs.tags import JobTag
 
 
-class SqlFailureCounts:
-    def __init__(self, query: JobQuery, fields: tuple[str, ...]) -> None:
+class SqlGroups:
+    def __init__(self, query: JobQuery, name: str, sizes: Counts) -> None:
+        self.sizes = sizes
+        self._name = name
         # The rows to group are jobs or attempts, and ``_job`` leads from such a row to its job.
-        self._job = "job__" if query.attempt_filters else ""
-        self._fields = [name if name in FAILURE_COLUMNS else self._job + name for name in fields]
-        rows: QuerySet[Any] = failed_attempts(query) if self._job else matching(query)
-        self._rows = rows.filter(**{f"{name}__isnull": False for name in self._fields})
-        self._jobs = Count(f"{self._job}id", distinct=bool(self._job))
-        self._values: dict[str, defaultdict[FailureKey, Counts]] = {}
-
-    def sizes(self) -> dict[FailureKey, int]:
-        counted = self._rows.values_list(*self._fields).annotate(jobs=self._jobs)
-        return {row[:-1]: row[-1] for row in counted}
-
-    def memo(self, group: FailureKey) -> Memo:
-        """Always empty: without the index, nothing says when a job has changed."""
-        return Memo()
+        self._job = "job__" if query.attempt_filters and name in FAILURE_COLUMNS else ""
+        self._rows: QuerySet[Any] = failed_attempts(query) if self._job else matching(query)
+        self._values: dict[str, defaultdict[str, Counts]] = {}
 
     def top_values(
-        self, group: FailureKey, key: str, limit: int, min_count: int, keep: ValueTest
+        self, group: str, key: str, limit: int, min_count: int, keep: ValueTest
     ) -> Ranking:
         if key not in self._values:
             self._values[key] = defaultdict(dict)
-            tags = f"{self._job}tags"
+            tags, jobs = f"{self._job}tags", Count(f"{self._job}id", distinct=bool(self._job))
             rows = self._rows.filter(**{f"{tags}__key": key or None, f"{tags}__isnull": False})
-            values = rows.values_list(*self._fields, f"{tags}__value")
-            for *of_group, value, count in values.annotate(jobs=self._jobs):
-                self._values[key][tuple(of_group)][value] = count
+            values = rows.values_list(self._name, f"{tags}__value")
+            for of_group, value, count in values.annotate(jobs=jobs):
+                self._values[key][of_group][value] = count
         counts = self._values[key][group].items()
         return nsmallest(limit, ((-n, v) for v, n in counts if n >= min_count and keep(v, n)))
 

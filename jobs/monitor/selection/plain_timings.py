@@ -32,6 +32,10 @@ class SqlTimedGroups:
         order = f"ORDER BY 2 DESC, name LIMIT {limit}"
         return dict(self._fetch("worker_ms", f"{_TOTALS} GROUP BY name {order}"))
 
+    def largest_at_rank(self, measure: Measure, ranks: Counts, limit: int) -> Counts:
+        found = self.at_ranks(measure, {value: [rank] for value, rank in ranks.items()})
+        return {value: ms for value, (ms,) in found.items()}
+
     def at_ranks(
         self, measure: Measure, ranks: Mapping[str, Sequence[int]]
     ) -> dict[str, list[int]]:

@@ -13,14 +13,11 @@ from heapq import nlargest
 from operator import neg
 from typing import NamedTuple, Protocol
 
-from jobs.index.memos import Memo
 from jobs.monitor.selection.period_attempts import FailedAttempts
 from jobs.monitor.snapshots import Grouping, Measure, TagFacet, TimeField
 from jobs.query import Counts, JobQuery, Span
 from jobs.tags import JobTag
 
-FailureKey = tuple[str, ...]
-"""The values that the jobs of a failure group share, such as a wire name and an error type."""
 Period = tuple[datetime, datetime]
 Ranking = list[tuple[int, str]]
 """Pairs of a negated count and a value, which sort most common first."""
@@ -65,7 +62,7 @@ class Selection(Protocol):
         """The ids at the highest places below ``before``, in any order."""
 
     def by_field(self, name: str) -> Counts:
-        """Jobs per value of a faceted field."""
+        """Jobs per value of a field."""
 
     def by_key(self) -> Counts:
         """Jobs per tag key."""
@@ -95,8 +92,8 @@ class Selection(Protocol):
     def timed(self, group: Grouping | None) -> "TimedGroups":
         """For ``select_timed``. The query must select only jobs that have timings."""
 
-    def by_failure(self, fields: tuple[str, ...]) -> "FailureCounts":
-        """The jobs grouped by these indexed fields."""
+    def grouped(self, name: str) -> "Groups":
+        """The jobs per value of an indexed column, for ranking their tags."""
 
     def failed_attempts(self, periods: Sequence[Period]) -> list[FailedAttempts]:
         """Those that pass the query's ``attempt_filters``, which it must have, in each period."""
@@ -105,16 +102,14 @@ class Selection(Protocol):
         """The jobs of these types, counted per type and per each of these tags."""
 
 
-class FailureCounts(Protocol):
-    """Counts per failure group. A selection for each group would repeat most of the work."""
+class Groups(Protocol):
+    """A selection for each group would repeat most of the work."""
 
-    def sizes(self) -> dict[FailureKey, int]: ...
-
-    def memo(self, group: FailureKey) -> Memo:
-        """A place for results that hold for as long as the group's jobs are unchanged."""
+    sizes: Counts
+    """Jobs per group."""
 
     def top_values(
-        self, group: FailureKey, key: str, limit: int, min_count: int, keep: ValueTest
+        self, group: str, key: str, limit: int, min_count: int, keep: ValueTest
     ) -> Ranking:
         """The group's most common values of a key, of those on ``min_count`` jobs or more."""
 
@@ -136,6 +131,9 @@ class TimedGroups(Protocol):
 
     def most_worker_ms(self, limit: int) -> Counts:
         """The same, for values that include the first ``limit`` by worker time and code point."""
+
+    def largest_at_rank(self, measure: Measure, ranks: Counts, limit: int) -> Counts:
+        """The duration at each value's rank, for values that include the ``limit`` largest."""
 
     def at_ranks(
         self, measure: Measure, ranks: Mapping[str, Sequence[int]]

@@ -72,7 +72,7 @@ def get_timings_page(
             totals = jobs.most_worker_ms(end)
             shown = {value: totals[value] for value in _highest(totals, end)[offset:]}
         else:
-            ranked = _highest(_percentile(jobs, order), end) if order != "jobs" else []
+            ranked = _highest(_percentile(jobs, order, end), end) if order != "jobs" else []
             placed = set(ranked)
             others = {value: size for value, size in jobs.sizes.items() if value not in placed}
             shown = jobs.worker_ms([*ranked, *_highest(others, end - len(ranked))][offset:])
@@ -98,11 +98,11 @@ def nearest_rank(jobs: int, percent: int) -> int:
     return -(-jobs * percent // 100)
 
 
-def _percentile(jobs: TimedGroups, order: str) -> Counts:
+def _percentile(jobs: TimedGroups, order: str, limit: int) -> Counts:
     measure, name = order.split("_")
     fewest = 1 if name == "max" else MIN_JOBS
-    ranks = {v: [nearest_rank(n, PERCENTS[name])] for v, n in jobs.sizes.items() if n >= fewest}
-    return {value: ms for value, (ms,) in jobs.at_ranks(MEASURES[measure], ranks).items()}
+    ranks = {v: nearest_rank(n, PERCENTS[name]) for v, n in jobs.sizes.items() if n >= fewest}
+    return jobs.largest_at_rank(MEASURES[measure], ranks, limit)
 
 
 def _highest(numbers: Counts, limit: int) -> list[str]:

@@ -67,12 +67,12 @@ def _candidates(slow: Selection, keys: list[str]) -> Iterator[Candidate]:
     def fewest(jobs: int) -> int:
         return max(FEWEST_JOBS, math.ceil(jobs * SMALLEST_SHARE))
 
-    types = slow.by_failure(("wire_name",))
-    sizes = types.sizes()
+    types = slow.grouped("wire_name")
+    sizes = types.sizes
     for key in keys:
-        for group, size in sizes.items():
-            for _, value in types.top_values(group, key, MAX_CANDIDATES, fewest(size), _keep_all):
-                yield JobTag(key or None, value), group[0]
+        for name, size in sizes.items():
+            for _, value in types.top_values(name, key, MAX_CANDIDATES, fewest(size), _keep_all):
+                yield JobTag(key or None, value), name
         if len(sizes) > 1:
             least = fewest(sum(sizes.values()))
             common = (value for value, count in slow.by_value(key).items() if count >= least)

@@ -12,11 +12,8 @@ from jobs.monitor.selection import select
 from jobs.monitor.selection.protocol import ranked
 from jobs.monitor.selection.querysets import checked_limit
 from jobs.monitor.triage.dead_letters import dead_letters_of
-from jobs.monitor.triage.top_tags import TagCount, top_tags_of
 from jobs.query import LONG_AGO, Counts, JobQuery, JobState, checked_fingerprint
 from jobs.states import FailureStatus
-
-BY_FINGERPRINT = ("fingerprint",)
 
 # Within a filter, the latest attempt is looked for among this many of the newest jobs.
 _RECENT_JOBS = 500
@@ -62,20 +59,7 @@ def count_dead_letters(query: JobQuery | None) -> Counts:
     """By fingerprint. Only inside a snapshot."""
     if (narrowed := dead_letters_of(query)) is None:
         return {}
-    sizes = select(narrowed).by_failure(BY_FINGERPRINT).sizes()
-    return {fingerprint: size for (fingerprint,), size in sizes.items()}
-
-
-def get_top_tags(
-    query: JobQuery, fingerprints: Collection[str], limit: int
-) -> dict[str, list[TagCount]]:
-    """The most telling tags of the query's jobs, for each of these fingerprints that they have."""
-    with reading.snapshot():
-        jobs = select(query)
-        counts = jobs.by_failure(BY_FINGERPRINT)
-        groups = [group for group in counts.sizes() if group[0] in fingerprints]
-        tags = top_tags_of(jobs, counts, groups, limit)
-    return {group[0]: found for group, found in zip(groups, tags, strict=True)}
+    return select(narrowed).by_field("fingerprint")
 
 
 def get_failure(fingerprint: str) -> Failure | None:

@@ -10,7 +10,7 @@ from jobs.fields import Kind
 from jobs.monitor.selection import select
 from jobs.monitor.selection.protocol import TypeCounts
 from jobs.monitor.selection.querysets import checked_limit
-from jobs.monitor.significance import Stratum, assess, smallest_excess
+from jobs.monitor.significance import Stratum, assess
 from jobs.monitor.snapshots import Suspect as Suspect
 from jobs.monitor.triage.dead_letters import common_keys, dead_letters_of, is_filtered_on
 from jobs.query import MAX_TAG_PREDICATES, JobQuery, JobState, Span
@@ -55,8 +55,6 @@ def get_suspects(query: JobQuery | None = None, *, limit: int = 5) -> list[Suspe
         ranked = []
         for tag, count in candidates.items():
             share = count / total
-            if _is_ruled_out(tag, share, dead, others):
-                continue
             strata = [
                 Stratum(per_type[name], size, dead.tagged(name, tag), others.tagged(name, tag))
                 for name, size in others.sizes.items()
@@ -101,18 +99,6 @@ def _comparable(
             if sum(found.sizes.values()) >= ENOUGH_COMPARABLE:
                 return period, found
     return ever, count_by_type(ever)
-
-
-def _is_ruled_out(tag: JobTag, share: float, dead: TypeCounts, others: TypeCounts) -> bool:
-    """Whether the first few types already raise the baseline too far. This only saves time."""
-    compared = sum(dead.sizes.get(name, 0) for name in others.sizes)
-    baseline = 0.0
-    for name, size in others.sizes.items():
-        if dead.tagged(name, tag):
-            baseline += dead.sizes.get(name, 0) * others.tagged(name, tag) / size / (compared or 1)
-            if share - baseline < smallest_excess(baseline):
-                return True
-    return False
 
 
 def _key_is_on(

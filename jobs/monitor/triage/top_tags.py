@@ -1,10 +1,12 @@
 """The tags that say most about each failure's jobs."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 
-from jobs.monitor.selection.protocol import FailureCounts, FailureKey, Selection
+from jobs.db import reading
+from jobs.monitor.selection import select
+from jobs.monitor.selection.protocol import Groups
 from jobs.monitor.triage.dead_letters import common_keys, is_filtered_on
 from jobs.query import JobQuery
 from jobs.tags import JobTag
@@ -16,26 +18,25 @@ class TagCount:
     count: int
 
 
-def top_tags_of(
-    jobs: Selection, dead: FailureCounts, groups: Sequence[FailureKey], limit: int
-) -> list[list[TagCount]]:
-    keys, sizes = common_keys(jobs) if groups and limit else [], dead.sizes()
-    given = (set(keys), jobs.query.tag_predicates)
-
-    def tags_of(group: FailureKey) -> list[TagCount]:
-        find = partial(_top_tags, dead, jobs.query, keys, group, sizes[group], limit)
-        return list(dead.memo(group).get(("top tags", limit), find, given))
-
-    return list(map(tags_of, groups))
+def get_top_tags(
+    query: JobQuery, fingerprints: Collection[str], limit: int
+) -> dict[str, list[TagCount]]:
+    """The most telling tags of the query's jobs, for each of these fingerprints that they have."""
+    with reading.snapshot():
+        jobs = select(query)
+        failures, keys = jobs.grouped("fingerprint"), common_keys(jobs) if limit else []
+        found = (each for each in fingerprints if each in failures.sizes)
+        return {each: _top_tags(failures, each, query, keys, limit) for each in found}
 
 
 def _top_tags(
-    dead: FailureCounts, query: JobQuery, keys: list[str], group: FailureKey, size: int, limit: int
+    failures: Groups, fingerprint: str, query: JobQuery, keys: list[str], limit: int
 ) -> list[TagCount]:
     """The most common tags, taking every key's first value before any key's second.
 
     Otherwise a key with few values, such as a region, would always crowd out the tenants.
     """
+    size = failures.sizes[fingerprint]
 
     def is_informative(key: str, value: str, count: int) -> bool:
         # A label that the whole group has nearly always comes from the job type.
@@ -46,7 +47,9 @@ def _top_tags(
             (place, not key, minus_count, key, value)
             for key in keys
             for place, (minus_count, value) in enumerate(
-                dead.top_values(group, key, depth, min(size, 2), partial(is_informative, key))
+                failures.top_values(
+                    fingerprint, key, depth, min(size, 2), partial(is_informative, key)
+                )
             )
         )
 
