@@ -14,7 +14,10 @@ from jobs import JobQuery, JobTagPredicate, monitor
 
 @dataclass(frozen=True)
 class Filter:
-    """Tags are pairs. A label has no key, and "has this key" has no value."""
+    """A state or a tag, less the tags ``without``.
+
+    A tag is a key and a value. A label has no key, and "has this key" has no value.
+    """
 
     state: str | None = None
     tag: tuple | None = None
@@ -38,14 +41,17 @@ class Filter:
 
     def condition(self, id):
         """In SQL, on the column ``id`` of any table."""
-        parts = ["true"]
+        # Beside the subquery, the exclusion would lead PostgreSQL to a plan six times as slow.
         if self.state:
-            parts.append(f"{id} IN (SELECT id FROM backwave_job WHERE state = '{self.state}')")
+            jobs = f"SELECT id FROM backwave_job WHERE state = '{self.state}'"
+            return f"{id} IN ({jobs} AND {self._kept('id')})"
         if self.tag:
-            parts.append(f"{id} IN ({_tagged(self.tag)})")
-        if self.without:
-            parts.append(f"{id} NOT IN ({' UNION ALL '.join(map(_tagged, self.without))})")
-        return " AND ".join(parts)
+            return f"{id} IN ({_tagged(self.tag)} AND {self._kept('job_id')})"
+        return self._kept(id)
+
+    def _kept(self, id):
+        excluded = " UNION ALL ".join(map(_tagged, self.without))
+        return f"{id} NOT IN ({excluded})" if excluded else "true"
 
 
 def _tagged(tag):
