@@ -1,4 +1,7 @@
-"""One worker empties a queue of jobs that do nothing. Each count makes a run of a few seconds."""
+"""One worker empties a queue of jobs that do nothing. Each count makes a run of a few seconds.
+
+Our worker claims no more than its concurrency, so at the defaults eight jobs share each commit.
+"""
 
 from functools import partial
 

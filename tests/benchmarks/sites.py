@@ -33,6 +33,7 @@ PAGES = {
     "Suggestions: tenants": (WIDE, _SUGGEST + "key=tenant&value=4"),
     "Suggestions: orders": (WIDE, _SUGGEST + "key=order&value=a-10"),
     "A job's page": (WIDE, "jobs/{job}/"),
+    # Its history of failures comes from the attempts' table, so a longer period costs more.
     "Overview": (WIDE, "?{filter}"),
     "Overview of 30 days": (WIDE, "?{filter}&period=30d"),
     "Dead letters": (WIDE, "dead-letters/?{filter}"),
