@@ -71,6 +71,17 @@ def text_table() -> str:
     return "json_array_elements_text(%s::json)" if db.is_postgres() else "json_each(%s)"
 
 
+def rows_for_each_text(select: str, column: str) -> str:
+    """A table of the rows of ``select`` whose column is in one parameter, a JSON list of strings.
+
+    It takes one index lookup a string, whatever the table's statistics say.
+    """
+    if db.is_postgres():
+        return f"""{text_table()} AS given(name),
+            LATERAL ({select} AND {column} = given.name OFFSET 0) AS found"""
+    return f"({select} AND {column} IN (SELECT value FROM {text_table()})) AS found"
+
+
 def text_rows(*columns: str) -> str:
     """A table with these columns, from one parameter: a JSON list of lists of strings."""
     if db.is_postgres():
@@ -119,6 +130,13 @@ def time_zone_setter() -> Callable[[datetime | str], datetime]:
 
 def parse_ids(text: str | None) -> BitMap64:
     return BitMap64(msgspec.json.decode(f"[{text or ''}]"))
+
+
+def microseconds_now() -> str:
+    """Unix time by the database's own clock, which no test freezes."""
+    if db.is_postgres():
+        return "extract(epoch FROM statement_timestamp()) * 1000000"
+    return "(julianday('now') - 2440587.5) * 86400e6"
 
 
 def whole_seconds(column: str) -> str:

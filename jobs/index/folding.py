@@ -11,7 +11,6 @@ from collections.abc import Collection
 
 from pyroaring import BitMap64
 
-from jobs import db
 from jobs.db import sql
 from jobs.fields import INDEX_FORMAT
 from jobs.index import segments, stored_bitmaps, terms, triggers
@@ -33,9 +32,7 @@ HISTORY = 3600 * 10**6
 
 def now_microseconds() -> int:
     """By the database's own clock. On a test's frozen one, two versions could get one number."""
-    if db.is_postgres():
-        return int(sql.fetch("SELECT extract(epoch FROM statement_timestamp()) * 1000000")[0][0])
-    return int(sql.fetch("SELECT (julianday('now') - 2440587.5) * 86400e6")[0][0])
+    return int(sql.fetch(f"SELECT {sql.microseconds_now()}")[0][0])
 
 
 def clear() -> None:

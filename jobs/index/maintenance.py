@@ -25,7 +25,7 @@ MAINTAIN_SECONDS = 0.5
 SQLITE_PAUSE = 0.1
 
 # Every release takes the same advisory lock, so two formats never write the index at once.
-_LOCK_KEY = int.from_bytes(b"backwidx")
+_LOCK_ID = int.from_bytes(b"backwidx")
 
 
 def maintain() -> bool:
@@ -196,9 +196,9 @@ def _index_lock(*, wait: bool = True) -> Iterator[bool]:
             # A frozen process must not keep the lock.
             sql.execute("SET LOCAL idle_in_transaction_session_timeout = '60s'")
         if wait:
-            sql.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK_KEY])
+            sql.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK_ID])
             yield True
         else:
             # Writers block while a change of triggers waits for its lock, so limit that wait.
             sql.execute("SET LOCAL lock_timeout = '500ms'")
-            yield sql.fetch("SELECT pg_try_advisory_xact_lock(%s)", [_LOCK_KEY])[0][0]
+            yield sql.fetch("SELECT pg_try_advisory_xact_lock(%s)", [_LOCK_ID])[0][0]

@@ -6,7 +6,7 @@ from pyroaring import BitMap64
 from jobs.conf import config
 from jobs.db import reading, sql
 from jobs.index import cache, terms
-from jobs.index.cached_groups import CachedGroup, Decoded
+from jobs.index.cached_groups import Decoded
 from jobs.index.intersections import count_each
 from jobs.index.status import Status, read_status
 from jobs.models import Tag
@@ -19,10 +19,12 @@ class IndexReader:
     A result for ``among`` is exact for those jobs, and may lack older ones, which saves loading.
     """
 
-    def __init__(self, stored: cache.CachedVersion, status: Status, snapshot: reading.ReadSnapshot):
+    def __init__(
+        self, version: cache.CachedVersion, status: Status, snapshot: reading.ReadSnapshot
+    ):
         self.identifiers = status.identifiers
         self._logged = sql.parse_ids(status.log)
-        self._version, self._deadline = stored, snapshot.deadline
+        self._version, self._deadline = version, snapshot.deadline
         self._logged_jobs = terms.JobRows(self._logged)
         self._tags_removed = status.tags_removed
         self._groups: dict[terms.Group, Decoded] = {}
@@ -35,7 +37,7 @@ class IndexReader:
             return Decoded({}, {})
         group, first_block = (dimension, key), among.min() // terms.BLOCK_SIZE if among else 0
         if group not in self._groups or self._groups[group].first_block > first_block:
-            stored = self._stored(group, first_block).decoded()
+            stored = self._stored(group, first_block)
             changed = terms.changes(self._touched(group, stored), self._logged, self._fresh(group))
             self._groups[group] = stored.patched(changed)
         return self._groups[group]
@@ -45,8 +47,9 @@ class IndexReader:
         group = (dimension, key)
         if group in self._groups and not self._groups[group].first_block:
             return self._groups[group].sizes
-        cached = self._stored(group, self._first_active_block)
-        sizes, stored = cached.sizes(group), cached.decoded()
+        with self._deadline.paused():
+            cached = self._version.get(group, self._first_active_block)
+            sizes, stored = cached.sizes(group), cached.decoded()
         for value, logged in count_each(self._logged, self._touched(group, stored)).items():
             sizes[value] -= logged
             if not sizes[value]:
@@ -77,10 +80,10 @@ class IndexReader:
     def _logged_tags(self) -> terms.Bitmaps:
         return terms.read_tags(self._logged, self.identifiers)
 
-    def _stored(self, group: terms.Group, first_block: int) -> CachedGroup:
+    def _stored(self, group: terms.Group, first_block: int) -> Decoded:
         # A process's first load can take longer than the time limit, and must finish once.
         with self._deadline.paused():
-            return self._version.get(group, first_block)
+            return self._version.get(group, first_block).decoded()
 
     def _fresh(self, group: terms.Group) -> terms.Values:
         if group[0] in terms.TAG_DIMENSIONS:
@@ -96,7 +99,7 @@ class IndexReader:
     @cached_property
     def _first_active_block(self) -> int:
         """That of the oldest logged job, or else of the newest job."""
-        states = self._stored(("state", ""), 0).decoded().bitmaps.values()
+        states = self._stored(("state", ""), 0).bitmaps.values()
         newest = max((ids.max() for ids in states), default=0)
         return min(self._logged.min() if self._logged else newest, newest) // terms.BLOCK_SIZE
 
@@ -111,5 +114,5 @@ def _open(snapshot: reading.ReadSnapshot) -> IndexReader | None:
     if not (status and status.is_usable):
         return None
     with snapshot.deadline.paused():
-        stored = cache.load(status, snapshot)
-    return None if stored is None else IndexReader(stored, status, snapshot)
+        version = cache.load(status, snapshot)
+    return None if version is None else IndexReader(version, status, snapshot)

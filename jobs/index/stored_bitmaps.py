@@ -3,30 +3,19 @@
 import json
 from collections import defaultdict
 from collections.abc import Collection
+from itertools import chain
 from typing import Any
 
 from pyroaring import BitMap64
 
-from jobs import db
 from jobs.db import sql
 from jobs.index import terms
 
 MAX_RUN_BYTES = 512
+ROWS_PER_INSERT = 500
 
 Row = tuple[int, str, str, str, BitMap64]
 """A block, a dimension, a key, a value, and the jobs that have it."""
-
-_COLUMNS = "block, dimension, key, value, job_ids, size, version"
-_UPSERT = f"""
-    INSERT INTO backwave_index_bitmap ({_COLUMNS}) {{rows}}
-    ON CONFLICT (block, dimension, key, value)
-    DO UPDATE SET job_ids = excluded.job_ids, size = excluded.size, version = excluded.version
-"""
-_POSTGRES_ROWS = """
-    SELECT block, dimension, key, value, decode(job_ids, 'hex'), size, version
-    FROM json_to_recordset(%s::json) AS given(
-        block bigint, dimension text, key text, value text, job_ids text, size int, version bigint)
-"""
 
 
 def read_fields(block: int) -> terms.Bitmaps:
@@ -76,13 +65,7 @@ def values_of(block: int, keys: Collection[str]) -> tuple[str, str]:
     """A table of the block's rows for the values of these keys, and its one parameter."""
     rows = f"""SELECT * FROM backwave_index_bitmap
         WHERE block = {block} AND dimension = 'tag' AND size > 0"""
-    if not db.is_postgres():
-        condition, parameter = sql.among_texts("key", keys)
-        return f"({rows} AND {condition}) AS stored", parameter
-    # OFFSET keeps this one index lookup a key, whatever the table's statistics say.
-    table = f"""{sql.text_table()} AS given(name),
-        LATERAL ({rows} AND key = given.name OFFSET 0) AS stored"""
-    return table, json.dumps([*keys])
+    return sql.rows_for_each_text(rows, "key"), json.dumps([*keys])
 
 
 def _look_up(block: int, wanted: Collection[tuple[str, str, str]]) -> list[Any]:
@@ -99,16 +82,17 @@ def _look_up(block: int, wanted: Collection[tuple[str, str, str]]) -> list[Any]:
 
 
 def save(changed: list[Row], version: int) -> None:
-    rows: list[Any] = [(*term, _serialized(ids), len(ids), version) for *term, ids in changed]
-    if db.is_postgres():
-        names = _COLUMNS.split(", ")
-        records = json.dumps(
-            [dict(zip(names, row, strict=True)) for row in rows], default=bytes.hex
+    rows = [(*term, _serialized(ids), len(ids), version) for *term, ids in changed]
+    for start in range(0, len(rows), ROWS_PER_INSERT):
+        some = rows[start : start + ROWS_PER_INSERT]
+        sql.execute(
+            f"""INSERT INTO backwave_index_bitmap
+                (block, dimension, key, value, job_ids, size, version)
+            VALUES {", ".join(["(%s, %s, %s, %s, %s, %s, %s)"] * len(some))}
+            ON CONFLICT (block, dimension, key, value) DO UPDATE
+            SET job_ids = excluded.job_ids, size = excluded.size, version = excluded.version""",
+            [*chain.from_iterable(some)],
         )
-        sql.execute(_UPSERT.format(rows=_POSTGRES_ROWS), [records])
-        return
-    with db.connection().cursor() as cursor:
-        cursor.executemany(_UPSERT.format(rows="VALUES (%s, %s, %s, %s, %s, %s, %s)"), rows)
 
 
 def _serialized(bitmap: BitMap64) -> bytes:

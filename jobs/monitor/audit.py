@@ -74,12 +74,12 @@ def list_audit(
         entries = entries.filter(actor__in=_actors_containing(actor_contains))
     if before is not None:
         entries = entries.filter(id__lt=before)
-    return _snapshots(entries[:limit])
+    return _loaded(entries[:limit])
 
 
 def get_bulk_entry(bulk_id: int) -> AuditEntry | None:
     """The entry of a bulk action, which has one once it is confirmed with any jobs."""
-    return next(iter(_snapshots(Audit.objects.filter(bulk_id=bulk_id))), None)
+    return next(iter(_loaded(Audit.objects.filter(bulk_id=bulk_id))), None)
 
 
 def find_edited_copy(job_id: int) -> int | None:
@@ -100,7 +100,7 @@ def _actors_containing(text: str) -> list[str]:
     return [actor for actor in actors if part in actor.casefold()]
 
 
-def _snapshots(entries: QuerySet[Audit]) -> list[AuditEntry]:
+def _loaded(entries: QuerySet[Audit]) -> list[AuditEntry]:
     rows = entries.values(*(field.name for field in fields(AuditEntry)))
     for row in rows:
         row.update(query=load_query(row["query"]), asked_to_stop=row["asked_to_stop"] or 0)

@@ -6,7 +6,6 @@ from collections.abc import Collection
 from dataclasses import fields
 from datetime import datetime, timedelta
 
-from jobs import db
 from jobs.db import reading, sql
 from jobs.models import Attempt, CeleryWorker, Job, Worker
 from jobs.monitor.facets import get_field_facet
@@ -19,8 +18,7 @@ THROUGHPUT_WINDOW = timedelta(minutes=5)
 
 def has_live_worker() -> bool:
     """Whether any maintenance loop runs: every worker has one."""
-    now = db.connection().ops.adapt_datetimefield_value(reading.now())
-    return bool(sql.fetch("SELECT 1 FROM backwave_worker WHERE expires_at > %s LIMIT 1", [now]))
+    return Worker.objects.filter(expires_at__gt=reading.now()).exists()
 
 
 def list_workers(*, engine: Engine | str = Engine.BACKWAVE) -> list[WorkerSnapshot]:

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from jobs import db
-from jobs.db import sql
+from jobs.models import Release
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,13 +17,7 @@ def list_releases(
     limit: int, since: datetime | None = None, until: datetime | None = None
 ) -> list[ReleaseStart]:
     """The latest that began in a half-open period, newest first."""
-    # Raw SQL: every chart asks, and the ORM takes longer to build this than the database to answer.
-    bounds = {test: time for test, time in ((">=", since), ("<", until)) if time}
-    rows = sql.fetch(
-        f"""SELECT name, {sql.time_as_text("started_at")} AS since FROM backwave_release
-        WHERE {" AND ".join(f"started_at {test} %s" for test in bounds) or "true"}
-        ORDER BY started_at DESC, name DESC LIMIT {limit:d}""",
-        list(map(db.connection().ops.adapt_datetimefield_value, bounds.values())),
-    )
-    aware = sql.time_zone_setter()
-    return [ReleaseStart(name, aware(time)) for name, time in rows]
+    bounds = {"started_at__gte": since, "started_at__lt": until}
+    releases = Release.objects.filter(**{name: time for name, time in bounds.items() if time})
+    latest = releases.order_by("-started_at", "-name")[:limit]
+    return [ReleaseStart(each.name, each.started_at) for each in latest]

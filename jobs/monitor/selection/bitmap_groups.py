@@ -1,7 +1,7 @@
 """A selection's tags, counted per value of a field, from bitmaps."""
 
 from bisect import insort
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 
 from pyroaring import BitMap64
 
@@ -21,6 +21,10 @@ class BitmapGroups:
         self.sizes = {group: len(members) for group, members in self._members.items()}
         self._rankings: dict[str, Ranking] = {}
 
+    def tagged(self, group: str, tag: JobTag) -> int:
+        having = self._reader.having("tag", tag.value, tag.key or "", self._ids)
+        return self._members[group].intersection_cardinality(having)
+
     def top_values(
         self, group: str, key: str, limit: int, min_count: int, keep: ValueTest
     ) -> Ranking:
@@ -38,14 +42,3 @@ class BitmapGroups:
                 if len(best) >= limit:
                     min_count = -best[limit - 1][0]
         return best[:limit]
-
-
-class BitmapTypeCounts:
-    def __init__(self, reader: IndexReader, ids: BitMap64, wire_names: Collection[str]) -> None:
-        self._reader, self._ids = reader, ids
-        self._members = {n: ids & reader.having("wire_name", n, among=ids) for n in wire_names}
-        self.sizes = {name: len(members) for name, members in self._members.items() if members}
-
-    def tagged(self, wire_name: str, tag: JobTag) -> int:
-        having = self._reader.having("tag", tag.value, tag.key or "", self._ids)
-        return self._members[wire_name].intersection_cardinality(having)

@@ -17,23 +17,21 @@ from jobs.index.reader import IndexReader
 from jobs.index.terms import Values, union
 from jobs.models import Job
 from jobs.monitor.selection import bitmap_timings, failed_attempts, identifier_values, protocol
-from jobs.monitor.selection.bitmap_groups import BitmapGroups, BitmapTypeCounts
-from jobs.monitor.selection.period_attempts import FailedAttempts, attempts_by_period
+from jobs.monitor.selection.bitmap_groups import BitmapGroups
 from jobs.monitor.selection.plain import SqlSelection
 from jobs.monitor.selection.protocol import (
     ALL,
+    FailedAttempts,
     Groups,
-    Period,
     Place,
     TimedGroups,
-    TypeCounts,
     holding,
     ranked,
 )
 from jobs.monitor.selection.querysets import SlowQuery, condition
 from jobs.monitor.snapshots import Grouping, Measure, TagFacet, TimeField
 from jobs.query import Counts, JobPhase, JobQuery, Span
-from jobs.tags import JobTag, JobTagPredicate
+from jobs.tags import JobTagPredicate
 
 # Up to this many jobs, an identifier's values are read job by job.
 FEW_JOBS = 5000
@@ -60,7 +58,9 @@ class BitmapSelection:
                 ids = rest if each.lookup == "gte" else below
         if isinstance(self.query, SlowQuery):
             return union(
-                self._split("run_ms", [ms], ids & self.reader.having("wire_name", name))[1]
+                self._split("run_ms", [ms], ids & self.reader.having("wire_name", name, among=ids))[
+                    1
+                ]
                 for name, ms in self.query.slow_from
             )
         return ids
@@ -101,9 +101,8 @@ class BitmapSelection:
             return counts if among is None else {v: counts[v] for v in among if v in counts}
         if among is None:
             return self._count_all("tag", key)
-        return count_each(
-            self.ids, {value: self.reader.having("tag", value, key, self.ids) for value in among}
-        )
+        values = self.reader.values("tag", key, self.ids)
+        return count_each(self.ids, {value: values[value] for value in among if value in values})
 
     def top_values(self, key: str, limit: int | None, text: str = "") -> tuple[list[TagFacet], int]:
         if key in self.identifiers and not self._is_on_few_jobs(key):
@@ -152,15 +151,12 @@ class BitmapSelection:
     def grouped(self, name: str) -> Groups:
         return BitmapGroups(self.reader, self.ids, self._values(name), self.by_value)
 
-    def failed_attempts(self, periods: Sequence[Period]) -> list[FailedAttempts]:
-        found = attempts_by_period(self.query, periods)
+    def failed_attempts(self, periods: Sequence[Span]) -> list[FailedAttempts]:
+        found = failed_attempts.by_period(self.query, periods)
         if (scope := self.query.without_failure()).is_empty:
             return found
-        is_selected = BitmapSelection(scope, self.reader).ids.__contains__
-        return [attempts.of_jobs(is_selected) for attempts in found]
-
-    def by_type(self, wire_names: Collection[str], tags: Collection[JobTag]) -> TypeCounts:
-        return BitmapTypeCounts(self.reader, self.ids, wire_names)
+        ids = BitmapSelection(scope, self.reader).ids
+        return [failed_attempts.of_jobs(attempts, ids) for attempts in found]
 
     def _conditions(self) -> Iterator[BitMap64]:
         """For each condition of the query but those on durations, the jobs that meet it."""

@@ -25,17 +25,15 @@ from jobs.fields import FAILURE_COLUMNS
 from jobs.index.terms import MANY_VALUES
 from jobs.models import Job, Tag
 from jobs.monitor.selection import protocol
-from jobs.monitor.selection.period_attempts import FailedAttempts
-from jobs.monitor.selection.plain_groups import SqlGroups, SqlTypeCounts
+from jobs.monitor.selection.plain_groups import SqlGroups
 from jobs.monitor.selection.plain_timings import SqlTimedGroups
 from jobs.monitor.selection.protocol import (
     ALL,
     UNTIMED,
+    FailedAttempts,
     Groups,
-    Period,
     Place,
     TimedGroups,
-    TypeCounts,
 )
 from jobs.monitor.selection.querysets import (
     containing,
@@ -50,7 +48,7 @@ from jobs.monitor.selection.querysets import (
 )
 from jobs.monitor.snapshots import Grouping, Measure, TagFacet, TimeField
 from jobs.query import Counts, JobPhase, JobQuery, JobState, Span
-from jobs.tags import JobTag, JobTagPredicate
+from jobs.tags import JobTagPredicate
 
 # A predicate with fewer jobs than this is cheap to read whole.
 RARE = 2000
@@ -188,20 +186,15 @@ class SqlSelection:
     def grouped(self, name: str) -> Groups:
         return SqlGroups(self.query, name, self.by_field(name))
 
-    def failed_attempts(self, periods: Sequence[Period]) -> list[FailedAttempts]:
+    def failed_attempts(self, periods: Sequence[Span]) -> list[FailedAttempts]:
         rows = failed_attempts(self.query).values_list("fingerprint", "job", "dead_lettered")
-        found: list[dict[str, list[list[int]]]] = [{} for _ in periods]
+        found: list[FailedAttempts] = [{} for _ in periods]
         for attempts, (since, until) in zip(found, periods, strict=True):
             for fingerprint, id, is_final in rows.filter(failed_at__gte=since, failed_at__lt=until):
-                every, final = attempts.setdefault(fingerprint or "", [[], []])
+                every, final = attempts.setdefault(fingerprint or "", ([], []))
                 every.append(id)
                 final += [id] * bool(is_final)
-        return list(map(FailedAttempts, found))
-
-    def by_type(self, wire_names: Collection[str], tags: Collection[JobTag]) -> TypeCounts:
-        counts = self.by_field("wire_name")
-        sizes = {name: counts[name] for name in wire_names if name in counts}
-        return SqlTypeCounts(self.query, sizes, tags)
+        return found
 
     def _tags(self, key: str) -> QuerySet[Tag]:
         return tags_within(self.query).filter(key=key or None)

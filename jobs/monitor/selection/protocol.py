@@ -13,12 +13,12 @@ from heapq import nlargest
 from operator import neg
 from typing import NamedTuple, Protocol
 
-from jobs.monitor.selection.period_attempts import FailedAttempts
 from jobs.monitor.snapshots import Grouping, Measure, TagFacet, TimeField
 from jobs.query import Counts, JobQuery, Span
 from jobs.tags import JobTag
 
-Period = tuple[datetime, datetime]
+FailedAttempts = dict[str, tuple[list[int], list[int]]]
+"""By fingerprint: the job id of each attempt, and of each that made a dead letter."""
 Ranking = list[tuple[int, str]]
 """Pairs of a negated count and a value, which sort most common first."""
 ValueTest = Callable[[str, int], bool]
@@ -93,33 +93,25 @@ class Selection(Protocol):
         """For ``select_timed``. The query must select only jobs that have timings."""
 
     def grouped(self, name: str) -> "Groups":
-        """The jobs per value of an indexed column, for ranking their tags."""
+        """The jobs per value of an indexed column, for counting their tags."""
 
-    def failed_attempts(self, periods: Sequence[Period]) -> list[FailedAttempts]:
+    def failed_attempts(self, periods: Sequence[Span]) -> list[FailedAttempts]:
         """Those that pass the query's ``attempt_filters``, which it must have, in each period."""
-
-    def by_type(self, wire_names: Collection[str], tags: Collection[JobTag]) -> "TypeCounts":
-        """The jobs of these types, counted per type and per each of these tags."""
 
 
 class Groups(Protocol):
     """A selection for each group would repeat most of the work."""
 
     sizes: Counts
-    """Jobs per group."""
+    """Jobs per group. The methods take only these groups."""
+
+    def tagged(self, group: str, tag: JobTag) -> int:
+        """How many of the group's jobs have the tag."""
 
     def top_values(
         self, group: str, key: str, limit: int, min_count: int, keep: ValueTest
     ) -> Ranking:
         """The group's most common values of a key, of those on ``min_count`` jobs or more."""
-
-
-class TypeCounts(Protocol):
-    sizes: Counts
-    """Jobs per wire name, in the order asked for."""
-
-    def tagged(self, wire_name: str, tag: JobTag) -> int:
-        """How many jobs of the type have the tag."""
 
 
 class TimedGroups(Protocol):

@@ -6,7 +6,7 @@ from dataclasses import fields
 
 from jobs.db import reading
 from jobs.monitor.selection import select
-from jobs.monitor.selection.protocol import Selection, TypeCounts, ranked
+from jobs.monitor.selection.protocol import Groups, Selection, ranked
 from jobs.monitor.selection.querysets import SlowQuery, checked_limit, checked_query, with_timings
 from jobs.monitor.significance import Stratum, assess
 from jobs.monitor.snapshots import Suspect
@@ -38,9 +38,8 @@ def get_slow_suspects(query: JobQuery | None = None, *, limit: int = 5) -> list[
             return []
         given = {field.name: getattr(query, field.name) for field in fields(JobQuery)}
         slow = select(SlowQuery(**given, slow_from=tuple(slow_from.items())))
-        candidates = list(_candidates(slow, common_keys(jobs)))
-        tags = {tag for tag, _ in candidates}
-        cases, every = slow.by_type(slow_from, tags), jobs.by_type(slow_from, tags)
+        cases, every = slow.grouped("wire_name"), jobs.grouped("wire_name")
+        candidates = _candidates(slow, cases, common_keys(jobs))
         tested = [_test(*candidate, cases, every, slow_from) for candidate in candidates]
     best: dict[JobTag, Suspect] = {}
     for _, suspect in sorted(filter(None, tested), key=_order):
@@ -63,11 +62,10 @@ def _thresholds(jobs: Selection) -> Counts:
     return thresholds
 
 
-def _candidates(slow: Selection, keys: list[str]) -> Iterator[Candidate]:
+def _candidates(slow: Selection, types: Groups, keys: list[str]) -> Iterator[Candidate]:
     def fewest(jobs: int) -> int:
         return max(FEWEST_JOBS, math.ceil(jobs * SMALLEST_SHARE))
 
-    types = slow.grouped("wire_name")
     sizes = types.sizes
     for key in keys:
         for name, size in sizes.items():
@@ -84,11 +82,11 @@ def _keep_all(value: str, count: int) -> bool:
 
 
 def _test(
-    tag: JobTag, wire_name: str | None, cases: TypeCounts, every: TypeCounts, slow_from: Counts
+    tag: JobTag, wire_name: str | None, cases: Groups, every: Groups, slow_from: Counts
 ) -> tuple[float, Suspect] | None:
     strata = [
         Stratum(slow, others, tagged := cases.tagged(name, tag), every.tagged(name, tag) - tagged)
-        for name, slow in cases.sizes.items()
+        for name, slow in sorted(cases.sizes.items())
         if wire_name in (None, name) and (others := every.sizes.get(name, 0) - slow) > 0
     ]
     if not strata:
@@ -96,7 +94,8 @@ def _test(
     count = sum(stratum.cases_tagged for stratum in strata)
     share = count / sum(stratum.cases for stratum in strata)
     # Half of the allowance for false alarms goes to the single types, by their jobs.
-    weight = sum(stratum.jobs for stratum in strata) / sum(every.sizes.values()) / 2
+    tested_jobs = sum(every.sizes.get(name, 0) for name in slow_from)
+    weight = sum(stratum.jobs for stratum in strata) / tested_jobs / 2
     if not (evidence := assess(strata, share, weight)):
         return None
     min_run_ms = slow_from[wire_name] if wire_name else None

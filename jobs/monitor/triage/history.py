@@ -56,11 +56,15 @@ def read_history(edges: Sequence[datetime], query: JobQuery) -> FailureHistory:
     periods, all_jobs = [], BitMap64()
     jobs_of = defaultdict[str, BitMap64](BitMap64)
     trends = defaultdict[str, list[int]](lambda: [0] * len(spans))
-    for place, each in enumerate(found):
-        for fingerprint, ids in each.jobs_by_fingerprint.items():
+    for place, attempts in enumerate(found):
+        jobs, dead_lettered = BitMap64(), 0
+        for fingerprint, (every, final) in attempts.items():
+            jobs |= (ids := BitMap64(every))
             jobs_of[fingerprint] |= ids
-            trends[fingerprint][place] = each.counts[fingerprint]
-        periods.append(FailurePeriod(*spans[place], len(each.jobs), each.total, each.dead_lettered))
-        all_jobs |= each.jobs
+            trends[fingerprint][place] = len(every)
+            dead_lettered += len(final)
+        total = sum(len(every) for every, _ in attempts.values())
+        periods.append(FailurePeriod(*spans[place], len(jobs), total, dead_lettered))
+        all_jobs |= jobs
     counts = {fingerprint: len(ids) for fingerprint, ids in jobs_of.items()}
     return FailureHistory(periods, len(all_jobs), counts, dict(trends))

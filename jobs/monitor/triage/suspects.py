@@ -1,14 +1,14 @@
 """The tags that dead letters have more often than comparable jobs that succeeded."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import timedelta
 
 from jobs.db import reading
 from jobs.fields import Kind
 from jobs.monitor.selection import select
-from jobs.monitor.selection.protocol import TypeCounts
+from jobs.monitor.selection.protocol import Groups
 from jobs.monitor.selection.querysets import checked_limit
 from jobs.monitor.significance import Stratum, assess
 from jobs.monitor.snapshots import Suspect as Suspect
@@ -31,8 +31,7 @@ def get_suspects(query: JobQuery | None = None, *, limit: int = 5) -> list[Suspe
         return []
     with reading.snapshot():
         dead_letters = select(narrowed)
-        per_type = dead_letters.by_field("wire_name")
-        total = sum(per_type.values())
+        total = dead_letters.count()
         fewest = max(FEWEST_JOBS, math.ceil(total * SMALLEST_SHARE))
         candidates = {
             JobTag(key or None, value): count
@@ -42,27 +41,18 @@ def get_suspects(query: JobQuery | None = None, *, limit: int = 5) -> list[Suspe
         }
         if not candidates:
             return []
-        types = sorted(per_type, key=lambda name: (-per_type[name], name))
-
-        def count_by_type(query: JobQuery) -> TypeCounts:
-            return select(query).by_type(types, candidates)
-
-        dead = count_by_type(narrowed)
-        comparable, others = _comparable(
-            narrowed, dead_letters.time_span("finished"), count_by_type
-        )
-
+        dead = dead_letters.grouped("wire_name")
+        comparable, others = _comparable(narrowed, dead_letters.time_span("finished"), dead.sizes)
+        types = sorted(dead.sizes.keys() & others.sizes.keys())
         ranked = []
         for tag, count in candidates.items():
             share = count / total
             strata = [
-                Stratum(per_type[name], size, dead.tagged(name, tag), others.tagged(name, tag))
-                for name, size in others.sizes.items()
+                Stratum(dead.sizes[t], others.sizes[t], dead.tagged(t, tag), others.tagged(t, tag))
+                for t in types
             ]
             if evidence := assess(strata, share):
-                only_on_failures = not evidence.baseline and not _key_is_on(
-                    tag, comparable, count_by_type
-                )
+                only_on_failures = not evidence.baseline and not _key_is_on(tag, comparable, types)
                 suspect = Suspect(tag, count, share, evidence.baseline, only_on_failures)
                 ranked.append(
                     ((only_on_failures, -evidence.strength, tag.key or "", tag.value), suspect)
@@ -71,11 +61,12 @@ def get_suspects(query: JobQuery | None = None, *, limit: int = 5) -> list[Suspe
 
 
 def _comparable(
-    dead: JobQuery, span: Span | None, count_by_type: Callable[[JobQuery], TypeCounts]
-) -> tuple[JobQuery, TypeCounts]:
+    dead: JobQuery, span: Span | None, types: Collection[str]
+) -> tuple[JobQuery, Groups]:
     """The query and counts of jobs that pass the same filters and succeeded within ``span``.
 
-    A burst leaves few such jobs, so the period grows on both sides until it holds enough.
+    A burst leaves few such jobs, so the period grows on both sides until it holds enough of
+    these ``types``.
     """
     # A filter on what changes with the state, such as the error type, would exclude successes.
     kept = {
@@ -95,20 +86,18 @@ def _comparable(
         since, until = span[0].replace(microsecond=0), span[1].replace(microsecond=0) + SECOND
         for margin in MARGINS:
             period = replace(ever, finished_since=since - margin, finished_until=until + margin)
-            found = count_by_type(period)
-            if sum(found.sizes.values()) >= ENOUGH_COMPARABLE:
+            found = select(period).grouped("wire_name")
+            if sum(found.sizes.get(name, 0) for name in types) >= ENOUGH_COMPARABLE:
                 return period, found
-    return ever, count_by_type(ever)
+    return ever, select(ever).grouped("wire_name")
 
 
-def _key_is_on(
-    tag: JobTag, query: JobQuery, count_by_type: Callable[[JobQuery], TypeCounts]
-) -> bool:
-    """Whether any job of the query has the tag's key."""
+def _key_is_on(tag: JobTag, query: JobQuery, types: Collection[str]) -> bool:
+    """Whether any job of the query and these types has the tag's key."""
     if tag.key is None:
         return False
     if len(query.predicates) == MAX_TAG_PREDICATES:
         # There is no room for one more predicate, so the tag is not marked.
         return True
     keyed = query.with_predicate(JobTagPredicate.has_key(tag.key))
-    return bool(count_by_type(keyed).sizes)
+    return any(name in types for name in select(keyed).by_field("wire_name"))
