@@ -8,18 +8,22 @@ import sys
 from argparse import ArgumentParser
 from collections.abc import Iterable
 from typing import Any
+from urllib.parse import urlencode
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.db import DatabaseError
 
 from jobs.encoding import error_type_of
 from jobs.errors import InvalidTag
+from jobs.filters.filterset import NOT, TAG_PREFIX
 from jobs.management.store_command import require_tables
 from jobs.management.terminal import as_json
 from jobs.operations.values import ActionRefused, actor_name
 from jobs.wording import printable
 
 Options = dict[str, Any]
+
+_MINUS = re.compile(r"-[0-9]")
 
 
 class OperatorCommand(BaseCommand):
@@ -89,14 +93,27 @@ def add_audit_options(parser: ArgumentParser) -> None:
 
 
 def join_minus_values(words: Iterable[str]) -> list[str]:
-    """Write ``--since -1h`` as ``--since=-1h``. argparse would take ``-1h`` for an option."""
+    """Write ``--since -1h`` as ``--since=-1h``. argparse would take ``-1h`` for an option.
+
+    A tag's two words cannot be joined like that, so they become a ``--filter``.
+    """
     joined: list[str] = []
     for word in words:
-        if joined and re.fullmatch(r"--[\w-]+", joined[-1]) and re.match(r"-[\d.]+[^\d.]", word):
-            joined[-1] += f"={word}"
-        else:
-            joined.append(word)
+        joined.append(word)
+        match joined[-3:]:
+            case ["--tag" | "--not-tag" as option, key, value] if _needs_quoting(key, value):
+                name = (NOT if option == "--not-tag" else "") + TAG_PREFIX + key
+                joined[-3:] = ["--filter=" + urlencode({name: value}, errors="surrogateescape")]
+            case [*_, "--tag" | "--not-tag", _]:
+                pass
+            case [*_, option, value] if re.fullmatch(r"--[\w-]+", option) and _MINUS.match(value):
+                joined[-2:] = [f"{option}={value}"]
     return joined
+
+
+def _needs_quoting(*words: str) -> bool:
+    dashed = [word for word in words if word.startswith("-")]
+    return bool(dashed) and all(map(_MINUS.match, dashed))
 
 
 def actor(options: Options) -> str:

@@ -62,13 +62,15 @@ def test_paging(jobs, run, dead):
 
 def test_filters_mean_what_they_mean_on_the_dashboard(jobs):
     old = make_job(enqueued_at=timezone.now() - timedelta(hours=2), labels=["red,blue", "env=prod"])
-    new = make_job(labels=["red", "blue"], tags={"env": "prod", "a=b": "r&d #1"})
+    new = make_job(labels=["red", "blue"], tags={"env": "prod", "a=b": "r&d #1", "-1": "-05:00"})
     for filters, expected in [
         (["--label", "red,blue"], old),
         (["--label", "red", "--label", "blue"], new),
         (["--label", "env=prod"], old),
         (["--tag", "env", "prod"], new),
         (["--tag", "a=b", "r&d #1"], new),
+        (["--tag", "-1", "-05:00"], new),
+        (["--not-tag", "-1", "-05:00"], old),
         (["--has", "env", "--phase", "due"], new),
         (["--enqueued-since", "-1h"], new),
         (["--enqueued-until=-1h"], old),
@@ -91,6 +93,7 @@ def test_filters_mean_what_they_mean_on_the_dashboard(jobs):
         (["--filter", "tenant=42"], "write tag.tenant=42"),
         (["--filter", "/ops/dead-letters/?queue=default"], "address of the jobs list"),
         (["--tag", "tenant=42"], "two words"),
+        (["--not-tag", "-1h", "--dry-run"], "expected 2 arguments"),
         (["--tenant", "42"], "unrecognized arguments"),
         (["--finished-since", "03/04/2026"], "ambiguous"),
         (["--filter", "before=99"], "pass --everything"),
