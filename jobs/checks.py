@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 from urllib.parse import unquote
@@ -17,7 +18,6 @@ from django.template import TemplateDoesNotExist, TemplateSyntaxError, loader
 from django.urls import (
     NoReverseMatch,
     Resolver404,
-    get_resolver,
     get_script_prefix,
     resolve,
     reverse,
@@ -113,8 +113,12 @@ def check_driver(**kwargs: Any) -> list[CheckMessage]:
     if not any(database.vendor == "postgresql" for database in connections.all()):
         return []
     jobs_database = connections[conf.parse()[0].database]
-    from django.db.backends.postgresql.psycopg_any import is_psycopg3
-
+    try:
+        import_module("psycopg")
+    except ImportError:
+        is_psycopg3 = False
+    else:
+        is_psycopg3 = True
     if not is_psycopg3 and jobs_database.vendor == "postgresql":
         error = Error(
             "Jobs on PostgreSQL need psycopg 3, and Django is using psycopg2.",
@@ -138,20 +142,21 @@ def check_dashboard(**kwargs: Any) -> list[CheckMessage]:
     """A project that only enqueues or runs jobs needs nothing that the pages do."""
     if not getattr(settings, "ROOT_URLCONF", None):
         return []
-    if "backwave" in get_resolver().app_dict:
-        return [
-            *_missing_apps_and_middleware(),
-            *_missing_files(),
-            *_missing_sign_in(),
-            *_shadowed_mounts(),
-        ]
-    return [
-        Warning(
+    try:
+        reverse("backwave:overview")
+    except NoReverseMatch:
+        warning = Warning(
             "The dashboard is not in the project's URLs.",
             hint='Add path("ops/", include("jobs.urls")) to urlpatterns, outside any other '
             "namespace. Silence this check in a project that should have no dashboard.",
             id="backwave.W002",
         )
+        return [warning]
+    return [
+        *_missing_apps_and_middleware(),
+        *_missing_files(),
+        *_missing_sign_in(),
+        *_shadowed_mounts(),
     ]
 
 
@@ -224,7 +229,7 @@ def _shadowed_mounts() -> Iterator[CheckMessage]:
             path = "/" + unquote(reverse(name)).removeprefix(unquote(get_script_prefix()))
             match = resolve(path)
             if ":".join([*match.app_names, match.url_name or ""]) != name:
-                pattern = f"'{match.route}' ({match._func_path})"
+                pattern = f"'{match.route}' ({match.view_name})"
                 taken.setdefault(pattern, []).append(path)
     for pattern, paths in taken.items():
         yield Warning(

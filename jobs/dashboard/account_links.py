@@ -12,13 +12,15 @@ def sign_in_url() -> str:
 
 
 def find_sign_in_url() -> str | None:
-    """Django's default LOGIN_URL often leads nowhere. Any other may be served by something else."""
+    """A LOGIN_URL that the project set may be served by something else, so it is trusted."""
     if ours := _url("backwave_auth:login"):
         return ours
-    url = str(settings.LOGIN_URL)
-    if url != global_settings.LOGIN_URL or _has_a_route_of_its_own(url):
-        return url
-    return _url("admin:login")
+    if settings.LOGIN_URL == global_settings.LOGIN_URL:
+        try:
+            resolve(settings.LOGIN_URL)
+        except Resolver404:
+            return _url("admin:login")
+    return str(settings.LOGIN_URL)
 
 
 def account_links(user: Any) -> dict[str, str | None]:
@@ -33,18 +35,6 @@ def account_links(user: Any) -> dict[str, str | None]:
         "change_password": _account_url("password_change") if user.has_usable_password() else None,
         "manage_users": _url(users) if manages_users else None,
     }
-
-
-def _has_a_route_of_its_own(path: str) -> bool:
-    """A catch-all, such as Wagtail's, also matches a path that cannot exist."""
-    return _view_at(path) not in (None, _view_at(f"{path}no-such-page/"))
-
-
-def _view_at(path: str) -> object:
-    try:
-        return resolve(path).func
-    except Resolver404:
-        return None
 
 
 def _account_url(name: str) -> str | None:

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from functools import cache
-from importlib.resources import files
 from typing import Any, TypeVar
 
 from django.contrib import messages
@@ -93,7 +91,6 @@ def _render(
     if base == "page":
         shared |= {
             "username": request.user.get_username(),
-            "htmx_file": _htmx_file(),
             "notices": messages.get_messages(request),
             **account_links(request.user),
             "refresh_seconds": config().refresh_interval.total_seconds(),
@@ -101,13 +98,3 @@ def _render(
             "request_timeout": int(1000 * (20 + 6 * config().query_time_limit.total_seconds())),
         }
     return render_template(request, f"backwave/{name}.html", shared | {**context}, status=status)
-
-
-@cache
-def _htmx_file() -> str:
-    """htmx 2, which django-htmx renamed when it began to ship htmx 4 too.
-
-    Its template tag would also add a script that, under DEBUG, replaces a page whose refresh fails.
-    """
-    name = "django_htmx/htmx-2.min.js"
-    return name if (files("django_htmx") / "static" / name).is_file() else "django_htmx/htmx.min.js"

@@ -23,6 +23,11 @@ def list_jobs(apps: Apps, editor: BaseDatabaseSchemaEditor) -> None:
     editor.execute(f"INSERT INTO backwave_backfill (job_id) {select}", parameters)
 
 
+def forget_workers(apps: Apps, editor: BaseDatabaseSchemaEditor) -> None:
+    """Those of 0.1.0 have stopped by now, but a killed one's row counts until it expires."""
+    editor.execute("DELETE FROM backwave_worker WHERE status IS NULL")
+
+
 class Migration(migrations.Migration):
     dependencies = [
         ("backwave", "0023_index_segments"),
@@ -35,4 +40,5 @@ class Migration(migrations.Migration):
             options={"abstract": False, "default_permissions": (), "base_manager_name": "objects"},
         ),
         migrations.RunPython(list_jobs, migrations.RunPython.noop),
+        migrations.RunPython(forget_workers, migrations.RunPython.noop),
     ]

@@ -28,8 +28,11 @@ class Migration(migrations.Migration):
         RemoveIndexWithoutBlocking("job", "backwave_job_to_fingerprint"),
         RemoveIndexWithoutBlocking("job", "backwave_job_to_time"),
         RemoveIndexWithoutBlocking("attempt", "backwave_attempt_to_backfill"),
-        # The column stays for one release, because the workers of 0.2.0 write it.
+        # The columns stay for one release, because the workers of 0.2.0 write them.
         migrations.SeparateDatabaseAndState(
-            state_operations=[migrations.RemoveField("job", "timed_attempts")]
+            state_operations=[
+                migrations.RemoveField("job", "timed_attempts"),
+                migrations.RemoveField("indexversion", "job_ids"),
+            ]
         ),
     ]

@@ -35,8 +35,6 @@ class IndexVersion(_IndexModel):
     identifiers = models.TextField()
     # The INDEX_FORMAT of the process that wrote this version. NULL in old rows.
     format = ExactTextField(max_length=16, null=True)
-    # A bitmap of the jobs that this fold took from the log. NULL if any job may have changed.
-    job_ids = models.BinaryField(null=True)
 
     class Meta(_IndexModel.Meta):
         db_table = "backwave_index_version"

@@ -47,6 +47,9 @@
     button.querySelector("span").textContent = button.dataset.status;
   }
 
+  // Under DEBUG, django-htmx would replace the whole page with a failed request's response.
+  document.body.addEventListener("htmx:beforeOnLoad", (event) => event.stopPropagation());
+
   on("htmx:beforeRequest", (event) => {
     const { elt, target, pathInfo } = event.detail;
     // htmx goes on polling while the next page loads, and each poll would repeat its notice.

@@ -2,7 +2,7 @@
 // <details> and scroll survive because their elements do. It keeps three rules:
 //
 // 1. An element is patched only from the fresh element that stands for the same thing.
-// 2. What has focus, is ticked or is under the pointer stays, and keeps its meaning. If the fresh
+// 2. What has focus, is checked or is under the pointer stays, and keeps its meaning. If the fresh
 //    page no longer has it, it gets the attribute data-outdated.
 // 3. What is under the pointer does not move: rows that would shift it wait for a later refresh,
 //    and their parent gets the attribute data-held.

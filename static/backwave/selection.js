@@ -1,5 +1,5 @@
-// Ticks. Each holds its job as the operator saw it, and the tab keeps them for each filter, so a
-// refresh, another page of the list or a visit to the confirmation changes none of them.
+// The selected rows. Each holds its job as the operator saw it, and the tab keeps them for each
+// filter, so a refresh, another page of the list or a visit to the confirmation changes none.
 (() => {
   "use strict";
 
@@ -32,21 +32,21 @@
     show();
   }
 
-  function keepTicks(form) {
+  function keepSelection(form) {
     const key = storageKey(location.href);
     let lastClicked = null;
 
-    // A ticked box keeps its value through a refresh, but its row says what the job is now.
+    // A checked box keeps its value through a refresh, but its row says what the job is now.
     const current = (box) => box.closest(".row").dataset.seen ?? box.value;
 
     function show() {
-      const ticks = load(key);
+      const selected = load(key);
       const boxes = findAll(BOX);
       for (const box of boxes) {
-        box.checked = idOf(box) in ticks;
-        box.closest(".row").toggleAttribute("data-changed", box.checked && ticks[idOf(box)] !== current(box));
+        box.checked = idOf(box) in selected;
+        box.closest(".row").toggleAttribute("data-changed", box.checked && selected[idOf(box)] !== current(box));
       }
-      const total = Object.keys(ticks).length;
+      const total = Object.keys(selected).length;
       const here = boxes.filter((box) => box.checked).length;
       const changed = findAll(".row[data-changed]").length;
       const selectAll = find("#select-all");
@@ -59,26 +59,26 @@
       find("#selected-count").toggleAttribute("data-any", total > 0);
     }
 
-    function store(ticks) {
-      sessionStorage.setItem(key, JSON.stringify(ticks));
+    function store(selected) {
+      sessionStorage.setItem(key, JSON.stringify(selected));
       show();
     }
 
-    function tick(clicked, extend) {
+    function select(clicked, extend) {
       const boxes = findAll(BOX);
       const ends = [boxes.indexOf(lastClicked), boxes.indexOf(clicked)].sort((a, b) => a - b);
       const range = extend && ends[0] >= 0 ? boxes.slice(ends[0], ends[1] + 1) : [clicked];
-      const ticks = load(key);
+      const selected = load(key);
       for (const box of clicked.id === "select-all" ? boxes : range) {
-        if (clicked.checked) ticks[idOf(box)] ??= current(box);
-        else delete ticks[idOf(box)];
+        if (clicked.checked) selected[idOf(box)] ??= current(box);
+        else delete selected[idOf(box)];
       }
       lastClicked = clicked;
-      store(ticks);
+      store(selected);
     }
 
     on("click", (event) => {
-      if (event.target.matches(`#select-all, ${BOX}`)) tick(event.target, event.shiftKey);
+      if (event.target.matches(`#select-all, ${BOX}`)) select(event.target, event.shiftKey);
       if (event.target.matches("#clear-ticks")) {
         event.preventDefault();
         store({});
@@ -92,16 +92,16 @@
     afterEachRefresh(show);
   }
 
-  // Confirming uses the ticks up. They return if the confirmation does, as after a new sign-in.
-  function spendTicks(form) {
+  // Confirming uses the selection up. It returns if the confirmation does, as after a new sign-in.
+  function spendSelection(form) {
     const key = storageKey(form.elements.next.value);
     addEventListener("pageshow", () => {
-      const { action, ticks } = load(CONFIRMING);
-      if (action === form.action) sessionStorage.setItem(key, JSON.stringify({ ...ticks, ...load(key) }));
+      const { action, selected } = load(CONFIRMING);
+      if (action === form.action) sessionStorage.setItem(key, JSON.stringify({ ...selected, ...load(key) }));
       sessionStorage.removeItem(CONFIRMING);
     });
     form.addEventListener("submit", () => {
-      sessionStorage.setItem(CONFIRMING, JSON.stringify({ action: form.action, ticks: load(key) }));
+      sessionStorage.setItem(CONFIRMING, JSON.stringify({ action: form.action, selected: load(key) }));
       sessionStorage.removeItem(key);
     });
   }
@@ -126,8 +126,8 @@
   }
 
   for (const [selector, start] of [
-    ["#list:has(#select-all)", keepTicks],
-    ["#confirmation[data-ticked]", spendTicks],
+    ["#list:has(#select-all)", keepSelection],
+    ["#confirmation[data-ticked]", spendSelection],
     ["#confirmation", countIncluded],
     [".subject-actions", watchSubject],
   ]) {

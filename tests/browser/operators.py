@@ -1,4 +1,4 @@
-"""Two operators in Chromium, with a refresh between the tick and the submit, on any engine."""
+"""Two operators in Chromium, with a refresh between the selection and the submit, on any engine."""
 
 from playwright.sync_api import expect
 
@@ -12,12 +12,12 @@ def box(page, id):
     return page.get_by_label(f"Tick job {id}", exact=True)
 
 
-def tick(page, ids):
+def select(page, ids):
     for id in ids:
         box(page, id).check()
 
 
-def press_for_ticked(page, name):
+def press_for_selected(page, name):
     page.locator("#selected-actions").get_by_role("button", name=name, exact=True).click()
 
 
@@ -28,8 +28,8 @@ def confirm(page, title):
 
 
 def act(page, ids, name):
-    tick(page, ids)
-    press_for_ticked(page, name)
+    select(page, ids)
+    press_for_selected(page, name)
     confirm(page, f"{name} {len(ids)} jobs")
 
 
@@ -50,7 +50,7 @@ def requeue_what_a_rival_has_run(open_page, ids):
     *shared, own = ids
     ann, bob = open_both(open_page)
     job_page = open_page(f"{JOBS}{shared[0]}/")
-    tick(ann, ids)
+    select(ann, ids)
     act(bob, shared, "Requeue")
     wait_to_see(ann, shared, "succeeded")
     expect(ann.locator("#selected-count")).to_have_text("4 ticked, 3 changed since")
@@ -61,7 +61,7 @@ def requeue_what_a_rival_has_run(open_page, ids):
     job_page.get_by_role("button", name="Requeue").click()
     expect(job_page.locator(".notices")).to_contain_text(f"was left as it is. {CHANGED}")
     job_page.close()
-    press_for_ticked(ann, "Requeue")
+    press_for_selected(ann, "Requeue")
     expect(ann.locator("#bulk")).to_contain_text(f"Left out 3 ticked jobs: {CHANGED}")
     confirm(ann, "Requeue 1 job")
     ann.get_by_role("link", name="See the result").click()
@@ -75,24 +75,24 @@ def requeue_what_a_rival_has_run(open_page, ids):
 def requeue_what_a_rival_has_cancelled(open_page, ids):
     """``ids`` are two dead letters, and no worker takes them."""
     ann, bob = open_both(open_page)
-    tick(ann, ids)
+    select(ann, ids)
     act(bob, ids, "Cancel")
     wait_to_see(ann, ids, "cancelled")
-    press_for_ticked(ann, "Requeue")
+    press_for_selected(ann, "Requeue")
     expect(ann.locator("#bulk")).to_contain_text(f"Left out 2 ticked jobs: {CHANGED}")
 
-    # Ann now ticks them as cancelled. Bob's round trip restores their state and attempt number.
+    # Ann now selects them as cancelled. Bob's round trip restores their state and attempt number.
     ann.get_by_role("link", name="Go back").click()
     ann.get_by_role("button", name="Clear ticks").click()
-    tick(ann, ids)
-    tick(bob, ids)
-    press_for_ticked(bob, "Requeue")
+    select(ann, ids)
+    select(bob, ids)
+    press_for_selected(bob, "Requeue")
     bob.get_by_label("Include 2 cancelled jobs").check()
     confirm(bob, "Requeue 2 jobs")
     act(bob, ids, "Cancel")
     expect(ann.locator("#selected-count")).to_have_text("2 ticked, 2 changed since")
     wait_to_see(ann, ids, "cancelled")
-    press_for_ticked(ann, "Requeue")
+    press_for_selected(ann, "Requeue")
     expect(ann.locator("h1")).to_have_text("There is no job that this would move")
     assert {job.state for job in monitor.get_jobs(ids)} == {"cancelled"}
     assert {entry.actor for entry in monitor.list_audit()} == {"bob"}

@@ -97,7 +97,7 @@ def test_a_pause_takes_a_reason_and_enter_alone_pauses_nothing(open_page):
     assert [(e.queue, e.reason) for e in monitor.list_audit()] == [("video", "No encoder.")]
 
 
-def test_the_keyboard_filters_ticks_and_jumps(open_page, dead_letter):
+def test_the_keyboard_filters_selects_and_jumps(open_page, dead_letter):
     page = open_page("/ops/jobs/")
     keys = page.keyboard
     keys.press("/")

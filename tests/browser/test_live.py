@@ -24,7 +24,7 @@ def wait_for_a_refresh(page, **columns):
     expect(page.locator(f"#job-{make_job(**columns)}")).to_be_attached()
 
 
-def test_a_refresh_keeps_ticks_text_focus_folds_and_scroll(open_page, monkeypatch):
+def test_a_refresh_keeps_selection_text_focus_folds_and_scroll(open_page, monkeypatch):
     monkeypatch.setattr(job_list, "PAGE_SIZE", 30)
     ids = [make_job(tags={"tenant": str(n)}) for n in range(29)]
     crowded = make_job(labels=list("abcdefghijkl"))
@@ -35,8 +35,8 @@ def test_a_refresh_keeps_ticks_text_focus_folds_and_scroll(open_page, monkeypatc
     search.get_by_role("searchbox").fill("28")
     expect(search.locator(".search-results li")).to_have_text(["28 1"])
     # The first of these is the last row, which the new jobs push off the page.
-    ticked = [page.get_by_label(f"Tick job {id}", exact=True) for id in (ids[0], ids[20])]
-    for box in ticked:
+    selected = [page.get_by_label(f"Tick job {id}", exact=True) for id in (ids[0], ids[20])]
+    for box in selected:
         box.check()
     typed = page.get_by_label("Tag key")
     typed.press_sequentially("ten")
@@ -44,7 +44,7 @@ def test_a_refresh_keeps_ticks_text_focus_folds_and_scroll(open_page, monkeypatc
     for _ in range(2):
         wait_for_a_refresh(page)
     expect(page.locator("#total")).to_have_text("32 jobs")
-    for box in ticked:
+    for box in selected:
         expect(box).to_be_checked()
     expect(typed).to_have_value("ten")
     expect(typed).to_be_focused()

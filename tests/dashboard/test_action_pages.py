@@ -19,10 +19,10 @@ def dead(fail=False):
     return make_job("dead_lettered", wire_name="dashboard-leaky", kwargs=kwargs)
 
 
-def tick_all(reader, name="Requeue"):
+def select_all(reader, name="Requeue"):
     listed = reader.get("/ops/jobs/")
-    ticks = [box["value"] for box in listed.soup.select(".row input")]
-    return listed.press(name, "#selected-actions button", job=ticks)
+    values = [box["value"] for box in listed.soup.select(".row input")]
+    return listed.press(name, "#selected-actions button", job=values)
 
 
 def counts(page):
@@ -43,7 +43,7 @@ def test_a_confirmation_counts_by_state_and_type(operator, monkeypatch):
         make_job("succeeded", wire_name=name)
     make_job("cancelled")
     dead()
-    question = tick_all(operator)
+    question = select_all(operator)
     make_job("succeeded", wire_name="charge")
     monkeypatch.setattr(job_list, "PAGE_SIZE", 2)
     monkeypatch.setattr(action_counts, "SHOWN_TYPES", 2)
@@ -64,7 +64,7 @@ def test_succeeded_and_cancelled_jobs_move_only_when_included(operator, included
     before = ["succeeded", "cancelled", "dead_lettered"]
     for state in before:
         make_job(state)
-    done = tick_all(operator).press("Requeue 1 job", include=included)
+    done = select_all(operator).press("Requeue 1 job", include=included)
     assert states() == ["scheduled" if s in (*included, "dead_lettered") else s for s in before]
     assert done.text(".notices").count("Left out 1") == 2 - len(included)
 
@@ -79,20 +79,11 @@ def test_requeue_all_asks_about_cancelled_jobs_too(operator):
     assert (states(), monitor.list_audit()[0].reason) == (["scheduled"], "By mistake.")
 
 
-def test_forms_of_the_first_release_still_work(operator):
-    same, changed, single = dead(), dead(), dead()
-    question = operator.post("/ops/jobs/ticked/requeue/", {"job": [f"{same}:1", f"{changed}:0"]})
-    operator.post(question.find("#confirmation")["action"], {"spread": "0"})
-    assert "left as it is" in operator.post(f"/ops/jobs/{changed}/requeue/?attempt=0").text()
-    operator.post(f"/ops/jobs/{single}/requeue/?attempt=1")
-    assert states() == ["scheduled", "dead_lettered", "scheduled"]
-
-
 @pytest.mark.parametrize(
-    "tick", ["x:1", "1", "1:1:dead:0", "1:1:cancelled", f"1:1:running:{9**30}"]
+    "value", ["x:1", "1", "1:1", "1:1:dead:0", "1:1:cancelled", f"1:1:running:{9**30}"]
 )
-def test_a_malformed_tick_is_refused(operator, tick):
-    refused = operator.post("/ops/jobs/ticked/cancel/", {"job": tick})
+def test_a_malformed_selection_is_refused(operator, value):
+    refused = operator.post("/ops/jobs/ticked/cancel/", {"job": value})
     assert (refused.status, "Reload the page" in refused.text()) == (400, True)
 
 
@@ -102,7 +93,7 @@ def test_a_malformed_tick_is_refused(operator, tick):
 )
 def test_any_spread(operator, typed, seconds):
     first, second = dead(), dead()
-    tick_all(operator).press("Requeue 2 jobs", spread=typed)
+    select_all(operator).press("Requeue 2 jobs", spread=typed)
     apart = monitor.get_job(second).due_at - monitor.get_job(first).due_at
     assert apart == timedelta(seconds=seconds / 2)
 
@@ -110,7 +101,7 @@ def test_any_spread(operator, typed, seconds):
 @pytest.mark.parametrize("typed", ["soon", "-5", "8d", "1,5h"])
 def test_a_bad_spread_returns_to_the_confirmation_with_what_was_typed(operator, typed):
     dead(), dead()
-    refused = tick_all(operator).press("Requeue 2 jobs", spread=typed, reason="Fixed.")
+    refused = select_all(operator).press("Requeue 2 jobs", spread=typed, reason="Fixed.")
     assert (refused.status, states()) == (400, ["dead_lettered"] * 2)
     assert [refused.find(f"[name={n}]")["value"] for n in ("spread", "reason")] == [typed, "Fixed."]
 
@@ -118,7 +109,7 @@ def test_a_bad_spread_returns_to_the_confirmation_with_what_was_typed(operator, 
 @pytest.mark.smoke
 def test_the_result_says_where_the_jobs_are_now(operator):
     ids = [dead(), dead(), dead(fail=True), dead(), dead()]
-    done = tick_all(operator).press("Requeue 5 jobs", spread="10", reason="Fixed.")
+    done = select_all(operator).press("Requeue 5 jobs", spread="10", reason="Fixed.")
     operations.run_now(ids[:3])
     drain()
     dead()
@@ -132,7 +123,7 @@ def test_the_result_says_where_the_jobs_are_now(operator):
 def test_who_and_why_need_the_audit_permission_except_for_ones_own(sign_in, viewer, operator):
     dead()
     carol = sign_in("carol", "view_job", "requeue_job")
-    url = tick_all(carol).press("Requeue 1 job", reason="Fraud.").follow(".notices a").url
+    url = select_all(carol).press("Requeue 1 job", reason="Fraud.").follow(".notices a").url
     for reader, shown in [(carol, True), (operator, True), (viewer, False)]:
         html = reader.get(url).find("#bulk").decode()
         assert "Requeued 1 job." in html
@@ -141,7 +132,7 @@ def test_who_and_why_need_the_audit_permission_except_for_ones_own(sign_in, view
 
 def test_a_second_confirmation_is_told_of_the_first(operator, sign_in):
     dead(), dead()
-    question = tick_all(operator)
+    question = select_all(operator)
     bob, carol = sign_in("bob", *OPERATOR), sign_in("carol", "view_job", "requeue_job")
     others = {"operator": bob.get(question.url), "Someone else": carol.get(question.url)}
     question.press("Requeue 2 jobs")
@@ -156,7 +147,7 @@ def test_a_second_confirmation_is_told_of_the_first(operator, sign_in):
 
 def test_an_expired_sign_in_returns_to_the_confirmation(operator):
     dead()
-    question = tick_all(operator)
+    question = select_all(operator)
     Session.objects.all().delete()
     sign_in = question.press("Requeue 1 job")
     assert sign_in.response.wsgi_request.GET["next"] == question.url
@@ -211,10 +202,10 @@ def test_the_log_finds_any_part_of_a_name_and_a_click_finds_that_name(operator):
     assert actors("carol").follow("tbody th a", "carol").texts("tbody th") == ["carol"]
 
 
-def test_more_ticks_than_a_form_may_have_fields(operator):
+def test_more_selected_jobs_than_a_form_may_have_fields(operator):
     id = make_job("dead_lettered")
-    tick = operator.get("/ops/jobs/").find(".row input")["value"]
-    many = " ".join([tick, *(f"{id + n}:0" for n in range(1, 1500))])
+    value = operator.get("/ops/jobs/").find(".row input")["value"]
+    many = " ".join([value, *(f"{id + n}:0:scheduled:0" for n in range(1, 1500))])
     question = operator.post("/ops/jobs/ticked/cancel/", {"job": many})
     assert question.text("h1") == "Cancel 1 job?"
     assert "Left out 1,499 ticked jobs" in question.text("#bulk")

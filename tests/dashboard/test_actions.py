@@ -130,15 +130,15 @@ def test_a_malformed_or_empty_filter_moves_nothing(operator, query):
     assert monitor.count_jobs(DEAD) == 1
 
 
-def test_ticked_jobs_move_unless_they_changed(operator):
-    first, second, changed, unticked = (dead() for _ in range(4))
+def test_selected_jobs_move_unless_they_changed(operator):
+    first, second, changed, unselected = (dead() for _ in range(4))
     listed = operator.get("/ops/jobs/")
-    ticks = [listed.find(f"#job-{id} input")["value"] for id in (first, second, changed)]
-    question = listed.press("Requeue", "#selected-actions button", job=ticks)
+    values = [listed.find(f"#job-{id} input")["value"] for id in (first, second, changed)]
+    question = listed.press("Requeue", "#selected-actions button", job=values)
     Job.objects.filter(id=changed).update(attempts=2)
     done = question.press("Requeue 3 jobs", spread="5")
     assert "Requeued 2 jobs. Skipped 1: The job has changed" in done.text(".notices")
-    assert {job.id for job in monitor.list_jobs(DEAD)} == {changed, unticked}
+    assert {job.id for job in monitor.list_jobs(DEAD)} == {changed, unselected}
     assert monitor.get_job(second).due_at - monitor.get_job(first).due_at > timedelta(minutes=1)
     assert "Tick some jobs" in listed.press("Requeue", "#selected-actions button").text(".notices")
 

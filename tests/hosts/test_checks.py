@@ -6,7 +6,6 @@ import pytest
 from django.contrib.sessions.middleware import SessionMiddleware
 from django.core.checks import run_checks
 from django.db import connections
-from django.db.backends.postgresql import psycopg_any
 from django.http import Http404
 from django.urls import include, path, re_path, set_script_prefix
 
@@ -93,9 +92,8 @@ def test_without_the_include_nothing_else_of_the_dashboard_is_asked_for(settings
     assert list(found()) == ["backwave.W002"]
 
 
-@pytest.mark.parametrize("others", [[], [CATCH_ALL]], ids=len)
-def test_no_way_to_sign_in(settings, others):
-    settings.ROOT_URLCONF = urls(path("ops/", include("jobs.urls")), *others)
+def test_no_way_to_sign_in(settings):
+    settings.ROOT_URLCONF = urls(path("ops/", include("jobs.urls")))
     settings.LOGIN_URL = "/accounts/login/"
     assert list(found()) == ["backwave.W003"]
     settings.ROOT_URLCONF = urls(
@@ -126,7 +124,7 @@ def test_psycopg2_is_named_whether_django_uses_it_or_has_left_it(monkeypatch, tm
     assert found() == {}
     monkeypatch.setattr(connections["default"], "vendor", "postgresql")
     assert list(found()) == ["backwave.W005"]
-    monkeypatch.setattr(psycopg_any, "is_psycopg3", False)
+    monkeypatch.setitem(sys.modules, "psycopg", None)
     assert list(found()) == ["backwave.E008"]
 
 

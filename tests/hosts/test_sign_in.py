@@ -40,7 +40,6 @@ def viewer(django_user_model):
     ("patterns", "page"),
     [
         ([ADMIN], "/admin/login/"),
-        ([ADMIN, CATCH_ALL], "/admin/login/"),
         ([ADMIN, OWN_PAGE, CATCH_ALL], "/accounts/login/"),
         ([ADMIN, OWN_PAGE, SIGN_IN], "/ops/sign-in/"),
     ],

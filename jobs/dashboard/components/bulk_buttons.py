@@ -66,7 +66,7 @@ def buttons_for_matching(
 
 def buttons_for_selected(request: HttpRequest) -> list[ActionButton]:
     return [
-        ActionButton(action, verb(action), Link(route("prepare-ticked", action)))
+        ActionButton(action, verb(action), Link(route("prepare-selected", action)))
         for action in MOVES_BY_QUERY
         if has_permission(request, PERMISSIONS[action])
     ]

@@ -71,7 +71,7 @@ class Chart:
     height: int
     bars: list[Bar]
     y_labels: tuple[tuple[int, str], ...]
-    ticks: tuple[tuple[str, str], ...]
+    x_labels: tuple[tuple[str, str], ...]
     legend: list[LegendEntry]
     caption: str
     releases: ReleaseMarks | None = None
@@ -127,7 +127,7 @@ def draw(columns: Sequence[Column], legend: list[LegendEntry], what: str, height
         height=height,
         bars=bars,
         y_labels=((0, _abbreviate(top)), (height // 2, _abbreviate(top // 2)), (height, "0")),
-        ticks=tuple(time_ticks([column.since for column in columns], step)),
+        x_labels=tuple(time_labels([column.since for column in columns], step)),
         legend=legend,
         caption=f"{what} per {length}, {timezone.get_current_timezone_name()}",
     )
@@ -144,14 +144,14 @@ def _segments(column: Column, scale: float, height: int) -> list[tuple[str, str,
     return segments
 
 
-def time_ticks(starts: Sequence[datetime], step: timedelta) -> list[tuple[str, str]]:
+def time_labels(starts: Sequence[datetime], step: timedelta) -> list[tuple[str, str]]:
     """About six labels, on times that are round."""
     wanted = step * len(starts) / 7
     every = next(
         (s for s in _BUCKET_WIDTHS if s >= wanted and not s % step), step * math.ceil(wanted / step)
     )
     origin = _A_MONDAY - (formatting.local_time(starts[-1]).utcoffset() or timedelta(0))
-    ticks = []
+    labels = []
     for index, start in enumerate(starts):
         if (start - origin) % every or (x := 100 * index / len(starts)) > 94:
             continue
@@ -164,8 +164,8 @@ def time_ticks(starts: Sequence[datetime], step: timedelta) -> list[tuple[str, s
             text = f"{day.day} {day:%b}"
         else:
             text = f"{moment:%H:%M:%S}" if every < timedelta(minutes=1) else f"{moment:%H:%M}"
-        ticks.append((f"{x:.2f}%", text))
-    return ticks
+        labels.append((f"{x:.2f}%", text))
+    return labels
 
 
 def _round_up(peak: int) -> int:

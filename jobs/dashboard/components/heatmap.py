@@ -36,7 +36,7 @@ class Heatmap:
     height: int
     cells: SafeString
     y_labels: list[tuple[int, str]]
-    ticks: list[tuple[str, str]]
+    x_labels: list[tuple[str, str]]
     releases: ReleaseMarks | None
     peak: int
     caption: str
@@ -83,7 +83,7 @@ def draw_heatmap(
         y_labels=[
             ((rows.stop - row) * size, formatting.exact_milliseconds(CUTS[row])) for row in labelled
         ],
-        ticks=charts.time_ticks(edges[:-1], step),
+        x_labels=charts.time_labels(edges[:-1], step),
         releases=release_marks(edges),
         peak=peak,
         caption=f"finished per {length}, {timezone.get_current_timezone_name()}",

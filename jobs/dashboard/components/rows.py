@@ -13,7 +13,7 @@ from jobs.dashboard.components import markup
 from jobs.dashboard.components.markup import escaped
 from jobs.dashboard.components.pills import FilterPills
 from jobs.dashboard.links import Link
-from jobs.dashboard.ticks import format_seen
+from jobs.dashboard.selection import format_seen
 from jobs.encoding import class_name
 from jobs.monitor.snapshots import JobSnapshot
 from jobs.monitor.stalls import Stall, find_stalls

@@ -4,7 +4,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from jobs import monitor, operations
-from jobs.dashboard import ticks
+from jobs.dashboard import selection
 from jobs.dashboard.access import ErrorPage, action, next_url, read_filter, require_permission
 from jobs.dashboard.components.bulk_buttons import PAST_TENSE, PERMISSIONS
 from jobs.dashboard.links import Link, route
@@ -18,13 +18,12 @@ from jobs.operations.values import ActionRefused
 
 @action
 def act_on_job(request: HttpRequest, id: int, name: str) -> HttpResponse:
-    """``seen``, or ``attempt`` from a page of 0.1.0, is the job as the page showed it."""
+    """``seen`` is the job as the page showed it."""
     chosen = _permitted_action(request, name)
     if monitor.get_job(id) is None:
         raise no_such_job(id)
-    ticks.remember(request)
-    shown = request.GET.get("seen") or request.GET.get("attempt") or request.POST.get("attempt")
-    seen = ticks.parse_seen(shown) if shown else Seen()
+    selection.remember(request)
+    seen = selection.parse_seen(shown) if (shown := request.GET.get("seen")) else Seen()
     result = act_on_one(chosen, id, seen, actor=request.user, reason=request.POST.get("reason", ""))
     if not result.moved:
         text = f"Job #{id} was left as it is. {result.skipped[id]}"
@@ -47,26 +46,26 @@ def prepare_matching(request: HttpRequest, name: str) -> HttpResponse:
 
 @action
 def prepare_selected(request: HttpRequest, name: str) -> HttpResponse:
-    chosen, ticked = _permitted_action(request, name), ticks.read_ticks(request)
-    ticks.remember(request)
-    if not ticked:
+    chosen, selected = _permitted_action(request, name), selection.read(request)
+    selection.remember(request)
+    if not selected:
         messages.warning(request, "Tick some jobs first.", fail_silently=True)
         return HttpResponseRedirect(next_url(request))
-    bulk = prepare_seen(chosen, ticked, actor=request.user)
+    bulk = prepare_seen(chosen, selected, actor=request.user)
     return HttpResponseRedirect(action_url(request, bulk.id))
 
 
 @action
-def keep_ticks(request: HttpRequest) -> HttpResponse:
+def keep_selection(request: HttpRequest) -> HttpResponse:
     """Turn to another page of the list without JavaScript."""
     filters = read_filter(request.GET)
-    ticks.remember(request)
+    selection.remember(request)
     return HttpResponseRedirect(str(Link.of_list(filters).set(before=request.GET.get("before"))))
 
 
 @action
-def clear_ticks(request: HttpRequest) -> HttpResponse:
-    ticks.forget(request)
+def clear_selection(request: HttpRequest) -> HttpResponse:
+    selection.forget(request)
     return HttpResponseRedirect(next_url(request))
 
 

@@ -12,7 +12,7 @@ from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 
 from jobs import operations
-from jobs.dashboard import formatting, ticks
+from jobs.dashboard import formatting, selection
 from jobs.dashboard.access import (
     ErrorPage,
     action_from,
@@ -106,7 +106,7 @@ def confirm(request: HttpRequest, id: int) -> HttpResponse:
             return _confirmation(request, bulk, refusal)
         is_first = False
     if bulk.query is None:
-        ticks.forget(request)
+        selection.forget(request)
     if is_first:
         return _advance(request, id)
     who = "You" if _is_own(request, bulk) else _shown_actor(request, bulk) or "Someone else"

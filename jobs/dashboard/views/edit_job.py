@@ -14,7 +14,7 @@ from jobs.dashboard.components import json_text
 from jobs.dashboard.components.evidence import evidence_by_attempt
 from jobs.dashboard.layout import render
 from jobs.dashboard.links import route
-from jobs.dashboard.ticks import format_seen, parse_seen
+from jobs.dashboard.selection import format_seen, parse_seen
 from jobs.dashboard.views.job_detail import no_such_job
 from jobs.lifecycle import Seen
 from jobs.monitor.audit import find_edited_copy

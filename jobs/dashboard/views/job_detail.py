@@ -17,7 +17,7 @@ from jobs.dashboard.components.pills import FilterPills
 from jobs.dashboard.components.rows import status_of
 from jobs.dashboard.layout import panel, render
 from jobs.dashboard.links import Link, route
-from jobs.dashboard.ticks import format_seen
+from jobs.dashboard.selection import format_seen
 from jobs.dashboard.views import audit
 from jobs.lifecycle import state_refusal
 from jobs.monitor.audit import find_edited_copy, is_edited_copy

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 
-from jobs.dashboard import ticks
+from jobs.dashboard import selection
 from jobs.dashboard.access import has_permission, page, read_filter
 from jobs.dashboard.components.bulk_buttons import buttons_for_matching, buttons_for_selected
 from jobs.dashboard.components.filter_bar import filter_bar
@@ -34,10 +34,10 @@ def job_list(request: HttpRequest) -> HttpResponse:
         page=load_page, banners=banners, exclusion_hints=lambda: exclusion_hints(link, query)
     )
     jobs, rows, older = loaded["page"] or ([], [], None)
-    remembered = ticks.remembered(request, link, jobs)
+    remembered = selection.remembered(request, link, jobs)
     for job, row in zip(jobs, rows, strict=True):
         row["tick"] = remembered.on_page.get(job.id)
-    keep = link.at("keep-ticks")
+    keep = link.at("keep-selection")
     context: dict[str, Any] = {
         "section": "jobs",
         "live": True,
@@ -52,7 +52,7 @@ def job_list(request: HttpRequest) -> HttpResponse:
         "paged": before is not None,
         "older": older and link.set(before=older),
         "remembered": remembered,
-        "keep_ticks": selected_buttons and {"newest": keep, "older": keep.set(before=older)},
+        "keep_selection": selected_buttons and {"newest": keep, "older": keep.set(before=older)},
         "counts_link": link.at("counts"),
         "facets_link": link.at("facets"),
         "histogram_link": link.at("histogram"),

@@ -6,7 +6,7 @@ from jobs import JobQuery, monitor, operations
 from jobs.dashboard.views import job_list
 from tests.browser import operators
 from tests.browser.conftest import sign_in
-from tests.browser.operators import JOBS, box, confirm, press_for_ticked, tick
+from tests.browser.operators import JOBS, box, confirm, press_for_selected
 from tests.support.rows import make_job
 
 pytestmark = pytest.mark.slow
@@ -53,12 +53,12 @@ def test_ticks_survive_paging_and_going_back_until_they_are_used(open_page, monk
         box(page, to).wait_for()
         page.wait_for_load_state()
 
-    tick(page, ids[4:])
+    select(page, ids[4:])
     turn("Older", ids[0])
-    tick(page, ids[:2])
+    select(page, ids[:2])
     turn("Newest", ids[7])
     box(page, ids[7]).uncheck()
-    press_for_ticked(page, "Cancel")
+    press_for_selected(page, "Cancel")
     expect(page.locator("h1")).to_have_text("Cancel 5 jobs?")
     page.get_by_role("link", name="Go back").click()
     expect(page.locator(".row input:checked")).to_have_count(3)
@@ -67,7 +67,7 @@ def test_ticks_survive_paging_and_going_back_until_they_are_used(open_page, monk
     page.goto(f"{JOBS}?queue=default")
     expect(page.locator("#selected-actions")).to_be_hidden()
     page.go_back()
-    press_for_ticked(page, "Cancel")
+    press_for_selected(page, "Cancel")
     confirm(page, "Cancel 5 jobs")
     assert ids_in("cancelled") == {*ids[:2], *ids[4:7]}
     expect(page.locator("#selected-actions")).to_be_hidden()
@@ -82,7 +82,7 @@ def test_succeeded_jobs_need_a_tick_of_their_own_and_a_lost_sign_in_loses_nothin
     [dead] = dead_letters(1)
     page = open_page(JOBS)
     page.get_by_label("Tick every job on this page").check()
-    press_for_ticked(page, "Requeue")
+    press_for_selected(page, "Requeue")
     expect(page.locator("h1")).to_have_text("Requeue 1 job?")
     page.get_by_label("Include 3 succeeded jobs").check()
     expect(page.locator("h1")).to_have_text("Requeue 4 jobs?")
@@ -93,6 +93,6 @@ def test_succeeded_jobs_need_a_tick_of_their_own_and_a_lost_sign_in_loses_nothin
     expect(page.locator("h1")).to_have_text("Requeue 1 job?")
     page.get_by_role("link", name="Go back").click()
     expect(page.locator("#selected-count")).to_have_text("4 ticked")
-    press_for_ticked(page, "Requeue")
+    press_for_selected(page, "Requeue")
     confirm(page, "Requeue 1 job")
     assert (ids_in("succeeded"), ids_in("scheduled")) == (done, {dead})

@@ -1,6 +1,6 @@
-"""A tick names a job as a page showed it: ``id:attempts:state:time``, the time in microseconds.
+"""The selected rows of the job list, each as the page showed it: ``id:attempts:state:time``.
 
-``selection.js`` keeps ticks from page to page. Without JavaScript, the session does.
+``selection.js`` keeps the selection from page to page. Without JavaScript, the session does.
 """
 
 from dataclasses import dataclass
@@ -20,28 +20,25 @@ _SESSION_KEY = "backwave_ticks"
 
 
 def format_seen(job: JobSnapshot) -> str:
-    """A tick without its id."""
+    """A checkbox's value without the id. The time is in microseconds."""
     state, attempts, time = Seen.of(job)
     return f"{attempts}:{state}:{time and (time - _EPOCH) // timedelta.resolution}"
 
 
 def parse_seen(text: str) -> Seen:
-    """Pages of 0.1.0 send the attempt number alone."""
     try:
-        if ":" not in text:
-            return Seen(attempts=job_id(text))
         attempts, state, time = text.split(":")
         return Seen(JobState(state), job_id(attempts), _EPOCH + int(time) * timedelta.resolution)
     except (ValueError, OverflowError):
         raise _unreadable(text) from None
 
 
-def read_ticks(request: HttpRequest) -> dict[int, Seen]:
-    return {id: parse_seen(tick.partition(":")[2]) for id, tick in _posted(request).items()}
+def read(request: HttpRequest) -> dict[int, Seen]:
+    return {id: parse_seen(text.partition(":")[2]) for id, text in _posted(request).items()}
 
 
 def remember(request: HttpRequest) -> None:
-    """Keep the posted ticks for the list that they came from. The script removes that field."""
+    """Keep the posted selection for the list that it came from. The script removes that field."""
     if "list" in request.POST:
         request.session[_SESSION_KEY] = [request.POST["list"], list(_posted(request).values())]
 
@@ -57,23 +54,23 @@ class Remembered:
 
 
 def remembered(request: HttpRequest, link: Link, jobs: list[JobSnapshot]) -> Remembered:
-    """The session's ticks, if they belong to this list."""
+    """The session's selection, if it belongs to this list."""
     listed, kept = request.session.get(_SESSION_KEY, (None, []))
-    ticks = {_id_of(tick): tick for tick in kept} if listed == str(link) else {}
-    on_page = {job.id: ticks.pop(job.id) for job in jobs if job.id in ticks}
-    return Remembered(on_page, list(ticks.values()))
+    by_id = {_id_of(text): text for text in kept} if listed == str(link) else {}
+    on_page = {job.id: by_id.pop(job.id) for job in jobs if job.id in by_id}
+    return Remembered(on_page, list(by_id.values()))
 
 
 def _posted(request: HttpRequest) -> dict[int, str]:
     # One field may hold many, because Django refuses a form of more than 1,000 fields.
-    return {_id_of(tick): tick for value in request.POST.getlist("job") for tick in value.split()}
+    return {_id_of(text): text for field in request.POST.getlist("job") for text in field.split()}
 
 
-def _id_of(tick: str) -> int:
+def _id_of(text: str) -> int:
     try:
-        return job_id(tick.partition(":")[0])
+        return job_id(text.partition(":")[0])
     except ValueError:
-        raise _unreadable(tick) from None
+        raise _unreadable(text) from None
 
 
 def _unreadable(text: str) -> ActionRefused:
