@@ -5,6 +5,10 @@ from jobs.client.ambient import tagged
 from jobs.client.context import JobContext, current_job
 from jobs.client.enqueue import PreparedJob, aenqueue_many, enqueue_many
 from jobs.client.job_type import JobType, job
+from jobs.core.limit import Limit
+from jobs.core.query import JobQuery
+from jobs.core.states import FailureStatus, JobPhase, JobState, Outcome
+from jobs.core.tags import JobTag, JobTagPredicate, JobTags
 from jobs.errors import (
     Cancelled,
     InvalidPayload,
@@ -14,13 +18,9 @@ from jobs.errors import (
     Snooze,
     UndecryptableData,
 )
-from jobs.limits import Limit
 from jobs.monitor.snapshots import AttemptSnapshot, JobSnapshot, SensitiveData, TagFacet
-from jobs.query import JobPhase, JobQuery, JobState, Outcome
 from jobs.schedules.declarations import schedule
 from jobs.signals import alert_changed, job_dead_lettered
-from jobs.states import FailureStatus
-from jobs.tags import JobTag, JobTagPredicate, JobTags
 
 __all__ = [
     "AttemptSnapshot",

@@ -14,10 +14,10 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.signals import setting_changed
 from django.dispatch import receiver
 
-from jobs.durations import parse_duration
-from jobs.fields import MAX_RELEASE_LENGTH
-from jobs.query import FINISHED_STATES, JobState
-from jobs.tags import checked_key, checked_text
+from jobs.core.durations import parse_duration
+from jobs.core.fields import MAX_RELEASE_LENGTH
+from jobs.core.states import FINISHED_STATES, JobState
+from jobs.core.tags import checked_key, checked_text
 
 MAX_NAME_LENGTH = 100
 """Of a channel, an alert or a view."""

@@ -5,8 +5,8 @@ from cryptography.fernet import Fernet
 from django.core.exceptions import ImproperlyConfigured
 
 from jobs import UndecryptableData
+from jobs.codec.crypto import seal, unseal
 from jobs.conf import config
-from jobs.crypto import seal, unseal
 
 pytestmark = pytest.mark.database_independent
 

@@ -3,7 +3,7 @@ from dataclasses import fields
 from django.db import models
 
 from jobs import JobQuery
-from jobs.fields import COLUMNS, FIELDS, FILTERS, INDEXED, Kind
+from jobs.core.fields import COLUMNS, FIELDS, FILTERS, INDEXED, Kind
 from jobs.models import IndexBitmap, Job
 
 MODEL_FIELDS = {

@@ -16,10 +16,10 @@ from backwave_dash.sample import mix
 from backwave_dash.sample.services import WAREHOUSE, Fault, dry_run
 from jobs import JobContext
 from jobs.client.context import running
+from jobs.codec.crypto import unseal
+from jobs.codec.encoding import encode_exception, encode_output, encode_payload, error_type_of
+from jobs.codec.fingerprints import fingerprint_of, origin_of
 from jobs.conf import config
-from jobs.crypto import unseal
-from jobs.encoding import encode_exception, encode_output, encode_payload, error_type_of
-from jobs.fingerprints import fingerprint_of, origin_of
 from jobs.store.failures import Cause
 
 RUNS_PER_BAND = 8

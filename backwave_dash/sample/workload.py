@@ -13,7 +13,7 @@ from backwave_dash.sample.incident import Incident, cause_for
 from backwave_dash.sample.recordings import Failure, RecordedRun, Recording, recordings
 from backwave_dash.sample.releases import SLOW_TENANTS_SHARE, Deploys
 from backwave_dash.sample.timeline import DAY, HOUR, Scenario, timeline
-from jobs.crypto import seal
+from jobs.codec.crypto import seal
 
 COLUMNS = {
     "backwave_job": (

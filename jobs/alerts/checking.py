@@ -12,12 +12,12 @@ from jobs import db
 from jobs.alerts.content import Change, Content, explained, make_content
 from jobs.alerts.measures import WELL_BELOW, Reading, Readings, Window
 from jobs.alerts.rule import Rule
+from jobs.codec.encoding import error_type_of
 from jobs.conf import config
+from jobs.core.states import AlertMeasure
 from jobs.db import reading
-from jobs.encoding import error_type_of
 from jobs.errors import QueryTimeout
 from jobs.models import Alert, AlertMessage, AlertState
-from jobs.states import AlertMeasure
 
 logger = logging.getLogger("jobs.alerts")
 

@@ -8,15 +8,14 @@ import msgspec
 
 from jobs.alerts.measures import Reading, Window
 from jobs.alerts.rule import Rule
+from jobs.core.states import AlertMeasure, JobState
+from jobs.core.tags import JobTag
 from jobs.filters.saved import query_string
 from jobs.monitor.selection import select
 from jobs.monitor.selection.protocol import ALL, ranked
 from jobs.monitor.timings.suspects import get_slow_suspects
 from jobs.monitor.triage.failures import load_failures
 from jobs.monitor.triage.suspects import get_suspects
-from jobs.query import JobState
-from jobs.states import AlertMeasure
-from jobs.tags import JobTag
 
 # This many values of a message get a failure and suspects.
 EXPLAINED = 5

@@ -14,7 +14,7 @@ from django.db.models import F, Min
 from jobs import db
 from jobs.alerts import channels, text
 from jobs.alerts.content import Content
-from jobs.encoding import error_type_of
+from jobs.codec.encoding import error_type_of
 from jobs.models import AlertMessage
 
 logger = logging.getLogger("jobs.alerts")

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from jobs.alerts.rule import Rule
+from jobs.core.query import Counts, JobQuery
+from jobs.core.states import AlertMeasure, FailureStatus, JobState, Unmuted
+from jobs.core.tags import JobTagPredicate
 from jobs.db import reading
 from jobs.monitor.selection import select, select_timed
 from jobs.monitor.selection.protocol import ALL
 from jobs.monitor.timings.percentiles import nearest_rank
 from jobs.monitor.triage.failures import load_failures
 from jobs.monitor.waiting import earliest_due
-from jobs.query import Counts, JobQuery, JobState
-from jobs.states import AlertMeasure, FailureStatus, Unmuted
-from jobs.tags import JobTagPredicate
 
 # A figure clears at once when it is down to this share of the threshold.
 WELL_BELOW = 0.5

@@ -7,15 +7,15 @@ from dataclasses import dataclass, fields, replace
 from datetime import timedelta
 from typing import Any
 
-from jobs.durations import parse_duration, parse_milliseconds
+from jobs.core.durations import parse_duration, parse_milliseconds
+from jobs.core.query import MAX_TAG_PREDICATES, JobQuery
+from jobs.core.states import FINISHED_STATES, AlertMeasure, JobPhase, JobState
+from jobs.core.tags import checked_key
+from jobs.core.wording import count_with_noun, exact_milliseconds, percent, precise_duration
 from jobs.filters.saved import encode, pairs_of, parse_saved
 from jobs.filters.text import trimmed
 from jobs.monitor.alerts import AlertSnapshot
 from jobs.monitor.breakdown import MIN_JOBS
-from jobs.query import FINISHED_STATES, MAX_TAG_PREDICATES, JobPhase, JobQuery, JobState
-from jobs.states import AlertMeasure
-from jobs.tags import checked_key
-from jobs.wording import count_with_noun, exact_milliseconds, percent, precise_duration
 
 DEFAULT_WINDOW = timedelta(minutes=10)
 SHORTEST_WINDOW, LONGEST_WINDOW = timedelta(seconds=1), timedelta(days=31)

@@ -9,19 +9,19 @@ from django.urls import NoReverseMatch, reverse
 from jobs.alerts.content import Change, Content
 from jobs.alerts.measures import Window
 from jobs.alerts.rule import Rule, figure_text
+from jobs.codec.encoding import class_name
 from jobs.conf import config
-from jobs.encoding import class_name
-from jobs.filters.saved import query_string
-from jobs.query import JobQuery
-from jobs.states import AlertMeasure
-from jobs.tags import JobTag
-from jobs.wording import (
+from jobs.core.query import JobQuery
+from jobs.core.states import AlertMeasure
+from jobs.core.tags import JobTag
+from jobs.core.wording import (
     count_with_noun,
     percent,
     printable,
     quote_if_needed,
     tag_text,
 )
+from jobs.filters.saved import query_string
 
 LISTED = 10
 MAX_SUBJECT_LENGTH = 200

@@ -14,9 +14,9 @@ from jobs.api.base import BadRequest, BaseApiView
 from jobs.api.schema import document_endpoint
 from jobs.api.serializers import Action, one_of, utc_time
 from jobs.conf import MAX_NAME_LENGTH
+from jobs.core.states import AlertMeasure
 from jobs.filters.saved import PAGE_OPTIONS
 from jobs.operations.alerts import save_rule
-from jobs.states import AlertMeasure
 
 _NAME = OpenApiParameter("name", required=True)
 

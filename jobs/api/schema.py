@@ -12,12 +12,12 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from jobs import fields
 from jobs.api import serializers
 from jobs.api.base import BaseApiView
-from jobs.durations import MILLISECOND_FORMS
+from jobs.core import fields
+from jobs.core.durations import MILLISECOND_FORMS
+from jobs.core.tags import MAX_KEY_LENGTH, MAX_VALUE_LENGTH
 from jobs.filters.times import FORMS
-from jobs.tags import MAX_KEY_LENGTH, MAX_VALUE_LENGTH
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -7,9 +7,10 @@ from typing import Any
 from rest_framework import ISO_8601
 from rest_framework import serializers as s
 
+from jobs.core.fields import MAX_JOB_ID
+from jobs.core.states import Engine, JobState, Outcome
+from jobs.core.times import clamped
 from jobs.operations.values import MAX_REASON_LENGTH
-from jobs.query import MAX_JOB_ID, Engine, JobState, Outcome
-from jobs.times import clamped
 
 MAX_IDS = 10_000
 

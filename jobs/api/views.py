@@ -11,11 +11,11 @@ from jobs.api import parsing, serializers
 from jobs.api.base import BadRequest, BaseApiView
 from jobs.api.schema import FILTERS, document_endpoint, number_parameter
 from jobs.conf import config
+from jobs.core.tags import checked_key
 from jobs.filters import grouping
 from jobs.filters.filterset import ListOrder
 from jobs.filters.paging import list_page
 from jobs.monitor.timings.percentiles import ORDERS, TimingsPage, get_timings_page
-from jobs.tags import checked_key
 
 DEFAULT_LIMIT = 50
 LIMITS = range(1, 1001)

@@ -6,7 +6,7 @@ from contextvars import ContextVar
 
 from jobs.client.context import current_job
 from jobs.conf import config
-from jobs.tags import JobTag, JobTags
+from jobs.core.tags import JobTag, JobTags
 
 _tagged: ContextVar[JobTags] = ContextVar("backwave_tagged", default=JobTags.EMPTY)
 

@@ -10,9 +10,14 @@ from typing import Any, get_type_hints
 import msgspec
 
 from jobs.client.registry import Handler
-from jobs.encoding import Payload, json_form
+from jobs.codec.encoding import Payload, json_form
+from jobs.codec.value_checks import (
+    ArgumentKey,
+    describe_argument,
+    field_values,
+    is_dataclass_instance,
+)
 from jobs.errors import InvalidPayload
-from jobs.value_checks import ArgumentKey, describe_argument, field_values, is_dataclass_instance
 
 _Kind = inspect.Parameter
 POSITIONAL = (_Kind.POSITIONAL_ONLY, _Kind.POSITIONAL_OR_KEYWORD)

@@ -7,9 +7,9 @@ from contextvars import ContextVar
 from datetime import datetime
 
 from jobs import monitor
+from jobs.codec.logs import LogBuffer
+from jobs.core.tags import JobTag, JobTags
 from jobs.errors import Cancelled, InvalidTag
-from jobs.log_buffer import LogBuffer
-from jobs.tags import JobTag, JobTags
 
 logger = logging.getLogger("jobs.context")
 

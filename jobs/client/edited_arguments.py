@@ -9,9 +9,9 @@ import msgspec
 from jobs.client import arguments
 from jobs.client.job_type import call_checker
 from jobs.client.registry import Handler
-from jobs.encoding import Payload, encode_payload, json_form
+from jobs.codec.encoding import Payload, encode_payload, json_form
+from jobs.codec.value_checks import ArgumentKey, check_payload, describe_argument
 from jobs.errors import InvalidPayload
-from jobs.value_checks import ArgumentKey, check_payload, describe_argument
 
 _JSON_TYPES = (
     *(msgspec.inspect.AnyType, msgspec.inspect.NoneType, msgspec.inspect.LiteralType),

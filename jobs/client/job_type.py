@@ -18,13 +18,14 @@ from jobs.client.context import JobContext
 from jobs.client.enqueue import PreparedJob, aenqueue_many, enqueue_many
 from jobs.client.keys import UniqueValue, checked_unique, find_parameter, limited_by
 from jobs.client.tracing import trace_headers
-from jobs.encoding import encode_payload
+from jobs.codec.encoding import encode_payload
+from jobs.core.fields import MAX_QUEUE_LENGTH, MAX_WIRE_NAME_LENGTH
+from jobs.core.limit import Limit
+from jobs.core.query import check_aware
+from jobs.core.tags import JobTag, JobTags, checked_text
+from jobs.core.times import time_limits
 from jobs.errors import MAX_DELAY
-from jobs.limits import Limit
-from jobs.query import MAX_QUEUE_LENGTH, MAX_WIRE_NAME_LENGTH, check_aware
 from jobs.store.prepared import Unique
-from jobs.tags import JobTag, JobTags, checked_text
-from jobs.times import time_limits
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -8,9 +8,9 @@ from uuid import UUID
 
 from jobs.client import registry
 from jobs.client.arguments import POSITIONAL
-from jobs.encoding import decode_payload, json_form
+from jobs.codec.encoding import decode_payload, json_form
+from jobs.core.limit import digest
 from jobs.errors import MAX_DELAY, UndecryptableData
-from jobs.limits import digest
 from jobs.store.prepared import Limited, Unique
 
 UniqueValue = str | int | UUID

@@ -13,8 +13,8 @@ from functools import cache
 from typing import Any
 
 from jobs.client.context import JobContext, current_job
+from jobs.codec.tracebacks import describe_exception
 from jobs.conf import config
-from jobs.tracebacks import describe_exception
 
 # Queries hold other people's data. Our own warnings are already on the attempt, as is the outcome
 # that Celery logs.

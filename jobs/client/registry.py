@@ -10,7 +10,7 @@ from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
 
-from jobs.limits import Limit
+from jobs.core.limit import Limit
 
 
 @dataclass(frozen=True, slots=True)

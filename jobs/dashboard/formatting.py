@@ -4,14 +4,14 @@ from datetime import datetime, timedelta, tzinfo
 
 from django.utils import timezone
 
-from jobs.fields import DURATION_FILTERS, FIELDS
-from jobs.times import in_zone
-from jobs.wording import count_with_noun as count_with_noun
-from jobs.wording import exact_milliseconds as exact_milliseconds
-from jobs.wording import milliseconds as milliseconds
-from jobs.wording import percent as percent
-from jobs.wording import precise_duration as precise_duration
-from jobs.wording import rough_duration as rough_duration
+from jobs.core.fields import DURATION_FILTERS, FIELDS
+from jobs.core.times import in_zone
+from jobs.core.wording import count_with_noun as count_with_noun
+from jobs.core.wording import exact_milliseconds as exact_milliseconds
+from jobs.core.wording import milliseconds as milliseconds
+from jobs.core.wording import percent as percent
+from jobs.core.wording import precise_duration as precise_duration
+from jobs.core.wording import rough_duration as rough_duration
 
 DISPLAY_NAMES = {
     "dead_lettered": "dead-lettered",

@@ -11,7 +11,9 @@ from django.utils.functional import cached_property
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import get_language
 
-from jobs.fields import FILTERS
+from jobs.core.fields import FILTERS
+from jobs.core.query import JobQuery
+from jobs.core.tags import JobTag, JobTagPredicate
 from jobs.filters.filterset import (
     JobFilterSet,
     ListOrder,
@@ -24,8 +26,6 @@ from jobs.filters.filterset import (
 from jobs.filters.saved import encode as encode
 from jobs.filters.saved import encode_pair as encode_pair
 from jobs.filters.times import format_time
-from jobs.query import JobQuery
-from jobs.tags import JobTag, JobTagPredicate
 
 
 def route(name: str, *args: object) -> str:

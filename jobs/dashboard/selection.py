@@ -8,12 +8,12 @@ from datetime import UTC, datetime, timedelta
 
 from django.http import HttpRequest
 
+from jobs.core.lifecycle import Seen
+from jobs.core.states import JobState
 from jobs.dashboard.links import Link
 from jobs.filters.filterset import job_id
-from jobs.lifecycle import Seen
 from jobs.monitor.snapshots import JobSnapshot
 from jobs.operations.values import ActionRefused
-from jobs.query import JobState
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SESSION_KEY = "backwave_ticks"

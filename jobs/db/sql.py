@@ -9,7 +9,7 @@ import msgspec
 from pyroaring import BitMap64
 
 from jobs import db
-from jobs.times import in_zone, time_limits
+from jobs.core.times import in_zone, time_limits
 
 
 def fetch(statement: str, parameters: Sequence[Any] | Mapping[str, Any] | None = None) -> list[Any]:

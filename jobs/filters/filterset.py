@@ -14,13 +14,13 @@ from django.core.exceptions import ValidationError
 from django.http import QueryDict
 from django.utils import timezone
 
-from jobs.durations import parse_milliseconds
-from jobs.fields import FILTERS, Field, Kind
+from jobs.core.durations import parse_milliseconds
+from jobs.core.fields import FILTERS, MAX_JOB_ID, Field, Kind
+from jobs.core.query import MAX_TAG_PREDICATES, JobQuery, checked_fingerprint
+from jobs.core.tags import JobTag, JobTagPredicate, checked_text
 from jobs.filters.times import parse_time
 from jobs.models import Job
 from jobs.monitor.selection.protocol import UNTIMED, Place
-from jobs.query import MAX_JOB_ID, MAX_TAG_PREDICATES, JobQuery, checked_fingerprint
-from jobs.tags import JobTag, JobTagPredicate, checked_text
 
 TAG_PREFIX = "tag."
 NOT = "not."

@@ -1,8 +1,8 @@
 """The parameter ``by``, which names a table of timings after what its rows filter on."""
 
+from jobs.core.tags import checked_key
 from jobs.filters.filterset import TAG_PREFIX
 from jobs.monitor.snapshots import Grouping
-from jobs.tags import checked_key
 
 FIELDS = ("wire_name", "queue", "release", "state", "error_type", "engine")
 FORMS = f"{TAG_PREFIX}KEY, label, or one of {', '.join(FIELDS)}"

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from itertools import islice
 
 from jobs import monitor
-from jobs.encoding import class_name
-from jobs.fields import FACETS, Kind
+from jobs.codec.encoding import class_name
+from jobs.core.fields import FACETS, Kind
+from jobs.core.query import JobQuery
+from jobs.core.tags import MAX_KEY_LENGTH, JobTagPredicate
 from jobs.filters.filterset import NOT, TAG_PREFIX, Pair, opposite, parameter
 from jobs.filters.text import trimmed
-from jobs.query import JobQuery
-from jobs.tags import MAX_KEY_LENGTH, JobTagPredicate
 
 SHOWN = 5
 TRIED_KEYS = 20

@@ -8,10 +8,10 @@ from urllib.parse import quote
 from django.core.exceptions import TooManyFieldsSent
 from django.http import QueryDict
 
+from jobs.core.query import JobQuery
 from jobs.filters.filterset import JobFilterSet, Pair, tag_parameters
 from jobs.filters.text import trimmed
 from jobs.filters.times import format_time
-from jobs.query import JobQuery
 
 MAX_LENGTH = 40_000
 

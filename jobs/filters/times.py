@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from django.utils import timezone
 
-from jobs.durations import parse_duration
+from jobs.core.durations import parse_duration
 
 _YEAR_LAST = re.compile(r"([0-9]{1,2})[-/.]([0-9]{1,2})[-/.]([0-9]{2,4})\b(.*)")
 # An offset's "+" that was pasted into a URL unescaped arrives as a space.

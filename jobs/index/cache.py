@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from jobs.core.fields import MAX_JOB_ID
 from jobs.db import reading, sql
 from jobs.index import cached_groups, segments, terms
 from jobs.index.cached_groups import Blocks, CachedGroup, load_group
 from jobs.index.status import Status
-from jobs.query import MAX_JOB_ID
 
 CachedGroups = dict[terms.Group, CachedGroup]
 

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 
 from pyroaring import BitMap64
 
+from jobs.core.fields import MAX_JOB_ID
+from jobs.core.query import Counts
 from jobs.db import sql
 from jobs.index import terms
-from jobs.query import MAX_JOB_ID, Counts
 
 PAGE = 1000
 

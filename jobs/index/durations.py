@@ -7,8 +7,8 @@ from heapq import heappush, heappushpop
 
 from pyroaring import BitMap64
 
+from jobs.core.query import Counts
 from jobs.index import slices
-from jobs.query import Counts
 
 
 class Durations:

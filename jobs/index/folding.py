@@ -11,13 +11,12 @@ from collections.abc import Collection
 
 from pyroaring import BitMap64
 
+from jobs.core.fields import INDEX_FORMAT, MAX_JOB_ID
 from jobs.db import sql
-from jobs.fields import INDEX_FORMAT
 from jobs.index import segments, stored_bitmaps, terms, triggers
 from jobs.index.status import Status
 from jobs.index.terms import MANY_VALUES
 from jobs.models import Tag
-from jobs.query import MAX_JOB_ID
 
 LOG_ROWS_PER_FOLD = 50_000
 IDS_PER_FOLD = 30_000

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from pyroaring import BitMap64
 
-from jobs.query import Counts
+from jobs.core.query import Counts
 
 # Roaring splits ids into chunks, and stores a chunk's ids as a list if they are this few.
 _CHUNK = 2**16

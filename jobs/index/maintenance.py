@@ -10,8 +10,8 @@ from tqdm import tqdm
 
 from jobs import db
 from jobs.conf import config
+from jobs.core.fields import INDEXED_COLUMNS
 from jobs.db import sql
-from jobs.fields import INDEXED_COLUMNS
 from jobs.index import folding, ownership, triggers
 from jobs.index.status import Status, read_status
 

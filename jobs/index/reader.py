@@ -4,13 +4,13 @@ from django.utils.functional import cached_property
 from pyroaring import BitMap64
 
 from jobs.conf import config
+from jobs.core.query import Counts
 from jobs.db import reading, sql
 from jobs.index import cache, terms
 from jobs.index.cached_groups import Decoded
 from jobs.index.intersections import count_each
 from jobs.index.status import Status, read_status
 from jobs.models import Tag
-from jobs.query import Counts
 
 
 class IndexReader:

@@ -3,8 +3,8 @@
 import json
 from dataclasses import dataclass
 
+from jobs.core.fields import INDEX_FORMAT
 from jobs.db import sql
-from jobs.fields import INDEX_FORMAT
 from jobs.index import triggers
 
 # Past either, reading the logged jobs would cost more than plain SQL: about 100,000 ids.

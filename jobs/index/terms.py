@@ -9,8 +9,8 @@ from typing import Any
 from django.utils.functional import cached_property
 from pyroaring import BitMap64
 
+from jobs.core.fields import INDEXED, Kind
 from jobs.db import sql
-from jobs.fields import INDEXED, Kind
 from jobs.index.slices import slice_numbers
 
 Group = tuple[str, str]

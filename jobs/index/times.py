@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta
 
 from pyroaring import BitMap64
 
+from jobs.core.query import Span
+from jobs.core.times import in_zone
 from jobs.db import sql
 from jobs.index import slices, terms
 from jobs.index.reader import IndexReader
-from jobs.query import Span
-from jobs.times import in_zone
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLION = 10**6

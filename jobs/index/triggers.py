@@ -9,8 +9,8 @@ A trigger logs an id even if it is logged already, since a fold may be about to 
 from dataclasses import dataclass
 
 from jobs import db
+from jobs.core.fields import INDEXED_COLUMNS
 from jobs.db import sql
-from jobs.fields import INDEXED_COLUMNS
 
 EVERY_JOB = "*"
 # A large statement is logged in several rows, so that no fold has to take all of it at once.

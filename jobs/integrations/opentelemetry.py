@@ -9,10 +9,10 @@ from opentelemetry import trace
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from jobs import JobContext
-from jobs.encoding import error_type_of
+from jobs.codec.encoding import error_type_of
+from jobs.codec.tracebacks import original_exception, traceback_of
 from jobs.errors import is_failure
 from jobs.integrations.telemetry import job_facts, messaging_attributes
-from jobs.tracebacks import original_exception, traceback_of
 
 __all__ = ["wrapper"]
 

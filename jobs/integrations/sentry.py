@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import sentry_sdk
 
 from jobs import JobContext
+from jobs.codec.tracebacks import original_exception
 from jobs.errors import is_failure
 from jobs.integrations.telemetry import job_facts, messaging_attributes
-from jobs.tracebacks import original_exception
 
 if TYPE_CHECKING:
     from sentry_sdk.types import Event, Hint

@@ -8,12 +8,12 @@ from django.core.exceptions import TooManyFieldsSent
 from django.core.management.base import CommandError
 from django.http import QueryDict
 
-from jobs.durations import MILLISECOND_FORMS
-from jobs.fields import FILTERS, Kind
+from jobs.core.durations import MILLISECOND_FORMS
+from jobs.core.fields import FILTERS, Kind
+from jobs.core.query import JobQuery
+from jobs.core.wording import printable, quote_if_needed, tag_text
 from jobs.filters.filterset import NOT, TAG_PARAMETERS, TAG_PREFIX, JobFilterSet
 from jobs.management.terminal import format_cell
-from jobs.query import JobQuery
-from jobs.wording import printable, quote_if_needed, tag_text
 
 _FORMS = {
     Kind.TIME: "ISO 8601, or relative to now: -15m, -1h, -7d.",

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import asdict, astuple, fields
 from typing import Any
 
+from jobs.core.wording import quote_if_needed, tag_text
 from jobs.management.filter_options import describe_query
 from jobs.management.terminal import table
 from jobs.monitor.audit import AuditEntry
 from jobs.monitor.snapshots import AttemptSnapshot, JobSnapshot, Timings
-from jobs.wording import quote_if_needed, tag_text
 
 
 def job_data(job: JobSnapshot) -> dict[str, Any]:

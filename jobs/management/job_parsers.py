@@ -7,8 +7,9 @@ from typing import Any, NoReturn
 
 from django.core.management.base import CommandParser
 
-from jobs.durations import parse_duration
-from jobs.fields import FACETS
+from jobs.core.durations import parse_duration
+from jobs.core.fields import FACETS
+from jobs.core.wording import printable
 from jobs.filters.filterset import job_id
 from jobs.management.filter_options import add_filter_options
 from jobs.management.operator_command import (
@@ -18,7 +19,6 @@ from jobs.management.operator_command import (
 )
 from jobs.monitor.listing import MAX_LIMIT
 from jobs.monitor.timings.percentiles import ORDERS
-from jobs.wording import printable
 
 _ACTIONS = {
     "requeue": "Give dead letters and cancelled jobs a fresh budget; succeeded ones only by id.",

@@ -13,13 +13,13 @@ from urllib.parse import urlencode
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.db import DatabaseError
 
-from jobs.encoding import error_type_of
+from jobs.codec.encoding import error_type_of
+from jobs.core.wording import printable
 from jobs.errors import InvalidTag
 from jobs.filters.filterset import NOT, TAG_PREFIX
 from jobs.management.store_command import require_tables
 from jobs.management.terminal import as_json
 from jobs.operations.values import ActionRefused, actor_name
-from jobs.wording import printable
 
 Options = dict[str, Any]
 

@@ -10,7 +10,7 @@ from django.db import Error, OperationalError
 from tqdm import tqdm
 
 from jobs import db
-from jobs.encoding import error_type_of
+from jobs.codec.encoding import error_type_of
 from jobs.models import Job
 
 

@@ -7,8 +7,8 @@ from datetime import datetime
 
 from django.utils import timezone
 
-from jobs.times import in_zone
-from jobs.wording import printable
+from jobs.core.times import in_zone
+from jobs.core.wording import printable
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

@@ -4,8 +4,8 @@ from django.db import models
 from django.db.models import Q
 
 from jobs.conf import MAX_NAME_LENGTH
+from jobs.core.tags import MAX_KEY_LENGTH, MAX_VALUE_LENGTH
 from jobs.models.base import ExactTextField, Model
-from jobs.tags import MAX_KEY_LENGTH, MAX_VALUE_LENGTH
 
 
 class NamedFilter(Model):

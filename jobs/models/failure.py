@@ -2,15 +2,15 @@
 
 from django.db import models
 
-from jobs.fields import (
+from jobs.codec.fingerprints import MAX_LOCATION_LENGTH
+from jobs.core.fields import (
     FINGERPRINT_LENGTH,
     MAX_ERROR_TYPE_LENGTH,
     MAX_RELEASE_LENGTH,
     MAX_WIRE_NAME_LENGTH,
 )
-from jobs.fingerprints import MAX_LOCATION_LENGTH
+from jobs.core.states import FailureStatus
 from jobs.models.base import ExactTextField, Model
-from jobs.states import FailureStatus
 
 
 class FailureRecord(Model):

@@ -4,8 +4,8 @@ from typing import ClassVar, Self
 
 from django.db import models
 
+from jobs.core.tags import MAX_KEY_LENGTH, MAX_VALUE_LENGTH
 from jobs.models.base import ExactTextField, M, Manager, Model
-from jobs.tags import MAX_KEY_LENGTH, MAX_VALUE_LENGTH
 
 
 class _EmptyManager(Manager[M]):

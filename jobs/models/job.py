@@ -4,16 +4,18 @@ from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Coalesce
 
-from jobs.fields import DIGEST_LENGTH, FINGERPRINT_LENGTH, MAX_LIMIT_KEY_LENGTH, MAX_RELEASE_LENGTH
-from jobs.models.base import DueTimeField, ExactTextField, Model
-from jobs.query import (
+from jobs.core.fields import (
+    DIGEST_LENGTH,
+    FINGERPRINT_LENGTH,
     MAX_ERROR_TYPE_LENGTH,
+    MAX_LIMIT_KEY_LENGTH,
     MAX_QUEUE_LENGTH,
+    MAX_RELEASE_LENGTH,
     MAX_WIRE_NAME_LENGTH,
-    Engine,
-    JobState,
 )
-from jobs.tags import MAX_KEY_LENGTH, MAX_VALUE_LENGTH
+from jobs.core.states import Engine, JobState
+from jobs.core.tags import MAX_KEY_LENGTH, MAX_VALUE_LENGTH
+from jobs.models.base import DueTimeField, ExactTextField, Model
 
 IS_HELD = Q(state=JobState.SCHEDULED.value, held_since__isnull=False)
 DUE_TIME = Coalesce("held_since", "due_at", output_field=DueTimeField())

@@ -3,7 +3,7 @@
 from django.db import models
 from django.db.models import Q
 
-from jobs.fields import DIGEST_LENGTH, MAX_LIMIT_KEY_LENGTH
+from jobs.core.fields import DIGEST_LENGTH, MAX_LIMIT_KEY_LENGTH
 from jobs.models.base import ExactTextField, Model
 
 

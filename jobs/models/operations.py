@@ -6,10 +6,10 @@ from typing import Any
 from django.db import models
 from django.db.models import Q
 
-from jobs.fields import FINGERPRINT_LENGTH, TIME_FILTERS
+from jobs.core.fields import FINGERPRINT_LENGTH, MAX_QUEUE_LENGTH, TIME_FILTERS
+from jobs.core.query import PREDICATE_FIELDS, JobQuery
+from jobs.core.tags import JobTagPredicate
 from jobs.models.base import ExactTextField, Model
-from jobs.query import MAX_QUEUE_LENGTH, PREDICATE_FIELDS, JobQuery
-from jobs.tags import JobTagPredicate
 
 
 class ActionFields(Model):

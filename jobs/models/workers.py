@@ -2,9 +2,8 @@
 
 from django.db import models
 
-from jobs.fields import MAX_RELEASE_LENGTH
+from jobs.core.fields import MAX_QUEUE_LENGTH, MAX_RELEASE_LENGTH
 from jobs.models.base import ExactTextField, Model
-from jobs.query import MAX_QUEUE_LENGTH
 
 
 class Worker(Model):

@@ -7,9 +7,9 @@ from typing import Any
 
 from django.db.models import Count, Min
 
+from jobs.core.states import AlertMeasure
 from jobs.db import reading
 from jobs.models import Alert, AlertChecker, AlertMessage, AlertState, SavedView
-from jobs.states import AlertMeasure
 
 
 @dataclass(frozen=True, slots=True)

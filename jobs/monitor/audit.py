@@ -5,12 +5,13 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
+from jobs.core.fields import MAX_JOB_ID
+from jobs.core.query import JobQuery, checked_fingerprint
+from jobs.core.states import FailureStatus
+from jobs.core.tags import checked_text
 from jobs.models import Audit
 from jobs.models.operations import load_query
 from jobs.monitor.listing import MAX_LIMIT, checked_id
-from jobs.query import MAX_JOB_ID, JobQuery, checked_fingerprint
-from jobs.states import FailureStatus
-from jobs.tags import checked_text
 
 FAILURE_ACTIONS = {
     FailureStatus.RESOLVED: "resolve_failure",

@@ -4,14 +4,15 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import get_args
 
+from jobs.core.fields import FACETS, MAX_JOB_ID
+from jobs.core.query import Counts, JobQuery
+from jobs.core.states import JobState
+from jobs.core.tags import MAX_VALUE_LENGTH, checked_key, checked_text
 from jobs.db import reading
-from jobs.fields import FACETS
 from jobs.monitor.selection import select
 from jobs.monitor.selection.protocol import holding, ranked
 from jobs.monitor.selection.querysets import checked_limit, checked_query
 from jobs.monitor.snapshots import BreakdownOrder, BreakdownPage, BreakdownRow, Dimension, TagFacet
-from jobs.query import MAX_JOB_ID, Counts, JobQuery, JobState
-from jobs.tags import MAX_VALUE_LENGTH, checked_key, checked_text
 
 MIN_JOBS = 20
 # Up to this many values are counted by name. For more, counting every value is quicker.

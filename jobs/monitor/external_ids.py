@@ -1,9 +1,9 @@
 """The ids that another engine gave to our jobs."""
 
+from jobs.core.tags import checked_text
 from jobs.models import CeleryTask
 from jobs.models.celery import MAX_TASK_ID_LENGTH
 from jobs.monitor.listing import checked_id
-from jobs.tags import checked_text
 
 
 def find_job_id(task_id: str) -> int | None:

@@ -1,12 +1,12 @@
 """Counts of jobs: in all, per value of a key, and for the whole sidebar."""
 
+from jobs.core.fields import FACETS, Field
+from jobs.core.query import Counts, JobQuery
 from jobs.db import reading
-from jobs.fields import FACETS, Field
 from jobs.monitor.selection import select
 from jobs.monitor.selection.protocol import Selection, ranked
 from jobs.monitor.selection.querysets import checked_facet_key, checked_limit, checked_query
 from jobs.monitor.snapshots import Dimension, FacetGroup, Sidebar, TagFacet
-from jobs.query import Counts, JobQuery
 
 MAX_SIDEBAR_KEYS = 20
 # A key on at most this many jobs has its values listed, even if it is an identifier.

@@ -6,11 +6,11 @@ from datetime import datetime
 
 from django.db.models import Q
 
+from jobs.core.limit import name_in
+from jobs.core.states import JobState
 from jobs.db import reading
-from jobs.limits import name_in
 from jobs.models import Job, LimitKey
 from jobs.models.job import IS_HELD
-from jobs.query import JobState
 
 SHOWN_JOBS = 10
 MAX_COUNTED = 1000

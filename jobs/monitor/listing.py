@@ -9,16 +9,17 @@ from typing import Any
 from asgiref.sync import sync_to_async
 from pyroaring import BitMap64
 
+from jobs.core.fields import FIELDS, MAX_JOB_ID, TIME_COLUMNS
+from jobs.core.query import JobQuery
+from jobs.core.states import JobState, Outcome
+from jobs.core.tags import JobTag, JobTags
 from jobs.db import reading, sql
-from jobs.fields import FIELDS, TIME_COLUMNS
 from jobs.models import Attempt, Job
 from jobs.monitor.selection import select
 from jobs.monitor.selection.newest import newest_from_tables
 from jobs.monitor.selection.protocol import UNTIMED, Place
 from jobs.monitor.selection.querysets import checked_query, with_timings
 from jobs.monitor.snapshots import AttemptSnapshot, JobSnapshot
-from jobs.query import MAX_JOB_ID, JobQuery, JobState, Outcome
-from jobs.tags import JobTag, JobTags
 
 MAX_LIMIT = 1000
 

@@ -6,12 +6,13 @@ from collections.abc import Collection
 from dataclasses import fields
 from datetime import datetime, timedelta
 
+from jobs.core.query import JobQuery
+from jobs.core.states import Engine, JobPhase, JobState
 from jobs.db import reading, sql
 from jobs.models import Attempt, CeleryWorker, Job, Worker
 from jobs.monitor.facets import get_field_facet
 from jobs.monitor.snapshots import ExecutorSnapshot, QueueSnapshot, WorkerSnapshot
 from jobs.monitor.stalls import paused_queues
-from jobs.query import Engine, JobPhase, JobQuery, JobState
 
 THROUGHPUT_WINDOW = timedelta(minutes=5)
 

@@ -2,10 +2,10 @@
 
 from django.db.models import Count, OuterRef, QuerySet, Subquery
 
+from jobs.core.states import JobState
 from jobs.models import BulkJob, Job
 from jobs.monitor.listing import get_jobs
 from jobs.monitor.snapshots import JobSnapshot, TagFacet
-from jobs.query import JobState
 
 
 def count_by_state(bulk_id: int) -> dict[JobState, int]:

@@ -4,9 +4,9 @@ from typing import Any
 
 from django.db.models import Q
 
-from jobs.encoding import decode
+from jobs.codec.encoding import decode
+from jobs.codec.frames import Frame
 from jobs.errors import UndecryptableData
-from jobs.frames import Frame
 from jobs.models import Attempt, Job
 from jobs.monitor.listing import checked_id
 from jobs.monitor.snapshots import AttemptError, AttemptLog, SensitiveData

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
-from jobs.frames import Frame
-from jobs.query import Engine, JobState, Outcome
-from jobs.tags import JobTag, JobTags
+from jobs.codec.frames import Frame
+from jobs.core.states import Engine, JobState, Outcome
+from jobs.core.tags import JobTag, JobTags
 
 Dimension = str
 """The name of a faceted field, or ``label`` or ``tag``."""

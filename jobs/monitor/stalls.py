@@ -7,9 +7,9 @@ from enum import StrEnum
 from pyroaring import BitMap64
 
 from jobs import db
+from jobs.core.states import Engine, JobState
 from jobs.db import reading, sql
 from jobs.monitor.snapshots import JobSnapshot
-from jobs.query import Engine, JobState
 
 
 class Stall(StrEnum):

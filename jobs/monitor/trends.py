@@ -5,11 +5,12 @@ from datetime import datetime
 from itertools import pairwise
 from typing import get_args
 
+from jobs.core.query import JobQuery
+from jobs.core.states import JobState
 from jobs.db import reading
 from jobs.monitor.selection import select
 from jobs.monitor.selection.querysets import checked_edges, checked_query
 from jobs.monitor.snapshots import Bucket, TimeField
-from jobs.query import JobQuery, JobState
 
 _STATES = {state.value: state for state in JobState}
 

@@ -7,12 +7,13 @@ from django.db.models import BooleanField, Min, QuerySet
 from django.db.models.expressions import RawSQL
 from pyroaring import BitMap64
 
+from jobs.core.query import JobQuery
+from jobs.core.states import JobPhase, JobState
 from jobs.db import sql
 from jobs.models import Job
 from jobs.monitor.selection import select
 from jobs.monitor.selection.protocol import ALL
 from jobs.monitor.selection.querysets import job_meets, matching
-from jobs.query import JobPhase, JobQuery, JobState
 
 # Up to this many jobs are looked up by id. In a longer backlog, the database searches.
 MAX_IDS = 5000

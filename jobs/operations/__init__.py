@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from jobs.lazy import public_names
+from jobs.core.lazy import public_names
 
 if TYPE_CHECKING:
     from jobs.operations.public import *  # noqa: F403

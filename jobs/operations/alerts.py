@@ -10,11 +10,11 @@ from jobs.alerts.checking import add_message
 from jobs.alerts.content import Content
 from jobs.alerts.rule import DEFAULT_WINDOW, InvalidRule, Rule, checked_rule
 from jobs.conf import config
+from jobs.core.query import check_aware
 from jobs.models import Alert, AlertMessage, AlertState
 from jobs.monitor.breakdown import MIN_JOBS
 from jobs.operations import named
 from jobs.operations.values import UNNAMED, ActionRefused, Actor, actor_name, checked_reason
-from jobs.query import check_aware
 
 LONGEST_SILENCE = timedelta(days=366)
 TEST = ""

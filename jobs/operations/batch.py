@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from jobs import db
-from jobs.lifecycle import Action, Seen, state_refusal
+from jobs.core.lifecycle import Action, Seen, state_refusal
+from jobs.core.states import Engine, JobState
 from jobs.monitor.listing import get_jobs
 from jobs.operations.engines import EngineUnavailable, engine_refusal, registered
 from jobs.operations.rules import CHANGED, GONE, KEY_TAKEN
 from jobs.operations.values import ActionRefused
-from jobs.query import Engine, JobState
 from jobs.store import actions
 
 logger = logging.getLogger("jobs.operations")

@@ -6,8 +6,9 @@ from collections.abc import Collection, Mapping
 from datetime import timedelta
 
 from jobs import db
+from jobs.core.lifecycle import Action, Seen
+from jobs.core.states import JobState
 from jobs.db import sql
-from jobs.lifecycle import Action, Seen
 from jobs.models import Audit, Bulk, BulkJob
 from jobs.models.operations import load_query
 from jobs.operations import audit, batch, preparing
@@ -20,7 +21,6 @@ from jobs.operations.values import (
     actor_name,
     checked_reason,
 )
-from jobs.query import JobState
 
 BUSY_SECONDS = 0.05
 MAX_PAUSE = timedelta(seconds=0.5)

@@ -6,9 +6,10 @@ from datetime import timedelta
 from jobs import db
 from jobs.client import registry
 from jobs.client.edited_arguments import encode_edited
-from jobs.encoding import Payload, decode_payload
+from jobs.codec.encoding import Payload, decode_payload
+from jobs.core.lifecycle import Seen
+from jobs.core.states import Engine, JobState
 from jobs.errors import InvalidPayload, UndecryptableData
-from jobs.lifecycle import Seen
 from jobs.models import Job
 from jobs.monitor.audit import REQUEUE_EDITED
 from jobs.monitor.listing import checked_id, get_job
@@ -16,7 +17,6 @@ from jobs.monitor.snapshots import JobSnapshot
 from jobs.operations import audit
 from jobs.operations.rules import CHANGED, GONE, KEY_TAKEN
 from jobs.operations.values import UNNAMED, ActionRefused, Actor, actor_name, checked_reason
-from jobs.query import Engine, JobState
 from jobs.store import actions
 from jobs.store.insert import insert_jobs
 from jobs.store.prepared import PreparedJob

@@ -3,10 +3,10 @@
 from datetime import datetime
 from typing import Protocol
 
-from jobs.lifecycle import Action
+from jobs.core.lifecycle import Action
+from jobs.core.states import Engine
 from jobs.monitor.snapshots import JobSnapshot
 from jobs.operations.values import ActionRefused
-from jobs.query import Engine
 
 
 class EngineUnavailable(ActionRefused):

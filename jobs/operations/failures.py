@@ -1,12 +1,12 @@
 """Marking failures as resolved, muted or open. No job moves."""
 
 from jobs import db
+from jobs.core.query import checked_fingerprint
+from jobs.core.states import FailureStatus
 from jobs.monitor.audit import FAILURE_ACTIONS
 from jobs.monitor.triage.failures import load_failures
 from jobs.operations import audit
 from jobs.operations.values import UNNAMED, ActionRefused, Actor, actor_name, checked_reason
-from jobs.query import checked_fingerprint
-from jobs.states import FailureStatus
 from jobs.store import failures
 
 

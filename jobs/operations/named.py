@@ -5,14 +5,14 @@ from typing import Any, TypeVar
 
 from jobs import db
 from jobs.conf import MAX_NAME_LENGTH
-from jobs.fields import TIME_FILTERS
+from jobs.core.fields import TIME_FILTERS
+from jobs.core.query import JobQuery
+from jobs.core.tags import checked_text
 from jobs.filters.text import trimmed
 from jobs.models import Alert, SavedView
 from jobs.models.operations import dump_query
 from jobs.operations import audit
 from jobs.operations.values import ActionRefused
-from jobs.query import JobQuery
-from jobs.tags import checked_text
 
 MAX_SAVED = 500
 NOUNS = {SavedView: "view", Alert: "alert"}

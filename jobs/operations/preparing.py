@@ -8,7 +8,9 @@ from django.db.models import Max, Q
 from django.db.models.functions import Coalesce
 
 from jobs import db
-from jobs.lifecycle import Action, Seen
+from jobs.core.lifecycle import Action, Seen
+from jobs.core.query import JobQuery
+from jobs.core.states import JobState
 from jobs.models import Bulk, BulkJob, Job
 from jobs.models.base import DueTimeField
 from jobs.models.operations import dump_query
@@ -16,7 +18,6 @@ from jobs.monitor.selection.querysets import matching
 from jobs.operations import batch
 from jobs.operations.rules import NOT_INCLUDED, movable
 from jobs.operations.values import ActionRefused, ActionResult, BulkStatus
-from jobs.query import JobQuery, JobState
 from jobs.store import actions
 
 CHUNK = 50_000

@@ -1,6 +1,6 @@
 """The names that ``jobs.operations`` serves."""
 
-from jobs.lifecycle import Action
+from jobs.core.lifecycle import Action
 from jobs.operations.actions import cancel, requeue, run_now
 from jobs.operations.alerts import delete_alert, save_alert, silence_alert
 from jobs.operations.audit import record_sensitive_view

@@ -4,12 +4,13 @@ import json
 from collections.abc import Collection
 
 from jobs import db
+from jobs.core.fields import MAX_QUEUE_LENGTH
+from jobs.core.states import Engine
+from jobs.core.tags import checked_text
 from jobs.db import sql
 from jobs.operations import audit
 from jobs.operations.values import UNNAMED, ActionRefused, Actor, actor_name, checked_reason
-from jobs.query import MAX_QUEUE_LENGTH, Engine
 from jobs.store import actions
-from jobs.tags import checked_text
 
 RECENT_JOBS = 1000
 

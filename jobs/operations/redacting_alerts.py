@@ -9,10 +9,10 @@ from django.db.models import F
 from jobs import db
 from jobs.alerts.content import Change, Content
 from jobs.conf import MAX_NAME_LENGTH
+from jobs.core.tags import JobTag, JobTagPredicate
 from jobs.filters.filterset import NOT, Pair, is_tag_parameter, opposite, parameter, predicate
 from jobs.filters.saved import encode
 from jobs.models import Alert, AlertMessage, AlertState, Audit, SavedView
-from jobs.tags import JobTag, JobTagPredicate
 
 EraseTag = Callable[[JobTagPredicate], JobTagPredicate]
 EraseText = Callable[[str], str]

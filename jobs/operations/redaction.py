@@ -10,6 +10,7 @@ from urllib.parse import quote, quote_plus
 from django.db.models import Q
 
 from jobs import db
+from jobs.core.tags import JobTag, JobTagPredicate, checked_key, checked_value
 from jobs.index.maintenance import forget_removed_tags
 from jobs.models import Audit, Bulk, Tag
 from jobs.models.operations import dump_query, load_query
@@ -20,7 +21,6 @@ from jobs.operations.scanning import PAGE, scan_key, value_pages
 from jobs.operations.values import Actor, actor_name, checked_reason
 from jobs.store import actions
 from jobs.store.celery.redaction import erase_later_tags
-from jobs.tags import JobTag, JobTagPredicate, checked_key, checked_value
 
 MARK = "[redacted]"
 # A shorter value is erased from a reason only as a whole word: 42 is not in 1042.

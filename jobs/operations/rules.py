@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 
 from django.db.models import Q
 
-from jobs.lifecycle import MOVES_BY_QUERY, Action, state_refusal
+from jobs.core.lifecycle import MOVES_BY_QUERY, Action, state_refusal
+from jobs.core.states import JobState
 from jobs.monitor.snapshots import JobSnapshot
 from jobs.operations.engines import engine_refusal
-from jobs.query import JobState
 
 GONE = "The job does not exist."
 CHANGED = "The job has changed since it was chosen."

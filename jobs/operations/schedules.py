@@ -2,14 +2,14 @@
 
 from jobs import db
 from jobs.conf import MAX_NAME_LENGTH
+from jobs.core.states import TickOutcome
+from jobs.core.tags import checked_text
 from jobs.models import Schedule, Tick
 from jobs.operations import audit
 from jobs.operations.values import UNNAMED, ActionRefused, Actor, actor_name, checked_reason
 from jobs.schedules.adopting import lock_or_add
 from jobs.schedules.firing import fire
 from jobs.schedules.ticks import cron_of
-from jobs.states import TickOutcome
-from jobs.tags import checked_text
 
 
 def pause_schedule(name: str, *, actor: Actor = UNNAMED, reason: str = "") -> bool:

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
 
-from jobs.lifecycle import Action, Seen
+from jobs.core.lifecycle import Action, Seen
+from jobs.core.query import JobQuery
 from jobs.monitor.listing import checked_id
 from jobs.operations.values import ActionRefused
-from jobs.query import JobQuery
 
 MAX_SPREAD = timedelta(days=7)
 

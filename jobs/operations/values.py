@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Protocol
 
-from jobs.lifecycle import Action
-from jobs.query import JobQuery
-from jobs.tags import checked_text
+from jobs.core.lifecycle import Action
+from jobs.core.query import JobQuery
+from jobs.core.tags import checked_text
 
 MAX_ACTOR_LENGTH = 300
 MAX_REASON_LENGTH = 1000

@@ -12,10 +12,10 @@ from django.conf import settings
 
 from jobs.client.job_type import JobType
 from jobs.conf import MAX_NAME_LENGTH
+from jobs.core.tags import checked_text
 from jobs.cron import Cron
 from jobs.declared_schedules import declared
 from jobs.store.prepared import PreparedJob
-from jobs.tags import checked_text
 
 TAG_KEY = "schedule"
 

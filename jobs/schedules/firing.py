@@ -7,13 +7,13 @@ from datetime import datetime
 from django.db.models import Min, QuerySet
 
 from jobs import db
+from jobs.core.states import TickOutcome
+from jobs.core.tags import JobTag, JobTags
 from jobs.models import Job, Schedule
 from jobs.schedules.ticks import cron_of, record_missed, record_tick
-from jobs.states import TickOutcome
 from jobs.store import get_store
 from jobs.store.insert import insert_jobs
 from jobs.store.prepared import PreparedJob, Unique
-from jobs.tags import JobTag, JobTags
 
 
 def fire_due(names: Collection[str]) -> bool:

@@ -4,9 +4,9 @@ from datetime import datetime, timedelta
 from itertools import islice, takewhile
 
 from jobs import db
+from jobs.core.states import TickOutcome
 from jobs.cron import Cron
 from jobs.models import Schedule, Tick
-from jobs.states import TickOutcome
 
 KEPT_ROWS = 100
 MAX_COUNTED = 10_000

@@ -7,10 +7,12 @@ from typing import NamedTuple
 from django.db.models import BooleanField, DateTimeField, ExpressionWrapper, F, QuerySet
 from django.db.models.expressions import RawSQL
 
-from jobs import db, lifecycle
+from jobs import db
+from jobs.core import lifecycle
+from jobs.core.fields import MAX_JOB_ID
+from jobs.core.states import JobState
 from jobs.models import Job, Queue, Tag, UniqueKey
 from jobs.models.job import DUE_TIME, IS_HELD
-from jobs.query import MAX_JOB_ID, JobState
 from jobs.store import get_store, unique
 from jobs.store.hooks import changing_states
 

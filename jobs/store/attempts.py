@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from jobs.core.states import JobState, Outcome
 from jobs.models import Attempt
-from jobs.states import JobState, Outcome
 from jobs.store import get_store
 from jobs.store.claim import ClaimRequest, ClaimResult
 from jobs.store.failures import Cause, register

@@ -9,8 +9,8 @@ from collections.abc import Collection
 from django.db.models import F, OuterRef, Q, Subquery
 
 from jobs import db
+from jobs.core.states import JobState
 from jobs.models import Attempt, Backfill, Job
-from jobs.states import JobState
 from jobs.store import get_store
 from jobs.store.failures import Cause, register
 

@@ -8,11 +8,12 @@ from typing import NamedTuple
 from django.db.models import Count, Exists, OuterRef
 
 from jobs import db
+from jobs.codec.fingerprints import OTHER_ERRORS, fingerprint_of
+from jobs.core.lifecycle import Origin
+from jobs.core.states import FailureStatus
 from jobs.db import sql
-from jobs.fingerprints import OTHER_ERRORS, Origin, fingerprint_of
 from jobs.models import Attempt, FailureRecord, Job
 from jobs.models.failure import SAVED
-from jobs.states import FailureStatus
 
 # Past this many new fingerprints in a day, a job type's further ones share a single failure.
 MAX_NEW_PER_DAY = 100

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 
-from jobs.states import FINISHED_STATES, JobState
+from jobs.core.states import FINISHED_STATES, JobState
 from jobs.store import get_store
 from jobs.store.prepared import PreparedJob
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from jobs.limits import Limit
-from jobs.tags import JobTags
+from jobs.core.limit import Limit
+from jobs.core.tags import JobTags
 
 
 class Unique(NamedTuple):

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 from django.db.models import Q, QuerySet
 
 from jobs import db
+from jobs.core.states import FINISHED_STATES, JobState
 from jobs.models import Job, UniqueKey
-from jobs.query import FINISHED_STATES, JobState
 from jobs.store import failures
 
 BATCH = 500

@@ -6,10 +6,11 @@ from typing import Any
 
 from django.db.models import OuterRef, QuerySet, Subquery
 
-from jobs import db, lifecycle
-from jobs.encoding import encode_error
+from jobs import db
+from jobs.codec.encoding import encode_error
+from jobs.core import lifecycle
+from jobs.core.states import Engine, JobState
 from jobs.models import Attempt, Job, Worker
-from jobs.query import Engine, JobState
 from jobs.store.results import AttemptResult
 
 _WITH_OTHERS = (

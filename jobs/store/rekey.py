@@ -9,8 +9,8 @@ from django.apps import apps
 from django.db.models import QuerySet
 
 from jobs import db
+from jobs.codec.crypto import FERNET, seal, unseal
 from jobs.conf import config
-from jobs.crypto import FERNET, seal, unseal
 from jobs.errors import UndecryptableData
 from jobs.models import Job, Schedule
 from jobs.models.base import Model

@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from jobs.lifecycle import Transition
-from jobs.states import JobState
-from jobs.tags import JobTag
+from jobs.core.lifecycle import Transition
+from jobs.core.states import JobState
+from jobs.core.tags import JobTag
 
 AttemptKey = tuple[int, int]
 """A job's id and an attempt's number."""

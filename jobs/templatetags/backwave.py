@@ -6,10 +6,10 @@ from django import template
 from django.utils import timezone
 from django.utils.safestring import SafeString
 
+from jobs.codec.encoding import class_name
 from jobs.dashboard import formatting
 from jobs.dashboard.components import markup
 from jobs.dashboard.components.partials import cached_include
-from jobs.encoding import class_name
 
 register = template.Library()
 

@@ -10,9 +10,9 @@ from typing import Any
 from jobs.client import registry
 from jobs.client.arguments import restore_arguments
 from jobs.client.enqueue import PreparedJob, job_sink
-from jobs.encoding import decode_payload
+from jobs.codec.encoding import decode_payload
+from jobs.core.tags import JobTags
 from jobs.store.insert import insert_jobs
-from jobs.tags import JobTags
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,13 +11,13 @@ from django.db import Error
 from jobs import db
 from jobs.client.context import JobContext
 from jobs.client.job_type import checked_queue
+from jobs.core.states import Engine, JobState, Outcome
+from jobs.core.tags import JobTag
 from jobs.errors import Cancelled, InvalidTag
 from jobs.models import Job, LimitKey, Queue
 from jobs.models.job import IS_HELD
-from jobs.states import Engine, JobState, Outcome
 from jobs.store.attempts import claim_jobs
 from jobs.store.claim import Claim, ClaimRequest
-from jobs.tags import JobTag
 from jobs.worker.attempt import RunningAttempt
 from jobs.worker.executor_handle import Assignment
 from jobs.worker.limit_sweep import Sweep

@@ -8,19 +8,23 @@ from typing import Any
 
 from asgiref.sync import async_to_sync
 
-from jobs import lifecycle
 from jobs.client import log_capture, registry
 from jobs.client.arguments import restore_arguments
 from jobs.client.context import JobContext, running
 from jobs.client.job_type import exponential_backoff
-from jobs.conf import config
-from jobs.encoding import (
+from jobs.codec.encoding import (
     decode_payload,
     encode_error,
     encode_exception,
     encode_output,
     error_type_of,
 )
+from jobs.codec.fingerprints import origin_of
+from jobs.codec.frames import Trace, exception_frames
+from jobs.codec.tracebacks import describe_exception, original_exception
+from jobs.conf import config
+from jobs.core import lifecycle
+from jobs.core.lifecycle import Transition
 from jobs.errors import (
     MAX_DELAY,
     InvalidPayload,
@@ -29,11 +33,7 @@ from jobs.errors import (
     is_cancellation,
     snooze_delay,
 )
-from jobs.fingerprints import origin_of
-from jobs.frames import Trace, exception_frames
-from jobs.lifecycle import Transition
 from jobs.store.claim import Claim
-from jobs.tracebacks import describe_exception, original_exception
 from jobs.worker.forking import call_without_forking_back
 from jobs.worker.messages import Finished
 from jobs.worker.timeouts import StallMeter, Timer

@@ -11,8 +11,8 @@ from django.db import Error, connections, reset_queries
 from django.db.backends.signals import connection_created
 from django.dispatch import receiver
 
+from jobs.codec.encoding import error_type_of
 from jobs.db.dedicated import error_code, is_lock_timeout
-from jobs.encoding import error_type_of
 
 logger = logging.getLogger("jobs.worker")
 

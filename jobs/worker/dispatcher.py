@@ -9,10 +9,11 @@ from contextlib import suppress
 from django.db import DataError, Error, IntegrityError
 from django.dispatch import Signal
 
-from jobs import db, lifecycle
+from jobs import db
 from jobs.client import registry
+from jobs.core import lifecycle
+from jobs.core.states import Outcome
 from jobs.signals import job_dead_lettered
-from jobs.states import Outcome
 from jobs.store import get_store, leases
 from jobs.store.attempts import finish_and_claim
 from jobs.store.claim import PAUSED_BACKLOG, Claim, ClaimRequest, ClaimResult

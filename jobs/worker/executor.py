@@ -10,9 +10,9 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from jobs import lifecycle
-from jobs.encoding import encode_error, error_type_of
-from jobs.frames import Trace, stack_trace
+from jobs.codec.encoding import encode_error, error_type_of
+from jobs.codec.frames import Trace, stack_trace
+from jobs.core import lifecycle
 from jobs.store.claim import Claim
 from jobs.store.results import AttemptKey
 from jobs.worker import messages, thread_pool

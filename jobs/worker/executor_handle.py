@@ -11,16 +11,16 @@ from functools import lru_cache
 
 import psutil
 
-from jobs import lifecycle
+from jobs.codec.encoding import encode_error, encode_log
+from jobs.codec.frames import Trace
+from jobs.codec.logs import LogBuffer, LogPart
 from jobs.conf import config
-from jobs.encoding import encode_error, encode_log
-from jobs.frames import Trace
-from jobs.lifecycle import Transition
-from jobs.log_buffer import LogBuffer, LogPart
-from jobs.states import Outcome
+from jobs.core import lifecycle
+from jobs.core.lifecycle import Transition
+from jobs.core.states import Outcome
+from jobs.core.tags import JobTag
 from jobs.store.claim import Claim
 from jobs.store.results import AttemptKey, AttemptResult, AttemptUpdate
-from jobs.tags import JobTag
 from jobs.worker import messages
 from jobs.worker.channel import DispatcherEnd, ExecutorEnd
 from jobs.worker.executor import Executor

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from jobs import db
 from jobs.client import registry
 from jobs.client.keys import limited_by
-from jobs.limits import name_in
+from jobs.core.limit import name_in
 from jobs.models import Worker
 from jobs.store import get_store
 from jobs.store.limits import freeing, lines

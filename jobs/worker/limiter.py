@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from jobs.client import registry
 from jobs.client.keys import limited_by
-from jobs.limits import name_in
+from jobs.core.limit import name_in
 from jobs.store.claim import Claim, ClaimRequest
 from jobs.store.limits.admission import Admission, admit
 from jobs.store.limits.lines import Served

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from jobs.alerts.checking import AlertChange
-from jobs.frames import Trace
-from jobs.lifecycle import Transition
+from jobs.codec.frames import Trace
+from jobs.core.lifecycle import Transition
 from jobs.store.claim import Claim
 from jobs.store.results import AttemptKey
 

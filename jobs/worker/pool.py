@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 
-from jobs.frames import Trace
+from jobs.codec.frames import Trace
 from jobs.store.claim import Claim
 from jobs.store.results import AttemptKey, AttemptResult
 from jobs.worker import messages, supervision

@@ -1,9 +1,9 @@
 """The context of an attempt in an executor."""
 
 from jobs.client.context import JobContext
-from jobs.log_buffer import LogBuffer
+from jobs.codec.logs import LogBuffer
+from jobs.core.tags import JobTag
 from jobs.store.claim import Claim
-from jobs.tags import JobTag
 from jobs.worker import messages
 from jobs.worker.channel import ExecutorEnd
 

@@ -8,13 +8,13 @@ from itertools import islice
 
 from django.db import DataError, IntegrityError
 
-from jobs import lifecycle
 from jobs.alerts.checking import AlertChange
-from jobs.encoding import encode_error, error_type_of
+from jobs.codec.encoding import encode_error, error_type_of
+from jobs.core import lifecycle
+from jobs.core.states import JobState, Outcome
 from jobs.monitor.listing import get_jobs
 from jobs.monitor.snapshots import JobSnapshot
 from jobs.signals import alert_changed, job_dead_lettered
-from jobs.states import JobState, Outcome
 from jobs.store.attempts import find_unwritten, finish_attempts
 from jobs.store.results import AttemptResult, NewStates
 

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from queue import SimpleQueue
 
-from jobs.encoding import error_type_of
+from jobs.codec.encoding import error_type_of
 from jobs.worker.connections import close_connections, recycle_connections
 
 logger = logging.getLogger("jobs.worker")

@@ -14,7 +14,7 @@ from django.core.management import call_command
 from django.urls import reverse
 
 from jobs import JobQuery, JobTagPredicate, JobTags, monitor, operations, tagged
-from jobs.crypto import unseal
+from jobs.codec.crypto import unseal
 from jobs.integrations.celery import actions, with_tags
 from jobs.models import CeleryTask
 from jobs.operations import Action

@@ -11,9 +11,9 @@ from django.db import IntegrityError
 from django.utils import timezone
 
 from jobs import JobTags, Outcome, job_dead_lettered, monitor
-from jobs.crypto import seal
-from jobs.encoding import encode_output, encode_payload
-from jobs.fingerprints import Origin
+from jobs.codec.crypto import seal
+from jobs.codec.encoding import encode_output, encode_payload
+from jobs.core.lifecycle import Origin
 from jobs.models import CeleryTask, Job
 from jobs.store import failures
 from jobs.store.celery import overdue

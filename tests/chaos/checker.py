@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from jobs.encoding import decode
+from jobs.codec.encoding import decode
 from jobs.models import Attempt, Job, Tag
 from tests.chaos.faults import Strike
 from tests.chaos.record import FINAL_STATES

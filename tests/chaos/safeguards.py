@@ -20,9 +20,9 @@ def _stale_owner_guard():
 
 
 def _free_shared_loss():
-    lost = resolve_name("jobs.lifecycle.lost_with_executor")
+    lost = resolve_name("jobs.core.lifecycle.lost_with_executor")
     _replace(
-        "jobs.lifecycle.lost_with_executor",
+        "jobs.core.lifecycle.lost_with_executor",
         lambda budget, **given: lost(budget, **given | {"was_alone": True}),
     )
 

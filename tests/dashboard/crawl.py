@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from jobs import JobQuery, monitor, operations
 from jobs.alerts.checking import check_alerts
-from jobs.lifecycle import HELD_DUE_AT
+from jobs.core.lifecycle import HELD_DUE_AT
 from jobs.models import Attempt, Release
 from tests.dashboard.test_console import make_worker
 from tests.support.rows import make_job, make_schedule

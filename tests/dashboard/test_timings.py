@@ -5,9 +5,9 @@ import pytest
 from django.utils import timezone
 
 from jobs import JobQuery
+from jobs.core.wording import precise_duration
 from jobs.dashboard.views import job_list, timings
 from jobs.models import Job, Release
-from jobs.wording import precise_duration
 from tests.dashboard.pages import parsed
 from tests.support.rows import backfill, list_for_backfill, make_job
 from tests.timings.test_findings import BIG, SMALL, add

@@ -16,9 +16,9 @@ from jobs import (
     monitor,
     operations,
 )
-from jobs.encoding import error_type_of
-from jobs.fingerprints import fingerprint_of
-from jobs.lifecycle import failed
+from jobs.codec.encoding import error_type_of
+from jobs.codec.fingerprints import fingerprint_of
+from jobs.core.lifecycle import failed
 from jobs.models import Attempt, FailureRecord, Job
 from jobs.operations import ActionRefused
 from jobs.operations.failures import set_status

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from jobs import application_code
-from jobs.encoding import error_type_of
-from jobs.fingerprints import fingerprint_of, origin_of
+from jobs.codec import application_code
+from jobs.codec.encoding import error_type_of
+from jobs.codec.fingerprints import fingerprint_of, origin_of
 
 pytestmark = pytest.mark.database_independent
 

@@ -14,7 +14,8 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.utils import timezone
 
-from jobs import JobQuery, JobTagPredicate, fields, monitor, operations
+from jobs import JobQuery, JobTagPredicate, monitor, operations
+from jobs.core import fields
 from jobs.db import sql
 from jobs.index import maintenance, ownership
 from jobs.index.status import read_status
@@ -63,9 +64,13 @@ def later(django_db_setup, tmp_path_factory):
         shutil.copytree(ROOT / name, checkout / name)
     for name, options in {"attempts": "indexed=True", "budget": "indexed=False"}.items():
         field = f'Field("{name}", Kind.INTEGER'
-        edit(checkout / "jobs/fields.py", field, f"{field}, filtered=True, faceted=True, {options}")
+        edit(
+            checkout / "jobs/core/fields.py",
+            field,
+            f"{field}, filtered=True, faceted=True, {options}",
+        )
         hook = "    def __post_init__"
-        edit(checkout / "jobs/query.py", hook, f"    {name}: int | None = None\n{hook}")
+        edit(checkout / "jobs/core/query.py", hook, f"    {name}: int | None = None\n{hook}")
     with peer_in(checkout) as evaluate:
         yield evaluate
 

@@ -13,7 +13,8 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from jobs import JobQuery, JobTag, JobTags, enqueue_many, lifecycle, monitor, operations
+from jobs import JobQuery, JobTag, JobTags, enqueue_many, monitor, operations
+from jobs.core import lifecycle
 from jobs.index import maintenance
 from jobs.index.status import read_status
 from jobs.models import Job, Tag

@@ -3,8 +3,8 @@
 import pytest
 
 from jobs import JobQuery, monitor, operations
+from jobs.core.states import Engine
 from jobs.operations import ActionRefused, ActionResult, batch, engines
-from jobs.query import Engine
 from jobs.store import actions
 from tests.support.rows import make_job
 

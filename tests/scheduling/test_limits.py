@@ -22,8 +22,8 @@ from jobs import (
     schedule,
 )
 from jobs.client import registry
+from jobs.core.limit import Rate
 from jobs.index import maintenance
-from jobs.limits import Rate
 from jobs.models import Job, LimitKey, Tag, Worker
 from jobs.monitor.holds import get_hold
 from jobs.store.limits import freeing, statements

@@ -8,7 +8,8 @@ import pytest
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
-from jobs import JobState, JobTag, Outcome, db, lifecycle, monitor, operations
+from jobs import JobState, JobTag, Outcome, db, monitor, operations
+from jobs.core import lifecycle
 from jobs.models import Attempt, Job, Queue, Worker
 from jobs.store import get_store, hooks
 from jobs.store.attempts import claim_jobs, finish_and_claim, finish_attempts

@@ -7,9 +7,10 @@ from itertools import product
 import pytest
 from django.utils import timezone
 
-from jobs import JobState, db, lifecycle
-from jobs.fields import STATE_COLUMNS
-from jobs.lifecycle import Action, JobRow
+from jobs import JobState, db
+from jobs.core import lifecycle
+from jobs.core.fields import STATE_COLUMNS
+from jobs.core.lifecycle import Action, JobRow
 from jobs.models import Attempt, Job
 from jobs.operations.rules import movable
 from jobs.store import actions

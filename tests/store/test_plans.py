@@ -4,7 +4,7 @@ import pytest
 from django.db import connection
 
 from jobs import enqueue_many, operations
-from jobs.lifecycle import SUCCEEDED
+from jobs.core.lifecycle import SUCCEEDED
 from jobs.models import Job
 from jobs.store.attempts import claim_jobs, finish_attempts
 from jobs.store.claim import PAUSED_BACKLOG, ClaimRequest

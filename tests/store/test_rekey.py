@@ -5,7 +5,7 @@ from cryptography.fernet import Fernet
 from django.core.management import CommandError, call_command
 
 from jobs import monitor
-from jobs.encoding import encode_output
+from jobs.codec.encoding import encode_output
 from jobs.models import Job
 from jobs.store import rekey as store
 from tests.support.rows import make_job

@@ -5,10 +5,10 @@ from datetime import timedelta
 from django.utils import timezone
 
 from jobs import JobState, JobTag
-from jobs.encoding import encode_error, encode_output, encode_payload
-from jobs.fingerprints import Origin
+from jobs.codec.encoding import encode_error, encode_output, encode_payload
+from jobs.core.lifecycle import Origin
+from jobs.core.states import FINISHED_STATES
 from jobs.models import Attempt, Backfill, Job, Schedule, Tag, Worker
-from jobs.query import FINISHED_STATES
 from jobs.store.backfill import Backfiller
 from jobs.store.failures import Cause, register
 

@@ -7,8 +7,9 @@ import time_machine
 from django.core.exceptions import ImproperlyConfigured
 
 import jobs.db
-from jobs import JobQuery, JobState, lifecycle, monitor, operations
+from jobs import JobQuery, JobState, monitor, operations
 from jobs.conf import config
+from jobs.core import lifecycle
 from jobs.models import Attempt, Job
 from jobs.monitor.releases import list_releases
 from jobs.monitor.snapshots import Percentiles, Timings

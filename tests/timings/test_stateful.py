@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 import jobs.db
-from jobs import JobQuery, JobState, JobTag, JobTagPredicate, JobTags, lifecycle, operations
+from jobs import JobQuery, JobState, JobTag, JobTagPredicate, JobTags, operations
+from jobs.core import lifecycle
 from jobs.index import maintenance
 from jobs.models import Job
 from jobs.monitor.selection.verify import find_differences

@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jobs import monitor
-from jobs.log_buffer import MAX_LOG_BYTES, LogBuffer
+from jobs.codec.logs import MAX_LOG_BYTES, LogBuffer
 from jobs.testing import drain
 from tests.handlers import evidence
 from tests.handlers.evidence import logger, talk

@@ -3,7 +3,7 @@
 import pytest
 
 from jobs import monitor, operations
-from jobs.encoding import encode_payload
+from jobs.codec.encoding import encode_payload
 from jobs.models import Job
 from jobs.testing import drain
 from tests.handlers import executors

@@ -4,12 +4,13 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from jobs import monitor
+from jobs.core.lifecycle import NEEDS_CONSENT, Action
+from jobs.core.query import JobQuery
+from jobs.core.states import JobPhase, JobState
 from jobs.dashboard.layout import panel
 from jobs.dashboard.links import Link
-from jobs.lifecycle import NEEDS_CONSENT, Action
 from jobs.monitor.selected import count_by_state, count_by_type
 from jobs.operations.values import BulkAction
-from jobs.query import JobPhase, JobQuery, JobState
 
 SHOWN_TYPES = 8
 

@@ -12,13 +12,13 @@ from jobs.alerts.content import Change, Content
 from jobs.alerts.measures import Window
 from jobs.alerts.rule import Rule, figure_text
 from jobs.conf import config
+from jobs.core.states import AlertMeasure
+from jobs.core.tags import JobTag
 from jobs.dashboard.components.filter_bar import chips
 from jobs.dashboard.components.pills import pill
 from jobs.dashboard.links import Link
 from jobs.filters.saved import parse_saved
 from jobs.monitor.alerts import AlertSnapshot, Firing, MessageSnapshot, get_alerting_status
-from jobs.states import AlertMeasure
-from jobs.tags import JobTag
 
 # Checks are overdue after this many intervals.
 OVERDUE_AFTER = 3

@@ -11,6 +11,9 @@ from django.http import HttpRequest
 from django.utils.safestring import SafeString
 
 from jobs import monitor
+from jobs.core.query import JobQuery
+from jobs.core.states import JobState
+from jobs.core.tags import JobTag
 from jobs.dashboard.access import bad_filter
 from jobs.dashboard.components.markup import escaped, exclude_button
 from jobs.dashboard.components.pills import PillRenderer
@@ -19,8 +22,6 @@ from jobs.dashboard.links import Link, element_id
 from jobs.filters.filterset import TAG_PREFIX
 from jobs.monitor.breakdown import MIN_JOBS
 from jobs.monitor.snapshots import BreakdownOrder, BreakdownRow
-from jobs.query import JobQuery, JobState
-from jobs.tags import JobTag
 
 _DIMENSIONS = {"has": "key"}
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from django.http import HttpRequest
 
+from jobs.core.lifecycle import MOVES_BY_QUERY, NEEDS_CONSENT, Action
+from jobs.core.query import JobQuery
+from jobs.core.states import JobPhase, JobState
 from jobs.dashboard.access import has_permission
 from jobs.dashboard.links import Link, route
-from jobs.lifecycle import MOVES_BY_QUERY, NEEDS_CONSENT, Action
-from jobs.query import JobPhase, JobQuery, JobState
 
 PERMISSIONS = {
     Action.REQUEUE: "requeue_job",

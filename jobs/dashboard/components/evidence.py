@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from jobs.frames import Frame
+from jobs.codec.frames import Frame
 from jobs.monitor.snapshots import AttemptError, SensitiveData
 
 

@@ -9,9 +9,9 @@ from html import escape
 
 from django.utils.safestring import SafeString
 
+from jobs.codec.encoding import class_name
 from jobs.dashboard.components import markup
 from jobs.dashboard.links import Link, element_id
-from jobs.encoding import class_name
 from jobs.filters.filterset import Pair
 from jobs.monitor.snapshots import TagFacet
 

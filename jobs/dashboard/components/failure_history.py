@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 
+from jobs.core.query import JobQuery
 from jobs.dashboard.components import charts
 from jobs.dashboard.components.periods import Period
 from jobs.dashboard.components.release_marks import release_marks
 from jobs.dashboard.formatting import count_with_noun
 from jobs.dashboard.links import Link
 from jobs.monitor.triage.history import FailureHistory, FailurePeriod, read_history
-from jobs.query import JobQuery
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,14 +7,14 @@ from html import escape
 from django.utils import timezone
 from django.utils.safestring import SafeString
 
+from jobs.codec.encoding import class_name
+from jobs.core.query import JobQuery
+from jobs.core.states import FailureStatus, JobState
 from jobs.dashboard.components import markup
 from jobs.dashboard.components.failure_history import RecentFailures
 from jobs.dashboard.formatting import short_location
 from jobs.dashboard.links import Link, route
-from jobs.encoding import class_name
 from jobs.monitor.triage.failures import Failure, count_dead_letters, load_failures
-from jobs.query import JobQuery, JobState
-from jobs.states import FailureStatus
 
 NEW = "new"
 NEW_FOR = timedelta(hours=24)

@@ -6,15 +6,16 @@ from typing import Any, Literal
 
 from django.utils import timezone
 
+from jobs.core.durations import parse_milliseconds
+from jobs.core.fields import DURATION_FILTERS, FILTERS, TIME_FILTERS
+from jobs.core.query import LONG_AGO
+from jobs.core.states import FINISHED_STATES
 from jobs.dashboard import formatting
 from jobs.dashboard.links import Link
-from jobs.durations import parse_milliseconds
-from jobs.fields import DURATION_FILTERS, FILTERS, TIME_FILTERS
 from jobs.filters.filterset import NOT, TAG_PREFIX, Pair, opposite
 from jobs.filters.saved import PAGE_OPTIONS as PAGE_OPTIONS
 from jobs.filters.times import parse_time, relative_part
 from jobs.monitor.snapshots import TimeField
-from jobs.query import FINISHED_STATES, LONG_AGO
 
 PRESETS = {"15 min": "-15m", "1 h": "-1h", "24 h": "-24h", "7 d": "-7d", "30 d": "-30d"}
 

@@ -10,6 +10,7 @@ from itertools import pairwise
 from django.utils import timezone
 from django.utils.safestring import SafeString
 
+from jobs.core.query import JobQuery
 from jobs.dashboard import formatting
 from jobs.dashboard.components import charts
 from jobs.dashboard.components.release_marks import ReleaseMarks, release_marks
@@ -17,7 +18,6 @@ from jobs.dashboard.links import Link, encode
 from jobs.filters.times import format_time
 from jobs.monitor.snapshots import Measure
 from jobs.monitor.timings.percentiles import get_heatmap
-from jobs.query import JobQuery
 
 # Where each row starts, in milliseconds: round steps on a scale that is nearly logarithmic.
 CUTS = (

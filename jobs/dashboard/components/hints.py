@@ -5,11 +5,11 @@ from functools import reduce
 from typing import Any
 
 from jobs import monitor
+from jobs.core.query import JobQuery
 from jobs.dashboard.components.filter_bar import Chip, describe_parameter
 from jobs.dashboard.links import Link
 from jobs.filters.filterset import NOT, Pair, is_tag_parameter
 from jobs.filters.near_misses import has_empty_period, near_misses, unmatched_exclusions
-from jobs.query import JobQuery
 
 
 def hints(link: Link, query: JobQuery) -> dict[str, Any]:

@@ -7,11 +7,11 @@ from django.template import Context, Template, loader
 from django.utils.safestring import SafeString
 from django.utils.translation import get_language
 
+from jobs.core.tags import JobTag
 from jobs.dashboard.components.markup import escaped
 from jobs.dashboard.links import Link, encode_pair
 from jobs.filters.filterset import is_tag_parameter, parameter
 from jobs.monitor.triage.top_tags import TagCount
-from jobs.tags import JobTag
 
 # A row shows up to COLLAPSE_ABOVE pills. With more, it shows SHOWN and collapses the rest.
 COLLAPSE_ABOVE = 9

@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from jobs import monitor
+from jobs.core.states import JobPhase, JobState
 from jobs.dashboard.links import Link
 from jobs.monitor.snapshots import QueueSnapshot
-from jobs.query import JobPhase, JobState
 
 # Shorter waits come and go, and would reorder the table at every refresh.
 LONG_WAIT = timedelta(minutes=1)

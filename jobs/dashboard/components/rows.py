@@ -8,16 +8,16 @@ from typing import Any
 from django.utils import timezone
 from django.utils.safestring import SafeString
 
+from jobs.codec.encoding import class_name
+from jobs.core.states import JobPhase, JobState
 from jobs.dashboard import formatting
 from jobs.dashboard.components import markup
 from jobs.dashboard.components.markup import escaped
 from jobs.dashboard.components.pills import FilterPills
 from jobs.dashboard.links import Link
 from jobs.dashboard.selection import format_seen
-from jobs.encoding import class_name
 from jobs.monitor.snapshots import JobSnapshot
 from jobs.monitor.stalls import Stall, find_stalls
-from jobs.query import JobPhase, JobState
 
 
 def status_of(job: JobSnapshot, now: datetime, stalls: Mapping[int, Stall]) -> str:

@@ -3,9 +3,9 @@
 from typing import Any
 
 from jobs import monitor
+from jobs.core.query import JobQuery
 from jobs.dashboard.components.pills import pill
 from jobs.dashboard.links import Link
-from jobs.query import JobQuery
 
 SHOWN = 3
 

@@ -7,6 +7,7 @@ from typing import Any
 from django.http import HttpRequest
 
 from jobs import monitor
+from jobs.core.query import LONG_AGO, JobQuery
 from jobs.dashboard.access import bad_filter
 from jobs.dashboard.components.breakdown import title
 from jobs.dashboard.components.periods import Period, read_period
@@ -14,7 +15,6 @@ from jobs.dashboard.links import Link
 from jobs.filters.filterset import TAG_PREFIX
 from jobs.filters.grouping import parse_grouping
 from jobs.monitor.timings.percentiles import count_awaiting_timings
-from jobs.query import LONG_AGO, JobQuery
 
 SHOWN_KEYS = 30
 MAX_COUNTED_BACKFILL = 100_000

@@ -4,13 +4,13 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from jobs import monitor, operations
+from jobs.core.lifecycle import Action, Seen
 from jobs.dashboard import selection
 from jobs.dashboard.access import ErrorPage, action, next_url, read_filter, require_permission
 from jobs.dashboard.components.bulk_buttons import PAST_TENSE, PERMISSIONS
 from jobs.dashboard.links import Link, route
 from jobs.dashboard.views.bulk_action import action_url
 from jobs.dashboard.views.job_detail import no_such_job
-from jobs.lifecycle import Action, Seen
 from jobs.operations.actions import act_on_one
 from jobs.operations.bulk import prepare_seen
 from jobs.operations.values import ActionRefused

@@ -10,6 +10,8 @@ from jobs import monitor
 from jobs.alerts.measures import Window
 from jobs.alerts.rule import SET_BY_THE_RULE, InvalidRule, Rule, as_typed, checked_rule, parse_rule
 from jobs.conf import MAX_NAME_LENGTH, config
+from jobs.core.fields import TIME_FILTERS
+from jobs.core.states import AlertMeasure, JobState
 from jobs.dashboard.access import form_page, require_permission
 from jobs.dashboard.components.alert_rows import value_row
 from jobs.dashboard.components.filter_bar import chips
@@ -18,13 +20,10 @@ from jobs.dashboard.layout import panel, render
 from jobs.dashboard.links import Link, route
 from jobs.dashboard.views.alerts import find_alert
 from jobs.dashboard.views.filter_form import submitted_filter
-from jobs.fields import TIME_FILTERS
 from jobs.filters.saved import parse_saved
 from jobs.monitor.breakdown import MIN_JOBS
 from jobs.operations.alerts import save_rule
 from jobs.operations.values import ActionRefused
-from jobs.query import JobState
-from jobs.states import AlertMeasure
 
 SHOWN_VALUES = 10
 MEASURES = {

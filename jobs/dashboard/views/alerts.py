@@ -7,18 +7,18 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from jobs import monitor, operations
 from jobs.conf import config
+from jobs.core.durations import parse_duration
+from jobs.core.fields import MAX_JOB_ID
 from jobs.dashboard.access import ErrorPage, action, bad_filter, next_url, page, require_permission
 from jobs.dashboard.components.alert_rows import alert_row, checking, message_row
 from jobs.dashboard.components.paging import Paging, page_offset
 from jobs.dashboard.formatting import exact_time
 from jobs.dashboard.layout import panel, render
 from jobs.dashboard.links import Link, route
-from jobs.durations import parse_duration
 from jobs.filters.filterset import job_id
 from jobs.monitor.alerts import AlertSnapshot, list_messages
 from jobs.operations import alerts as changes
 from jobs.operations.values import MAX_REASON_LENGTH, ActionRefused
-from jobs.query import MAX_JOB_ID
 
 SHOWN_VALUES = 5
 SHOWN_UNSENT = 20

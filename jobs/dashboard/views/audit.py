@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from django.http import HttpRequest, HttpResponse
 
 from jobs import monitor
+from jobs.core.lifecycle import Action
 from jobs.dashboard.access import bad_filter, page, require_permission
 from jobs.dashboard.components.filter_bar import Chip, chips
 from jobs.dashboard.layout import panel, render
 from jobs.dashboard.links import Link, route
 from jobs.filters.filterset import job_id
-from jobs.lifecycle import Action
 from jobs.monitor.audit import AuditEntry
 
 PAGE_SIZE = 50

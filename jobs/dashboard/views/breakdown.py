@@ -2,6 +2,8 @@
 
 from django.http import HttpRequest, HttpResponse
 
+from jobs.core.fields import FACETS
+from jobs.core.tags import MAX_VALUE_LENGTH, checked_key, checked_text
 from jobs.dashboard.access import bad_filter, page, read_filter
 from jobs.dashboard.components.breakdown import breakdown_table, read_sort, title
 from jobs.dashboard.components.filter_bar import PAGE_OPTIONS, filter_bar
@@ -9,10 +11,8 @@ from jobs.dashboard.components.hints import exclusion_hints
 from jobs.dashboard.components.paging import Paging, page_offset, whole_number
 from jobs.dashboard.layout import banners, panels, render
 from jobs.dashboard.links import Link
-from jobs.fields import FACETS
 from jobs.filters.filterset import TAG_PREFIX
 from jobs.monitor.breakdown import MIN_JOBS
-from jobs.tags import MAX_VALUE_LENGTH, checked_key, checked_text
 
 PAGE_SIZE = 50
 

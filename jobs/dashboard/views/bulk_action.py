@@ -12,6 +12,8 @@ from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 
 from jobs import operations
+from jobs.core.durations import parse_duration
+from jobs.core.lifecycle import NEEDS_CONSENT
 from jobs.dashboard import formatting, selection
 from jobs.dashboard.access import (
     ErrorPage,
@@ -30,8 +32,6 @@ from jobs.dashboard.components.rows import job_rows
 from jobs.dashboard.layout import panel, render
 from jobs.dashboard.links import Link, route
 from jobs.dashboard.views import job_list
-from jobs.durations import parse_duration
-from jobs.lifecycle import NEEDS_CONSENT
 from jobs.monitor.audit import get_bulk_entry
 from jobs.monitor.selected import list_selected
 from jobs.operations.bulk import confirm as confirm_once

@@ -5,6 +5,8 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 
+from jobs.core.query import JobQuery
+from jobs.core.tags import JobTag
 from jobs.dashboard.access import bad_filter, page, read_filter
 from jobs.dashboard.components.filter_bar import PAGE_OPTIONS, filter_bar
 from jobs.dashboard.components.hints import exclusion_hints, hints
@@ -21,8 +23,6 @@ from jobs.monitor.breakdown import MIN_JOBS
 from jobs.monitor.releases import list_releases
 from jobs.monitor.selection.querysets import with_timings
 from jobs.monitor.timings.comparison import Change, Figures, Side, compare, has_failure_rate
-from jobs.query import JobQuery
-from jobs.tags import JobTag
 
 PAGE_SIZE = 25
 SHOWN_RELEASES = 100

@@ -9,6 +9,8 @@ from django.views.decorators.debug import sensitive_post_parameters
 
 from jobs import monitor, operations
 from jobs.client import registry
+from jobs.core.lifecycle import Seen
+from jobs.core.states import JobState
 from jobs.dashboard.access import form_page, require_permission
 from jobs.dashboard.components import json_text
 from jobs.dashboard.components.evidence import evidence_by_attempt
@@ -16,12 +18,10 @@ from jobs.dashboard.layout import render
 from jobs.dashboard.links import route
 from jobs.dashboard.selection import format_seen, parse_seen
 from jobs.dashboard.views.job_detail import no_such_job
-from jobs.lifecycle import Seen
 from jobs.monitor.audit import find_edited_copy
 from jobs.operations.editing import edit_refusal, replace_job
 from jobs.operations.rules import CHANGED
 from jobs.operations.values import MAX_REASON_LENGTH, ActionRefused
-from jobs.query import JobState
 
 MAX_ROWS = 24
 

@@ -13,9 +13,9 @@ from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest, StreamingHttpResponse
 
 from jobs import monitor
+from jobs.core.query import JobQuery
 from jobs.dashboard.access import page, read_filter
 from jobs.monitor.snapshots import JobSnapshot
-from jobs.query import JobQuery
 
 ROWS_PER_CHUNK = 1000
 COLUMNS = (

@@ -7,6 +7,9 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from jobs import monitor, operations
+from jobs.codec.fingerprints import OTHER_ERRORS
+from jobs.core.query import JobQuery, checked_fingerprint
+from jobs.core.states import FailureStatus, JobPhase, JobState
 from jobs.dashboard.access import (
     ErrorPage,
     action,
@@ -30,13 +33,10 @@ from jobs.dashboard.components.suspects import suspect_rows
 from jobs.dashboard.layout import banners, panels, render
 from jobs.dashboard.links import Link, route
 from jobs.dashboard.views import audit
-from jobs.fingerprints import OTHER_ERRORS
 from jobs.monitor.triage.failures import Failure, find_latest_attempt
 from jobs.monitor.triage.top_tags import get_top_tags
 from jobs.operations.failures import set_status
 from jobs.operations.values import MAX_REASON_LENGTH, ActionRefused
-from jobs.query import JobPhase, JobQuery, JobState, checked_fingerprint
-from jobs.states import FailureStatus
 
 TOP_TAGS = 8
 SHOWN_JOBS = 5

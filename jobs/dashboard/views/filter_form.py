@@ -6,11 +6,11 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, QueryDict
 
 from jobs import monitor
+from jobs.core.fields import FILTERS, TIME_FILTERS
 from jobs.dashboard.access import ErrorPage, page, read_filter
 from jobs.dashboard.components.filter_bar import PAGE_OPTIONS, filter_bar, time_field
 from jobs.dashboard.layout import render
 from jobs.dashboard.links import Link, route
-from jobs.fields import FILTERS, TIME_FILTERS
 from jobs.filters.filterset import TAG_PREFIX, JobFilterSet, Pair, Problem, opposite
 from jobs.filters.text import trimmed
 

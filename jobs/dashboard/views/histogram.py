@@ -6,6 +6,7 @@ from datetime import datetime
 from django.http import HttpRequest, HttpResponse
 
 from jobs import monitor
+from jobs.core.query import JobQuery
 from jobs.dashboard.access import page, read_filter
 from jobs.dashboard.components import charts
 from jobs.dashboard.components.failure_history import RecentFailures
@@ -16,7 +17,6 @@ from jobs.dashboard.links import Link
 from jobs.monitor.snapshots import TimeField
 from jobs.monitor.trends import get_span_in_seconds
 from jobs.monitor.triage.history import read_history
-from jobs.query import JobQuery
 
 
 @page

@@ -8,6 +8,9 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
 from jobs import monitor, operations
+from jobs.core.lifecycle import state_refusal
+from jobs.core.query import JobQuery
+from jobs.core.states import FINISHED_STATES, Engine, JobState
 from jobs.dashboard.access import ErrorPage, has_permission, page
 from jobs.dashboard.components import json_text, markup
 from jobs.dashboard.components.action_counts import Count
@@ -19,7 +22,6 @@ from jobs.dashboard.layout import panel, render
 from jobs.dashboard.links import Link, route
 from jobs.dashboard.selection import format_seen
 from jobs.dashboard.views import audit
-from jobs.lifecycle import state_refusal
 from jobs.monitor.audit import find_edited_copy, is_edited_copy
 from jobs.monitor.holds import get_hold
 from jobs.monitor.listing import is_isolated_next
@@ -27,7 +29,6 @@ from jobs.monitor.snapshots import AttemptSnapshot, JobSnapshot, SensitiveData
 from jobs.monitor.stalls import find_stalls
 from jobs.operations.editing import edit_refusal
 from jobs.operations.values import MAX_REASON_LENGTH
-from jobs.query import FINISHED_STATES, Engine, JobQuery, JobState
 
 SHOWN_ATTEMPTS = 100
 # Each may be 64 KB, and the page refreshes itself. The others are a link away.

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 
+from jobs.core.states import JobState
 from jobs.dashboard import selection
 from jobs.dashboard.access import has_permission, page, read_filter
 from jobs.dashboard.components.bulk_buttons import buttons_for_matching, buttons_for_selected
@@ -13,7 +14,6 @@ from jobs.dashboard.components.rows import job_rows
 from jobs.dashboard.layout import banners, panel, panels, render
 from jobs.dashboard.links import Link
 from jobs.filters.paging import list_page
-from jobs.query import JobState
 
 PAGE_SIZE = 50
 

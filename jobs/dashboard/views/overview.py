@@ -6,6 +6,9 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 
 from jobs import monitor
+from jobs.core.query import JobQuery
+from jobs.core.states import FailureStatus, JobPhase, JobState
+from jobs.core.tags import checked_key
 from jobs.dashboard.access import bad_filter, page, read_filter
 from jobs.dashboard.components.alert_rows import alert_row, checking
 from jobs.dashboard.components.breakdown import breakdown_table, read_sort, table_link
@@ -20,9 +23,6 @@ from jobs.dashboard.links import Link
 from jobs.dashboard.views import histogram
 from jobs.filters.filterset import TAG_PREFIX
 from jobs.monitor.snapshots import BreakdownOrder
-from jobs.query import JobPhase, JobQuery, JobState
-from jobs.states import FailureStatus
-from jobs.tags import checked_key
 
 DEFAULT_BREAKDOWN_KEY = "tenant"
 SHOWN_ALERTS = 3

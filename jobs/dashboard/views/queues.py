@@ -6,6 +6,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from jobs import monitor, operations
+from jobs.core.states import Engine, JobState
 from jobs.dashboard.access import action, bad_filter, next_url, page, require_permission
 from jobs.dashboard.components.paging import Paging, page_offset
 from jobs.dashboard.components.queue_table import is_abandoned, queue_rows, queues_by_trouble
@@ -15,7 +16,6 @@ from jobs.filters.text import trimmed
 from jobs.monitor.snapshots import QueueSnapshot
 from jobs.operations.queues import pause_refusals
 from jobs.operations.values import MAX_REASON_LENGTH
-from jobs.query import Engine, JobState
 
 PAGE_SIZE = 50
 SHOWN_RUNNING = 8

@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from jobs import monitor, operations
 from jobs.conf import MAX_NAME_LENGTH
+from jobs.core.states import JobState
 from jobs.dashboard.access import action, form_page, next_url, page, require_permission
 from jobs.dashboard.components.filter_bar import chips
 from jobs.dashboard.components.paging import Paging, page_offset
@@ -18,7 +19,6 @@ from jobs.dashboard.views.filter_form import submitted_filter
 from jobs.filters.saved import PAGE_OPTIONS, parse_saved
 from jobs.monitor.alerts import ViewSnapshot
 from jobs.operations.values import ActionRefused
-from jobs.query import JobState
 
 PAGE_SIZE = 25
 

@@ -7,18 +7,18 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from jobs import monitor, operations
+from jobs.core.limit import digest
+from jobs.core.query import JobQuery
+from jobs.core.tags import JobTagPredicate
 from jobs.dashboard.access import action, bad_filter, next_url, page, require_permission
 from jobs.dashboard.components.paging import Paging, page_offset
 from jobs.dashboard.layout import panel, render
 from jobs.dashboard.links import Link, route
 from jobs.filters.filterset import job_id
-from jobs.limits import digest
 from jobs.monitor.schedules import ScheduleSnapshot
 from jobs.operations.schedules import run_unless_changed
 from jobs.operations.values import MAX_REASON_LENGTH
-from jobs.query import JobQuery
 from jobs.schedules.declarations import TAG_KEY
-from jobs.tags import JobTagPredicate
 
 PAGE_SIZE = 25
 SHOWN_TICKS = 3

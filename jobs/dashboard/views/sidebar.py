@@ -7,6 +7,10 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.safestring import SafeString
 
 from jobs import monitor
+from jobs.core.fields import FACETS
+from jobs.core.query import JobQuery
+from jobs.core.states import JobPhase, JobState
+from jobs.core.tags import MAX_VALUE_LENGTH, checked_key, checked_text
 from jobs.dashboard.access import ErrorPage, page, read_filter
 from jobs.dashboard.components.breakdown import table_link
 from jobs.dashboard.components.bulk_buttons import buttons_for_matching
@@ -18,13 +22,10 @@ from jobs.dashboard.layout import panel, panels, render_fragment
 from jobs.dashboard.links import Link
 from jobs.dashboard.views.filter_form import submitted_filter
 from jobs.dashboard.views.histogram import load_histogram
-from jobs.fields import FACETS
 from jobs.filters.filterset import TAG_PREFIX
 from jobs.filters.text import trimmed
 from jobs.monitor.search.suggestions import is_searched_by_prefix
 from jobs.monitor.snapshots import FacetGroup, Sidebar
-from jobs.query import JobPhase, JobQuery, JobState
-from jobs.tags import MAX_VALUE_LENGTH, checked_key, checked_text
 
 TOP = 5
 SUGGESTIONS = 10

@@ -9,6 +9,8 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.safestring import SafeString
 
 from jobs import monitor
+from jobs.core.query import JobQuery
+from jobs.core.tags import JobTag
 from jobs.dashboard import formatting
 from jobs.dashboard.access import bad_filter, page, read_filter
 from jobs.dashboard.components import charts
@@ -28,8 +30,6 @@ from jobs.monitor.breakdown import MIN_JOBS
 from jobs.monitor.releases import list_releases
 from jobs.monitor.snapshots import Timings
 from jobs.monitor.timings.percentiles import MEASURES, get_timings_page
-from jobs.query import JobQuery
-from jobs.tags import JobTag
 
 PAGE_SIZE = 20
 # The percentiles that are shown, by the name of the order that sorts by each.

@@ -6,6 +6,8 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 
 from jobs import monitor
+from jobs.core.query import JobQuery
+from jobs.core.states import FailureStatus, JobState
 from jobs.dashboard.access import bad_filter, page, read_filter
 from jobs.dashboard.components.bulk_buttons import buttons_for_matching
 from jobs.dashboard.components.failure_history import recent_failures
@@ -19,8 +21,6 @@ from jobs.dashboard.components.suspects import suspect_rows
 from jobs.dashboard.layout import banners, panel, panels, render, render_fragment
 from jobs.dashboard.links import Link
 from jobs.monitor.triage.top_tags import get_top_tags
-from jobs.query import JobQuery, JobState
-from jobs.states import FailureStatus
 
 GROUPS = 25
 TOP_TAGS = 3

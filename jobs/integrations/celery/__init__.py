@@ -4,6 +4,7 @@ from typing import Any
 
 from celery import Celery, signals
 
+from jobs.core.states import Engine
 from jobs.integrations.celery import (
     actions,
     beat,
@@ -17,7 +18,6 @@ from jobs.integrations.celery import (
 from jobs.integrations.celery.context import current_context, installed_apps
 from jobs.integrations.celery.tagging import with_tags
 from jobs.operations.engines import register_engine
-from jobs.query import Engine
 
 __all__ = ["flush", "install", "with_tags"]
 

@@ -15,16 +15,16 @@ from kombu import Connection
 from kombu.exceptions import OperationalError
 
 from jobs import db
+from jobs.core.lifecycle import Action
+from jobs.core.states import JobState
 from jobs.errors import UndecryptableData
 from jobs.integrations.celery.messages import PUBLICATION_HEADER, new_token, restore_body
 from jobs.integrations.celery.patches import original_sender
 from jobs.integrations.celery.routing import requeue_options
 from jobs.integrations.celery.tagging import TAGS_HEADER, to_wire
-from jobs.lifecycle import Action
 from jobs.monitor.snapshots import JobSnapshot
 from jobs.operations.engines import EngineUnavailable
 from jobs.operations.values import ActionRefused
-from jobs.query import JobState
 from jobs.store.celery.reports import Obstacle
 
 # The job's row is locked meanwhile, and on SQLite the whole database.

@@ -7,11 +7,11 @@ from typing import Any
 from celery import Celery
 
 from jobs.client.context import JobContext, current_job
+from jobs.codec.encoding import encode_log
 from jobs.conf import config
-from jobs.encoding import encode_log
+from jobs.core.tags import JobTags
 from jobs.integrations.celery.messages import Message
 from jobs.store.celery.reports import Declaration, Receipt, Renewed, Started, TaskRun
-from jobs.tags import JobTags
 
 installed_apps: list[Celery] = []
 

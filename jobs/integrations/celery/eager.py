@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from jobs.client.ambient import block_tags
+from jobs.core.tags import JobTags
 from jobs.integrations.celery.context import installed_apps
 from jobs.integrations.celery.messages import declaration_of
 from jobs.integrations.celery.tagging import (
@@ -15,7 +16,6 @@ from jobs.integrations.celery.tagging import (
     retag_signature,
     to_wire,
 )
-from jobs.tags import JobTags
 
 _keep_own = merge_with(JobTags.EMPTY)
 

@@ -7,13 +7,14 @@ from typing import Any
 from celery import exceptions, states
 from celery.utils.saferepr import saferepr
 
-from jobs.encoding import encode_error, encode_exception, encode_log, error_type_of
+from jobs.codec.encoding import encode_error, encode_exception, encode_log, error_type_of
+from jobs.codec.fingerprints import origin_of
+from jobs.core.fields import MAX_ERROR_TYPE_LENGTH
+from jobs.core.lifecycle import WORKER_LOST
+from jobs.core.states import Outcome
 from jobs.errors import InvalidPayload
-from jobs.fingerprints import origin_of
 from jobs.integrations.celery.context import TaskContext, current_context
 from jobs.integrations.celery.messages import MAX_REPR_LENGTH, encode_result, read_time
-from jobs.lifecycle import WORKER_LOST
-from jobs.query import MAX_ERROR_TYPE_LENGTH, Outcome
 from jobs.store.celery.reports import Next
 
 Fields = dict[str, Any]

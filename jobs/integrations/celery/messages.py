@@ -16,12 +16,15 @@ from kombu.utils.json import JSONEncoder
 
 from jobs import db
 from jobs.client.job_type import MAX_ATTEMPTS
+from jobs.codec.crypto import seal
+from jobs.codec.encoding import encode_output, encode_payload
+from jobs.codec.value_checks import check_output
 from jobs.conf import config
-from jobs.crypto import seal
-from jobs.encoding import encode_output, encode_payload
+from jobs.core.fields import MAX_JOB_ID, MAX_QUEUE_LENGTH, MAX_WIRE_NAME_LENGTH
+from jobs.core.tags import JobTag, JobTags
+from jobs.core.times import clamped
 from jobs.errors import InvalidPayload, InvalidTag
 from jobs.integrations.celery.tagging import TAGS_HEADER, from_wire, retag_followers, to_wire
-from jobs.query import MAX_JOB_ID, MAX_QUEUE_LENGTH, MAX_WIRE_NAME_LENGTH
 from jobs.store.celery.reports import (
     MAX_PUBLICATION_LENGTH,
     MAX_TASK_ID_LENGTH,
@@ -30,9 +33,6 @@ from jobs.store.celery.reports import (
     Obstacle,
     TaskKey,
 )
-from jobs.tags import JobTag, JobTags
-from jobs.times import clamped
-from jobs.value_checks import check_output
 
 logger = logging.getLogger("jobs.celery")
 

@@ -5,11 +5,11 @@ from typing import Any
 
 from celery.worker import state as worker_state
 
+from jobs.core.fields import MAX_QUEUE_LENGTH
 from jobs.integrations.celery import host_tests
 from jobs.integrations.celery.deliveries import worker_name
 from jobs.integrations.celery.messages import queue_name, storable_name
 from jobs.integrations.celery.recorder import recorder
-from jobs.query import MAX_QUEUE_LENGTH
 from jobs.store.celery.reports import Heartbeat
 
 

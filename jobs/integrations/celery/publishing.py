@@ -7,6 +7,7 @@ from celery import Celery
 
 from jobs.client.ambient import ambient_tags
 from jobs.client.context import current_job
+from jobs.core.tags import JobTags
 from jobs.integrations.celery.context import current_context, current_delivery
 from jobs.integrations.celery.messages import (
     CHORD_UNLOCK_TASK,
@@ -29,7 +30,6 @@ from jobs.integrations.celery.tagging import (
     to_wire,
 )
 from jobs.store.celery.reports import Published
-from jobs.tags import JobTags
 
 
 def send(app: Celery, /, producer: Any, name: str, message: Any, **options: Any) -> Any:

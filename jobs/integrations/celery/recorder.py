@@ -17,8 +17,8 @@ from itertools import islice
 
 from django import db
 
+from jobs.codec.encoding import error_type_of
 from jobs.conf import config
-from jobs.encoding import error_type_of
 from jobs.integrations.celery import host_tests, writing
 from jobs.integrations.celery.context import TaskContext
 from jobs.store.celery.reports import Heartbeat, Report, Started

@@ -22,14 +22,14 @@ from kombu.utils.imports import symbol_by_name
 
 from jobs.client import log_capture
 from jobs.client.context import current_job, running
+from jobs.codec.encoding import encode_error, error_type_of
 from jobs.conf import config
-from jobs.encoding import encode_error, error_type_of
+from jobs.core.states import Outcome
 from jobs.integrations.celery import cancelling, deliveries, eager, endings, patches, presence
 from jobs.integrations.celery.context import Delivery, TaskContext, installed_apps
 from jobs.integrations.celery.messages import CHORD_UNLOCK_TASK, new_token
 from jobs.integrations.celery.recorder import EXIT_SECONDS, recorder
 from jobs.integrations.celery.relay import relay
-from jobs.query import Outcome
 from jobs.store.celery.reports import Discarded, Ended, Next, Started, TaskRun
 
 # Each request's consumer. A hard time limit is announced with nothing but the task's id.

@@ -6,8 +6,8 @@ from typing import Any
 
 from celery.canvas import Signature
 
+from jobs.core.tags import JobTag, JobTags
 from jobs.errors import InvalidTag
-from jobs.tags import JobTag, JobTags
 
 TAGS_HEADER = "backwave_tags"
 """The name of both the header and the option. It holds pairs of key and value."""

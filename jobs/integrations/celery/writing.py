@@ -12,7 +12,7 @@ from django import db
 from django.apps import apps
 from django.core.exceptions import AppRegistryNotReady
 
-from jobs.encoding import error_type_of
+from jobs.codec.encoding import error_type_of
 from jobs.integrations.celery import host_tests
 from jobs.store.celery.reports import Heartbeat, Report
 

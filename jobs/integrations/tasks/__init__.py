@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from jobs.lazy import public_names
+from jobs.core.lazy import public_names
 
 # Lazy, because every project imports ``finder`` from here, also one that has no task framework.
 if TYPE_CHECKING:

@@ -14,7 +14,10 @@ from jobs import JobState, JobTags, PreparedJob, UndecryptableData, enqueue_many
 from jobs.client.enqueue import job_sink
 from jobs.client.job_type import checked_max_attempts, checked_queue, checked_run_after
 from jobs.client.tracing import trace_headers
-from jobs.encoding import encode_payload
+from jobs.codec.encoding import encode_payload
+from jobs.codec.value_checks import check_payload
+from jobs.core.fields import MAX_WIRE_NAME_LENGTH
+from jobs.core.tags import checked_text
 from jobs.integrations.tasks import declarations
 from jobs.integrations.tasks.framework import (
     TASK_CLASSES,
@@ -26,10 +29,7 @@ from jobs.integrations.tasks.framework import (
 )
 from jobs.integrations.tasks.results import Status, as_json, result_of
 from jobs.integrations.tasks.task import BaseTask, Task
-from jobs.query import MAX_WIRE_NAME_LENGTH
 from jobs.store.insert import insert_jobs
-from jobs.tags import checked_text
-from jobs.value_checks import check_payload
 
 
 class Backend(SharedBackend):

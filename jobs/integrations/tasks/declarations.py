@@ -4,7 +4,7 @@ import logging
 import pkgutil
 from typing import Any
 
-from jobs.encoding import error_type_of
+from jobs.codec.encoding import error_type_of
 
 logger = logging.getLogger("jobs.tasks")
 

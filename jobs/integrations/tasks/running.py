@@ -11,12 +11,12 @@ from django.utils import timezone
 from jobs import JobContext, JobState
 from jobs.client.job_type import checked_timeout, exponential_backoff
 from jobs.client.registry import Handler
-from jobs.encoding import decode
+from jobs.codec.encoding import decode
+from jobs.codec.value_checks import check_output
 from jobs.integrations.tasks.backend import Backend
 from jobs.integrations.tasks.framework import TASK_CLASSES, base, signals, task_backends
 from jobs.integrations.tasks.results import Status, as_json, cancel_error, task_error, update
 from jobs.integrations.tasks.task import BaseTask, Task
-from jobs.value_checks import check_output
 from jobs.worker.messages import Finished
 
 # The result that each running task was started with, which saves reading it again at its end.

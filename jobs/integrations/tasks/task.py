@@ -6,8 +6,8 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Self
 
 from jobs.client.job_type import checked_max_attempts, checked_timeout
+from jobs.core.tags import JobTag, JobTags
 from jobs.integrations.tasks.framework import BaseTaskBackend, InvalidTask, base, shared_exceptions
-from jobs.tags import JobTag, JobTags
 
 if TYPE_CHECKING:
     BaseTask = base.Task[..., Any]

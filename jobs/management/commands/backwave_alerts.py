@@ -4,14 +4,14 @@ from django.core.management.base import CommandError
 
 from jobs import monitor, operations
 from jobs.alerts.rule import InvalidRule, Rule, alert_data, checked_rule, parse_rule
-from jobs.durations import parse_duration
+from jobs.core.durations import parse_duration
+from jobs.core.states import AlertMeasure
+from jobs.core.wording import printable
 from jobs.management.job_parsers import Subparser
 from jobs.management.operator_command import OperatorCommand, Options, actor, add_audit_options
 from jobs.management.terminal import table
 from jobs.monitor.alerts import AlertSnapshot
 from jobs.operations.alerts import save_rule
-from jobs.states import AlertMeasure
-from jobs.wording import printable
 
 _RULE_OPTIONS = {
     "filter": "A query string: 'label=billing'.",

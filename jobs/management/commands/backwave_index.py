@@ -4,13 +4,13 @@ from django.core.management.base import CommandError, CommandParser
 
 from jobs import monitor
 from jobs.conf import config
+from jobs.core.wording import printable, quote_if_needed
 from jobs.index import maintenance, ownership
 from jobs.index.status import read_status
 from jobs.management.operator_command import OperatorCommand
 from jobs.management.store_command import require_tables
 from jobs.management.terminal import counted
 from jobs.monitor.selection.verify import find_differences
-from jobs.wording import printable, quote_if_needed
 
 SHOWN = 20
 OTHER_FORMAT = (

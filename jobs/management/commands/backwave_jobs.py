@@ -7,10 +7,13 @@ from django.core.management.base import CommandError
 from tqdm import tqdm
 
 from jobs import monitor, operations
-from jobs.fields import FACETS
+from jobs.core.fields import FACETS
+from jobs.core.lifecycle import Action
+from jobs.core.query import JobQuery
+from jobs.core.tags import JobTagPredicate
+from jobs.core.wording import printable, quote_if_needed
 from jobs.filters.near_misses import TRIED_KEYS, near_misses, unmatched_exclusions
 from jobs.filters.paging import list_page
-from jobs.lifecycle import Action
 from jobs.management import job_output
 from jobs.management.filter_options import as_option, describe_query, read_filters
 from jobs.management.job_parsers import add_subcommands
@@ -23,9 +26,6 @@ from jobs.operations import preparing
 from jobs.operations.actions import result_of
 from jobs.operations.targets import checked_spread, checked_target
 from jobs.operations.values import ActionResult, BulkAction, BulkStatus, checked_reason
-from jobs.query import JobQuery
-from jobs.tags import JobTagPredicate
-from jobs.wording import printable, quote_if_needed
 
 _VERBS = {
     Action.REQUEUE: ("requeue", "Requeued"),

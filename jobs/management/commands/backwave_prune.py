@@ -4,10 +4,10 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from jobs.conf import config
-from jobs.durations import parse_duration
+from jobs.core.durations import parse_duration
+from jobs.core.states import FINISHED_STATES
 from jobs.management.store_command import require_tables, resumable_progress
 from jobs.management.terminal import counted
-from jobs.query import FINISHED_STATES
 from jobs.store.prune import expired, prune
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from django.core.management.base import CommandError
 
 from jobs import JobTagPredicate, monitor
+from jobs.core.wording import printable, quote_if_needed
 from jobs.management.operator_command import (
     OperatorCommand,
     Options,
@@ -15,7 +16,6 @@ from jobs.management.operator_command import (
 )
 from jobs.management.terminal import counted
 from jobs.operations.redaction import Redaction, TagsToErase, preview_redaction, redact_tags
-from jobs.wording import printable, quote_if_needed
 
 
 class _StoreOnce(Action):

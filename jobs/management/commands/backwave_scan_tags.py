@@ -3,11 +3,11 @@ from dataclasses import asdict
 
 from django.core.management.base import CommandError
 
+from jobs.core.wording import quote_if_needed
 from jobs.management.operator_command import OperatorCommand, Options, add_json_option
 from jobs.management.terminal import table
 from jobs.operations.personal import Kind
 from jobs.operations.scanning import scan_tags
-from jobs.wording import quote_if_needed
 
 _KINDS = {Kind.EMAIL: "e-mail addresses", Kind.PHONE: "phone numbers", Kind.CARD: "card numbers"}
 _NO_KEY = {"": "(labels)", None: "(the key itself)"}

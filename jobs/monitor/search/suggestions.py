@@ -3,6 +3,8 @@
 from heapq import nsmallest
 from itertools import islice
 
+from jobs.core.query import Counts, JobQuery
+from jobs.core.tags import MAX_VALUE_LENGTH, JobTagPredicate, checked_text
 from jobs.db import reading
 from jobs.models import Tag
 from jobs.monitor.search.case_variants import stored_prefixes
@@ -15,8 +17,6 @@ from jobs.monitor.selection.querysets import (
     tags_matching,
 )
 from jobs.monitor.snapshots import TagFacet
-from jobs.query import Counts, JobQuery
-from jobs.tags import MAX_VALUE_LENGTH, JobTagPredicate, checked_text
 
 # Bounds the work for text that is stored in very many mixtures of case.
 MAX_CASE_VARIANTS = 64

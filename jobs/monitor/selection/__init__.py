@@ -1,5 +1,6 @@
 """The jobs that a query selects, counted in plain SQL or from the facet index."""
 
+from jobs.core.query import JobQuery
 from jobs.index import cache
 from jobs.index.reader import current_reader
 from jobs.monitor.selection.bitmaps import BitmapSelection
@@ -7,7 +8,6 @@ from jobs.monitor.selection.plain import SqlSelection
 from jobs.monitor.selection.protocol import Selection, TimedGroups
 from jobs.monitor.selection.querysets import with_timings
 from jobs.monitor.snapshots import Grouping
-from jobs.query import JobQuery
 
 
 def select(query: JobQuery) -> Selection:

@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 from pyroaring import BitMap64
 
+from jobs.core.query import Counts
+from jobs.core.tags import JobTag
 from jobs.index.reader import IndexReader
 from jobs.index.terms import Values
 from jobs.monitor.selection.protocol import Ranking, ValueTest
-from jobs.query import Counts
-from jobs.tags import JobTag
 
 
 class BitmapGroups:

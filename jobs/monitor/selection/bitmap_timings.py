@@ -4,13 +4,13 @@ from collections.abc import Collection, Mapping, Sequence
 
 from pyroaring import BitMap64
 
+from jobs.core.query import Counts
 from jobs.index import slices
 from jobs.index.durations import Durations
 from jobs.index.reader import IndexReader
 from jobs.index.terms import Values
 from jobs.monitor.selection.protocol import UNTIMED, Place
 from jobs.monitor.snapshots import Measure
-from jobs.query import Counts
 
 
 class BitmapTimedGroups:

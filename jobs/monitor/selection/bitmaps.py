@@ -9,8 +9,11 @@ from typing import Any
 from django.utils.functional import cached_property
 from pyroaring import BitMap64
 
+from jobs.core.fields import FAILURE_COLUMNS, INDEXED, Filter, Kind
+from jobs.core.query import Counts, JobQuery, Span
+from jobs.core.states import JobPhase
+from jobs.core.tags import JobTagPredicate
 from jobs.db import reading
-from jobs.fields import FAILURE_COLUMNS, INDEXED, Filter, Kind
 from jobs.index import slices, times
 from jobs.index.intersections import count_each, count_many
 from jobs.index.reader import IndexReader
@@ -30,8 +33,6 @@ from jobs.monitor.selection.protocol import (
 )
 from jobs.monitor.selection.querysets import SlowQuery, condition
 from jobs.monitor.snapshots import Grouping, Measure, TagFacet, TimeField
-from jobs.query import Counts, JobPhase, JobQuery, Span
-from jobs.tags import JobTagPredicate
 
 # Up to this many jobs, an identifier's values are read job by job.
 FEW_JOBS = 5000

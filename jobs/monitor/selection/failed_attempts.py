@@ -8,11 +8,11 @@ from msgspec import json
 from pyroaring import BitMap64
 
 from jobs import db
+from jobs.core.query import JobQuery, Span
+from jobs.core.states import Unmuted
 from jobs.db import sql
 from jobs.index.terms import Values
 from jobs.monitor.selection.protocol import FailedAttempts
-from jobs.query import JobQuery, Span
-from jobs.states import Unmuted
 
 
 def jobs_that_failed(query: JobQuery) -> BitMap64:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from django.db.models import Q
 from pyroaring import BitMap64
 
+from jobs.core.query import Counts
 from jobs.db import sql
 from jobs.models import Tag
 from jobs.monitor.selection.querysets import with_prefix
-from jobs.query import Counts
 
 SCAN_PAGE = 500
 

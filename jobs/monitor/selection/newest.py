@@ -5,9 +5,10 @@ These pages then never wait for the facet index to be loaded or brought up to da
 
 from dataclasses import replace
 
+from jobs.core.fields import MAX_JOB_ID
+from jobs.core.query import JobQuery
 from jobs.db import sql
 from jobs.models import Job
-from jobs.query import MAX_JOB_ID, JobQuery
 
 # How many of the latest ids are searched for jobs with a key, per job wanted.
 WINDOW = 10

@@ -21,7 +21,10 @@ from django.db.models import (
 )
 from django.db.models.functions import Coalesce
 
-from jobs.fields import FAILURE_COLUMNS
+from jobs.core.fields import FAILURE_COLUMNS
+from jobs.core.query import Counts, JobQuery, Span
+from jobs.core.states import JobPhase, JobState
+from jobs.core.tags import JobTagPredicate
 from jobs.index.terms import MANY_VALUES
 from jobs.models import Job, Tag
 from jobs.monitor.selection import protocol
@@ -47,8 +50,6 @@ from jobs.monitor.selection.querysets import (
     with_values,
 )
 from jobs.monitor.snapshots import Grouping, Measure, TagFacet, TimeField
-from jobs.query import Counts, JobPhase, JobQuery, JobState, Span
-from jobs.tags import JobTagPredicate
 
 # A predicate with fewer jobs than this is cheap to read whole.
 RARE = 2000

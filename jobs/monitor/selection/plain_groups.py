@@ -6,11 +6,11 @@ from typing import Any
 
 from django.db.models import Count, QuerySet
 
-from jobs.fields import FAILURE_COLUMNS
+from jobs.core.fields import FAILURE_COLUMNS
+from jobs.core.query import Counts, JobQuery
+from jobs.core.tags import JobTag
 from jobs.monitor.selection.protocol import Ranking, ValueTest
 from jobs.monitor.selection.querysets import failed_attempts, matching
-from jobs.query import Counts, JobQuery
-from jobs.tags import JobTag
 
 
 class SqlGroups:

@@ -8,12 +8,13 @@ from django.core.exceptions import EmptyResultSet
 from django.db.models import Case, F, QuerySet, Value, When
 
 from jobs import db
+from jobs.core.fields import FAILURE_COLUMNS
+from jobs.core.query import Counts, JobQuery
+from jobs.core.states import JobPhase
 from jobs.db import sql
-from jobs.fields import FAILURE_COLUMNS
 from jobs.monitor.selection.protocol import ALL
 from jobs.monitor.selection.querysets import failed_attempts, in_phase, matching, tags_within
 from jobs.monitor.snapshots import Grouping, Measure
-from jobs.query import Counts, JobPhase, JobQuery
 
 
 class SqlTimedGroups:

@@ -13,9 +13,9 @@ from heapq import nlargest
 from operator import neg
 from typing import NamedTuple, Protocol
 
+from jobs.core.query import Counts, JobQuery, Span
+from jobs.core.tags import JobTag
 from jobs.monitor.snapshots import Grouping, Measure, TagFacet, TimeField
-from jobs.query import Counts, JobQuery, Span
-from jobs.tags import JobTag
 
 FailedAttempts = dict[str, tuple[list[int], list[int]]]
 """By fingerprint: the job id of each attempt, and of each that made a dead letter."""

@@ -11,13 +11,13 @@ from django.db.models import BooleanField, CharField, Exists, OuterRef, Q, Query
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Coalesce
 
+from jobs.core.fields import MAX_JOB_ID, Filter
+from jobs.core.query import JobQuery, check_aware
+from jobs.core.states import FailureStatus, JobPhase, JobState, Unmuted
+from jobs.core.tags import JobTagPredicate, checked_key
 from jobs.db import reading, sql
-from jobs.fields import Filter
 from jobs.models import Attempt, AuditedJob, FailureRecord, Job, Tag
 from jobs.models.job import IS_HELD
-from jobs.query import MAX_JOB_ID, JobPhase, JobQuery, JobState, check_aware
-from jobs.states import FailureStatus, Unmuted
-from jobs.tags import JobTagPredicate, checked_key
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

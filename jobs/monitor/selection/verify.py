@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from jobs.core.fields import FACETS
+from jobs.core.query import Counts, JobQuery
 from jobs.db import reading
-from jobs.fields import FACETS
 from jobs.index.reader import IndexReader, current_reader
 from jobs.index.verify import wrong_bitmaps
 from jobs.monitor.selection.bitmaps import BitmapSelection
 from jobs.monitor.selection.plain import SqlSelection
-from jobs.query import Counts, JobQuery
 
 
 def find_differences() -> list[str] | None:

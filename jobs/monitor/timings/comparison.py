@@ -4,6 +4,8 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
+from jobs.core.query import LONG_AGO, Counts, JobQuery
+from jobs.core.states import JobState
 from jobs.db import reading
 from jobs.monitor.breakdown import MIN_JOBS
 from jobs.monitor.selection import select, select_timed
@@ -11,7 +13,6 @@ from jobs.monitor.selection.protocol import TimedGroups
 from jobs.monitor.significance import FALSE_POSITIVE_RATE, Stratum, rank_interval, strength
 from jobs.monitor.snapshots import Grouping
 from jobs.monitor.timings.percentiles import nearest_rank
-from jobs.query import LONG_AGO, Counts, JobQuery, JobState
 
 # A change counts from both this ratio and this difference.
 SMALLEST_TIME_CHANGE = (1.25, 5)

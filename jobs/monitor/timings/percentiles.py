@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from heapq import nsmallest
 
+from jobs.core.fields import FACETS, MAX_JOB_ID
+from jobs.core.query import Counts, JobQuery
 from jobs.db import reading
-from jobs.fields import FACETS
 from jobs.models import Backfill, Job
 from jobs.monitor.breakdown import MIN_JOBS
 from jobs.monitor.selection import select, select_timed
 from jobs.monitor.selection.protocol import ALL, TimedGroups
 from jobs.monitor.selection.querysets import checked_facet_key, checked_limit, checked_query
 from jobs.monitor.snapshots import Dimension, Grouping, Measure, Percentiles, Timings
-from jobs.query import MAX_JOB_ID, Counts, JobQuery
 
 PERCENTS = {"p50": 50, "p95": 95, "p99": 99, "max": 100}
 MEASURES: dict[str, Measure] = {"run": "run_ms", "wait": "wait_ms"}

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator
 from dataclasses import fields
 
+from jobs.core.query import Counts, JobQuery
+from jobs.core.tags import JobTag
 from jobs.db import reading
 from jobs.monitor.selection import select
 from jobs.monitor.selection.protocol import Groups, Selection, ranked
@@ -12,8 +14,6 @@ from jobs.monitor.significance import Stratum, assess
 from jobs.monitor.snapshots import Suspect
 from jobs.monitor.triage.dead_letters import common_keys
 from jobs.monitor.triage.suspects import FEWEST_JOBS, SMALLEST_SHARE
-from jobs.query import Counts, JobQuery
-from jobs.tags import JobTag
 
 MAX_TYPES = 100
 # A type's slowest jobs are a tenth of them. In a small type they are up to half, to reach this

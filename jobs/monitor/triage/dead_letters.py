@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
+from jobs.core.query import JobQuery
+from jobs.core.states import JobState
 from jobs.monitor.selection.protocol import Selection, ranked
 from jobs.monitor.selection.querysets import checked_query
-from jobs.query import JobQuery, JobState
 
 MAX_KEYS = 50
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from typing import Any
 
+from jobs.core.query import LONG_AGO, Counts, JobQuery, checked_fingerprint
+from jobs.core.states import FailureStatus, JobState
 from jobs.db import reading, sql
 from jobs.models import Attempt
 from jobs.models.failure import SAVED
@@ -12,8 +14,6 @@ from jobs.monitor.selection import select
 from jobs.monitor.selection.protocol import ranked
 from jobs.monitor.selection.querysets import checked_limit
 from jobs.monitor.triage.dead_letters import dead_letters_of
-from jobs.query import LONG_AGO, Counts, JobQuery, JobState, checked_fingerprint
-from jobs.states import FailureStatus
 
 # Within a filter, the latest attempt is looked for among this many of the newest jobs.
 _RECENT_JOBS = 500

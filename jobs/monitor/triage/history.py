@@ -8,10 +8,10 @@ from itertools import pairwise
 
 from pyroaring import BitMap64
 
+from jobs.core.query import Counts, JobQuery
 from jobs.db import reading
 from jobs.monitor.selection import select
 from jobs.monitor.selection.querysets import checked_edges, checked_query
-from jobs.query import Counts, JobQuery
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,16 +5,17 @@ from collections.abc import Collection
 from dataclasses import replace
 from datetime import timedelta
 
+from jobs.core.fields import Kind
+from jobs.core.query import MAX_TAG_PREDICATES, JobQuery, Span
+from jobs.core.states import JobState
+from jobs.core.tags import JobTag, JobTagPredicate
 from jobs.db import reading
-from jobs.fields import Kind
 from jobs.monitor.selection import select
 from jobs.monitor.selection.protocol import Groups
 from jobs.monitor.selection.querysets import checked_limit
 from jobs.monitor.significance import Stratum, assess
 from jobs.monitor.snapshots import Suspect as Suspect
 from jobs.monitor.triage.dead_letters import common_keys, dead_letters_of, is_filtered_on
-from jobs.query import MAX_TAG_PREDICATES, JobQuery, JobState, Span
-from jobs.tags import JobTag, JobTagPredicate
 
 FEWEST_JOBS = 3
 SMALLEST_SHARE = 0.02

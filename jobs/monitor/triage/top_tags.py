@@ -4,12 +4,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 
+from jobs.core.query import JobQuery
+from jobs.core.tags import JobTag
 from jobs.db import reading
 from jobs.monitor.selection import select
 from jobs.monitor.selection.protocol import Groups
 from jobs.monitor.triage.dead_letters import common_keys, is_filtered_on
-from jobs.query import JobQuery
-from jobs.tags import JobTag
 
 
 @dataclass(frozen=True, slots=True)

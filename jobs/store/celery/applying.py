@@ -7,12 +7,11 @@ run, the last that Celery started; a report on any other run changes just that a
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from jobs import lifecycle
+from jobs.codec.encoding import encode_error
 from jobs.conf import config
-from jobs.encoding import encode_error
-from jobs.fingerprints import Origin
-from jobs.lifecycle import WORKER_LOST, Transition
-from jobs.query import FINISHED_STATES, JobState, Outcome
+from jobs.core import lifecycle
+from jobs.core.lifecycle import WORKER_LOST, Origin, Transition
+from jobs.core.states import FINISHED_STATES, JobState, Outcome
 from jobs.store.celery.reports import (
     Declaration,
     Discarded,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from jobs.encoding import decode
+from jobs.codec.encoding import decode
 from jobs.errors import UndecryptableData
 from jobs.models import CeleryTask
 from jobs.store.celery.reports import Description, Report

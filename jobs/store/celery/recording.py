@@ -10,11 +10,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from jobs import db, lifecycle
+from jobs import db
+from jobs.core import lifecycle
+from jobs.core.fields import STATE_COLUMNS
+from jobs.core.lifecycle import JobRow
+from jobs.core.states import Engine, JobState
 from jobs.db import sql
-from jobs.fields import STATE_COLUMNS
-from jobs.lifecycle import JobRow
-from jobs.query import Engine, JobState
 from jobs.store import get_store
 from jobs.store.celery import statements
 from jobs.store.celery.applying import apply

@@ -4,8 +4,8 @@ import json
 from collections.abc import Callable
 
 from jobs import db
+from jobs.core.tags import JobTag
 from jobs.models import CeleryTask
-from jobs.tags import JobTag
 
 BATCH = 1000
 

@@ -7,9 +7,9 @@ from datetime import datetime
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
-from jobs.fingerprints import Origin
-from jobs.query import Outcome
-from jobs.tags import JobTags
+from jobs.core.lifecycle import Origin
+from jobs.core.states import Outcome
+from jobs.core.tags import JobTags
 
 # As long as the columns of CeleryTask, which cannot be imported before the models load.
 MAX_TASK_ID_LENGTH = 255

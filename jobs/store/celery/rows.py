@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from jobs.fingerprints import fingerprint_of
-from jobs.lifecycle import JobRow
+from jobs.codec.fingerprints import fingerprint_of
+from jobs.core.lifecycle import JobRow
+from jobs.core.tags import JobTag
 from jobs.store.celery.reports import Description, Receipt, TaskRun
 from jobs.store.failures import Cause
-from jobs.tags import JobTag
 
 
 @dataclass

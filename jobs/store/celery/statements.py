@@ -7,8 +7,8 @@ Statements that write take their columns from the rows, so a new column needs on
 import zlib
 from collections.abc import Iterable, Sequence
 
+from jobs.core.fields import STATE_COLUMNS
 from jobs.db.sql import readable_time
-from jobs.fields import STATE_COLUMNS
 from jobs.store.statements import CLOCK, Call, Row, Statement
 
 CLEAR_OUTPUT = ""

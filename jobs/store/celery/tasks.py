@@ -8,14 +8,14 @@ from typing import Any
 from django.db.models import QuerySet
 
 from jobs import db
+from jobs.codec.encoding import decode
 from jobs.conf import config
-from jobs.encoding import decode
+from jobs.core.states import Engine, JobState
+from jobs.core.tags import JobTag
 from jobs.models import CeleryTask
-from jobs.query import Engine, JobState
 from jobs.store import actions, get_store
 from jobs.store.celery import statements
 from jobs.store.celery.reports import Obstacle, TaskKey
-from jobs.tags import JobTag
 
 
 @dataclass(frozen=True, slots=True)

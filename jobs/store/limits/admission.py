@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from jobs.limits import Limit
+from jobs.core.limit import Limit
 from jobs.store import get_store
 from jobs.store.claim import Claim, ClaimRequest
 from jobs.store.limits import lines, statements

@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import Exists, Min, OuterRef, Q
 
 from jobs import db
-from jobs.limits import Limit
+from jobs.core.limit import Limit
 from jobs.models import Job, LimitKey
 from jobs.models.job import IS_HELD
 from jobs.store import get_store

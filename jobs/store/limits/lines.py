@@ -7,9 +7,9 @@ from datetime import datetime
 from typing import NamedTuple
 
 from jobs import db
+from jobs.core.lifecycle import HELD_DUE_AT
+from jobs.core.limit import Limit, Starts
 from jobs.db import sql
-from jobs.lifecycle import HELD_DUE_AT
-from jobs.limits import Limit, Starts
 from jobs.models import Queue, Worker
 from jobs.store import get_store
 from jobs.store.limits import statements

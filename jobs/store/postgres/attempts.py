@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from jobs.fields import LONGEST_MS
-from jobs.states import JobState
+from jobs.core.fields import LONGEST_MS
+from jobs.core.states import JobState
 from jobs.store.claim import ClaimRequest, ClaimResult
 from jobs.store.postgres import claim
 from jobs.store.postgres.session import Query, as_json, fetch

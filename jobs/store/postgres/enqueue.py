@@ -5,8 +5,9 @@ from contextlib import nullcontext
 from datetime import datetime, timedelta
 from typing import Any
 
-from jobs import db, lifecycle
+from jobs import db
 from jobs.conf import config
+from jobs.core import lifecycle
 from jobs.store.postgres.session import Query, as_json
 from jobs.store.prepared import PreparedJob
 from jobs.store.statements import NOW

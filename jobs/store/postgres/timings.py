@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from jobs.fields import LONGEST_MS
+from jobs.core.fields import LONGEST_MS
 from jobs.store.postgres.session import Query, fetch
 
 # Two columns for the row named "attempt", both NULL if it does not count. A lost or released

@@ -2,7 +2,7 @@
 
 from jobs import db
 from jobs.conf import config
-from jobs.fields import INDEX_FORMAT
+from jobs.core.fields import INDEX_FORMAT
 from jobs.store.postgres.session import Query, as_json, fetch
 from jobs.store.results import AttemptKey, Heartbeat
 from jobs.store.statements import CLOCK

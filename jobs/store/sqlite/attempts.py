@@ -5,9 +5,10 @@ from contextlib import nullcontext
 from dataclasses import fields
 from datetime import datetime
 
-from jobs import db, lifecycle
-from jobs.lifecycle import JobRow
-from jobs.states import JobState, Outcome
+from jobs import db
+from jobs.core import lifecycle
+from jobs.core.lifecycle import JobRow
+from jobs.core.states import JobState, Outcome
 from jobs.store.claim import ClaimRequest, ClaimResult
 from jobs.store.results import AttemptResult, AttemptUpdate, NewStates, old_snoozes
 from jobs.store.sqlite.claim import claim

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from itertools import chain
 
-from jobs import db, lifecycle
+from jobs import db
+from jobs.core import lifecycle
 from jobs.store.prepared import PreparedJob
 from jobs.store.sqlite.session import Cursor
 

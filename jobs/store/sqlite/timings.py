@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from jobs.fields import LONGEST_MS
+from jobs.core.fields import LONGEST_MS
 from jobs.store.sqlite.session import Cursor
 
 

@@ -4,7 +4,7 @@ import json
 from datetime import timedelta
 
 from jobs import db
-from jobs.fields import INDEX_FORMAT
+from jobs.core.fields import INDEX_FORMAT
 from jobs.store.results import AttemptKey, Heartbeat
 from jobs.store.sqlite.session import Cursor
 

@@ -8,8 +8,8 @@ from itertools import islice
 from types import FrameType
 from typing import NamedTuple
 
-from jobs.application_code import is_application_frame
-from jobs.tracebacks import traceback_of
+from jobs.codec.application_code import is_application_frame
+from jobs.codec.tracebacks import traceback_of
 
 MAX_FRAMES = 30
 MAX_FRAMES_PER_EXCEPTION = 12

@@ -3,7 +3,7 @@
 import re
 from datetime import timedelta
 
-from jobs.tags import JobTag, JobTagPredicate
+from jobs.core.tags import JobTag, JobTagPredicate
 
 _NEEDS_QUOTES = re.compile(r"""[\s="'\\*]""")
 _UNITS = ((86400 * 365, "y"), (86400, "d"), (3600, "h"), (60, "min"), (1, "s"))

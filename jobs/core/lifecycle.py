@@ -10,8 +10,7 @@ from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import Any, NamedTuple, Protocol
 
-from jobs.fingerprints import Origin
-from jobs.states import JobState, Outcome
+from jobs.core.states import JobState, Outcome
 
 WORKER_LOST = "jobs.WorkerLost"
 """The error type of a lost attempt."""
@@ -75,6 +74,15 @@ def running(row: JobRow, lease_expires_at: datetime) -> JobRow:
 
 
 # The end of an attempt
+
+
+class Origin(NamedTuple):
+    """The innermost frame of a traceback that is in the application's own code."""
+
+    location: str
+    """The module and the function: ``shop.billing:charge``."""
+    digest: str
+    """A hash of the location and the source line's text, which is not public."""
 
 
 class Transition(NamedTuple):

@@ -9,7 +9,7 @@ from dataclasses import KW_ONLY, dataclass
 from enum import Enum, StrEnum, auto
 from typing import Literal
 
-from jobs.states import Engine, JobPhase, JobState, Unmuted
+from jobs.core.states import Engine, JobPhase, JobState, Unmuted
 
 MAX_QUEUE_LENGTH = 100
 MAX_WIRE_NAME_LENGTH = 200

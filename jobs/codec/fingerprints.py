@@ -6,24 +6,15 @@ They are stored, so any change to what is hashed splits every failure's history 
 import hashlib
 import linecache
 import traceback
-from typing import NamedTuple
 
-from jobs.application_code import is_application_frame
-from jobs.fields import FINGERPRINT_LENGTH
-from jobs.tracebacks import traceback_of
+from jobs.codec.application_code import is_application_frame
+from jobs.codec.tracebacks import traceback_of
+from jobs.core.fields import FINGERPRINT_LENGTH
+from jobs.core.lifecycle import Origin
 
 MAX_LOCATION_LENGTH = 300
 OTHER_ERRORS = "jobs.OtherErrors"
 """The error type of the one failure that takes the rest of a flood of new fingerprints."""
-
-
-class Origin(NamedTuple):
-    """The innermost frame of a traceback that is in the application's own code."""
-
-    location: str
-    """The module and the function: ``shop.billing:charge``."""
-    digest: str
-    """A hash of the location and the source line's text, which is not public."""
 
 
 def fingerprint_of(wire_name: str, error_type: str, origin: Origin | None = None) -> str:

@@ -7,14 +7,20 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from jobs.codec.crypto import seal, unseal
+from jobs.codec.frames import Frame, exception_frames
+from jobs.codec.logs import LogBuffer
+from jobs.codec.tracebacks import describe_exception
+from jobs.codec.value_checks import (
+    ArgumentKey,
+    check_output,
+    check_payload,
+    describe_argument,
+    too_large,
+)
 from jobs.conf import config
-from jobs.crypto import seal, unseal
+from jobs.core.fields import MAX_ERROR_TYPE_LENGTH
 from jobs.errors import InvalidPayload, UndecryptableData
-from jobs.frames import Frame, exception_frames
-from jobs.log_buffer import LogBuffer
-from jobs.query import MAX_ERROR_TYPE_LENGTH
-from jobs.tracebacks import describe_exception
-from jobs.value_checks import ArgumentKey, check_output, check_payload, describe_argument, too_large
 
 TRUNCATION_MARK = "\n[cut]\n"
 

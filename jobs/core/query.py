@@ -6,18 +6,9 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from jobs.fields import FILTERS, FINGERPRINT_LENGTH, Field, Filter, Kind
-from jobs.fields import MAX_ERROR_TYPE_LENGTH as MAX_ERROR_TYPE_LENGTH
-from jobs.fields import MAX_JOB_ID as MAX_JOB_ID
-from jobs.fields import MAX_QUEUE_LENGTH as MAX_QUEUE_LENGTH
-from jobs.fields import MAX_WIRE_NAME_LENGTH as MAX_WIRE_NAME_LENGTH
-from jobs.states import FINISHED_STATES as FINISHED_STATES
-from jobs.states import Engine as Engine
-from jobs.states import JobPhase as JobPhase
-from jobs.states import JobState as JobState
-from jobs.states import Outcome as Outcome
-from jobs.states import Unmuted
-from jobs.tags import JobTagPredicate, checked_text
+from jobs.core.fields import FILTERS, FINGERPRINT_LENGTH, MAX_JOB_ID, Field, Filter, Kind
+from jobs.core.states import Engine, JobPhase, JobState, Unmuted
+from jobs.core.tags import JobTagPredicate, checked_text
 
 MAX_TAG_PREDICATES = 20
 """In ``tag_predicates`` and ``excluded_tags`` together."""

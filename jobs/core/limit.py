@@ -7,8 +7,8 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from jobs.fields import DIGEST_LENGTH, MAX_WIRE_NAME_LENGTH
-from jobs.tags import checked_text
+from jobs.core.fields import DIGEST_LENGTH, MAX_WIRE_NAME_LENGTH
+from jobs.core.tags import checked_text
 
 MAX_LIMIT = 1_000_000
 

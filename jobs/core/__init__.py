@@ -1,0 +1,1 @@
+"""Values and rules in plain Python, which need neither Django nor a database."""
