@@ -18,8 +18,8 @@ class BackwaveConfig(AppConfig):
     def ready(self) -> None:
         # These need the models.
         from jobs.index import maintenance
+        from jobs.limits.arrivals import hold_arrivals
         from jobs.store import hooks
-        from jobs.store.limits.arrivals import hold_arrivals
 
         # A test runner has not replaced them yet.
         self.real_databases = {alias: db.get("NAME") for alias, db in settings.DATABASES.items()}

@@ -1,7 +1,7 @@
 """Checking alerts: from figures to changes of state, stored together with their message."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from jobs.core.states import AlertMeasure
 from jobs.db import reading
 from jobs.errors import QueryTimeout
 from jobs.models import Alert, AlertMessage, AlertState
+from jobs.signals import alert_changed
 
 logger = logging.getLogger("jobs.alerts")
 
@@ -142,3 +143,8 @@ def _note_problem(id: int, error: Exception) -> None:
         is_new = Alert.objects.filter(id=id).exclude(problem=problem).update(problem=problem)
     if is_new:
         logger.warning("Alert %s could not be checked. %s", id, problem)
+
+
+def announce_alerts(changes: Iterable[AlertChange]) -> None:
+    for change in changes:
+        alert_changed.send_robust(sender=AlertChange, **change._asdict())

@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields, replace
 from datetime import timedelta
 from typing import Any
 
+from jobs.alerts.reads import AlertSnapshot
 from jobs.core.durations import parse_duration, parse_milliseconds
 from jobs.core.query import MAX_TAG_PREDICATES, JobQuery
 from jobs.core.states import FINISHED_STATES, AlertMeasure, JobPhase, JobState
@@ -14,7 +15,6 @@ from jobs.core.tags import checked_key
 from jobs.core.wording import count_with_noun, exact_milliseconds, percent, precise_duration
 from jobs.filters.saved import encode, pairs_of, parse_saved
 from jobs.filters.text import trimmed
-from jobs.monitor.alerts import AlertSnapshot
 from jobs.monitor.breakdown import MIN_JOBS
 
 DEFAULT_WINDOW = timedelta(minutes=10)

@@ -8,6 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from jobs import monitor, operations
+from jobs.alerts.actions import save_rule
 from jobs.alerts.rule import InvalidRule, alert_data, checked_rule, parse_rule
 from jobs.api import parsing
 from jobs.api.base import BadRequest, BaseApiView
@@ -16,7 +17,6 @@ from jobs.api.serializers import Action, one_of, utc_time
 from jobs.conf import MAX_NAME_LENGTH
 from jobs.core.states import AlertMeasure
 from jobs.filters.saved import PAGE_OPTIONS
-from jobs.operations.alerts import save_rule
 
 _NAME = OpenApiParameter("name", required=True)
 

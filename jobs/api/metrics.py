@@ -7,8 +7,8 @@ from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.registry import Collector
 
 from jobs import JobQuery, JobState, monitor
+from jobs.alerts.reads import get_alerting_status
 from jobs.conf import config
-from jobs.monitor.alerts import get_alerting_status
 
 TIMINGS_PERIOD = timedelta(minutes=5)
 QUANTILES = {"0.5": "p50", "0.95": "p95", "0.99": "p99", "1": "max"}

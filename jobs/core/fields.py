@@ -16,6 +16,7 @@ MAX_WIRE_NAME_LENGTH = 200
 MAX_ERROR_TYPE_LENGTH = 300
 MAX_RELEASE_LENGTH = 100
 FINGERPRINT_LENGTH = 16
+MAX_CRON_LENGTH = 1000
 LONGEST_MS = 2**39 - 1
 """A longer duration is stored as this, which is the most that the index holds."""
 DIGEST_LENGTH = 32

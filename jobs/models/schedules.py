@@ -3,8 +3,7 @@
 from django.db import models
 
 from jobs.conf import MAX_NAME_LENGTH
-from jobs.core.fields import DIGEST_LENGTH, MAX_QUEUE_LENGTH, MAX_WIRE_NAME_LENGTH
-from jobs.cron import MAX_CRON_LENGTH
+from jobs.core.fields import DIGEST_LENGTH, MAX_CRON_LENGTH, MAX_QUEUE_LENGTH, MAX_WIRE_NAME_LENGTH
 from jobs.models.base import ExactTextField, Model
 
 

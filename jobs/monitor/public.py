@@ -2,11 +2,11 @@
 
 from asgiref.sync import sync_to_async
 
+from jobs.alerts.reads import list_alerts, list_views
 from jobs.db.reading import now, snapshot
-from jobs.monitor.alerts import list_alerts, list_views
+from jobs.integrations.celery.store.reads import find_job_id, list_external_ids
 from jobs.monitor.audit import AuditEntry, list_audit
 from jobs.monitor.breakdown import get_breakdown_page
-from jobs.monitor.external_ids import find_job_id, list_external_ids
 from jobs.monitor.facets import count_jobs, get_field_facet, get_sidebar, get_tag_facet
 from jobs.monitor.listing import (
     aiter_jobs,
@@ -18,7 +18,6 @@ from jobs.monitor.listing import (
     list_slowest_jobs,
 )
 from jobs.monitor.queues import has_live_worker, list_queues, list_workers
-from jobs.monitor.schedules import list_schedules
 from jobs.monitor.search.suggestions import find_case_variants, suggest_keys, suggest_values
 from jobs.monitor.sensitive import get_sensitive_data
 from jobs.monitor.timings.percentiles import get_field_timings, get_tag_timings, get_timings
@@ -27,6 +26,7 @@ from jobs.monitor.trends import get_histogram, get_time_span
 from jobs.monitor.triage.failures import get_failure, list_failures
 from jobs.monitor.triage.history import get_failure_history
 from jobs.monitor.triage.suspects import get_suspects
+from jobs.schedules.reads import list_schedules
 
 acount_jobs = sync_to_async(count_jobs)
 afind_case_variants = sync_to_async(find_case_variants)

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from jobs import db
 from jobs.core.lifecycle import Action, Seen
-from jobs.operations import audit, batch, bulk, preparing
+from jobs.operations import audit, bulk, moving, preparing
 from jobs.operations.targets import Target, checked_spread, checked_target
 from jobs.operations.values import (
     UNNAMED,
@@ -92,11 +92,11 @@ def _act(
 
 def act_on_one(
     action: Action, id: int, seen: Seen, *, actor: Actor, reason: str
-) -> batch.BatchResult:
+) -> moving.BatchResult:
     """One transaction, so that a job which starts at this instant is still asked to stop."""
     name, reason = actor_name(actor), checked_reason(reason)
     with db.writing():
-        result = batch.move(action, {id: seen}, {}, wait=True)
+        result = moving.move(action, {id: seen}, {}, wait=True)
         if result.moved:
             asked = result.asked_to_stop
             audit.add_entry(action.value, name, [id], reason=reason, moved=1, asked_to_stop=asked)

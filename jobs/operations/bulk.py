@@ -11,7 +11,7 @@ from jobs.core.states import JobState
 from jobs.db import sql
 from jobs.models import Audit, Bulk, BulkJob
 from jobs.models.operations import load_query
-from jobs.operations import audit, batch, preparing
+from jobs.operations import audit, moving, preparing
 from jobs.operations.targets import Target, checked_spread, checked_target
 from jobs.operations.values import (
     ActionRefused,
@@ -142,12 +142,12 @@ def step(id: int, *, wait: bool) -> BulkAction:
 def _move_batch(bulk: Bulk, *, wait: bool) -> bool:
     started = db.now()
     recorded = BulkJob.objects.filter(bulk=bulk)
-    rows = recorded.order_by("job_id").values_list("job_id", *Seen._fields)[: batch.SIZE]
+    rows = recorded.order_by("job_id").values_list("job_id", *Seen._fields)[: moving.SIZE]
     chosen = {id: Seen(*seen) for id, *seen in rows}
     # Counted from each batch's own time, so that a restart does not start a burst.
     places = enumerate(chosen, bulk.moved + bulk.skipped)
     delays = {id: bulk.spread * (place / bulk.total) for place, id in places if bulk.spread}
-    result = batch.move(Action(bulk.action), chosen, delays, wait=wait)
+    result = moving.move(Action(bulk.action), chosen, delays, wait=wait)
     if not result.settled:
         return False
     recorded.filter(job_id__in=result.settled).delete()

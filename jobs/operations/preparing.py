@@ -15,7 +15,7 @@ from jobs.models import Bulk, BulkJob, Job
 from jobs.models.base import DueTimeField
 from jobs.models.operations import dump_query
 from jobs.monitor.selection.querysets import matching
-from jobs.operations import batch
+from jobs.operations import moving
 from jobs.operations.rules import NOT_INCLUDED, movable
 from jobs.operations.values import ActionRefused, ActionResult, BulkStatus
 from jobs.store import actions
@@ -34,7 +34,7 @@ def prepare(action: Action, target: JobQuery | Mapping[int, Seen], actor: str) -
         _record_matches(bulk, target)
     else:
         _record_ids(bulk, target)
-    if bulk.total > 10 * batch.SIZE:
+    if bulk.total > 10 * moving.SIZE:
         # Without statistics on these rows, the planner would read and sort all for each batch.
         db.analyze(BulkJob._meta.db_table)
     bulk.status = BulkStatus.PREPARED.value
@@ -107,10 +107,10 @@ def _movable_batches(
 ) -> Iterator[list[actions.JobStatus]]:
     """Batches of the jobs that can move. The reasons of the rest are counted in ``left_out``."""
     ids, now = list(chosen), db.now()
-    for start in range(0, len(ids), batch.SIZE):
-        some = ids[start : start + batch.SIZE]
+    for start in range(0, len(ids), moving.SIZE):
+        some = ids[start : start + moving.SIZE]
         jobs = actions.read(some)
-        problems = {id: batch.skip_reason(action, jobs.get(id), chosen[id], now) for id in some}
+        problems = {id: moving.skip_reason(action, jobs.get(id), chosen[id], now) for id in some}
         left_out.update(filter(None, problems.values()))
         yield [jobs[id] for id in some if not problems[id]]
 

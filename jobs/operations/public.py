@@ -1,8 +1,9 @@
 """The names that ``jobs.operations`` serves."""
 
+from jobs.alerts.actions import delete_alert, save_alert, silence_alert
+from jobs.alerts.saved_views import delete_view, rename_view, save_view
 from jobs.core.lifecycle import Action
 from jobs.operations.actions import cancel, requeue, run_now
-from jobs.operations.alerts import delete_alert, save_alert, silence_alert
 from jobs.operations.audit import record_sensitive_view
 from jobs.operations.bulk import (
     advance_action,
@@ -16,9 +17,8 @@ from jobs.operations.editing import requeue_edited
 from jobs.operations.failures import mute_failure, reopen_failure, resolve_failure
 from jobs.operations.queues import pause_queue, pause_refusal, resume_queue
 from jobs.operations.rules import refusal
-from jobs.operations.schedules import pause_schedule, resume_schedule, run_schedule
 from jobs.operations.values import ActionRefused, ActionResult, BulkAction, BulkStatus
-from jobs.operations.views import delete_view, rename_view, save_view
+from jobs.schedules.actions import pause_schedule, resume_schedule, run_schedule
 
 __all__ = [
     "Action",

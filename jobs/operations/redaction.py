@@ -10,17 +10,17 @@ from urllib.parse import quote, quote_plus
 from django.db.models import Q
 
 from jobs import db
+from jobs.alerts.redaction import erase_from_alerts, saved_predicates, written_names
 from jobs.core.tags import JobTag, JobTagPredicate, checked_key, checked_value
 from jobs.index.maintenance import forget_removed_tags
+from jobs.integrations.celery.store.redaction import erase_later_tags
 from jobs.models import Audit, Bulk, Tag
 from jobs.models.operations import dump_query, load_query
-from jobs.operations import audit, batch
+from jobs.operations import audit, moving
 from jobs.operations.personal import Kind, kinds
-from jobs.operations.redacting_alerts import erase_from_alerts, saved_predicates, written_names
 from jobs.operations.scanning import PAGE, scan_key, value_pages
 from jobs.operations.values import Actor, actor_name, checked_reason
 from jobs.store import actions
-from jobs.store.celery.redaction import erase_later_tags
 
 MARK = "[redacted]"
 # A shorter value is erased from a reason only as a whole word: 42 is not in 1042.
@@ -122,7 +122,7 @@ def _values(target: TagsToErase) -> Iterator[dict[str, int]]:
 
 def _remove_batch(target: TagsToErase, values: list[str], entry: Audit) -> int:
     with db.writing_batch():
-        some = Tag.objects.filter(key=target.key, value__in=values)[: batch.SIZE]
+        some = Tag.objects.filter(key=target.key, value__in=values)[: moving.SIZE]
         # All of a job's values go at once, so that the entry counts the job once. The key is left
         # to covers(), or SQLite would read the whole key's index for each batch.
         of_these_jobs = Tag.objects.filter(job_id__in=list(some.values_list("job_id", flat=True)))

@@ -11,9 +11,9 @@ from typing import Any
 
 from jobs import db
 from jobs.client import registry
-from jobs.cron import Cron
-from jobs.declared_schedules import declared
 from jobs.models import Schedule, Worker
+from jobs.schedules.cron import Cron
+from jobs.schedules.declarations import declared
 from jobs.schedules.ticks import cron_of, record_missed
 from jobs.store import get_store
 

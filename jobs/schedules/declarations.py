@@ -13,8 +13,7 @@ from django.conf import settings
 from jobs.client.job_type import JobType
 from jobs.conf import MAX_NAME_LENGTH
 from jobs.core.tags import checked_text
-from jobs.cron import Cron
-from jobs.declared_schedules import declared
+from jobs.schedules.cron import Cron
 from jobs.store.prepared import PreparedJob
 
 TAG_KEY = "schedule"
@@ -77,6 +76,8 @@ class Declaration:
         return job
 
 
+declared: dict[str, Declaration] = {}
+"""The schedules in this process's code."""
 _repeated: list[Declaration] = []
 
 
@@ -100,7 +101,7 @@ def schedule(
     new = Declaration(name, cron, target, args, kwargs, time_zone, overlap, place)
     known = declared.get(str(name))
     # A module that is imported again declares the same at the same place, with a new target.
-    if isinstance(known, Declaration) and _comparable(known) != _comparable(new):
+    if known and _comparable(known) != _comparable(new):
         _repeated.append(new)
     else:
         declared[str(name)] = new

@@ -5,8 +5,8 @@ from itertools import islice, takewhile
 
 from jobs import db
 from jobs.core.states import TickOutcome
-from jobs.cron import Cron
 from jobs.models import Schedule, Tick
+from jobs.schedules.cron import Cron
 
 KEPT_ROWS = 100
 MAX_COUNTED = 10_000

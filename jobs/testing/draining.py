@@ -14,14 +14,14 @@ from jobs.client.job_type import checked_queue
 from jobs.core.states import Engine, JobState, Outcome
 from jobs.core.tags import JobTag
 from jobs.errors import Cancelled, InvalidTag
+from jobs.limits.limiter import Limiter
+from jobs.limits.sweep import Sweep
 from jobs.models import Job, LimitKey, Queue
 from jobs.models.job import IS_HELD
 from jobs.store.attempts import claim_jobs
 from jobs.store.claim import Claim, ClaimRequest
 from jobs.worker.attempt import RunningAttempt
 from jobs.worker.executor_handle import Assignment
-from jobs.worker.limit_sweep import Sweep
-from jobs.worker.limiter import Limiter
 from jobs.worker.results import announce_dead_letters, write_results
 from jobs.worker.timeouts import StallMeter
 from jobs.worker.wrappers import load_wrappers

@@ -1,25 +1,11 @@
-"""Cleaning up database connections, and trying again while the database fails."""
+"""Cleaning up a thread's database connections between jobs."""
 
-import logging
-import random
 import threading
-import time
-import traceback
 from contextlib import suppress
 
 from django.db import Error, connections, reset_queries
 from django.db.backends.signals import connection_created
 from django.dispatch import receiver
-
-from jobs.codec.encoding import error_type_of
-from jobs.db.dedicated import error_code, is_lock_timeout
-
-logger = logging.getLogger("jobs.worker")
-
-MAX_RETRY_DELAY = 1.0
-LOCK_RETRY_DELAY = 0.01
-# Seconds of waiting for a lock before the log hears of it.
-QUIET_LOCK_WAIT = 5.0
 
 
 class _ThreadState(threading.local):
@@ -32,12 +18,6 @@ _thread = _ThreadState()
 @receiver(connection_created)
 def _note_connection(**kwargs: object) -> None:
     _thread.has_connected = True
-
-
-def close_connections() -> None:
-    for connection in connections.all(initialized_only=True):
-        with suppress(Error):
-            connection.close()
 
 
 def recycle_connections() -> None:
@@ -54,40 +34,3 @@ def recycle_connections() -> None:
             elif connection.connection is not None:
                 connection.health_check_enabled = True
                 connection.close_if_unusable_or_obsolete()
-
-
-class Outage:
-    """Backs off while a task keeps failing, and logs each new kind of failure once."""
-
-    def __init__(self, task: str) -> None:
-        self._task = task
-        self._failures = 0
-        self._cause = ""
-        self._locked_since: float | None = None
-
-    def failed(self, error: Exception) -> float:
-        """Return how many seconds to wait. Unless a lock was the cause, drop the connections."""
-        if locked := is_lock_timeout(error):
-            self._locked_since = self._locked_since or time.monotonic()
-            if time.monotonic() < self._locked_since + QUIET_LOCK_WAIT:
-                return LOCK_RETRY_DELAY
-        else:
-            close_connections()
-        # A database's message can quote the row that it refused, payload and all.
-        code = error_code(error)
-        if not isinstance(error, Error):
-            origin = traceback.extract_tb(error.__traceback__)[-1]
-            code = f"{origin.filename}:{origin.lineno}"
-        cause = error_type_of(error) + (f", {code}" if code else "")
-        if cause != self._cause:
-            logger.warning("Could not %s (%s). Trying again.", self._task, cause)
-        self._cause = cause
-        self._failures += 1
-        backoff = min(0.05 * 2.0 ** min(self._failures, 10), MAX_RETRY_DELAY)
-        return LOCK_RETRY_DELAY if locked else backoff * random.uniform(0.5, 1)
-
-    def ended(self) -> None:
-        self._locked_since = None
-        if self._failures:
-            logger.info("Able to %s again.", self._task)
-            self._failures, self._cause = 0, ""

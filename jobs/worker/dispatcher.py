@@ -13,16 +13,16 @@ from jobs import db
 from jobs.client import registry
 from jobs.core import lifecycle
 from jobs.core.states import Outcome
+from jobs.db.outage import Outage
+from jobs.limits.limiter import Limiter
 from jobs.signals import job_dead_lettered
 from jobs.store import get_store, leases
 from jobs.store.attempts import finish_and_claim
 from jobs.store.claim import PAUSED_BACKLOG, Claim, ClaimRequest, ClaimResult
 from jobs.store.results import AttemptResult
 from jobs.store.statements import batches
-from jobs.worker.connections import Outage
 from jobs.worker.launcher import Launcher
 from jobs.worker.lease_renewer import LeaseRenewer
-from jobs.worker.limiter import Limiter
 from jobs.worker.live_writer import LiveWriter
 from jobs.worker.messages import News
 from jobs.worker.options import Options

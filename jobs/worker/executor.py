@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
+from jobs.alerts.checking import announce_alerts
 from jobs.codec.encoding import encode_error, error_type_of
 from jobs.codec.frames import Trace, stack_trace
 from jobs.core import lifecycle
@@ -20,7 +21,7 @@ from jobs.worker.attempt import RunningAttempt
 from jobs.worker.channel import ExecutorEnd
 from jobs.worker.messages import Command, Finished
 from jobs.worker.reporting import ReportingContext
-from jobs.worker.results import DeadLetterAnnouncer, announce_alerts
+from jobs.worker.results import DeadLetterAnnouncer
 from jobs.worker.thread_pool import ThreadPool
 from jobs.worker.timeouts import StallMeter
 

@@ -5,7 +5,7 @@ import time
 from typing import Any
 
 from jobs.client import registry
-from jobs.declared_schedules import declared
+from jobs.schedules.declarations import declared
 from jobs.store import get_store
 from jobs.store.results import Heartbeat
 from jobs.worker.executor_handle import resident_memory

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from jobs import db
 from jobs.conf import config
 from jobs.db.dedicated import dedicated_connection, is_behind_pooler
-from jobs.worker.connections import Outage
+from jobs.db.outage import Outage
 
 logger = logging.getLogger("jobs.worker")
 

@@ -10,14 +10,14 @@ from django.db import OperationalError
 from jobs import db, operations
 from jobs.conf import config
 from jobs.db.dedicated import dedicated_connection
+from jobs.db.outage import Outage
 from jobs.index.maintenance import maintain as maintain_index
+from jobs.integrations.celery.store.overdue import Sweeper
+from jobs.limits.sweep import Sweep
 from jobs.schedules.adopting import retire_removed
 from jobs.store import leases
 from jobs.store.backfill import Backfiller
-from jobs.store.celery.overdue import Sweeper
 from jobs.store.prune import prune
-from jobs.worker.connections import Outage
-from jobs.worker.limit_sweep import Sweep
 from jobs.worker.options import Options
 from jobs.worker.recovery import Recovery
 

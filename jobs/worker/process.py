@@ -12,15 +12,15 @@ from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from functools import partial
 
+from jobs.alerts.alerting import Alerting
 from jobs.conf import config
+from jobs.schedules.scheduler import Scheduler
 from jobs.signals import alert_changed
-from jobs.worker.alerting import Alerting
 from jobs.worker.dispatcher import EXECUTOR_EXIT, LAST_WRITES, Dispatcher
 from jobs.worker.launcher import Launcher
 from jobs.worker.listener import can_listen, listen
 from jobs.worker.maintenance import Maintenance
 from jobs.worker.options import Options
-from jobs.worker.scheduler import Scheduler
 
 logger = logging.getLogger("jobs.worker")
 

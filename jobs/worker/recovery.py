@@ -6,9 +6,9 @@ from datetime import datetime
 
 from django.db import Error
 
+from jobs.db.outage import MAX_RETRY_DELAY
 from jobs.store import get_store
 from jobs.store.recover import find_lost, lease_expiries
-from jobs.worker.connections import MAX_RETRY_DELAY
 from jobs.worker.results import write_results
 
 # Seconds for which a lease must stay expired while the job table takes writes. A live owner that

@@ -8,13 +8,12 @@ from itertools import islice
 
 from django.db import DataError, IntegrityError
 
-from jobs.alerts.checking import AlertChange
 from jobs.codec.encoding import encode_error, error_type_of
 from jobs.core import lifecycle
 from jobs.core.states import JobState, Outcome
 from jobs.monitor.listing import get_jobs
 from jobs.monitor.snapshots import JobSnapshot
-from jobs.signals import alert_changed, job_dead_lettered
+from jobs.signals import job_dead_lettered
 from jobs.store.attempts import find_unwritten, finish_attempts
 from jobs.store.results import AttemptResult, NewStates
 
@@ -82,11 +81,6 @@ def announce_dead_letters(ids: Sequence[int]) -> None:
     announcer = DeadLetterAnnouncer()
     for position, id in enumerate(ids, 1):
         announcer.announce(id, ids[position : position + READ_AT_ONCE])
-
-
-def announce_alerts(changes: Iterable[AlertChange]) -> None:
-    for change in changes:
-        alert_changed.send_robust(sender=AlertChange, **change._asdict())
 
 
 def _log_written(result: AttemptResult, state: JobState) -> None:

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from queue import SimpleQueue
 
 from jobs.codec.encoding import error_type_of
-from jobs.worker.connections import close_connections, recycle_connections
+from jobs.db.outage import close_connections
+from jobs.worker.connections import recycle_connections
 
 logger = logging.getLogger("jobs.worker")
 

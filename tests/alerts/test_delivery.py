@@ -8,9 +8,9 @@ from django.core.management import call_command
 
 from jobs import alert_changed, monitor, operations
 from jobs.alerts import delivery
+from jobs.alerts.actions import discard_message, send_test
+from jobs.alerts.reads import list_messages
 from jobs.models import AlertChecker, AlertMessage, Job
-from jobs.monitor.alerts import list_messages
-from jobs.operations.alerts import discard_message, send_test
 from tests.alerts.conftest import alert, check, fail
 from tests.support.rows import make_job
 from tests.support.waiting import wait_for

@@ -8,8 +8,9 @@ from django.core.management import CommandError
 from django.utils import timezone
 
 from jobs import monitor, operations
+from jobs.alerts import named
 from jobs.alerts.rule import InvalidRule, as_typed, parse_rule
-from jobs.operations import ActionRefused, named
+from jobs.operations import ActionRefused
 from tests.alerts.conftest import alert, check, fail
 from tests.api.conftest import api_client  # noqa: F401
 from tests.management.conftest import run  # noqa: F401

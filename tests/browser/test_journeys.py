@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from jobs import JobQuery, JobState, monitor
 from jobs.dashboard.views import bulk_action
-from jobs.operations import batch
+from jobs.operations import moving
 from tests.browser.conftest import seed
 from tests.support.rows import make_job
 
@@ -75,7 +75,7 @@ def test_four_clicks_lead_from_the_overview_to_the_requeued_incident(open_page, 
 
 
 def test_the_progress_page_carries_a_long_action_to_its_end(open_page, monkeypatch):
-    monkeypatch.setattr(batch, "SIZE", 2)
+    monkeypatch.setattr(moving, "SIZE", 2)
     monkeypatch.setattr(bulk_action, "WORK_SECONDS", 0)
     for _ in range(7):
         make_job("dead_lettered")

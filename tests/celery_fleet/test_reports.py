@@ -14,12 +14,10 @@ from jobs import JobTags, Outcome, job_dead_lettered, monitor
 from jobs.codec.crypto import seal
 from jobs.codec.encoding import encode_output, encode_payload
 from jobs.core.lifecycle import Origin
-from jobs.models import CeleryTask, Job
-from jobs.store import failures
-from jobs.store.celery import overdue
-from jobs.store.celery.overdue import Sweeper
-from jobs.store.celery.recording import write_reports
-from jobs.store.celery.reports import (
+from jobs.integrations.celery.store import overdue
+from jobs.integrations.celery.store.overdue import Sweeper
+from jobs.integrations.celery.store.recording import write_reports
+from jobs.integrations.celery.store.reports import (
     Declaration,
     Description,
     Discarded,
@@ -31,6 +29,8 @@ from jobs.store.celery.reports import (
     TaskKey,
     TaskRun,
 )
+from jobs.models import CeleryTask, Job
+from jobs.store import failures
 from jobs.worker.results import announce_dead_letters
 from tests.celery_fleet.fleet import history, output_of, tag_texts
 

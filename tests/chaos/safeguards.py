@@ -63,18 +63,18 @@ def _memory_limit():
 
 
 def _limit_count():
-    _replace("jobs.store.limits.lines.Use.room", lambda use, limit: 1000)
+    _replace("jobs.limits.lines.Use.room", lambda use, limit: 1000)
 
 
 def _freeing():
-    statement = resolve_name(name := "jobs.store.limits.statements.MOVE_JOBS")
+    statement = resolve_name(name := "jobs.limits.statements.MOVE_JOBS")
     _replace(name, statement._replace(postgres=f"{statement.postgres} AND given.hold"))
 
 
 def _move_to_next_tick():
-    first_after = resolve_name("jobs.cron.Cron.first_after")
+    first_after = resolve_name("jobs.schedules.cron.Cron.first_after")
     _replace(
-        "jobs.cron.Cron.first_after",
+        "jobs.schedules.cron.Cron.first_after",
         lambda cron, moment: first_after(cron, moment - timedelta(seconds=1)),
     )
 

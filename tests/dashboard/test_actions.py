@@ -6,7 +6,7 @@ from django.utils import timezone
 from jobs import JobQuery, JobState, monitor, operations
 from jobs.dashboard.views import bulk_action
 from jobs.models import Job
-from jobs.operations import batch
+from jobs.operations import moving
 from jobs.testing import drain
 from tests.dashboard.pages import HTMX, OPERATOR
 from tests.support.rows import make_job
@@ -164,7 +164,7 @@ def test_a_corrupt_payload_does_not_hold_back_the_others(operator):
 
 
 def test_a_long_action_shows_progress_and_survives_a_closed_tab(operator, viewer, monkeypatch):
-    monkeypatch.setattr(batch, "SIZE", 2)
+    monkeypatch.setattr(moving, "SIZE", 2)
     monkeypatch.setattr(bulk_action, "WORK_SECONDS", 0)
     for _ in range(7):
         dead()

@@ -5,9 +5,9 @@ from datetime import timedelta
 from django.utils import timezone
 
 from jobs import monitor
+from jobs.integrations.celery.store.reports import Heartbeat
+from jobs.integrations.celery.store.workers import write_heartbeat
 from jobs.models import CeleryWorker
-from jobs.store.celery.reports import Heartbeat
-from jobs.store.celery.workers import write_heartbeat
 from jobs.store.leases import forget_dead_workers
 from tests.dashboard.test_console import make_worker
 from tests.support.rows import make_job

@@ -6,12 +6,12 @@ import pytest
 from django.utils import timezone
 
 from jobs import enqueue_many, monitor
+from jobs.limits.limiter import Limiter
 from jobs.models import Schedule
 from jobs.schedules.firing import fire_due
 from jobs.store.attempts import claim_jobs
 from jobs.store.claim import ClaimRequest
 from jobs.testing import drain
-from jobs.worker.limiter import Limiter
 from tests.dashboard.pages import OPERATOR, Reader
 from tests.handlers.limits import hourly, one_at_a_time, sleepy
 from tests.support.rows import make_schedule

@@ -9,7 +9,7 @@ from django.db import connection
 from jobs import JobQuery, JobTag, JobTagPredicate, monitor, operations
 from jobs.index import maintenance
 from jobs.models import Tag
-from jobs.operations import batch, redaction, scanning
+from jobs.operations import moving, redaction, scanning
 from jobs.operations.personal import kinds
 from tests.support.rows import make_job
 
@@ -20,7 +20,7 @@ ANN, BOB, CARD = "ann+shop@example.com", "bob@example.org", "4111 1111 1111 1111
 def _small_pages(monkeypatch):
     monkeypatch.setattr(scanning, "PAGE", 2)
     monkeypatch.setattr(redaction, "PAGE", 2)
-    monkeypatch.setattr(batch, "SIZE", 2)
+    monkeypatch.setattr(moving, "SIZE", 2)
 
 
 def tagged(key, value):

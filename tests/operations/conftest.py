@@ -4,12 +4,12 @@ from threading import Barrier
 import pytest
 from django.db import connections
 
-from jobs.operations import batch, preparing
+from jobs.operations import moving, preparing
 
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr(batch, "SIZE", 2)
+    monkeypatch.setattr(moving, "SIZE", 2)
     monkeypatch.setattr(preparing, "CHUNK", 3)
 
 

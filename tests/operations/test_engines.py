@@ -4,7 +4,7 @@ import pytest
 
 from jobs import JobQuery, monitor, operations
 from jobs.core.states import Engine
-from jobs.operations import ActionRefused, ActionResult, batch, engines
+from jobs.operations import ActionRefused, ActionResult, engines, moving
 from jobs.store import actions
 from tests.support.rows import make_job
 
@@ -73,7 +73,7 @@ def test_a_broker_that_is_down_is_tried_once_a_batch(publisher, small_batches):
 
 
 def test_a_slow_broker_shortens_the_batch_and_loses_no_job(publisher, monkeypatch):
-    monkeypatch.setattr(batch, "ENGINE_SECONDS", -1)
+    monkeypatch.setattr(moving, "ENGINE_SECONDS", -1)
     ids = [theirs() for _ in range(3)]
     bulk = operations.prepare_action("requeue", DEAD, actor="ann")
     operations.confirm_action(bulk.id, actor="ann")

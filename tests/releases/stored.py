@@ -12,9 +12,9 @@ from django.utils import timezone
 
 from jobs import JobQuery, JobTagPredicate, JobTags, monitor, operations
 from jobs.alerts.checking import check_alerts
+from jobs.integrations.celery.store.recording import write_reports
 from jobs.models import Job
 from jobs.store import get_store
-from jobs.store.celery.recording import write_reports
 from jobs.testing import drain
 from tests.celery_fleet.test_reports import Task
 from tests.handlers.client import report

@@ -4,8 +4,8 @@ import pytest
 import time_machine
 
 import jobs.db
-from jobs.declared_schedules import declared
 from jobs.schedules import declarations
+from jobs.schedules.declarations import declared
 from tests.handlers import limits
 from tests.worker.conftest import notes, start_worker, work  # noqa: F401
 

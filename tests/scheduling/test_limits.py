@@ -24,9 +24,9 @@ from jobs import (
 from jobs.client import registry
 from jobs.core.limit import Rate
 from jobs.index import maintenance
+from jobs.limits import freeing, statements
+from jobs.limits.reads import get_hold
 from jobs.models import Job, LimitKey, Tag, Worker
-from jobs.monitor.holds import get_hold
-from jobs.store.limits import freeing, statements
 from jobs.store.statements import Statement
 from jobs.testing import drain
 from tests.dashboard.test_console import make_worker

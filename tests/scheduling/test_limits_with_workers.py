@@ -10,12 +10,12 @@ import pytest
 from django.db import Error, connection
 
 from jobs import JobQuery, db, enqueue_many, monitor
+from jobs.limits import statements
+from jobs.limits.reads import get_hold
 from jobs.models import Attempt
-from jobs.monitor.holds import get_hold
 from jobs.store import get_store
 from jobs.store.attempts import claim_jobs
 from jobs.store.claim import ClaimRequest
-from jobs.store.limits import statements
 from jobs.store.postgres import claim
 from jobs.store.postgres.session import Query
 from tests.handlers.limits import paced, pairs, serial, shared_a, shared_b

@@ -7,10 +7,10 @@ import pytest
 from django.core import checks
 
 from jobs import JobQuery, JobTag, JobTags, monitor, operations, schedule, tagged
-from jobs.declared_schedules import declared
 from jobs.models import Job, Schedule, Tick, Worker
 from jobs.schedules import firing
 from jobs.schedules.adopting import adopt, retire_removed
+from jobs.schedules.declarations import declared
 from jobs.schedules.ticks import KEPT_ROWS
 from jobs.store import get_store, leases
 from jobs.store.rekey import rekey

@@ -10,10 +10,10 @@ from django.utils import timezone
 
 from jobs import JobState, JobTag, Outcome, db, monitor, operations
 from jobs.core import lifecycle
+from jobs.integrations.celery.store.recording import write_reports
 from jobs.models import Attempt, Job, Queue, Worker
 from jobs.store import get_store, hooks
 from jobs.store.attempts import claim_jobs, finish_and_claim, finish_attempts
-from jobs.store.celery.recording import write_reports
 from jobs.store.claim import ClaimRequest
 from jobs.store.recover import find_lost
 from jobs.store.results import AttemptResult, AttemptUpdate, Heartbeat

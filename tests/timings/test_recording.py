@@ -10,13 +10,13 @@ import jobs.db
 from jobs import JobQuery, JobState, monitor, operations
 from jobs.conf import config
 from jobs.core import lifecycle
+from jobs.integrations.celery.store.recording import write_reports
 from jobs.models import Attempt, Job
 from jobs.monitor.releases import list_releases
 from jobs.monitor.snapshots import Percentiles, Timings
 from jobs.monitor.timings.percentiles import count_awaiting_timings
 from jobs.store.attempts import claim_jobs, finish_attempts
 from jobs.store.backfill import Backfiller
-from jobs.store.celery.recording import write_reports
 from jobs.store.claim import ClaimRequest
 from jobs.store.prune import prune
 from jobs.store.results import AttemptResult

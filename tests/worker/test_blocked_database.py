@@ -103,7 +103,7 @@ def test_a_stricter_default_isolation_level_changes_nothing(work, caplog, monkey
             make_job("dead_lettered", wire_name="w.echo")
     option = "-c default_transaction_isolation=" + level.replace(" ", "\\ ")
     monkeypatch.setitem(connection.settings_dict, "OPTIONS", {"options": option})
-    monkeypatch.setattr("jobs.operations.batch.SIZE", 5)
+    monkeypatch.setattr("jobs.operations.moving.SIZE", 5)
     for _ in range(2):
         work()
 

@@ -10,6 +10,7 @@ from jobs import monitor
 from jobs.alerts import text
 from jobs.alerts.content import Change, Content
 from jobs.alerts.measures import Window
+from jobs.alerts.reads import AlertSnapshot, Firing, MessageSnapshot, get_alerting_status
 from jobs.alerts.rule import Rule, figure_text
 from jobs.conf import config
 from jobs.core.states import AlertMeasure
@@ -18,7 +19,6 @@ from jobs.dashboard.components.filter_bar import chips
 from jobs.dashboard.components.pills import pill
 from jobs.dashboard.links import Link
 from jobs.filters.saved import parse_saved
-from jobs.monitor.alerts import AlertSnapshot, Firing, MessageSnapshot, get_alerting_status
 
 # Checks are overdue after this many intervals.
 OVERDUE_AFTER = 3

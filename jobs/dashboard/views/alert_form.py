@@ -7,6 +7,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from jobs import monitor
+from jobs.alerts.actions import save_rule
 from jobs.alerts.measures import Window
 from jobs.alerts.rule import SET_BY_THE_RULE, InvalidRule, Rule, as_typed, checked_rule, parse_rule
 from jobs.conf import MAX_NAME_LENGTH, config
@@ -22,7 +23,6 @@ from jobs.dashboard.views.alerts import find_alert
 from jobs.dashboard.views.filter_form import submitted_filter
 from jobs.filters.saved import parse_saved
 from jobs.monitor.breakdown import MIN_JOBS
-from jobs.operations.alerts import save_rule
 from jobs.operations.values import ActionRefused
 
 SHOWN_VALUES = 10

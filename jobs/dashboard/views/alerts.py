@@ -6,6 +6,8 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from jobs import monitor, operations
+from jobs.alerts import actions as changes
+from jobs.alerts.reads import AlertSnapshot, list_messages
 from jobs.conf import config
 from jobs.core.durations import parse_duration
 from jobs.core.fields import MAX_JOB_ID
@@ -16,8 +18,6 @@ from jobs.dashboard.formatting import exact_time
 from jobs.dashboard.layout import panel, render
 from jobs.dashboard.links import Link, route
 from jobs.filters.filterset import job_id
-from jobs.monitor.alerts import AlertSnapshot, list_messages
-from jobs.operations import alerts as changes
 from jobs.operations.values import MAX_REASON_LENGTH, ActionRefused
 
 SHOWN_VALUES = 5

@@ -22,8 +22,8 @@ from jobs.dashboard.layout import panel, render
 from jobs.dashboard.links import Link, route
 from jobs.dashboard.selection import format_seen
 from jobs.dashboard.views import audit
+from jobs.limits.reads import get_hold
 from jobs.monitor.audit import find_edited_copy, is_edited_copy
-from jobs.monitor.holds import get_hold
 from jobs.monitor.listing import is_isolated_next
 from jobs.monitor.snapshots import AttemptSnapshot, JobSnapshot, SensitiveData
 from jobs.monitor.stalls import find_stalls

@@ -8,6 +8,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from jobs import monitor, operations
+from jobs.alerts.reads import ViewSnapshot
 from jobs.conf import MAX_NAME_LENGTH
 from jobs.core.states import JobState
 from jobs.dashboard.access import action, form_page, next_url, page, require_permission
@@ -17,7 +18,6 @@ from jobs.dashboard.layout import panels, render
 from jobs.dashboard.links import Link, route
 from jobs.dashboard.views.filter_form import submitted_filter
 from jobs.filters.saved import PAGE_OPTIONS, parse_saved
-from jobs.monitor.alerts import ViewSnapshot
 from jobs.operations.values import ActionRefused
 
 PAGE_SIZE = 25

@@ -15,10 +15,10 @@ from jobs.dashboard.components.paging import Paging, page_offset
 from jobs.dashboard.layout import panel, render
 from jobs.dashboard.links import Link, route
 from jobs.filters.filterset import job_id
-from jobs.monitor.schedules import ScheduleSnapshot
-from jobs.operations.schedules import run_unless_changed
 from jobs.operations.values import MAX_REASON_LENGTH
+from jobs.schedules.actions import run_unless_changed
 from jobs.schedules.declarations import TAG_KEY
+from jobs.schedules.reads import ScheduleSnapshot
 
 PAGE_SIZE = 25
 SHOWN_TICKS = 3

@@ -21,11 +21,11 @@ from jobs.errors import UndecryptableData
 from jobs.integrations.celery.messages import PUBLICATION_HEADER, new_token, restore_body
 from jobs.integrations.celery.patches import original_sender
 from jobs.integrations.celery.routing import requeue_options
+from jobs.integrations.celery.store.reports import Obstacle
 from jobs.integrations.celery.tagging import TAGS_HEADER, to_wire
 from jobs.monitor.snapshots import JobSnapshot
 from jobs.operations.engines import EngineUnavailable
 from jobs.operations.values import ActionRefused
-from jobs.store.celery.reports import Obstacle
 
 # The job's row is locked meanwhile, and on SQLite the whole database.
 BROKER_TIMEOUT_SECONDS = 3
@@ -73,7 +73,7 @@ class CeleryActions:
         self.apps = apps
 
     def refusal(self, action: Action, job: JobSnapshot) -> str | None:
-        from jobs.store.celery.tasks import find_obstacle
+        from jobs.integrations.celery.store.tasks import find_obstacle
 
         if action == Action.RUN_NOW:
             return NO_RUN_NOW
@@ -90,7 +90,7 @@ class CeleryActions:
             raise ActionRefused(NO_RUN_NOW)
 
     def _requeue(self, job: JobSnapshot, due_at: datetime) -> None:
-        from jobs.store.celery.tasks import requeue
+        from jobs.integrations.celery.store.tasks import requeue
 
         task_id, publication = str(uuid4()), new_token()
         try:
@@ -120,8 +120,8 @@ class CeleryActions:
             send(producer, headers["task"], message, serializer="json", retry=False, **options)
 
     def _cancel(self, job: JobSnapshot, now: datetime) -> None:
+        from jobs.integrations.celery.store import tasks
         from jobs.store import actions
-        from jobs.store.celery import tasks
 
         actions.cancel([job.id], now)
         # A dead letter has no message left to revoke.

@@ -11,7 +11,7 @@ from jobs.codec.encoding import encode_log
 from jobs.conf import config
 from jobs.core.tags import JobTags
 from jobs.integrations.celery.messages import Message
-from jobs.store.celery.reports import Declaration, Receipt, Renewed, Started, TaskRun
+from jobs.integrations.celery.store.reports import Declaration, Receipt, Renewed, Started, TaskRun
 
 installed_apps: list[Celery] = []
 

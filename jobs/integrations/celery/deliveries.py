@@ -17,7 +17,7 @@ from jobs.integrations.celery.messages import (
 )
 from jobs.integrations.celery.relay import relay
 from jobs.integrations.celery.routing import read_routing
-from jobs.store.celery.reports import TaskRun
+from jobs.integrations.celery.store.reports import TaskRun
 
 MAX_NODE_LENGTH = 270
 

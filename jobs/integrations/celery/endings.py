@@ -15,7 +15,7 @@ from jobs.core.states import Outcome
 from jobs.errors import InvalidPayload
 from jobs.integrations.celery.context import TaskContext, current_context
 from jobs.integrations.celery.messages import MAX_REPR_LENGTH, encode_result, read_time
-from jobs.store.celery.reports import Next
+from jobs.integrations.celery.store.reports import Next
 
 Fields = dict[str, Any]
 

@@ -24,8 +24,7 @@ from jobs.core.fields import MAX_JOB_ID, MAX_QUEUE_LENGTH, MAX_WIRE_NAME_LENGTH
 from jobs.core.tags import JobTag, JobTags
 from jobs.core.times import clamped
 from jobs.errors import InvalidPayload, InvalidTag
-from jobs.integrations.celery.tagging import TAGS_HEADER, from_wire, retag_followers, to_wire
-from jobs.store.celery.reports import (
+from jobs.integrations.celery.store.reports import (
     MAX_PUBLICATION_LENGTH,
     MAX_TASK_ID_LENGTH,
     Declaration,
@@ -33,6 +32,7 @@ from jobs.store.celery.reports import (
     Obstacle,
     TaskKey,
 )
+from jobs.integrations.celery.tagging import TAGS_HEADER, from_wire, retag_followers, to_wire
 
 logger = logging.getLogger("jobs.celery")
 

@@ -10,7 +10,7 @@ from jobs.integrations.celery import host_tests
 from jobs.integrations.celery.deliveries import worker_name
 from jobs.integrations.celery.messages import queue_name, storable_name
 from jobs.integrations.celery.recorder import recorder
-from jobs.store.celery.reports import Heartbeat
+from jobs.integrations.celery.store.reports import Heartbeat
 
 
 class _Presence:

@@ -20,6 +20,7 @@ from jobs.integrations.celery.messages import (
 from jobs.integrations.celery.patches import find_task, original_sender
 from jobs.integrations.celery.recorder import recorder
 from jobs.integrations.celery.routing import published_routing
+from jobs.integrations.celery.store.reports import Published
 from jobs.integrations.celery.tagging import (
     TAGS_HEADER,
     call_tags,
@@ -29,7 +30,6 @@ from jobs.integrations.celery.tagging import (
     retag_signature,
     to_wire,
 )
-from jobs.store.celery.reports import Published
 
 
 def send(app: Celery, /, producer: Any, name: str, message: Any, **options: Any) -> Any:

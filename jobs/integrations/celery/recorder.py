@@ -21,7 +21,7 @@ from jobs.codec.encoding import error_type_of
 from jobs.conf import config
 from jobs.integrations.celery import host_tests, writing
 from jobs.integrations.celery.context import TaskContext
-from jobs.store.celery.reports import Heartbeat, Report, Started
+from jobs.integrations.celery.store.reports import Heartbeat, Report, Started
 
 logger = logging.getLogger("jobs.celery")
 

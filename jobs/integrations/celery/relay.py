@@ -13,7 +13,7 @@ import threading
 import time
 
 from jobs.integrations.celery.recorder import LINGER_SECONDS, recorder
-from jobs.store.celery.reports import Report
+from jobs.integrations.celery.store.reports import Report
 
 MAX_DATAGRAM_BYTES = 64 * 1024
 BUFFER_BYTES = 1024 * 1024

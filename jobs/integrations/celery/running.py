@@ -30,7 +30,7 @@ from jobs.integrations.celery.context import Delivery, TaskContext, installed_ap
 from jobs.integrations.celery.messages import CHORD_UNLOCK_TASK, new_token
 from jobs.integrations.celery.recorder import EXIT_SECONDS, recorder
 from jobs.integrations.celery.relay import relay
-from jobs.store.celery.reports import Discarded, Ended, Next, Started, TaskRun
+from jobs.integrations.celery.store.reports import Discarded, Ended, Next, Started, TaskRun
 
 # Each request's consumer. A hard time limit is announced with nothing but the task's id.
 _received: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
@@ -75,8 +75,8 @@ def _receiver(function: Callable[..., None]) -> Callable[..., None]:
 @_receiver
 def _load_store(worker: Any, **kwargs: Any) -> None:
     """Import the store before the pool forks, so that no child's first task waits for it."""
-    import_module("jobs.store.celery.recording")
-    import_module("jobs.store.celery.workers")
+    import_module("jobs.integrations.celery.store.recording")
+    import_module("jobs.integrations.celery.store.workers")
     import_module("jobs.worker.results")
 
 
@@ -86,7 +86,7 @@ def _load_revoked_ids(worker: Any, **kwargs: Any) -> None:
 
     def load() -> None:
         with recorder.suppress_errors(), ExitStack() as stack:
-            from jobs.store.celery.tasks import list_revoking
+            from jobs.integrations.celery.store.tasks import list_revoking
 
             stack.callback(db.connections.close_all)
             for task_id in reversed(list_revoking(worker_state.REVOKES_MAX)):

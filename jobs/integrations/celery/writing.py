@@ -14,10 +14,10 @@ from django.core.exceptions import AppRegistryNotReady
 
 from jobs.codec.encoding import error_type_of
 from jobs.integrations.celery import host_tests
-from jobs.store.celery.reports import Heartbeat, Report
+from jobs.integrations.celery.store.reports import Heartbeat, Report
 
 if TYPE_CHECKING:
-    from jobs.store.celery.recording import WriteResult
+    from jobs.integrations.celery.store.recording import WriteResult
 
 T = TypeVar("T")
 
@@ -49,7 +49,7 @@ def record(reports: Sequence[Report]) -> Recorded:
 
 
 def record_heartbeat(heartbeat: Heartbeat) -> None:
-    from jobs.store.celery.workers import write_heartbeat
+    from jobs.integrations.celery.store.workers import write_heartbeat
 
     _with_connection(partial(write_heartbeat, heartbeat))
 
@@ -63,7 +63,7 @@ def _write(reports: Sequence[Report]) -> list["WriteResult"]:
     if not reports:
         return []
     apps.check_apps_ready()
-    from jobs.store.celery.recording import write_reports
+    from jobs.integrations.celery.store.recording import write_reports
 
     result = _with_connection(partial(write_reports, reports))
     return [result] if result else []

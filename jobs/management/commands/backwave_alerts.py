@@ -3,6 +3,8 @@ from argparse import ArgumentParser
 from django.core.management.base import CommandError
 
 from jobs import monitor, operations
+from jobs.alerts.actions import save_rule
+from jobs.alerts.reads import AlertSnapshot
 from jobs.alerts.rule import InvalidRule, Rule, alert_data, checked_rule, parse_rule
 from jobs.core.durations import parse_duration
 from jobs.core.states import AlertMeasure
@@ -10,8 +12,6 @@ from jobs.core.wording import printable
 from jobs.management.job_parsers import Subparser
 from jobs.management.operator_command import OperatorCommand, Options, actor, add_audit_options
 from jobs.management.terminal import table
-from jobs.monitor.alerts import AlertSnapshot
-from jobs.operations.alerts import save_rule
 
 _RULE_OPTIONS = {
     "filter": "A query string: 'label=billing'.",

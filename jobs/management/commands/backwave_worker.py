@@ -13,9 +13,9 @@ from django.db import OperationalError, connections
 from jobs.client import registry
 from jobs.client.job_type import checked_queue
 from jobs.db.dedicated import dedicated_connection
+from jobs.db.outage import close_connections
 from jobs.management.store_command import require_tables
 from jobs.models import Job
-from jobs.worker.connections import close_connections
 from jobs.worker.executor_process import SetUp
 from jobs.worker.launcher import Launcher
 from jobs.worker.log import configure_log

@@ -16,11 +16,10 @@ from jobs.core.fields import STATE_COLUMNS
 from jobs.core.lifecycle import JobRow
 from jobs.core.states import Engine, JobState
 from jobs.db import sql
-from jobs.store import get_store
-from jobs.store.celery import statements
-from jobs.store.celery.applying import apply
-from jobs.store.celery.matching import find_task
-from jobs.store.celery.reports import (
+from jobs.integrations.celery.store import statements
+from jobs.integrations.celery.store.applying import apply
+from jobs.integrations.celery.store.matching import find_task
+from jobs.integrations.celery.store.reports import (
     Description,
     Overdue,
     Receipt,
@@ -30,8 +29,15 @@ from jobs.store.celery.reports import (
     TaskKey,
     TaskRun,
 )
-from jobs.store.celery.rows import Clock, Fingerprints, LockedJob, LockedTask, StoredRun
-from jobs.store.celery.statements import CLEAR_OUTPUT, insert, update
+from jobs.integrations.celery.store.rows import (
+    Clock,
+    Fingerprints,
+    LockedJob,
+    LockedTask,
+    StoredRun,
+)
+from jobs.integrations.celery.store.statements import CLEAR_OUTPUT, insert, update
+from jobs.store import get_store
 from jobs.store.failures import Cause, find_new, register
 from jobs.store.hooks import changing_states
 from jobs.store.statements import Call, Row

@@ -2,8 +2,8 @@
 
 from jobs import db
 from jobs.conf import config
+from jobs.integrations.celery.store.reports import Heartbeat
 from jobs.models import CeleryWorker
-from jobs.store.celery.reports import Heartbeat
 
 
 def write_heartbeat(heartbeat: Heartbeat) -> None:

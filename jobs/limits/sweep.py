@@ -10,10 +10,10 @@ from jobs import db
 from jobs.client import registry
 from jobs.client.keys import limited_by
 from jobs.core.limit import name_in
+from jobs.limits import freeing, lines
+from jobs.limits.lines import Served
 from jobs.models import Worker
 from jobs.store import get_store
-from jobs.store.limits import freeing, lines
-from jobs.store.limits.lines import Served
 
 KEYS_PER_STEP = 1000
 FORGET_INTERVAL = 60.0

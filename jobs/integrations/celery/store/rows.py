@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from jobs.codec.fingerprints import fingerprint_of
 from jobs.core.lifecycle import JobRow
 from jobs.core.tags import JobTag
-from jobs.store.celery.reports import Description, Receipt, TaskRun
+from jobs.integrations.celery.store.reports import Description, Receipt, TaskRun
 from jobs.store.failures import Cause
 
 

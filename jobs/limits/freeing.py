@@ -7,11 +7,11 @@ from django.db.models import Exists, Min, OuterRef, Q
 
 from jobs import db
 from jobs.core.limit import Limit
+from jobs.limits import lines
+from jobs.limits.lines import Served, Waiting
 from jobs.models import Job, LimitKey
 from jobs.models.job import IS_HELD
 from jobs.store import get_store
-from jobs.store.limits import lines
-from jobs.store.limits.lines import Served, Waiting
 from jobs.store.statements import batches
 
 FORGET_BATCH = 5000

@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable
 
 from jobs.conf import config
-from jobs.store.celery.recording import write_reports
-from jobs.store.celery.reports import Overdue
-from jobs.store.celery.tasks import find_overdue
+from jobs.integrations.celery.store.recording import write_reports
+from jobs.integrations.celery.store.reports import Overdue
+from jobs.integrations.celery.store.tasks import find_overdue
 
 BATCH = 200
 

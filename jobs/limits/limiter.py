@@ -8,9 +8,9 @@ from collections.abc import Iterable, Sequence
 from jobs.client import registry
 from jobs.client.keys import limited_by
 from jobs.core.limit import name_in
+from jobs.limits.admission import Admission, admit
+from jobs.limits.lines import Served
 from jobs.store.claim import Claim, ClaimRequest
-from jobs.store.limits.admission import Admission, admit
-from jobs.store.limits.lines import Served
 from jobs.store.results import AttemptKey
 
 # Seconds that a worker goes by what it last read of paused and unserved queues.

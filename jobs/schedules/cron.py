@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cronsim import CronSim, CronSimError
 
-MAX_CRON_LENGTH = 1000
+from jobs.core.fields import MAX_CRON_LENGTH
 
 # Of the fields for seconds, minutes and hours.
 _SIZES = (60, 60, 24)

@@ -9,10 +9,10 @@ from django.db.models import F, Window
 from django.db.models.functions import RowNumber
 
 from jobs.core.states import JobState, TickOutcome
-from jobs.cron import Cron
 from jobs.db import reading
-from jobs.declared_schedules import declared
 from jobs.models import Job, Schedule, Tick, Worker
+from jobs.schedules.cron import Cron
+from jobs.schedules.declarations import declared
 
 RECENT_TICKS = 10
 

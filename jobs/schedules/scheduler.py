@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 from jobs import db
 from jobs.db.dedicated import dedicated_connection
-from jobs.declared_schedules import declared
+from jobs.db.outage import Outage
 from jobs.schedules.adopting import adopt
+from jobs.schedules.declarations import declared
 from jobs.schedules.firing import fire_due, seconds_until_due
-from jobs.worker.connections import Outage
 
 # The longest sleep, after which it sees a resumed schedule or another worker's declaration.
 INTERVAL = 1.0

@@ -7,14 +7,13 @@ from collections.abc import Callable
 from django.db.models import Exists, OuterRef
 
 from jobs import db
-from jobs.alerts.checking import AlertChange, check_alerts
+from jobs.alerts.checking import AlertChange, announce_alerts, check_alerts
 from jobs.alerts.delivery import Sender
 from jobs.conf import config
 from jobs.db.dedicated import dedicated_connection
+from jobs.db.outage import Outage
 from jobs.models import AlertChecker, Worker
 from jobs.monitor.selection import free_memory
-from jobs.worker.connections import Outage
-from jobs.worker.results import announce_alerts
 
 TICK = 1.0
 # Seconds that a stopping worker waits for messages that are on their way.

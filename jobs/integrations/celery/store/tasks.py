@@ -12,10 +12,10 @@ from jobs.codec.encoding import decode
 from jobs.conf import config
 from jobs.core.states import Engine, JobState
 from jobs.core.tags import JobTag
+from jobs.integrations.celery.store import statements
+from jobs.integrations.celery.store.reports import Obstacle, TaskKey
 from jobs.models import CeleryTask
 from jobs.store import actions, get_store
-from jobs.store.celery import statements
-from jobs.store.celery.reports import Obstacle, TaskKey
 
 
 @dataclass(frozen=True, slots=True)

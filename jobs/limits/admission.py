@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from jobs.core.limit import Limit
+from jobs.limits import lines, statements
+from jobs.limits.lines import Lines, Served, Use, Waiting
 from jobs.store import get_store
 from jobs.store.claim import Claim, ClaimRequest
-from jobs.store.limits import lines, statements
-from jobs.store.limits.lines import Lines, Served, Use, Waiting
 from jobs.store.statements import Row
 
 # How much of a line is read before its room is known. Most keys have no more room than that.

@@ -3,9 +3,9 @@
 from django.db import IntegrityError
 
 from jobs import db
+from jobs.alerts import named
 from jobs.filters.saved import PAGE_OPTIONS, encode, pairs_of, parse_saved
 from jobs.models import SavedView
-from jobs.operations import named
 from jobs.operations.values import UNNAMED, ActionRefused, Actor, actor_name, checked_reason
 
 

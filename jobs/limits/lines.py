@@ -10,9 +10,9 @@ from jobs import db
 from jobs.core.lifecycle import HELD_DUE_AT
 from jobs.core.limit import Limit, Starts
 from jobs.db import sql
+from jobs.limits import statements
 from jobs.models import Queue, Worker
 from jobs.store import get_store
-from jobs.store.limits import statements
 from jobs.store.statements import Call, Rows
 
 BATCH = 1000

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from jobs import db
+from jobs.limits.statements import COUNT_AHEAD
 from jobs.store import get_store
-from jobs.store.limits.statements import COUNT_AHEAD
 from jobs.store.prepared import PreparedJob
 
 # Jobs ahead are counted up to here. Under a wider limit, workers hold the jobs that must wait.

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from django.db.models import F
 
 from jobs import db
+from jobs.alerts import named
 from jobs.alerts.checking import add_message
 from jobs.alerts.content import Content
 from jobs.alerts.rule import DEFAULT_WINDOW, InvalidRule, Rule, checked_rule
@@ -13,7 +14,6 @@ from jobs.conf import config
 from jobs.core.query import check_aware
 from jobs.models import Alert, AlertMessage, AlertState
 from jobs.monitor.breakdown import MIN_JOBS
-from jobs.operations import named
 from jobs.operations.values import UNNAMED, ActionRefused, Actor, actor_name, checked_reason
 
 LONGEST_SILENCE = timedelta(days=366)

@@ -12,7 +12,7 @@ from jobs.conf import config
 from jobs.core import lifecycle
 from jobs.core.lifecycle import WORKER_LOST, Origin, Transition
 from jobs.core.states import FINISHED_STATES, JobState, Outcome
-from jobs.store.celery.reports import (
+from jobs.integrations.celery.store.reports import (
     Declaration,
     Discarded,
     Ended,
@@ -24,7 +24,7 @@ from jobs.store.celery.reports import (
     Started,
     TaskRun,
 )
-from jobs.store.celery.rows import AttemptRow, Clock, LockedTask, StoredRun
+from jobs.integrations.celery.store.rows import AttemptRow, Clock, LockedTask, StoredRun
 from jobs.store.failures import Cause
 
 REMEMBERED_RUNS = 20

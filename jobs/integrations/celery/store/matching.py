@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from jobs.codec.encoding import decode
 from jobs.errors import UndecryptableData
+from jobs.integrations.celery.store.reports import Description, Report
+from jobs.integrations.celery.store.rows import LockedTask
 from jobs.models import CeleryTask
-from jobs.store.celery.reports import Description, Report
-from jobs.store.celery.rows import LockedTask
 
 
 def find_task(report: Report, candidates: Sequence[LockedTask]) -> LockedTask | None:
