@@ -28,7 +28,7 @@ from jobs import conf
 from jobs.alerts.channels import channel_problem
 from jobs.dashboard.account_links import find_sign_in_url
 from jobs.schedules import declarations
-from jobs.worker.wrappers import load_wrappers
+from jobs.worker.executor.wrappers import load_wrappers
 
 OLDEST_SQLITE = (3, 35)
 

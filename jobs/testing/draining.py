@@ -20,11 +20,12 @@ from jobs.models import Job, LimitKey, Queue
 from jobs.models.job import IS_HELD
 from jobs.store.attempts import claim_jobs
 from jobs.store.claim import Claim, ClaimRequest
-from jobs.worker.attempt import RunningAttempt
-from jobs.worker.executor_handle import Assignment
-from jobs.worker.results import announce_dead_letters, write_results
-from jobs.worker.timeouts import StallMeter
-from jobs.worker.wrappers import load_wrappers
+from jobs.worker.announcing import announce_dead_letters
+from jobs.worker.dispatcher.executor_handle import Assignment
+from jobs.worker.dispatcher.results import write_results
+from jobs.worker.executor.attempt import RunningAttempt
+from jobs.worker.executor.timeouts import StallMeter
+from jobs.worker.executor.wrappers import load_wrappers
 
 MAX_RESCHEDULES = 1000
 

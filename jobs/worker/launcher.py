@@ -14,8 +14,8 @@ from functools import partial
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle, send_handle
 
-from jobs.worker import executor_process
-from jobs.worker.executor_process import SetUp
+from jobs.worker.executor import process as executor_process
+from jobs.worker.executor.process import SetUp
 from jobs.worker.processes import ChildProcess, Sockets, kill_group, kill_with_subprocesses
 
 logger = logging.getLogger("jobs.worker")

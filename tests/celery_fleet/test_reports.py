@@ -31,7 +31,7 @@ from jobs.integrations.celery.store.reports import (
 )
 from jobs.models import CeleryTask, Job
 from jobs.store import failures
-from jobs.worker.results import announce_dead_letters
+from jobs.worker.announcing import announce_dead_letters
 from tests.celery_fleet.fleet import history, output_of, tag_texts
 
 pytestmark = [pytest.mark.smoke, pytest.mark.django_db(transaction=True)]

@@ -29,20 +29,20 @@ def _free_shared_loss():
 
 def _wait_before_recovery():
     for name in ("CONFIRM", "CONFIRM_AFTER_OUTAGE"):
-        _replace(f"jobs.worker.recovery.{name}", 0)
+        _replace(f"jobs.worker.dispatcher.recovery.{name}", 0)
     # The owners must not win the race by luck.
-    _replace("jobs.worker.dispatcher.Outage.failed", lambda outage, error: 4)
+    _replace("jobs.worker.dispatcher.loop.Outage.failed", lambda outage, error: 4)
 
 
 def _patience_with_silence():
     def is_wedged(executor, now, options):
         return executor.is_silent(now) and not executor.isolated
 
-    _replace("jobs.worker.supervision.is_wedged", is_wedged)
+    _replace("jobs.worker.dispatcher.supervision.is_wedged", is_wedged)
 
 
 def _stall_allowance():
-    _replace("jobs.worker.timeouts.StallMeter.total", lambda meter, now: 0)
+    _replace("jobs.worker.executor.timeouts.StallMeter.total", lambda meter, now: 0)
 
 
 def _subprocess_kill():
@@ -59,7 +59,7 @@ def _exit_with_dispatcher():
 
 
 def _memory_limit():
-    _replace("jobs.worker.executor_handle.ExecutorHandle.memory", lambda executor: 0)
+    _replace("jobs.worker.dispatcher.executor_handle.ExecutorHandle.memory", lambda executor: 0)
 
 
 def _limit_count():

@@ -3,8 +3,8 @@ from contextlib import ExitStack
 
 import pytest
 
+from jobs.worker.dispatcher.process import WorkerProcess
 from jobs.worker.options import Options
-from jobs.worker.process import WorkerProcess
 from tests.handlers.worker import NOTES
 from tests.support.waiting import wait_for
 

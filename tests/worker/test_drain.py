@@ -10,7 +10,7 @@ from django.utils import timezone
 from jobs import JobTags, job_dead_lettered, monitor, operations, tagged
 from jobs.models import Job
 from jobs.testing import drain
-from jobs.worker.results import announce_dead_letters
+from jobs.worker.announcing import announce_dead_letters
 from tests.handlers import worker as handlers
 from tests.support.rows import make_job
 from tests.worker.history import outcomes, tags

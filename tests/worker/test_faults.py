@@ -13,7 +13,8 @@ from jobs.models import Job
 from jobs.store import get_store, statements
 from jobs.store.attempts import claim_jobs
 from jobs.store.claim import ClaimRequest
-from jobs.worker import dispatcher, recovery, run_alone
+from jobs.worker.dispatcher import loop as dispatcher
+from jobs.worker.dispatcher import recovery, run_alone
 from tests.handlers import executors
 from tests.handlers import worker as handlers
 from tests.support.waiting import wait_for

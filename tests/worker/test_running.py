@@ -14,7 +14,7 @@ from backwave_dash.sample.jobs import tagged_report
 from jobs import JobQuery, JobTagPredicate, JobTags, enqueue_many, monitor, operations
 from jobs.models import Attempt, Job, Worker
 from jobs.testing import drain
-from jobs.worker import recovery
+from jobs.worker.dispatcher import recovery
 from tests.handlers import worker as handlers
 from tests.support.rows import make_job
 from tests.support.waiting import wait_for

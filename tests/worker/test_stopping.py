@@ -10,7 +10,7 @@ from django.db import OperationalError
 from jobs import monitor
 from jobs.models import Worker
 from jobs.store import get_store
-from jobs.worker import dispatcher
+from jobs.worker.dispatcher import loop as dispatcher
 from tests.handlers import executors
 from tests.handlers import worker as handlers
 from tests.support.waiting import wait_for

@@ -255,7 +255,7 @@ class Recorder:
             self._changed.notify_all()
         if dead_letters := [id for recorded in results for id in recorded.dead_letters]:
             with self.suppress_errors():
-                from jobs.worker.results import announce_dead_letters
+                from jobs.worker.announcing import announce_dead_letters
 
                 announce_dead_letters(dead_letters)
 

@@ -77,7 +77,7 @@ def _load_store(worker: Any, **kwargs: Any) -> None:
     """Import the store before the pool forks, so that no child's first task waits for it."""
     import_module("jobs.integrations.celery.store.recording")
     import_module("jobs.integrations.celery.store.workers")
-    import_module("jobs.worker.results")
+    import_module("jobs.worker.announcing")
 
 
 @_receiver

@@ -16,15 +16,15 @@ from jobs.db.dedicated import dedicated_connection
 from jobs.db.outage import close_connections
 from jobs.management.store_command import require_tables
 from jobs.models import Job
-from jobs.worker.executor_process import SetUp
+from jobs.worker.dispatcher.pool import ExecutorsCannotStart
+from jobs.worker.dispatcher.process import WorkerProcess, quick_thread_switches
+from jobs.worker.executor.process import SetUp
+from jobs.worker.executor.wrappers import load_wrappers
 from jobs.worker.launcher import Launcher
 from jobs.worker.log import configure_log
 from jobs.worker.options import Options
-from jobs.worker.pool import ExecutorsCannotStart
-from jobs.worker.process import WorkerProcess, quick_thread_switches
 from jobs.worker.processes import can_fork
 from jobs.worker.stopping import on_stop_signal
-from jobs.worker.wrappers import load_wrappers
 
 logger = logging.getLogger("jobs.worker")
 

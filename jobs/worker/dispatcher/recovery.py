@@ -9,7 +9,7 @@ from django.db import Error
 from jobs.db.outage import MAX_RETRY_DELAY
 from jobs.store import get_store
 from jobs.store.recover import find_lost, lease_expiries
-from jobs.worker.results import write_results
+from jobs.worker.dispatcher.results import write_results
 
 # Seconds for which a lease must stay expired while the job table takes writes. A live owner that
 # was held up tries again sooner than that, even if this worker started too late to see the cause.

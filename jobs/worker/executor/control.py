@@ -16,14 +16,15 @@ from jobs.codec.frames import Trace, stack_trace
 from jobs.core import lifecycle
 from jobs.store.claim import Claim
 from jobs.store.results import AttemptKey
-from jobs.worker import messages, thread_pool
-from jobs.worker.attempt import RunningAttempt
+from jobs.worker import messages
+from jobs.worker.announcing import DeadLetterAnnouncer
 from jobs.worker.channel import ExecutorEnd
+from jobs.worker.executor import thread_pool
+from jobs.worker.executor.attempt import RunningAttempt
+from jobs.worker.executor.reporting import ReportingContext
+from jobs.worker.executor.thread_pool import ThreadPool
+from jobs.worker.executor.timeouts import StallMeter
 from jobs.worker.messages import Command, Finished
-from jobs.worker.reporting import ReportingContext
-from jobs.worker.results import DeadLetterAnnouncer
-from jobs.worker.thread_pool import ThreadPool
-from jobs.worker.timeouts import StallMeter
 
 HEARTBEAT_INTERVAL = 0.25
 # How often the control thread wakes while jobs run, to measure stalls and enforce timeouts.

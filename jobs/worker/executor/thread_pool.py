@@ -9,7 +9,7 @@ from queue import SimpleQueue
 
 from jobs.codec.encoding import error_type_of
 from jobs.db.outage import close_connections
-from jobs.worker.connections import recycle_connections
+from jobs.worker.executor.connections import recycle_connections
 
 logger = logging.getLogger("jobs.worker")
 

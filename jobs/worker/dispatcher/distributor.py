@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 
 from jobs.worker import messages
-from jobs.worker.executor_handle import ExecutorHandle, Handover
+from jobs.worker.dispatcher.executor_handle import ExecutorHandle, Handover
 from jobs.worker.messages import Command
 
 

@@ -12,9 +12,10 @@ from functools import partial
 from jobs.codec.frames import Trace
 from jobs.store.claim import Claim
 from jobs.store.results import AttemptKey, AttemptResult
-from jobs.worker import messages, supervision
-from jobs.worker.distributor import Distributor
-from jobs.worker.executor_handle import Assignment, ExecutorHandle
+from jobs.worker import messages
+from jobs.worker.dispatcher import supervision
+from jobs.worker.dispatcher.distributor import Distributor
+from jobs.worker.dispatcher.executor_handle import Assignment, ExecutorHandle
 from jobs.worker.launcher import Launcher
 from jobs.worker.messages import Command
 from jobs.worker.options import Options

@@ -16,10 +16,10 @@ from jobs.alerts.alerting import Alerting
 from jobs.conf import config
 from jobs.schedules.scheduler import Scheduler
 from jobs.signals import alert_changed
-from jobs.worker.dispatcher import EXECUTOR_EXIT, LAST_WRITES, Dispatcher
+from jobs.worker.dispatcher.listener import can_listen, listen
+from jobs.worker.dispatcher.loop import EXECUTOR_EXIT, LAST_WRITES, Dispatcher
+from jobs.worker.dispatcher.maintenance import Maintenance
 from jobs.worker.launcher import Launcher
-from jobs.worker.listener import can_listen, listen
-from jobs.worker.maintenance import Maintenance
 from jobs.worker.options import Options
 
 logger = logging.getLogger("jobs.worker")

@@ -18,8 +18,8 @@ from jobs.schedules.adopting import retire_removed
 from jobs.store import leases
 from jobs.store.backfill import Backfiller
 from jobs.store.prune import prune
+from jobs.worker.dispatcher.recovery import Recovery
 from jobs.worker.options import Options
-from jobs.worker.recovery import Recovery
 
 INTERVAL = 1.0
 # The pause before the next round while a step has work left.

@@ -34,10 +34,10 @@ from jobs.errors import (
     snooze_delay,
 )
 from jobs.store.claim import Claim
+from jobs.worker.executor.timeouts import StallMeter, Timer
+from jobs.worker.executor.wrappers import call_wrapped
 from jobs.worker.forking import call_without_forking_back
 from jobs.worker.messages import Finished
-from jobs.worker.timeouts import StallMeter, Timer
-from jobs.worker.wrappers import call_wrapped
 
 UNKNOWN_JOB_TYPE = "jobs.UnknownJobType"
 ARGUMENT_MISMATCH = "jobs.ArgumentMismatch"

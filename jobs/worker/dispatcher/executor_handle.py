@@ -23,8 +23,8 @@ from jobs.store.claim import Claim
 from jobs.store.results import AttemptKey, AttemptResult, AttemptUpdate
 from jobs.worker import messages
 from jobs.worker.channel import DispatcherEnd, ExecutorEnd
-from jobs.worker.executor import Executor
-from jobs.worker.executor_process import DUMP_STACKS
+from jobs.worker.executor.control import Executor
+from jobs.worker.executor.process import DUMP_STACKS
 from jobs.worker.launcher import Launcher
 from jobs.worker.messages import Command
 from jobs.worker.processes import Sockets

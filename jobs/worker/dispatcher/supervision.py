@@ -1,6 +1,6 @@
 """When the dispatcher kills an executor that still runs jobs. Silence alone is never enough."""
 
-from jobs.worker.executor_handle import Assignment, ExecutorHandle
+from jobs.worker.dispatcher.executor_handle import Assignment, ExecutorHandle
 from jobs.worker.options import Options
 
 

@@ -4,7 +4,7 @@ import time
 
 from jobs.store import get_store
 from jobs.store.statements import batches
-from jobs.worker.pool import ExecutorPool
+from jobs.worker.dispatcher.pool import ExecutorPool
 
 WRITE_INTERVAL = 0.75
 MAX_BATCH = 1000

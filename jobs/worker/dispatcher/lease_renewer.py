@@ -8,9 +8,9 @@ from jobs.client import registry
 from jobs.schedules.declarations import declared
 from jobs.store import get_store
 from jobs.store.results import Heartbeat
-from jobs.worker.executor_handle import resident_memory
+from jobs.worker.dispatcher.executor_handle import resident_memory
+from jobs.worker.dispatcher.pool import ExecutorPool
 from jobs.worker.options import Options
-from jobs.worker.pool import ExecutorPool
 
 CHECK_INTERVAL = 0.5
 

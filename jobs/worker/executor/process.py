@@ -44,7 +44,7 @@ def main(set_up: SetUp, isolated: bool, sockets: Sockets) -> None:
             import_module(module)
         configure_log(set_up.verbosity)
     from jobs.worker.channel import ExecutorEnd
-    from jobs.worker.executor import Executor
+    from jobs.worker.executor.control import Executor
 
     channel = ExecutorEnd(sockets)
     # A child that kept the channel open would hide the executor's death from the dispatcher.

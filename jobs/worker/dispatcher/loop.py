@@ -21,14 +21,14 @@ from jobs.store.attempts import finish_and_claim
 from jobs.store.claim import PAUSED_BACKLOG, Claim, ClaimRequest, ClaimResult
 from jobs.store.results import AttemptResult
 from jobs.store.statements import batches
+from jobs.worker.dispatcher.lease_renewer import LeaseRenewer
+from jobs.worker.dispatcher.live_writer import LiveWriter
+from jobs.worker.dispatcher.pool import SUPERVISE_INTERVAL, ExecutorPool
+from jobs.worker.dispatcher.results import Written, review_write, write_results, write_what_fits
+from jobs.worker.dispatcher.run_alone import RunAlonePolicy
 from jobs.worker.launcher import Launcher
-from jobs.worker.lease_renewer import LeaseRenewer
-from jobs.worker.live_writer import LiveWriter
 from jobs.worker.messages import News
 from jobs.worker.options import Options
-from jobs.worker.pool import SUPERVISE_INTERVAL, ExecutorPool
-from jobs.worker.results import Written, review_write, write_results, write_what_fits
-from jobs.worker.run_alone import RunAlonePolicy
 
 logger = logging.getLogger("jobs.worker")
 

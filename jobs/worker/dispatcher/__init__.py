@@ -1,0 +1,1 @@
+"""The process that claims jobs, holds their leases and writes their results."""
