@@ -2,11 +2,13 @@ from importlib import import_module
 
 from django.apps import AppConfig
 from django.conf import settings
-from django.db.models.signals import post_migrate, pre_migrate
 from django.utils.module_loading import autodiscover_modules
 
 from jobs.client import registry
 from jobs.integrations.tasks.finder import find_handler
+
+# Each adds its maintenance step and its hooks, in this order.
+FEATURES = ("limits", "schedules", "integrations.celery", "alerts", "operations", "index")
 
 
 class BackwaveConfig(AppConfig):
@@ -16,16 +18,10 @@ class BackwaveConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        # These need the models.
-        from jobs.index import maintenance
-        from jobs.limits.arrivals import hold_arrivals
-        from jobs.store import hooks
-
         # A test runner has not replaced them yet.
         self.real_databases = {alias: db.get("NAME") for alias, db in settings.DATABASES.items()}
         import_module("jobs.checks")
-        pre_migrate.connect(maintenance.before_migrate, sender=self)
-        post_migrate.connect(maintenance.after_migrate, sender=self)
-        hooks.before_insert.append(hold_arrivals)
+        for feature in FEATURES:
+            import_module(f"jobs.{feature}.registration")
         registry.finders.append(find_handler)
         autodiscover_modules("jobs")

@@ -13,6 +13,7 @@ from jobs.core.tags import JobTag, JobTagPredicate
 from jobs.filters.filterset import NOT, Pair, is_tag_parameter, opposite, parameter, predicate
 from jobs.filters.saved import encode
 from jobs.models import Alert, AlertMessage, AlertState, Audit, SavedView
+from jobs.operations.redaction import Eraser
 
 EraseTag = Callable[[JobTagPredicate], JobTagPredicate]
 EraseText = Callable[[str], str]
@@ -39,9 +40,9 @@ def saved_predicates() -> Iterator[JobTagPredicate]:
             yield from (predicate(pair) for pair in parse_qsl(filter) if is_tag_parameter(pair[0]))
 
 
-def erase_from_alerts(erase_tag: EraseTag, erase_text: EraseText) -> int:
+def erase_from_alerts(general: Eraser) -> int:
     """Returns how many views, alerts and messages changed."""
-    eraser = _AlertEraser(erase_tag, erase_text)
+    eraser = _AlertEraser(general.predicate, general.text)
     with db.writing():
         # A check that is under way has read the tags already, and must not store them.
         Alert.objects.update(version=F("version") + 1)
@@ -49,7 +50,7 @@ def erase_from_alerts(erase_tag: EraseTag, erase_text: EraseText) -> int:
         for entry in Audit.objects.filter(action__in=_NAMING_ACTIONS):
             # After the name come the rule's own numbers, which may equal a short value.
             names, quote, rest = entry.detail.rpartition("”")
-            if (erased := erase_text(names)) != names:
+            if (erased := general.text(names)) != names:
                 Audit.objects.filter(id=entry.id).update(detail=erased + quote + rest)
     last = 0
     while page := list(AlertMessage.objects.filter(id__gt=last).order_by("id")[:100]):

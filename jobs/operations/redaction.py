@@ -1,19 +1,17 @@
-"""Erasing tags from jobs, the index, stored filters, audit reasons, alerts and Celery messages."""
+"""Erasing tags from jobs, the index, the audit log, and whatever else holds them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote, quote_plus
 
 from django.db.models import Q
 
 from jobs import db
-from jobs.alerts.redaction import erase_from_alerts, saved_predicates, written_names
 from jobs.core.tags import JobTag, JobTagPredicate, checked_key, checked_value
 from jobs.index.maintenance import forget_removed_tags
-from jobs.integrations.celery.store.redaction import erase_later_tags
 from jobs.models import Audit, Bulk, Tag
 from jobs.models.operations import dump_query, load_query
 from jobs.operations import audit, moving
@@ -76,8 +74,21 @@ class Redaction:
     """Their messages count too. A preview leaves this out."""
 
 
+class TagHolder(NamedTuple):
+    """A feature that stores tags apart from their jobs."""
+
+    erase: Callable[["Eraser"], int]
+    """Returns how many views, alerts and messages that changed."""
+    texts: Callable[[], Iterable[str]] = tuple
+    """Those in which someone may have written a tag's value."""
+    predicates: Callable[[], Iterable[JobTagPredicate]] = tuple
+
+
+holders: list[TagHolder] = []
+
+
 def preview_redaction(target: TagsToErase) -> Redaction:
-    eraser = _Eraser(target, "")
+    eraser = Eraser(target, "")
     tags = sum(jobs for page in _values(target) for jobs in page.values())
     return Redaction(tags, sum(1 for _ in eraser.changes(Audit)))
 
@@ -86,7 +97,7 @@ def redact_tags(target: TagsToErase, *, actor: Actor, reason: str = "") -> Redac
     """Erase in committed batches. After an interruption, the same call finishes the work."""
     name, reason = actor_name(actor), checked_reason(reason)
     # The log comes first: once the tags are gone, nothing says which words to look for in it.
-    eraser = _Eraser(target, reason)
+    eraser = Eraser(target, reason)
     with db.writing():
         entry = audit.add_entry(
             "redact_tags", name, reason=eraser.text(reason), detail=f"Erased {target}."
@@ -97,15 +108,14 @@ def redact_tags(target: TagsToErase, *, actor: Actor, reason: str = "") -> Redac
         for id, columns in eraser.changes(model):
             with db.writing_batch():
                 rewritten[model] += model.objects.filter(id=id).update(**columns)
-    in_alerts = erase_from_alerts(eraser.predicate, eraser.text)
-    erase_later_tags(target.covers)
+    in_alerts = sum(holder.erase(eraser) for holder in holders)
     tags = 0
     for values in _values(target):
         while removed := _remove_batch(target, list(values), entry):
             tags += removed
     forget_removed_tags()
     # Again, for what a check has stored while some jobs still had the tags.
-    in_alerts += erase_from_alerts(eraser.predicate, eraser.text)
+    in_alerts += sum(holder.erase(eraser) for holder in holders)
     return Redaction(tags, rewritten[Audit], in_alerts)
 
 
@@ -134,13 +144,14 @@ def _remove_batch(target: TagsToErase, values: list[str], entry: Audit) -> int:
     return len(erased)
 
 
-class _Eraser:
+class Eraser:
     """Rewrites stored filters and reasons. It keeps only the values that some reason mentions."""
 
     def __init__(self, target: TagsToErase, own_reason: str) -> None:
         self.target = target
-        reasons = {own_reason, *written_names()}
-        filtered = {str(each.value) for each in saved_predicates() if target.covers(each)}
+        reasons = {own_reason, *(text for holder in holders for text in holder.texts())}
+        saved = (each for holder in holders for each in holder.predicates())
+        filtered = {str(each.value) for each in saved if target.covers(each)}
         for _, reason, stored in chain.from_iterable(map(_rows, MODELS_WITH_REASONS)):
             reasons.add(reason)
             query = load_query(stored)

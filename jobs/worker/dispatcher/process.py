@@ -14,6 +14,7 @@ from functools import partial
 
 from jobs.alerts.alerting import Alerting
 from jobs.conf import config
+from jobs.core.steps import ThisWorker
 from jobs.schedules.scheduler import Scheduler
 from jobs.signals import alert_changed
 from jobs.worker.dispatcher.listener import can_listen, listen
@@ -38,8 +39,9 @@ class WorkerProcess:
         # Containers share host names and process ids, and leases are renewed by this name.
         self.name = f"{socket.gethostname()[:255]}:{os.getpid()}:{secrets.token_hex(4)}"
         self.dispatcher = Dispatcher(self.name, options, launcher)
+        queues = options.queues if options.slots else None
         self._maintenance = Maintenance(
-            self.name, options, self.dispatcher.announce, self.dispatcher.wake
+            ThisWorker(self.name, queues, self.dispatcher.wake, self.dispatcher.announce)
         )
         self._alerting = Alerting(
             self.name, partial(self.dispatcher.announce, signal=alert_changed)

@@ -1,11 +1,11 @@
 """Recovering the jobs of dead workers, without taking those of workers that were only held up."""
 
 import time
-from collections.abc import Callable
 from datetime import datetime
 
 from django.db import Error
 
+from jobs.core.steps import ThisWorker
 from jobs.db.outage import MAX_RETRY_DELAY
 from jobs.store import get_store
 from jobs.store.recover import find_lost, lease_expiries
@@ -21,9 +21,8 @@ SLOW = 0.5
 
 
 class Recovery:
-    def __init__(self, worker: str, on_recovered: Callable[[list[int]], None]) -> None:
+    def __init__(self, worker: ThisWorker) -> None:
         self._worker = worker
-        self._on_recovered = on_recovered
         # By a job's id and its lease's expiry, so that a renewal starts the wait again.
         self._recover_at: dict[tuple[int, datetime | None], float] = {}
         self._not_before = 0.0
@@ -32,7 +31,7 @@ class Recovery:
         """Recover what is confirmed lost, and say whether any attempt awaits confirmation."""
         began = time.monotonic()
         try:
-            lost = find_lost(except_worker=self._worker)
+            lost = find_lost(except_worker=self._worker.name)
             expiries = lease_expiries() if lost else {}
             if lost:
                 get_store().wait_for_writers()
@@ -51,6 +50,7 @@ class Recovery:
         ]
         if confirmed:
             dead_letters, _ = write_results(confirmed)
-            self._on_recovered(dead_letters)
+            self._worker.announce(dead_letters)
+            self._worker.wake()
             get_store().wake_workers()
         return len(confirmed) < len(lost)

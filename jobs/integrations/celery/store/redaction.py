@@ -1,19 +1,19 @@
 """Erasing tags that wait, in a stored Celery message, for the rest of its chain."""
 
 import json
-from collections.abc import Callable
 
 from jobs import db
 from jobs.core.tags import JobTag
 from jobs.models import CeleryTask
+from jobs.operations.redaction import Eraser
 
 BATCH = 1000
 
 
-def erase_later_tags(matches: Callable[[JobTag], bool]) -> None:
-    """Erase each tag that ``matches``, so that no requeue hands it to a later task."""
+def erase_later_tags(eraser: Eraser) -> int:
+    """So that no requeue hands them to a later task. No view or alert changes."""
     waiting = CeleryTask.objects.exclude(later_tags=None).order_by("id")
-    after = 0
+    after, matches = 0, eraser.target.covers
     while True:
         with db.writing():
             batch = waiting.filter(id__gt=after).select_for_update()
@@ -24,5 +24,5 @@ def erase_later_tags(matches: Callable[[JobTag], bool]) -> None:
                 if kept != pairs:
                     CeleryTask.objects.filter(id=id).update(later_tags=json.dumps(kept))
         if not rows:
-            return
+            return 0
         after = rows[-1][0]
