@@ -18,7 +18,7 @@ from jobs.errors import (
     Snooze,
     UndecryptableData,
 )
-from jobs.monitor.snapshots import AttemptSnapshot, JobSnapshot, SensitiveData, TagFacet
+from jobs.monitor.values import AttemptSnapshot, JobSnapshot, SensitiveData, TagFacet
 from jobs.schedules.declarations import schedule
 from jobs.signals import alert_changed, job_dead_lettered
 

@@ -40,7 +40,7 @@ class Deploys:
             if slowdown and name in (PREVIOUS, LATEST)
         }
 
-    def release_at(self, position: int) -> str:
+    def hand_back_at(self, position: int) -> str:
         return self._names[bisect(self._starts, position) - 1]
 
     def is_extra_job(self, release: str, rng: random.Random) -> bool:

@@ -99,7 +99,7 @@ class Workload:
 
     def _add_job(self, id: int, position: int, moment: float, scenario: Scenario) -> None:
         rng, deploys, order = self._rng, self._deploys, mix.order_number(position)
-        release = deploys.release_at(position)
+        release = deploys.hand_back_at(position)
         deferred = scenario is Scenario.LATER or scenario is Scenario.CANCELLED
         kind = (mix.DEFERRED_TYPE if deferred else mix.ANY_TYPE).draw(rng)
         tags: dict[str | None, str] = {

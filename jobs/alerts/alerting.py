@@ -15,7 +15,7 @@ from jobs.db.outage import Outage
 from jobs.models import AlertChecker, Worker
 from jobs.monitor.selection import free_memory
 
-TICK = 1.0
+WAKE_INTERVAL = 1.0
 # Seconds that a stopping worker waits for messages that are on their way.
 LAST_SENDS = 8.0
 
@@ -32,14 +32,14 @@ class Alerting:
         self._outage = Outage("check or send alerts")
 
     def run(self, done: threading.Event, *, first_wait: float = 0) -> None:
-        tick = min(TICK, config().alert_interval.total_seconds())
+        interval = min(WAKE_INTERVAL, config().alert_interval.total_seconds())
         done.wait(first_wait)
         with dedicated_connection():
             while not done.is_set():
                 if self._guarded(lambda: self._step(done)):
-                    self._sender.wait(tick)
+                    self._sender.wait(interval)
                 else:
-                    done.wait(tick)
+                    done.wait(interval)
             if self._sender.is_sending:
                 self._send_for_a_while(self._sender.record_ended)
 
@@ -109,4 +109,4 @@ class Alerting:
     def _send_for_a_while(self, step: Callable[[], bool]) -> None:
         deadline = time.monotonic() + LAST_SENDS
         while self._guarded(step) and time.monotonic() < deadline:
-            self._sender.wait(TICK)
+            self._sender.wait(WAKE_INTERVAL)

@@ -12,7 +12,7 @@ from jobs.core.lifecycle import Seen
 from jobs.core.states import JobState
 from jobs.dashboard.links import Link
 from jobs.filters.filterset import job_id
-from jobs.monitor.snapshots import JobSnapshot
+from jobs.monitor.values import JobSnapshot
 from jobs.operations.values import ActionRefused
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

@@ -2,7 +2,7 @@
 
 from jobs.core.tags import checked_key
 from jobs.filters.filterset import TAG_PREFIX
-from jobs.monitor.snapshots import Grouping
+from jobs.monitor.values import Grouping
 
 FIELDS = ("wire_name", "queue", "release", "state", "error_type", "engine")
 FORMS = f"{TAG_PREFIX}KEY, label, or one of {', '.join(FIELDS)}"

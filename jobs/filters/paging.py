@@ -5,7 +5,7 @@ from typing import NamedTuple
 from jobs.filters.filterset import JobFilterSet, format_place
 from jobs.monitor.listing import list_newest_first, list_slowest_first, place_of
 from jobs.monitor.selection.protocol import Place
-from jobs.monitor.snapshots import JobSnapshot
+from jobs.monitor.values import JobSnapshot
 
 
 class ListPage(NamedTuple):

@@ -11,7 +11,7 @@ from jobs.core.limit import name_in
 from jobs.limits.admission import Admission, admit
 from jobs.limits.lines import Served
 from jobs.store.claim import Claim, ClaimRequest
-from jobs.store.results import AttemptKey
+from jobs.store.results import AttemptRef
 
 # Seconds that a worker goes by what it last read of paused and unserved queues.
 SERVED_INTERVAL = 1.0
@@ -26,7 +26,7 @@ class Limiter:
         self.types = registry.limited_wire_names()
         self._limits = registry.limits_by_name()
         self._request = ClaimRequest(worker, queues, 0, lease)
-        self._running: dict[AttemptKey, str] = {}
+        self._running: dict[AttemptRef, str] = {}
         self._due: set[str] = set()
         self._timers: list[tuple[float, str]] = []
         self._timed: set[str] = set()
@@ -41,7 +41,7 @@ class Limiter:
     def next_at(self) -> float:
         return 0 if self._due else self._timers[0][0] if self._timers else math.inf
 
-    def note_ended(self, attempts: Iterable[AttemptKey]) -> None:
+    def note_ended(self, attempts: Iterable[AttemptRef]) -> None:
         if self._running:
             self._due.update(key for each in attempts if (key := self._running.pop(each, None)))
 
@@ -69,5 +69,5 @@ class Limiter:
             heapq.heappush(self._timers, (time.monotonic() + admission.next_room_in[key], key))
             self._timed.add(key)
         started = [claim for claim in candidates if claim.job_id in admission.started]
-        self._running |= {claim.key: admission.started[claim.job_id] for claim in started}
+        self._running |= {claim.ref: admission.started[claim.job_id] for claim in started}
         return started, admission

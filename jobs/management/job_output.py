@@ -8,7 +8,7 @@ from jobs.core.wording import quote_if_needed, tag_text
 from jobs.management.filter_options import describe_query
 from jobs.management.terminal import table
 from jobs.monitor.audit import AuditEntry
-from jobs.monitor.snapshots import AttemptSnapshot, JobSnapshot, Timings
+from jobs.monitor.values import AttemptSnapshot, JobSnapshot, Timings
 
 
 def job_data(job: JobSnapshot) -> dict[str, Any]:

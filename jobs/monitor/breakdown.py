@@ -12,7 +12,7 @@ from jobs.db import reading
 from jobs.monitor.selection import select
 from jobs.monitor.selection.protocol import holding, ranked
 from jobs.monitor.selection.querysets import checked_limit, checked_query
-from jobs.monitor.snapshots import BreakdownOrder, BreakdownPage, BreakdownRow, Dimension, TagFacet
+from jobs.monitor.values import BreakdownOrder, BreakdownPage, BreakdownRow, Dimension, TagFacet
 
 MIN_JOBS = 20
 # Up to this many values are counted by name. For more, counting every value is quicker.

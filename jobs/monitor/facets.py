@@ -6,7 +6,7 @@ from jobs.db import reading
 from jobs.monitor.selection import select
 from jobs.monitor.selection.protocol import Selection, ranked
 from jobs.monitor.selection.querysets import checked_facet_key, checked_limit, checked_query
-from jobs.monitor.snapshots import Dimension, FacetGroup, Sidebar, TagFacet
+from jobs.monitor.values import Dimension, FacetGroup, Sidebar, TagFacet
 
 MAX_SIDEBAR_KEYS = 20
 # A key on at most this many jobs has its values listed, even if it is an identifier.

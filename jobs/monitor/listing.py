@@ -19,7 +19,7 @@ from jobs.monitor.selection import select
 from jobs.monitor.selection.newest import newest_from_tables
 from jobs.monitor.selection.protocol import UNTIMED, Place
 from jobs.monitor.selection.querysets import checked_query, with_timings
-from jobs.monitor.snapshots import AttemptSnapshot, JobSnapshot
+from jobs.monitor.values import AttemptSnapshot, JobSnapshot
 
 MAX_LIMIT = 1000
 
@@ -42,7 +42,7 @@ def list_jobs(
 def list_newest_first(query: JobQuery, limit: int, before: int | None) -> list[JobSnapshot]:
     with reading.snapshot():
         ids = newest_from_tables(query, limit, before)
-        return _snapshots(BitMap64(select(query).newest(limit, before) if ids is None else ids))
+        return _describe(BitMap64(select(query).newest(limit, before) if ids is None else ids))
 
 
 def list_slowest_jobs(query: JobQuery | None = None, *, limit: int = 50) -> list[JobSnapshot]:
@@ -53,7 +53,7 @@ def list_slowest_jobs(query: JobQuery | None = None, *, limit: int = 50) -> list
 def list_slowest_first(query: JobQuery, limit: int, before: Place | None) -> list[JobSnapshot]:
     """A page of that order, in which the jobs without a run time come last."""
     with reading.snapshot():
-        jobs = _snapshots(BitMap64(select(query).slowest(limit, before)))
+        jobs = _describe(BitMap64(select(query).slowest(limit, before)))
     return sorted(jobs, key=place_of, reverse=True)
 
 
@@ -87,7 +87,7 @@ def get_jobs(ids: Sequence[int]) -> list[JobSnapshot]:
         raise ValueError(f"get_jobs takes at most {MAX_LIMIT:,} ids.")
     known = [id for id in map(checked_id, ids) if 0 < id <= MAX_JOB_ID]
     with reading.snapshot():
-        return _snapshots(BitMap64(known))
+        return _describe(BitMap64(known))
 
 
 def list_attempts(id: int) -> list[AttemptSnapshot]:
@@ -119,7 +119,7 @@ def _checked_size(limit: object) -> int:
     return limit
 
 
-def _snapshots(ids: BitMap64) -> list[JobSnapshot]:
+def _describe(ids: BitMap64) -> list[JobSnapshot]:
     if not ids:
         return []
     # Raw SQL: the ORM takes longer to build this query than the database to answer it.

@@ -11,8 +11,8 @@ from jobs.core.states import Engine, JobPhase, JobState
 from jobs.db import reading, sql
 from jobs.models import Attempt, CeleryWorker, Job, Worker
 from jobs.monitor.facets import get_field_facet
-from jobs.monitor.snapshots import ExecutorSnapshot, QueueSnapshot, WorkerSnapshot
 from jobs.monitor.stalls import paused_queues
+from jobs.monitor.values import ExecutorSnapshot, QueueSnapshot, WorkerSnapshot
 
 THROUGHPUT_WINDOW = timedelta(minutes=5)
 
@@ -36,12 +36,12 @@ def list_workers(*, engine: Engine | str = Engine.BACKWAVE) -> list[WorkerSnapsh
                 running[name.rpartition(":")[0]].append(job_id)
         if engine == Engine.CELERY:
             theirs = CeleryWorker.objects.filter(expires_at__gt=snapshot.now).order_by("name")
-            return [_celery_snapshot(worker, running[worker.name]) for worker in theirs]
+            return [_describe_celery(worker, running[worker.name]) for worker in theirs]
         live = Worker.objects.filter(expires_at__gt=snapshot.now).order_by("name")
-        return [_worker_snapshot(worker, running[worker.name]) for worker in live]
+        return [_describe_worker(worker, running[worker.name]) for worker in live]
 
 
-def _celery_snapshot(row: CeleryWorker, running: list[int]) -> WorkerSnapshot:
+def _describe_celery(row: CeleryWorker, running: list[int]) -> WorkerSnapshot:
     return WorkerSnapshot(
         *(row.name, row.queues, row.concurrency, row.started_at, row.seen_at, running),
         stopping=row.stopping,
@@ -49,7 +49,7 @@ def _celery_snapshot(row: CeleryWorker, running: list[int]) -> WorkerSnapshot:
     )
 
 
-def _worker_snapshot(row: Worker, running: list[int]) -> WorkerSnapshot:
+def _describe_worker(row: Worker, running: list[int]) -> WorkerSnapshot:
     # A later version's worker may report more about its executors.
     names = [field.name for field in fields(ExecutorSnapshot)]
     return WorkerSnapshot(

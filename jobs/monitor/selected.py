@@ -5,7 +5,7 @@ from django.db.models import Count, OuterRef, QuerySet, Subquery
 from jobs.core.states import JobState
 from jobs.models import BulkJob, Job
 from jobs.monitor.listing import get_jobs
-from jobs.monitor.snapshots import JobSnapshot, TagFacet
+from jobs.monitor.values import JobSnapshot, TagFacet
 
 
 def count_by_state(bulk_id: int) -> dict[JobState, int]:

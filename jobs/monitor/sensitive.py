@@ -9,7 +9,7 @@ from jobs.codec.frames import Frame
 from jobs.errors import UndecryptableData
 from jobs.models import Attempt, Job
 from jobs.monitor.listing import checked_id
-from jobs.monitor.snapshots import AttemptError, AttemptLog, SensitiveData
+from jobs.monitor.values import AttemptError, AttemptLog, SensitiveData
 
 
 def get_sensitive_data(id: int) -> SensitiveData | None:

@@ -9,7 +9,7 @@ from pyroaring import BitMap64
 from jobs import db
 from jobs.core.states import Engine, JobState
 from jobs.db import reading, sql
-from jobs.monitor.snapshots import JobSnapshot
+from jobs.monitor.values import JobSnapshot
 
 
 class Stall(StrEnum):

@@ -10,7 +10,7 @@ from jobs.core.states import JobState
 from jobs.db import reading
 from jobs.monitor.selection import select
 from jobs.monitor.selection.querysets import checked_edges, checked_query
-from jobs.monitor.snapshots import Bucket, TimeField
+from jobs.monitor.values import Bucket, TimeField
 
 _STATES = {state.value: state for state in JobState}
 

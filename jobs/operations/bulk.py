@@ -36,12 +36,12 @@ def prepare_action(
 ) -> BulkAction:
     """Record the jobs that the action can move. Nothing moves until it is confirmed."""
     checked = checked_target(target, attempts, everything=everything)
-    return _snapshot(preparing.prepare(Action(action), checked, actor_name(actor)))
+    return _describe(preparing.prepare(Action(action), checked, actor_name(actor)))
 
 
 def prepare_seen(action: Action, chosen: Mapping[int, Seen], *, actor: Actor) -> BulkAction:
     """``prepare_action`` for jobs that someone saw earlier. Those that differ now are left out."""
-    return _snapshot(preparing.prepare(action, chosen, actor_name(actor)))
+    return _describe(preparing.prepare(action, chosen, actor_name(actor)))
 
 
 def confirm_action(
@@ -74,7 +74,7 @@ def confirm(
                     bulk_id=bulk.id,
                     detail=_spread_detail(spread),
                 )
-    return _snapshot(bulk), is_first
+    return _describe(bulk), is_first
 
 
 def advance_action(id: int, seconds: float) -> BulkAction:
@@ -108,7 +108,7 @@ def advance_pending(seconds: float) -> bool:
 
 def get_action(id: int) -> BulkAction | None:
     bulk = Bulk.objects.filter(id=id, status__isnull=False).first()
-    return _snapshot(bulk) if bulk else None
+    return _describe(bulk) if bulk else None
 
 
 def list_unfinished_actions() -> list[BulkAction]:
@@ -117,14 +117,14 @@ def list_unfinished_actions() -> list[BulkAction]:
     rows = sql.fetch("""SELECT id FROM backwave_bulk
         WHERE NOT (status = 'done' AND status IS NOT NULL) AND status = 'running'""")
     found = Bulk.objects.filter(id__in=[id for (id,) in rows]).order_by("id") if rows else ()
-    return list(map(_snapshot, found))
+    return list(map(_describe, found))
 
 
 def step(id: int, *, wait: bool) -> BulkAction:
     """Commit one batch, if the action is running. Without ``wait``, never queue for a row lock."""
     bulk = _found(Bulk.objects.filter(id=id).first())
     if bulk.status != BulkStatus.RUNNING:
-        return _snapshot(bulk)
+        return _describe(bulk)
     pauses = db.must_pause_between_batches()
     if pauses and bulk.rest_until:
         time.sleep(max(0, min(bulk.rest_until - db.now(), MAX_PAUSE).total_seconds()))
@@ -132,11 +132,11 @@ def step(id: int, *, wait: bool) -> BulkAction:
         locked = Bulk.objects.select_for_update(skip_locked=not wait).filter(id=id).first()
         # If another process has just written a batch, SQLite's other writers are due a new pause.
         if locked and (locked.status != bulk.status or (pauses and locked.moved != bulk.moved)):
-            return _snapshot(locked)
+            return _describe(locked)
         if locked and _move_batch(locked, wait=wait):
-            return _snapshot(locked)
+            return _describe(locked)
     time.sleep(BUSY_SECONDS)
-    return _snapshot(locked or bulk)
+    return _describe(locked or bulk)
 
 
 def _move_batch(bulk: Bulk, *, wait: bool) -> bool:
@@ -179,7 +179,7 @@ def _found(bulk: Bulk | None) -> Bulk:
     return bulk
 
 
-def _snapshot(bulk: Bulk) -> BulkAction:
+def _describe(bulk: Bulk) -> BulkAction:
     return BulkAction(
         id=bulk.id,
         action=Action(bulk.action),

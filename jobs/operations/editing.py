@@ -13,7 +13,7 @@ from jobs.errors import InvalidPayload, UndecryptableData
 from jobs.models import Job
 from jobs.monitor.audit import REQUEUE_EDITED
 from jobs.monitor.listing import checked_id, get_job
-from jobs.monitor.snapshots import JobSnapshot
+from jobs.monitor.values import JobSnapshot
 from jobs.operations import audit
 from jobs.operations.rules import CHANGED, GONE, KEY_TAKEN
 from jobs.operations.values import UNNAMED, ActionRefused, Actor, actor_name, checked_reason

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from jobs.core.lifecycle import Action
 from jobs.core.states import Engine
-from jobs.monitor.snapshots import JobSnapshot
+from jobs.monitor.values import JobSnapshot
 from jobs.operations.values import ActionRefused
 
 

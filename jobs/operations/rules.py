@@ -6,7 +6,7 @@ from django.db.models import Q
 
 from jobs.core.lifecycle import MOVES_BY_QUERY, Action, state_refusal
 from jobs.core.states import JobState
-from jobs.monitor.snapshots import JobSnapshot
+from jobs.monitor.values import JobSnapshot
 from jobs.operations.engines import engine_refusal
 
 GONE = "The job does not exist."

@@ -8,7 +8,7 @@ from jobs.store import get_store
 from jobs.store.claim import ClaimRequest, ClaimResult
 from jobs.store.failures import Cause, register
 from jobs.store.hooks import changing_states
-from jobs.store.results import AttemptKey, AttemptResult, NewStates
+from jobs.store.results import AttemptRef, AttemptResult, NewStates
 
 
 def finish_and_claim(
@@ -38,24 +38,24 @@ def claim_jobs(request: ClaimRequest) -> ClaimResult:
     return claimed
 
 
-def find_unwritten(results: Sequence[AttemptResult]) -> tuple[NewStates, set[AttemptKey]]:
+def find_unwritten(results: Sequence[AttemptResult]) -> tuple[NewStates, set[AttemptRef]]:
     """Of results that a write left out: those written before, and those whose row was locked.
 
     The first are from a call whose reply was lost. The rest of the results are a stale owner's.
     """
-    errors = {result.key: result.error for result in results}
+    errors = {result.ref: result.error for result in results}
     rows = Attempt.objects.filter(job__in=[id for id, _ in errors]).values_list(
         "job", "number", "outcome", "_error", "job__state", "job__attempts"
     )
     written, locked = {}, set()
     for id, number, outcome, error, state, latest in rows:
-        if (key := (id, number)) not in errors:
+        if (ref := (id, number)) not in errors:
             continue
         if outcome is None and state == JobState.RUNNING and latest == number:
-            locked.add(key)
+            locked.add(ref)
         # Another worker's recovery also writes "lost", with an error of its own.
-        elif outcome and (outcome != Outcome.LOST or error == errors[key]):
-            written[key] = JobState(state)
+        elif outcome and (outcome != Outcome.LOST or error == errors[ref]):
+            written[ref] = JobState(state)
     return written, locked
 
 

@@ -52,7 +52,7 @@ class Claim(NamedTuple):
     tick: datetime | None = None
 
     @property
-    def key(self) -> tuple[int, int]:
+    def ref(self) -> tuple[int, int]:
         return self.job_id, self.attempt
 
     def __repr__(self) -> str:

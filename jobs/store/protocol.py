@@ -10,7 +10,7 @@ from typing import Protocol
 
 from jobs.store.claim import ClaimRequest, ClaimResult
 from jobs.store.prepared import PreparedJob
-from jobs.store.results import AttemptKey, AttemptResult, AttemptUpdate, Heartbeat, NewStates
+from jobs.store.results import AttemptRef, AttemptResult, AttemptUpdate, Heartbeat, NewStates
 from jobs.store.statements import Call, Rows
 
 
@@ -53,11 +53,14 @@ class Store(Protocol):
     def renew(self, heartbeat: Heartbeat) -> None:
         """Renew the worker's row, and the lease on each of its jobs whose row is not locked."""
 
-    def held_by(self, worker: str) -> dict[AttemptKey, bool]:
+    def held_by(self, worker: str) -> dict[AttemptRef, bool]:
         """The attempts that the worker still owns, and whether each was asked to stop."""
 
     def wait_for_writers(self) -> None:
         """Return once a worker could renew its leases."""
+
+    def can_notify(self) -> bool:
+        """Whether ``wake_workers`` does anything."""
 
     def wake_workers(self) -> None:
         """Tell idle workers, at the commit, that a job is due. They also poll."""

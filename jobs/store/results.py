@@ -8,9 +8,9 @@ from jobs.core.lifecycle import Transition
 from jobs.core.states import JobState
 from jobs.core.tags import JobTag
 
-AttemptKey = tuple[int, int]
+AttemptRef = tuple[int, int]
 """A job's id and an attempt's number."""
-NewStates = dict[AttemptKey, JobState]
+NewStates = dict[AttemptRef, JobState]
 """The job's new state, for each result that was written."""
 
 KEPT_SNOOZES = 100
@@ -37,7 +37,7 @@ class AttemptResult:
     """Without a log or progress, what was written while the attempt ran stays."""
 
     @property
-    def key(self) -> AttemptKey:
+    def ref(self) -> AttemptRef:
         return self.job_id, self.attempt
 
     @property

@@ -68,7 +68,7 @@ def drain(
         if claims:
             outcome = _run(claim := claims[0], raise_errors=raise_errors)
             attempts += 1
-            limiter.note_ended([claim.key])
+            limiter.note_ended([claim.ref])
             if limiter.has_work:
                 limiter.run([])
             snoozes[claim.job_id] += outcome is Outcome.SNOOZED
@@ -85,7 +85,7 @@ adrain = sync_to_async(drain)
 
 def _run(claim: Claim, *, raise_errors: bool) -> Outcome:
     context = _StrictContext(
-        *claim.key, strict=True, wire_name=claim.wire_name, queue=claim.queue, tick=claim.tick
+        *claim.ref, strict=True, wire_name=claim.wire_name, queue=claim.queue, tick=claim.tick
     )
     attempt = RunningAttempt(claim, context, StallMeter())
     with _kept_usable():

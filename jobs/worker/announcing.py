@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from jobs.monitor.listing import get_jobs
-from jobs.monitor.snapshots import JobSnapshot
+from jobs.monitor.values import JobSnapshot
 from jobs.signals import job_dead_lettered
 
 READ_AT_ONCE = 100

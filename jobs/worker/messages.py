@@ -6,7 +6,7 @@ from jobs.alerts.checking import AlertChange
 from jobs.codec.frames import Trace
 from jobs.core.lifecycle import Transition
 from jobs.store.claim import Claim
-from jobs.store.results import AttemptKey
+from jobs.store.results import AttemptRef
 
 # From the dispatcher. A ``Claim`` tells the executor to run that attempt.
 
@@ -19,7 +19,7 @@ class ConcludeTimeout(NamedTuple):
 
 
 class CancelAttempt(NamedTuple):
-    key: AttemptKey
+    ref: AttemptRef
     by_operator: bool
     """Otherwise the worker has lost the lease."""
 
@@ -42,30 +42,30 @@ class Exit(NamedTuple):
 
 
 class Heartbeat(NamedTuple):
-    time_left: dict[AttemptKey, float]
+    time_left: dict[AttemptRef, float]
     """Seconds, for attempts that have a timeout."""
 
 
 class TagAdded(NamedTuple):
-    key: AttemptKey
+    ref: AttemptRef
     tag_key: str | None
     value: str
 
 
 class WarningAdded(NamedTuple):
-    key: AttemptKey
+    ref: AttemptRef
     text: str
 
 
 class Progressed(NamedTuple):
-    key: AttemptKey
+    ref: AttemptRef
     progress: tuple[int, int | None] | None
 
 
 class LogAdded(NamedTuple):
-    """The key, and the fields of a ``LogPart``."""
+    """The attempt, and the fields of a ``LogPart``."""
 
-    key: AttemptKey
+    ref: AttemptRef
     head: bytes
     cut: int
     tail: bytes
@@ -74,12 +74,12 @@ class LogAdded(NamedTuple):
 class Succeeded(NamedTuple):
     """A ``Finished`` that is cheaper to send."""
 
-    key: AttemptKey
+    ref: AttemptRef
     output: str | None
 
 
 class Finished(NamedTuple):
-    key: AttemptKey
+    ref: AttemptRef
     transition: Transition
     error: str | None = None
     output: str | None = None
@@ -88,7 +88,7 @@ class Finished(NamedTuple):
 class TimedOut(NamedTuple):
     """The handler is past its timeout, and its thread is still running."""
 
-    key: AttemptKey
+    ref: AttemptRef
     stack: Trace
 
 

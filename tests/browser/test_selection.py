@@ -6,7 +6,7 @@ from jobs import JobQuery, monitor, operations
 from jobs.dashboard.views import job_list
 from tests.browser import operators
 from tests.browser.conftest import sign_in
-from tests.browser.operators import JOBS, box, confirm, press_for_selected
+from tests.browser.operators import JOBS, box, confirm, press_for_selected, select
 from tests.support.rows import make_job
 
 pytestmark = pytest.mark.slow

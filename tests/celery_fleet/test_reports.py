@@ -26,7 +26,7 @@ from jobs.integrations.celery.store.reports import (
     Published,
     Renewed,
     Started,
-    TaskKey,
+    TaskRef,
     TaskRun,
 )
 from jobs.models import CeleryTask, Job
@@ -46,8 +46,8 @@ class Task:
         tags = JobTags.EMPTY.with_tag("tenant", "42")
         payload = encode_payload([], {})
         description = Description("report", "q", None, expires, tags, None, None, payload, None)
-        self.key = TaskKey(uuid4().hex)
-        self.about = {"key": self.key, "describe": lambda: description}
+        self.ref = TaskRef(uuid4().hex)
+        self.about = {"ref": self.ref, "describe": lambda: description}
         self.declared = self.about | {"declaration": Declaration(JobTags.of_labels(["typed"]), 4)}
 
     def published(self):
@@ -69,7 +69,7 @@ class Task:
 
     @property
     def job(self):
-        return monitor.get_job(monitor.find_job_id(self.key.task_id))
+        return monitor.get_job(monitor.find_job_id(self.ref.task_id))
 
 
 def in_every_order(story):
@@ -190,25 +190,25 @@ def test_a_run_that_was_presumed_lost_can_still_speak():
     Sweeper(announce_dead_letters).sweep()
     assert (task.job.state, history(task.job)) == ("dead_lettered", [LOST])
 
-    write_reports([Renewed(key=task.key, run=start.run)])
+    write_reports([Renewed(ref=task.ref, run=start.run)])
     assert (task.job.state, task.job.error_type) == ("running", None)
     assert history(task.job) == [(None, None)]
 
-    write_reports([task.succeeded(start), Renewed(key=task.key, run=start.run)])
+    write_reports([task.succeeded(start), Renewed(ref=task.ref, run=start.run)])
     assert (task.job.state, history(task.job)) == ("succeeded", [("succeeded", None)])
 
 
 def test_fingerprints_follow_the_reports_and_the_log_outlasts_a_loss():
     task, origin = Task(), Origin("shop:charge", "digest")
     start = vanish(task)
-    write_reports([Renewed(key=task.key, run=start.run, progress=(1, 2), log=seal('"so far"'))])
+    write_reports([Renewed(ref=task.ref, run=start.run, progress=(1, 2), log=seal('"so far"'))])
     Job.objects.update(lease_expires_at=timezone.now() - timedelta(seconds=1))
     Sweeper(announce_dead_letters).sweep()
     assert monitor.get_failure(task.job.fingerprint).error_type == "jobs.WorkerLost"
     assert task.job.progress == (1, 2)
     assert monitor.get_sensitive_data(task.job.id).logs[0].text == "so far"
 
-    write_reports([Renewed(key=task.key, run=start.run)])
+    write_reports([Renewed(ref=task.ref, run=start.run)])
     assert task.job.fingerprint is monitor.list_attempts(task.job.id)[0].fingerprint is None
 
     second = task.started(1)
@@ -260,7 +260,7 @@ def test_a_renewal_does_not_bring_back_a_pruned_job():
     write_reports([start])
     Job.objects.all().delete()
 
-    assert write_reports([Renewed(key=task.key, run=start.run)]).receipts == {}
+    assert write_reports([Renewed(ref=task.ref, run=start.run)]).receipts == {}
     assert (Job.objects.count(), CeleryTask.objects.count()) == (0, 0)
 
 
@@ -280,7 +280,7 @@ def test_publications_that_share_an_id_are_apart_in_every_order():
         for at in order:
             write_reports([[ann, bob, success, failure][at]])
 
-        stored = CeleryTask.objects.filter(task_id=task.key.task_id)
+        stored = CeleryTask.objects.filter(task_id=task.ref.task_id)
         assert sorted(stored.values_list("publication", "job__state", "job__attempts")) == [
             ("ann", "succeeded", 1),
             ("bob", "dead_lettered", 1),

@@ -54,7 +54,7 @@ def _subprocess_kill():
 
 
 def _exit_with_dispatcher():
-    for module in ("launcher", "executor_process"):
+    for module in ("launcher", "executor.process"):
         _replace(f"jobs.worker.{module}.kill_with_subprocesses", lambda pid: signal.pause())
 
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from jobs import JobPhase, JobQuery, JobState, JobTag, JobTagPredicate, TagFacet, monitor
 from jobs.models import Job, Tag
-from jobs.monitor.snapshots import BreakdownPage, BreakdownRow, FacetGroup, Sidebar
 from jobs.monitor.trends import get_span_in_seconds
+from jobs.monitor.values import BreakdownPage, BreakdownRow, FacetGroup, Sidebar
 
 NOON = datetime(2020, 3, 4, 12, tzinfo=UTC)
 KEYS = ["tenant", "Tenant", "order"]

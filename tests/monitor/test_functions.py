@@ -11,7 +11,7 @@ from django.utils import timezone
 from jobs import JobQuery, JobState, JobTag, JobTagPredicate, Outcome, TagFacet, monitor
 from jobs.models import Job, Queue, Tag
 from jobs.monitor import facets, listing, public
-from jobs.monitor.snapshots import BreakdownRow, FacetGroup
+from jobs.monitor.values import BreakdownRow, FacetGroup
 from tests.monitor.support import fold
 from tests.support.rows import make_job, make_worker
 

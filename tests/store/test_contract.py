@@ -130,7 +130,7 @@ def test_an_exchange_of_final_outcomes_writes_them_and_claims_the_next_jobs():
     written, batch = finish_and_claim([success(done, 1), failure], ClaimRequest("w", (), 2, 30))
 
     assert written == {(done, 1): "succeeded", (dead, 1): "dead_lettered"}
-    assert [claim.key for claim in batch.claims] == [(first, 1), (second, 1)]
+    assert [claim.ref for claim in batch.claims] == [(first, 1), (second, 1)]
 
 
 def test_a_workers_attempts_are_lost_together_and_only_a_lone_one_costs():

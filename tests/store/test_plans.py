@@ -19,7 +19,7 @@ BATCH = 50
 
 
 def results(batch):
-    return [AttemptResult(*claim.key, SUCCEEDED) for claim in batch.claims]
+    return [AttemptResult(*claim.ref, SUCCEEDED) for claim in batch.claims]
 
 
 def most_rows_in_a_step(statement):

@@ -8,8 +8,8 @@ from itertools import pairwise
 from jobs import monitor
 from jobs.models import Attempt
 from jobs.monitor.listing import list_slowest_first, place_of
-from jobs.monitor.snapshots import Percentiles, Timings
 from jobs.monitor.timings.percentiles import get_heatmap, get_timings_page
+from jobs.monitor.values import Percentiles, Timings
 from tests.monitor import model
 
 MILLISECOND = timedelta(milliseconds=1)

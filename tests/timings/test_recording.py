@@ -13,8 +13,8 @@ from jobs.core import lifecycle
 from jobs.integrations.celery.store.recording import write_reports
 from jobs.models import Attempt, Job
 from jobs.monitor.releases import list_releases
-from jobs.monitor.snapshots import Percentiles, Timings
 from jobs.monitor.timings.percentiles import count_awaiting_timings
+from jobs.monitor.values import Percentiles, Timings
 from jobs.store.attempts import claim_jobs, finish_attempts
 from jobs.store.backfill import Backfiller
 from jobs.store.claim import ClaimRequest
@@ -38,7 +38,7 @@ def run_next(monkeypatch):
         clock.shift(timedelta(seconds=wait))
         [claim] = claim_jobs(ClaimRequest("test", [], 1, 10**7)).claims
         clock.shift(timedelta(seconds=seconds))
-        finish_attempts([AttemptResult(*claim.key, transition, wire_name=claim.wire_name)])
+        finish_attempts([AttemptResult(*claim.ref, transition, wire_name=claim.wire_name)])
         job = monitor.get_job(claim.job_id)
         return job.run_ms, job.wait_ms, job.worker_ms
 

@@ -92,7 +92,7 @@ class Machine(RuleBasedStateMachine):
             claims = claim_jobs(ClaimRequest("test", [], len(ends) + 1, 10**9)).claims
         for claim, (run, transition) in zip(claims, ends, strict=False):
             self.clock.shift(timedelta(microseconds=run))
-            assert finish_attempts([AttemptResult(*claim.key, transition, wire_name="scripted")])
+            assert finish_attempts([AttemptResult(*claim.ref, transition, wire_name="scripted")])
             if untimed:
                 Job.objects.filter(id=claim.job_id).update(**before[claim.job_id])
         if untimed:

@@ -21,7 +21,7 @@ from jobs.dashboard.formatting import display_name
 from jobs.dashboard.links import Link, element_id
 from jobs.filters.filterset import TAG_PREFIX
 from jobs.monitor.breakdown import MIN_JOBS
-from jobs.monitor.snapshots import BreakdownOrder, BreakdownRow
+from jobs.monitor.values import BreakdownOrder, BreakdownRow
 
 _DIMENSIONS = {"has": "key"}
 

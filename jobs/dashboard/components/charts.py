@@ -11,7 +11,7 @@ from jobs.core.states import JobState
 from jobs.dashboard import formatting
 from jobs.dashboard.components.release_marks import ReleaseMarks
 from jobs.dashboard.links import Link
-from jobs.monitor.snapshots import Bucket
+from jobs.monitor.values import Bucket
 
 MAX_BARS = 48
 MIN_SEGMENT = 2

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from jobs.codec.frames import Frame
-from jobs.monitor.snapshots import AttemptError, SensitiveData
+from jobs.monitor.values import AttemptError, SensitiveData
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,7 @@ from jobs.codec.encoding import class_name
 from jobs.dashboard.components import markup
 from jobs.dashboard.links import Link, element_id
 from jobs.filters.filterset import Pair
-from jobs.monitor.snapshots import TagFacet
+from jobs.monitor.values import TagFacet
 
 Counted = tuple[str, TagFacet]
 """A value and its count, after the parameter that filters on it."""

@@ -15,7 +15,7 @@ from jobs.dashboard.links import Link
 from jobs.filters.filterset import NOT, TAG_PREFIX, Pair, opposite
 from jobs.filters.saved import PAGE_OPTIONS as PAGE_OPTIONS
 from jobs.filters.times import parse_time, relative_part
-from jobs.monitor.snapshots import TimeField
+from jobs.monitor.values import TimeField
 
 PRESETS = {"15 min": "-15m", "1 h": "-1h", "24 h": "-24h", "7 d": "-7d", "30 d": "-30d"}
 

@@ -16,8 +16,8 @@ from jobs.dashboard.components import charts
 from jobs.dashboard.components.release_marks import ReleaseMarks, release_marks
 from jobs.dashboard.links import Link, encode
 from jobs.filters.times import format_time
-from jobs.monitor.snapshots import Measure
 from jobs.monitor.timings.percentiles import get_heatmap
+from jobs.monitor.values import Measure
 
 # Where each row starts, in milliseconds: round steps on a scale that is nearly logarithmic.
 CUTS = (

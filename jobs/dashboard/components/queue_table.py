@@ -7,7 +7,7 @@ from typing import Any
 from jobs import monitor
 from jobs.core.states import JobPhase, JobState
 from jobs.dashboard.links import Link
-from jobs.monitor.snapshots import QueueSnapshot
+from jobs.monitor.values import QueueSnapshot
 
 # Shorter waits come and go, and would reorder the table at every refresh.
 LONG_WAIT = timedelta(minutes=1)

@@ -16,8 +16,8 @@ from jobs.dashboard.components.markup import escaped
 from jobs.dashboard.components.pills import FilterPills
 from jobs.dashboard.links import Link
 from jobs.dashboard.selection import format_seen
-from jobs.monitor.snapshots import JobSnapshot
 from jobs.monitor.stalls import Stall, find_stalls
+from jobs.monitor.values import JobSnapshot
 
 
 def status_of(job: JobSnapshot, now: datetime, stalls: Mapping[int, Stall]) -> str:

@@ -15,7 +15,7 @@ from django.http import HttpRequest, StreamingHttpResponse
 from jobs import monitor
 from jobs.core.query import JobQuery
 from jobs.dashboard.access import page, read_filter
-from jobs.monitor.snapshots import JobSnapshot
+from jobs.monitor.values import JobSnapshot
 
 ROWS_PER_CHUNK = 1000
 COLUMNS = (

@@ -14,9 +14,9 @@ from jobs.dashboard.components.filter_bar import time_field
 from jobs.dashboard.components.release_marks import release_marks
 from jobs.dashboard.layout import panel, render_fragment
 from jobs.dashboard.links import Link
-from jobs.monitor.snapshots import TimeField
 from jobs.monitor.trends import get_span_in_seconds
 from jobs.monitor.triage.history import read_history
+from jobs.monitor.values import TimeField
 
 
 @page

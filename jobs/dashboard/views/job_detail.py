@@ -25,8 +25,8 @@ from jobs.dashboard.views import audit
 from jobs.limits.reads import get_hold
 from jobs.monitor.audit import find_edited_copy, is_edited_copy
 from jobs.monitor.listing import is_isolated_next
-from jobs.monitor.snapshots import AttemptSnapshot, JobSnapshot, SensitiveData
 from jobs.monitor.stalls import find_stalls
+from jobs.monitor.values import AttemptSnapshot, JobSnapshot, SensitiveData
 from jobs.operations.editing import edit_refusal
 from jobs.operations.values import MAX_REASON_LENGTH
 

@@ -22,7 +22,7 @@ from jobs.dashboard.layout import banners, panels, render
 from jobs.dashboard.links import Link
 from jobs.dashboard.views import histogram
 from jobs.filters.filterset import TAG_PREFIX
-from jobs.monitor.snapshots import BreakdownOrder
+from jobs.monitor.values import BreakdownOrder
 
 DEFAULT_BREAKDOWN_KEY = "tenant"
 SHOWN_ALERTS = 3

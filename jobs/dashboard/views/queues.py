@@ -13,7 +13,7 @@ from jobs.dashboard.components.queue_table import is_abandoned, queue_rows, queu
 from jobs.dashboard.layout import panel, render
 from jobs.dashboard.links import Link, route
 from jobs.filters.text import trimmed
-from jobs.monitor.snapshots import QueueSnapshot
+from jobs.monitor.values import QueueSnapshot
 from jobs.operations.queues import pause_refusals
 from jobs.operations.values import MAX_REASON_LENGTH
 

@@ -25,7 +25,7 @@ from jobs.dashboard.views.histogram import load_histogram
 from jobs.filters.filterset import TAG_PREFIX
 from jobs.filters.text import trimmed
 from jobs.monitor.search.suggestions import is_searched_by_prefix
-from jobs.monitor.snapshots import FacetGroup, Sidebar
+from jobs.monitor.values import FacetGroup, Sidebar
 
 TOP = 5
 SUGGESTIONS = 10

@@ -28,8 +28,8 @@ from jobs.dashboard.views.overview import DEFAULT_BREAKDOWN_KEY
 from jobs.filters.grouping import parse_grouping
 from jobs.monitor.breakdown import MIN_JOBS
 from jobs.monitor.releases import list_releases
-from jobs.monitor.snapshots import Timings
 from jobs.monitor.timings.percentiles import MEASURES, get_timings_page
+from jobs.monitor.values import Timings
 
 PAGE_SIZE = 20
 # The percentiles that are shown, by the name of the order that sorts by each.

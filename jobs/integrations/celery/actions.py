@@ -23,7 +23,7 @@ from jobs.integrations.celery.patches import original_sender
 from jobs.integrations.celery.routing import requeue_options
 from jobs.integrations.celery.store.reports import Obstacle
 from jobs.integrations.celery.tagging import TAGS_HEADER, to_wire
-from jobs.monitor.snapshots import JobSnapshot
+from jobs.monitor.values import JobSnapshot
 from jobs.operations.engines import EngineUnavailable
 from jobs.operations.values import ActionRefused
 

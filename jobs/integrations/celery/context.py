@@ -75,7 +75,7 @@ class TaskContext(JobContext):
         self._has_news, self._records_sent = False, self._records
         is_stored = self._records_sent == self._records_stored
         log = None if is_stored else encode_log(self._log, has_failed=False)
-        return Renewed(key=start.key, run=start.run, progress=self._progress, log=log)
+        return Renewed(ref=start.ref, run=start.run, progress=self._progress, log=log)
 
     def receive(self, receipt: Receipt) -> None:
         self.job_id, self.attempt = receipt.job_id, receipt.attempt

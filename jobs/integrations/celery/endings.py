@@ -80,7 +80,7 @@ def note_and_store(
 ) -> Any:
     """Note what a task stores under its own id, by ``update_state`` or on the backend's class."""
     context = current_context()
-    if context and context.delivery and context.delivery.message.key.task_id == task_id:
+    if context and context.delivery and context.delivery.message.ref.task_id == task_id:
         context.stored_result = state, result
     return store(backend, task_id, result, state, *args, **kwargs)
 

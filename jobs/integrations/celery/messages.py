@@ -30,7 +30,7 @@ from jobs.integrations.celery.store.reports import (
     Declaration,
     Description,
     Obstacle,
-    TaskKey,
+    TaskRef,
 )
 from jobs.integrations.celery.tagging import TAGS_HEADER, from_wire, retag_followers, to_wire
 
@@ -56,7 +56,7 @@ _DROPPED_HEADERS = {
 class Message:
     """A copy of a message, taken before the caller or the task can change the arguments."""
 
-    key: TaskKey
+    ref: TaskRef
     publication: str | None
     is_retry: bool
     name: str
@@ -106,7 +106,7 @@ class Message:
         )
 
     def report_fields(self) -> dict[str, Any]:
-        return {"key": self.key, "publication": self.publication, "describe": self.describe}
+        return {"ref": self.ref, "publication": self.publication, "describe": self.describe}
 
 
 def copy_message(
@@ -134,7 +134,7 @@ def copy_message(
         )
     mark, parent = headers.get(PUBLICATION_HEADER), headers.get(PARENT_HEADER)
     return Message(
-        key=task_key(headers["id"], headers.get("replaced_task_nesting")),
+        ref=task_ref(headers["id"], headers.get("replaced_task_nesting")),
         publication=storable_name(mark, MAX_PUBLICATION_LENGTH) if mark else None,
         is_retry=bool(headers.get("retries")),
         name=headers["task"],
@@ -185,8 +185,8 @@ def declaration_of(task: Any) -> Declaration:
     return Declaration(labels, max(attempts, 1))
 
 
-def task_key(task_id: object, nesting: int | None) -> TaskKey:
-    return TaskKey(storable_name(task_id, MAX_TASK_ID_LENGTH), nesting or 0)
+def task_ref(task_id: object, nesting: int | None) -> TaskRef:
+    return TaskRef(storable_name(task_id, MAX_TASK_ID_LENGTH), nesting or 0)
 
 
 def new_token() -> str:

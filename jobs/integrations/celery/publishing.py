@@ -58,7 +58,7 @@ def _mark_publication(headers: dict[str, Any]) -> None:
     if not headers.get("retries"):
         headers[PUBLICATION_HEADER] = new_token()
     context = current_context()
-    if context and context.delivery and headers["id"] == context.delivery.message.key.task_id:
+    if context and context.delivery and headers["id"] == context.delivery.message.ref.task_id:
         # Attempts are numbered as they are recorded, and the next may start on another worker.
         context.wait_for_record()
         if mark := context.delivery.message.publication:
@@ -69,7 +69,7 @@ def _mark_publication(headers: dict[str, Any]) -> None:
 def _name_parent(headers: dict[str, Any]) -> None:
     """In the message, since a worker may be the first to report it. A retry is no new job."""
     delivery = current_delivery()
-    if delivery and headers.get("retries") and headers["id"] == delivery.message.key.task_id:
+    if delivery and headers.get("retries") and headers["id"] == delivery.message.ref.task_id:
         parent_id = delivery.message.parent_id
     else:
         parent_id = context.job_id if (context := current_job()) else None
@@ -87,9 +87,9 @@ def _attach_tags(name: str, message: Any, options: dict[str, Any]) -> Any:
     headers = message.headers
     own = own.overriding(from_wire(headers.get(TAGS_HEADER)))
     if delivery := current_delivery():
-        if (headers.get("replaced_task_nesting") or 0) > delivery.message.key.nesting:
+        if (headers.get("replaced_task_nesting") or 0) > delivery.message.ref.nesting:
             caller_tags = caller_tags.overriding(delivery.message.tags)
-        elif headers["id"] == delivery.message.key.task_id:
+        elif headers["id"] == delivery.message.ref.task_id:
             # A retry that passes headers of its own has lost ours.
             own = own.overriding(delivery.message.tags)
     if tags := own.overriding(caller_tags).overriding(ambient):

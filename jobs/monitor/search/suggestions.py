@@ -16,7 +16,7 @@ from jobs.monitor.selection.querysets import (
     checked_query,
     tags_matching,
 )
-from jobs.monitor.snapshots import TagFacet
+from jobs.monitor.values import TagFacet
 
 # Bounds the work for text that is stored in very many mixtures of case.
 MAX_CASE_VARIANTS = 64

@@ -7,7 +7,7 @@ from jobs.monitor.selection.bitmaps import BitmapSelection
 from jobs.monitor.selection.plain import SqlSelection
 from jobs.monitor.selection.protocol import Selection, TimedGroups
 from jobs.monitor.selection.querysets import with_timings
-from jobs.monitor.snapshots import Grouping
+from jobs.monitor.values import Grouping
 
 
 def select(query: JobQuery) -> Selection:

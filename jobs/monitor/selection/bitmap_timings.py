@@ -10,7 +10,7 @@ from jobs.index.durations import Durations
 from jobs.index.reader import IndexReader
 from jobs.index.terms import Values
 from jobs.monitor.selection.protocol import UNTIMED, Place
-from jobs.monitor.snapshots import Measure
+from jobs.monitor.values import Measure
 
 
 class BitmapTimedGroups:

@@ -32,7 +32,7 @@ from jobs.monitor.selection.protocol import (
     ranked,
 )
 from jobs.monitor.selection.querysets import SlowQuery, condition
-from jobs.monitor.snapshots import Grouping, Measure, TagFacet, TimeField
+from jobs.monitor.values import Grouping, Measure, TagFacet, TimeField
 
 # Up to this many jobs, an identifier's values are read job by job.
 FEW_JOBS = 5000

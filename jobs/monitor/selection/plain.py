@@ -49,7 +49,7 @@ from jobs.monitor.selection.querysets import (
     with_prefix,
     with_values,
 )
-from jobs.monitor.snapshots import Grouping, Measure, TagFacet, TimeField
+from jobs.monitor.values import Grouping, Measure, TagFacet, TimeField
 
 # A predicate with fewer jobs than this is cheap to read whole.
 RARE = 2000

@@ -14,7 +14,7 @@ from jobs.core.states import JobPhase
 from jobs.db import sql
 from jobs.monitor.selection.protocol import ALL
 from jobs.monitor.selection.querysets import failed_attempts, in_phase, matching, tags_within
-from jobs.monitor.snapshots import Grouping, Measure
+from jobs.monitor.values import Grouping, Measure
 
 
 class SqlTimedGroups:

@@ -15,7 +15,7 @@ from typing import NamedTuple, Protocol
 
 from jobs.core.query import Counts, JobQuery, Span
 from jobs.core.tags import JobTag
-from jobs.monitor.snapshots import Grouping, Measure, TagFacet, TimeField
+from jobs.monitor.values import Grouping, Measure, TagFacet, TimeField
 
 FailedAttempts = dict[str, tuple[list[int], list[int]]]
 """By fingerprint: the job id of each attempt, and of each that made a dead letter."""

@@ -11,8 +11,8 @@ from jobs.monitor.breakdown import MIN_JOBS
 from jobs.monitor.selection import select, select_timed
 from jobs.monitor.selection.protocol import TimedGroups
 from jobs.monitor.significance import FALSE_POSITIVE_RATE, Stratum, rank_interval, strength
-from jobs.monitor.snapshots import Grouping
 from jobs.monitor.timings.percentiles import nearest_rank
+from jobs.monitor.values import Grouping
 
 # A change counts from both this ratio and this difference.
 SMALLEST_TIME_CHANGE = (1.25, 5)

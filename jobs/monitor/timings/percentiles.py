@@ -13,7 +13,7 @@ from jobs.monitor.breakdown import MIN_JOBS
 from jobs.monitor.selection import select, select_timed
 from jobs.monitor.selection.protocol import ALL, TimedGroups
 from jobs.monitor.selection.querysets import checked_facet_key, checked_limit, checked_query
-from jobs.monitor.snapshots import Dimension, Grouping, Measure, Percentiles, Timings
+from jobs.monitor.values import Dimension, Grouping, Measure, Percentiles, Timings
 
 PERCENTS = {"p50": 50, "p95": 95, "p99": 99, "max": 100}
 MEASURES: dict[str, Measure] = {"run": "run_ms", "wait": "wait_ms"}

@@ -11,9 +11,9 @@ from jobs.monitor.selection import select
 from jobs.monitor.selection.protocol import Groups, Selection, ranked
 from jobs.monitor.selection.querysets import SlowQuery, checked_limit, checked_query, with_timings
 from jobs.monitor.significance import Stratum, assess
-from jobs.monitor.snapshots import Suspect
 from jobs.monitor.triage.dead_letters import common_keys
 from jobs.monitor.triage.suspects import FEWEST_JOBS, SMALLEST_SHARE
+from jobs.monitor.values import Suspect
 
 MAX_TYPES = 100
 # A type's slowest jobs are a tenth of them. In a small type they are up to half, to reach this

@@ -14,8 +14,8 @@ from jobs.monitor.selection import select
 from jobs.monitor.selection.protocol import Groups
 from jobs.monitor.selection.querysets import checked_limit
 from jobs.monitor.significance import Stratum, assess
-from jobs.monitor.snapshots import Suspect as Suspect
 from jobs.monitor.triage.dead_letters import common_keys, dead_letters_of, is_filtered_on
+from jobs.monitor.values import Suspect as Suspect
 
 FEWEST_JOBS = 3
 SMALLEST_SHARE = 0.02

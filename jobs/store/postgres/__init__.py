@@ -5,9 +5,10 @@ from jobs.store.postgres.claim import has_paused_backlog, start
 from jobs.store.postgres.enqueue import insert
 from jobs.store.postgres.session import dispatching, run, transaction
 from jobs.store.postgres.timings import time_jobs
-from jobs.store.postgres.workers import held_by, renew, wait_for_writers, wake_workers
+from jobs.store.postgres.workers import can_notify, held_by, renew, wait_for_writers, wake_workers
 
 __all__ = [
+    "can_notify",
     "dispatching",
     "finish_and_claim",
     "has_paused_backlog",

@@ -128,7 +128,7 @@ def _row(result: AttemptResult) -> Row:
     given = zip(result.transition._fields, result.transition, strict=True)
     row: Row = {name: value for name, value in given if value is not None and value is not False}
     row.pop("origin", None)
-    row["job_id"], row["attempt"] = result.key
+    row["job_id"], row["attempt"] = result.ref
     for name in ("error", "output", "warnings", "log"):
         if text := getattr(result, name):
             row[name] = text

@@ -4,7 +4,7 @@ from jobs import db
 from jobs.conf import config
 from jobs.core.fields import INDEX_FORMAT
 from jobs.store.postgres.session import Query, as_json, fetch
-from jobs.store.results import AttemptKey, Heartbeat
+from jobs.store.results import AttemptRef, Heartbeat
 from jobs.store.statements import CLOCK
 
 RENEW_LEASES = f"""
@@ -47,7 +47,7 @@ def renew(heartbeat: Heartbeat) -> None:
     fetch(Query(RENEW_LEASES, row), Query(RENEW_WORKER, row))
 
 
-def held_by(worker: str) -> dict[AttemptKey, bool]:
+def held_by(worker: str) -> dict[AttemptRef, bool]:
     (rows,) = fetch(Query(LIST_HELD_ATTEMPTS, {"worker": worker}))
     return {(id, number): cancel for id, number, cancel in rows}
 
@@ -57,6 +57,10 @@ def wait_for_writers() -> None:
         fetch(Query(WAIT_FOR_WRITERS, {}))
 
 
+def can_notify() -> bool:
+    return config().notify
+
+
 def wake_workers() -> None:
-    if config().notify:
+    if can_notify():
         fetch(Query("SELECT pg_notify('backwave_jobs', '')", {}))

@@ -5,9 +5,10 @@ from jobs.store.sqlite.claim import has_paused_backlog, start
 from jobs.store.sqlite.enqueue import insert
 from jobs.store.sqlite.session import dispatching, run, transaction
 from jobs.store.sqlite.timings import time_jobs
-from jobs.store.sqlite.workers import held_by, renew, wait_for_writers, wake_workers
+from jobs.store.sqlite.workers import can_notify, held_by, renew, wait_for_writers, wake_workers
 
 __all__ = [
+    "can_notify",
     "dispatching",
     "finish_and_claim",
     "has_paused_backlog",

@@ -77,7 +77,7 @@ def _finish(results: Sequence[AttemptResult]) -> NewStates:
         id = result.job_id
         if id in stored and _is_owned(stored[id], result, now):
             row, outcome = lifecycle.after_attempt(stored.pop(id), result.transition, now)
-            states[result.key] = JobState(row.state)
+            states[result.ref] = JobState(row.state)
             jobs.append({"id": id, "output": result.output or None, **vars(row)})
             attempts.append(_attempt_row(result, outcome, row, now))
             tags += [{"job_id": id, "key": tag.key, "value": tag.value} for tag in result.tags]

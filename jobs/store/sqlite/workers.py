@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from jobs import db
 from jobs.core.fields import INDEX_FORMAT
-from jobs.store.results import AttemptKey, Heartbeat
+from jobs.store.results import AttemptRef, Heartbeat
 from jobs.store.sqlite.session import Cursor
 
 RENEW_LEASES = """
@@ -47,7 +47,7 @@ def renew(heartbeat: Heartbeat) -> None:
         cursor.fetch(RENEW_WORKER, **row)
 
 
-def held_by(worker: str) -> dict[AttemptKey, bool]:
+def held_by(worker: str) -> dict[AttemptRef, bool]:
     rows = Cursor().fetch(LIST_HELD_ATTEMPTS, worker=worker)
     return {(id, number): cancel for id, number, cancel in rows}
 
@@ -55,6 +55,10 @@ def held_by(worker: str) -> dict[AttemptKey, bool]:
 def wait_for_writers() -> None:
     with db.writing():
         pass
+
+
+def can_notify() -> bool:
+    return False
 
 
 def wake_workers() -> None:

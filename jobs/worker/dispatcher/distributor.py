@@ -34,7 +34,7 @@ class Distributor:
             executor = min(available, key=lambda executor: len(executor.assignments))
             if self.attempts:
                 assignment, message = handover = self.attempts.popleft()
-                executor.assignments[assignment.claim.key] = assignment
+                executor.assignments[assignment.claim.ref] = assignment
                 handed[executor].append(handover)
                 executor.jobs_started += 1
                 if executor.jobs_started == self._max_jobs:
@@ -52,5 +52,5 @@ class Distributor:
         """The executor was already dead, so these attempts have no part in its death."""
         executor.draining = True
         for assignment, _ in unsent:
-            del executor.assignments[assignment.claim.key]
+            del executor.assignments[assignment.claim.ref]
         self.attempts += unsent

@@ -20,7 +20,7 @@ from jobs.core.lifecycle import Transition
 from jobs.core.states import Outcome
 from jobs.core.tags import JobTag
 from jobs.store.claim import Claim
-from jobs.store.results import AttemptKey, AttemptResult, AttemptUpdate
+from jobs.store.results import AttemptRef, AttemptResult, AttemptUpdate
 from jobs.worker import messages
 from jobs.worker.channel import DispatcherEnd, ExecutorEnd
 from jobs.worker.executor.control import Executor
@@ -73,7 +73,7 @@ class Assignment:
     def update(self) -> AttemptUpdate:
         log = encode_log(self.log, has_failed=False) if self.has_new_log else None
         done, total = self.progress or (None, None)
-        return AttemptUpdate(*self.claim.key, done, total, log)
+        return AttemptUpdate(*self.claim.ref, done, total, log)
 
     def result(
         self, transition: Transition, error: str | None = None, output: str | None = None
@@ -111,7 +111,7 @@ class ExecutorHandle:
 
     def __init__(self, launcher: Launcher | None, *, isolated: bool) -> None:
         self.isolated = isolated
-        self.assignments: dict[AttemptKey, Assignment] = {}
+        self.assignments: dict[AttemptRef, Assignment] = {}
         self.announcements: deque[messages.News] = deque()
         self.jobs_started = 0
         self.draining = isolated
@@ -149,17 +149,17 @@ class ExecutorHandle:
             self.heard_at = time.monotonic()
         for report in reports:
             if isinstance(report, messages.Heartbeat):
-                for key in report.time_left.keys() & assignments.keys():
-                    assignments[key].timeout_at = time.monotonic() + report.time_left[key]
+                for ref in report.time_left.keys() & assignments.keys():
+                    assignments[ref].timeout_at = time.monotonic() + report.time_left[ref]
             elif isinstance(report, messages.Announced):
                 self.announcements.popleft()
-            elif not (assignment := assignments.get(report.key)):
+            elif not (assignment := assignments.get(report.ref)):
                 continue  # A stuck handler may go on adding tags after its attempt has ended.
             elif isinstance(report, messages.Succeeded):
-                del assignments[report.key]
+                del assignments[report.ref]
                 results.append(assignment.result(lifecycle.SUCCEEDED, None, report.output))
             elif isinstance(report, messages.Finished):
-                del assignments[report.key]
+                del assignments[report.ref]
                 results.append(assignment.result(report.transition, report.error, report.output))
                 if report.transition.outcome is Outcome.TIMED_OUT and not assignment.has_timed_out:
                     self.draining = self.had_timeout = True
@@ -171,7 +171,7 @@ class ExecutorHandle:
 
     def time_out(self, assignment: Assignment, stack: Trace) -> Handover:
         """Give up on an attempt whose handler goes on running."""
-        del self.assignments[assignment.claim.key]
+        del self.assignments[assignment.claim.ref]
         self.draining = self.had_timeout = self.has_stuck_thread = True
         assignment.has_timed_out, assignment.timeout_at = True, math.inf
         return assignment, messages.ConcludeTimeout(assignment.claim, stack)

@@ -47,9 +47,9 @@ class LeaseRenewer:
     def _pass_on_cancels(self) -> None:
         """Tell the handlers whose job was cancelled, or given to another worker, to stop."""
         held = get_store().held_by(self._worker) if self._pool.running else {}
-        for key in self._pool.running:
-            if held.get(key, True):
-                self._pool.cancel(key, by_operator=key in held)
+        for ref in self._pool.running:
+            if held.get(ref, True):
+                self._pool.cancel(ref, by_operator=ref in held)
 
     def _status(self, stopping: bool) -> dict[str, Any]:
         executors = [

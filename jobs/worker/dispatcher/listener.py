@@ -5,15 +5,10 @@ import threading
 from collections.abc import Callable
 
 from jobs import db
-from jobs.conf import config
 from jobs.db.dedicated import dedicated_connection, is_behind_pooler
 from jobs.db.outage import Outage
 
 logger = logging.getLogger("jobs.worker")
-
-
-def can_listen() -> bool:
-    return config().notify and db.is_postgres()
 
 
 def listen(wake: Callable[[], None], done: threading.Event) -> None:

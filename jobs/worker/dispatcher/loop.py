@@ -45,7 +45,7 @@ class Dispatcher:
     """``wake``, ``stop`` and ``announce`` are safe on other threads and in signal handlers."""
 
     def __init__(self, name: str, options: Options, launcher: Launcher | None) -> None:
-        self.release_at = math.inf
+        self.hand_back_at = math.inf
         self.looped_at = time.monotonic()
         self._name = name
         self._options = options
@@ -70,7 +70,7 @@ class Dispatcher:
         self._pool.wake()
 
     def stop(self, grace: float) -> None:
-        self.release_at = min(self.release_at, time.monotonic() + grace)
+        self.hand_back_at = min(self.hand_back_at, time.monotonic() + grace)
         self.wake()
 
     def announce(self, news: Sequence[News], signal: Signal = job_dead_lettered) -> None:
@@ -82,7 +82,7 @@ class Dispatcher:
 
     @property
     def stopping(self) -> bool:
-        return self.release_at < math.inf
+        return self.hand_back_at < math.inf
 
     def run(self) -> None:
         outage = Outage("claim jobs or write outcomes")
@@ -110,7 +110,7 @@ class Dispatcher:
 
     def _is_done(self) -> bool:
         if self._has_results() or self._claim_in_doubt or not self._pool.is_idle:
-            return not self._pool.running and time.monotonic() > self.release_at + LAST_WRITES
+            return not self._pool.running and time.monotonic() > self.hand_back_at + LAST_WRITES
         is_drained = self._found_nothing_due and not self._limiter.has_work
         return self.stopping or (self._options.burst and is_drained)
 
@@ -123,8 +123,8 @@ class Dispatcher:
         """Sleep until something happens or is due, then take all that has happened."""
         pool, now = self._pool, time.monotonic()
         self.looped_at = now
-        if now >= self.release_at and pool.running:
-            pool.release_all()
+        if now >= self.hand_back_at and pool.running:
+            pool.hand_back_all()
         work_at = min(self._claim_at if self._room()[0] else math.inf, self._leases.next_at)
         work_at = min(work_at, self._limiter.next_at)
         if self._unwritten or self._claim_in_doubt:
@@ -145,7 +145,7 @@ class Dispatcher:
         db.connection().queries_log.clear()
         self._leases.run_if_due(stopping=self.stopping)
         if self._claim_in_doubt or time.monotonic() >= self._look_again_at:
-            self._release_unheard_claims()
+            self._hand_back_unheard_claims()
         try:
             self._write_and_claim()
         except (DataError, IntegrityError):
@@ -171,8 +171,8 @@ class Dispatcher:
         self._after_write(review_write(results, states))
         del self._unwritten[: len(results)]
         if self._limiter.types:
-            blocked = {result.key for result in self._blocked}
-            self._limiter.note_ended({result.key for result in results} - blocked)
+            blocked = {result.ref for result in self._blocked}
+            self._limiter.note_ended({result.ref for result in results} - blocked)
             self._apply_limits(claimed.candidates if claimed else ())
         if self.stopping and any(r.transition.outcome is Outcome.RELEASED for r in results):
             get_store().wake_workers()
@@ -229,8 +229,8 @@ class Dispatcher:
             self._claim_at = now + self._options.poll
         self._found_nothing_due = not (taken or self._pool.running)
 
-    def _release_unheard_claims(self) -> None:
-        known = self._pool.running.keys() | {r.key for r in (*self._unwritten, *self._blocked)}
+    def _hand_back_unheard_claims(self) -> None:
+        known = self._pool.running.keys() | {r.ref for r in (*self._unwritten, *self._blocked)}
         unheard = get_store().held_by(self._name).keys() - known
         self._after_write(write_results([AttemptResult(*k, lifecycle.released()) for k in unheard]))
         self._claim_in_doubt = False

@@ -11,7 +11,7 @@ from functools import partial
 
 from jobs.codec.frames import Trace
 from jobs.store.claim import Claim
-from jobs.store.results import AttemptKey, AttemptResult
+from jobs.store.results import AttemptRef, AttemptResult
 from jobs.worker import messages
 from jobs.worker.dispatcher import supervision
 from jobs.worker.dispatcher.distributor import Distributor
@@ -38,7 +38,7 @@ class ExecutorPool:
 
     def __init__(self, options: Options, launcher: Launcher | None) -> None:
         self.executors: list[ExecutorHandle] = []
-        self.running: dict[AttemptKey, Assignment] = {}
+        self.running: dict[AttemptRef, Assignment] = {}
         self.was_woken = False
         self._options = options
         self._launcher = launcher
@@ -70,26 +70,26 @@ class ExecutorPool:
     def start(self, claims: Iterable[Claim]) -> None:
         """Run the attempts of claims that have committed."""
         for claim in claims:
-            assignment = self.running[claim.key] = Assignment(claim)
+            assignment = self.running[claim.ref] = Assignment(claim)
             if not claim.isolated:
                 self._distributor.attempts.append((assignment, claim))
             elif executor := self._start_executor(isolated=True):
-                executor.assignments[claim.key] = assignment
+                executor.assignments[claim.ref] = assignment
                 self._send(executor, [claim])
             else:
                 self._finish([assignment.released()])
         self._distributor.distribute()
 
-    def cancel(self, key: AttemptKey, *, by_operator: bool) -> None:
+    def cancel(self, ref: AttemptRef, *, by_operator: bool) -> None:
         """Tell the handler to stop."""
         for executor in self.executors:
-            assignment = executor.assignments.get(key)
+            assignment = executor.assignments.get(ref)
             if assignment and assignment.cancelled_at == math.inf:
                 assignment.cancelled_at = time.monotonic()
                 assignment.cancelled_by_operator = by_operator
-                self._send(executor, [messages.CancelAttempt(key, by_operator)])
+                self._send(executor, [messages.CancelAttempt(ref, by_operator)])
 
-    def release_all(self) -> None:
+    def hand_back_all(self) -> None:
         """Kill the executors that still run jobs, and hand those jobs back."""
         for executor in [executor for executor in self.executors if executor.assignments]:
             self._remove(executor)
@@ -102,15 +102,15 @@ class ExecutorPool:
             timeout = 0 if self._results else min(timeout, SUPERVISE_INTERVAL)
         # Executors are judged as of now: after a pause in the wait, later messages are unread.
         now = time.monotonic()
-        for key, events in self._selector.select(timeout):
-            if key.data is None:
+        for ready, events in self._selector.select(timeout):
+            if ready.data is None:
                 self._wake_reader.recv(4096)
                 self.was_woken = True
             elif events & selectors.EVENT_WRITE:
-                self._send(key.data, [])
-            if key.data and events & selectors.EVENT_READ:
-                key.data.channel.clear_wake_ups()
-                self._receive(key.data)
+                self._send(ready.data, [])
+            if ready.data and events & selectors.EVENT_READ:
+                ready.data.channel.clear_wake_ups()
+                self._receive(ready.data)
         if now >= self._supervise_at:
             self._supervise_at = now + SUPERVISE_INTERVAL
             for executor in list(self.executors):
@@ -239,5 +239,5 @@ class ExecutorPool:
 
     def _finish(self, results: list[AttemptResult]) -> None:
         for result in results:
-            del self.running[result.key]
+            del self.running[result.ref]
         self._results += results

@@ -17,7 +17,8 @@ from jobs.conf import config
 from jobs.core.steps import ThisWorker
 from jobs.schedules.scheduler import Scheduler
 from jobs.signals import alert_changed
-from jobs.worker.dispatcher.listener import can_listen, listen
+from jobs.store import get_store
+from jobs.worker.dispatcher.listener import listen
 from jobs.worker.dispatcher.loop import EXECUTOR_EXIT, LAST_WRITES, Dispatcher
 from jobs.worker.dispatcher.maintenance import Maintenance
 from jobs.worker.launcher import Launcher
@@ -69,7 +70,7 @@ class WorkerProcess:
         # Most bursts are over before then, and check once at their end.
         first_wait = config().alert_interval.total_seconds() if options.burst else 0
         helpers.append(_start("alerts", partial(self._alerting.run, done, first_wait=first_wait)))
-        if can_listen() and options.slots and not options.burst:
+        if get_store().can_notify() and options.slots and not options.burst:
             helpers.append(_start("listener", partial(listen, self.dispatcher.wake, done)))
         try:
             self._wait(_start("dispatcher", self.dispatcher.run))
@@ -89,7 +90,7 @@ class WorkerProcess:
                 told = True
                 message = "Stopping. Running jobs have %g s; a second signal releases them now."
                 logger.info(message, self.options.grace)
-            if time.monotonic() > self.dispatcher.release_at + LAST_WRITES + EXECUTOR_EXIT:
+            if time.monotonic() > self.dispatcher.hand_back_at + LAST_WRITES + EXECUTOR_EXIT:
                 logger.warning("The database does not answer. Leases will run out by themselves.")
                 return
         thread.result()

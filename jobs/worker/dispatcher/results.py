@@ -27,17 +27,17 @@ def review_write(results: Sequence[AttemptResult], states: NewStates) -> Written
     """Find out why the write left any result out, and log each."""
     waiting: list[AttemptResult] = []
     # Another worker's attempt that turned out not to be lost needs no explanation.
-    missing = [r for r in results if r.key not in states and not r.transition.lost_with_worker]
+    missing = [r for r in results if r.ref not in states and not r.transition.lost_with_worker]
     if missing:
         written_earlier, locked = find_unwritten(missing)
         states = states | written_earlier
-        waiting = [result for result in missing if result.key in locked]
+        waiting = [result for result in missing if result.ref in locked]
         for result in missing:
-            if result.key not in states and result.key not in locked:
+            if result.ref not in states and result.ref not in locked:
                 _log(logging.WARNING, result, "the lease was lost, so nothing was written")
     shows_successes = logger.isEnabledFor(logging.DEBUG)
     for result in results:
-        state = states.get(result.key)
+        state = states.get(result.ref)
         if state and (shows_successes or state is not JobState.SUCCEEDED):
             _log_written(result, state)
     return [id for (id, _), state in states.items() if state is JobState.DEAD_LETTERED], waiting
@@ -52,7 +52,7 @@ def write_what_fits(result: AttemptResult) -> Written:
         return write_results([replace(result, tags=(), warnings=warning)])
     failure = lifecycle.failed(error_type_of(DataError), retry_in=None)
     error = encode_error("The database refused this attempt's outcome.")
-    return write_results([AttemptResult(*result.key, failure, error, wire_name=result.wire_name)])
+    return write_results([AttemptResult(*result.ref, failure, error, wire_name=result.wire_name)])
 
 
 def _log_written(result: AttemptResult, state: JobState) -> None:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Set
 
 from jobs.store.claim import ClaimResult
-from jobs.store.results import AttemptKey
+from jobs.store.results import AttemptRef
 
 FIRST_WAIT = 5.0
 
@@ -20,13 +20,13 @@ class RunAlonePolicy:
     def __init__(self) -> None:
         self._max_wait = FIRST_WAIT
         self._waiting_since: float | None = None
-        self._holding_up: Set[AttemptKey] = frozenset()
-        self._alone: AttemptKey | None = None
+        self._holding_up: Set[AttemptRef] = frozenset()
+        self._alone: AttemptRef | None = None
 
-    def is_running_alone(self, running: Set[AttemptKey]) -> bool:
+    def is_running_alone(self, running: Set[AttemptRef]) -> bool:
         return self._alone in running
 
-    def should_skip(self, running: Set[AttemptKey]) -> bool:
+    def should_skip(self, running: Set[AttemptRef]) -> bool:
         if not running:
             self._max_wait, self._waiting_since = FIRST_WAIT, None
         elif self._waiting_since and time.monotonic() - self._waiting_since > self._max_wait:
@@ -39,4 +39,4 @@ class RunAlonePolicy:
         blocked = claimed.cut_short and not first
         self._waiting_since = (self._waiting_since or time.monotonic()) if blocked else None
         if first and first.alone:
-            self._alone = first.key
+            self._alone = first.ref

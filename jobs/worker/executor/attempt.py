@@ -95,7 +95,7 @@ class RunningAttempt:
     def timed_out(self, stack: Trace) -> Finished:
         error = encode_error("The attempt ran past its job type's timeout.", *stack)
         transition = lifecycle.failed(TIMED_OUT, retry_in=self._retry_in(), timed_out=True)
-        return Finished(self.claim.key, transition, error)
+        return Finished(self.claim.ref, transition, error)
 
     def _run(self) -> Finished:
         if self.handler is None:
@@ -162,9 +162,9 @@ class RunningAttempt:
 
     def _returned(self, result: object) -> Finished:
         if self._obeyed_cancel:
-            return Finished(self.claim.key, lifecycle.CANCELLED)
+            return Finished(self.claim.ref, lifecycle.CANCELLED)
         try:
-            return Finished(self.claim.key, lifecycle.SUCCEEDED, None, encode_output(result))
+            return Finished(self.claim.ref, lifecycle.SUCCEEDED, None, encode_output(result))
         except Exception as error:
             self.error = error
             # The work is done, and a retry would only do it again with the same end.
@@ -172,9 +172,9 @@ class RunningAttempt:
 
     def _raised(self, error: BaseException) -> Finished:
         if is_cancellation(error):
-            return Finished(self.claim.key, lifecycle.CANCELLED)
+            return Finished(self.claim.ref, lifecycle.CANCELLED)
         if (delay := snooze_delay(error)) is not None:
-            return Finished(self.claim.key, lifecycle.snoozed(delay))
+            return Finished(self.claim.ref, lifecycle.snoozed(delay))
         if _needs_main_thread(error) and not self.claim.isolated:
             self.context._warn(
                 "The handler needs a main thread, so it starts again in a process of its own. "
@@ -191,7 +191,7 @@ class RunningAttempt:
     def _with_error(self, transition: Transition, error: BaseException) -> Finished:
         assert self.handler
         transition = transition._replace(origin=origin_of(error, self.handler.module))
-        return Finished(self.claim.key, transition, encode_exception(error, self.handler_module))
+        return Finished(self.claim.ref, transition, encode_exception(error, self.handler_module))
 
     def _mismatched(self, mismatch: str) -> Finished:
         message = f"The job's arguments do not fit its handler in this worker: {mismatch}."
@@ -207,7 +207,7 @@ class RunningAttempt:
             usual = exponential_backoff(self.claim.attempt).total_seconds()
             retry_in = min(usual, MAX_GRACE_DELAY, grace)
             failure = lifecycle.postponed(error_type, retry_in=retry_in, grace=grace)
-        return Finished(self.claim.key, failure, encode_error(message))
+        return Finished(self.claim.ref, failure, encode_error(message))
 
     def _retry_in(self) -> float | None:
         """Seconds of backoff, or ``None`` if this failure spends the last of the budget."""

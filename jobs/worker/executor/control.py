@@ -15,7 +15,7 @@ from jobs.codec.encoding import encode_error, error_type_of
 from jobs.codec.frames import Trace, stack_trace
 from jobs.core import lifecycle
 from jobs.store.claim import Claim
-from jobs.store.results import AttemptKey
+from jobs.store.results import AttemptRef
 from jobs.worker import messages
 from jobs.worker.announcing import DeadLetterAnnouncer
 from jobs.worker.channel import ExecutorEnd
@@ -28,7 +28,7 @@ from jobs.worker.messages import Command, Finished
 
 HEARTBEAT_INTERVAL = 0.25
 # How often the control thread wakes while jobs run, to measure stalls and enforce timeouts.
-TICK = 0.02
+WAKE_INTERVAL = 0.02
 # While more jobs wait, the dispatcher is woken for this many results, and writes them meanwhile.
 RESULTS_PER_WAKE_UP = 100
 
@@ -41,13 +41,13 @@ class Executor:
         self._channel = channel
         self._announcer = ThreadPool("signal", daemon=daemon)
         self._stalls = StallMeter()
-        self._contexts: dict[AttemptKey, ReportingContext] = {}
+        self._contexts: dict[AttemptRef, ReportingContext] = {}
         # Attempts that arrive together start together.
-        self._arrived: dict[AttemptKey, Callable[[], None]] = {}
+        self._arrived: dict[AttemptRef, Callable[[], None]] = {}
         # Attempts with a timeout, and the id of each one's thread.
-        self._timed: dict[AttemptKey, tuple[RunningAttempt, int]] = {}
+        self._timed: dict[AttemptRef, tuple[RunningAttempt, int]] = {}
         # Jobs whose thread is busy. It includes those that timed out and go on running.
-        self._busy: set[AttemptKey] = set()
+        self._busy: set[AttemptRef] = set()
         self._announcing: dict[messages.News, None] = {}  # An ordered set.
         self._dead_letters = DeadLetterAnnouncer()
         self._unread_results = 0
@@ -67,7 +67,7 @@ class Executor:
                     self._enforce_timeouts()
                 if (now := time.monotonic()) >= heartbeat_at:
                     heartbeat_at = now + HEARTBEAT_INTERVAL
-                    left = {key: each.time_until_stuck() for key, (each, _) in self._timed_now()}
+                    left = {ref: each.time_until_stuck() for ref, (each, _) in self._timed_now()}
                     self._channel.send(messages.Heartbeat(left))
                     for context in self._contexts.copy().values():
                         if context.has_reported:
@@ -78,7 +78,7 @@ class Executor:
                 if self._channel.is_full:
                     self.threads.postpone_check()  # More threads would only wait there too.
                 self.threads.dispatch(len(self._busy) if start_threads else 0)
-                wait = TICK if self._busy else HEARTBEAT_INTERVAL
+                wait = WAKE_INTERVAL if self._busy else HEARTBEAT_INTERVAL
                 if self.threads.waiting or self._unread_results:
                     wait = thread_pool.CHECK_INTERVAL
                 self._stalls.expect_wake(wait)
@@ -104,8 +104,8 @@ class Executor:
                 self._accept(message, None)
             case messages.ConcludeTimeout(claim, stack):
                 self._accept(claim, stack)
-            case messages.CancelAttempt(key, by_operator):
-                if context := self._contexts.get(key):
+            case messages.CancelAttempt(ref, by_operator):
+                if context := self._contexts.get(ref):
                     context._interrupt(by_operator=by_operator)
             case messages.Announce(news):
                 self._announcing[news] = None
@@ -114,8 +114,8 @@ class Executor:
 
     def _accept(self, claim: Claim, timeout_stack: Trace | None) -> None:
         context = ReportingContext(claim, self._channel)
-        self._contexts[context.key] = context
-        self._arrived[context.key] = partial(self._run, claim, context, timeout_stack)
+        self._contexts[context.ref] = context
+        self._arrived[context.ref] = partial(self._run, claim, context, timeout_stack)
 
     def _start_arrived(self) -> None:
         self._busy.update(self._arrived)
@@ -124,29 +124,29 @@ class Executor:
         self._arrived.clear()
 
     def _run(self, claim: Claim, context: ReportingContext, timeout_stack: Trace | None) -> None:
-        key = context.key
+        ref = context.ref
         try:
             attempt = RunningAttempt(claim, context, self._stalls)
             if timeout_stack is not None:
                 finished = attempt.conclude(attempt.timed_out(timeout_stack))
             else:
                 if attempt.timer:
-                    self._timed[key] = attempt, threading.get_ident()
+                    self._timed[ref] = attempt, threading.get_ident()
                     attempt.timer.had_neighbours = self._is_shared()
-                    self._channel.send(messages.Heartbeat({key: attempt.time_until_stuck()}))
+                    self._channel.send(messages.Heartbeat({ref: attempt.time_until_stuck()}))
                 finished = attempt.run()
         except BaseException as error:
             # A fault of our own, or no memory left. The job must not stay running.
             failure = lifecycle.failed(error_type_of(error), retry_in=None)
-            finished = Finished(key, failure, encode_error("The outcome was unreadable."))
-        self._timed.pop(key, None)
-        self._busy.discard(key)
+            finished = Finished(ref, failure, encode_error("The outcome was unreadable."))
+        self._timed.pop(ref, None)
+        self._busy.discard(ref)
         # Whoever takes the context out reports the attempt: this thread, or the control thread.
-        if self._contexts.pop(key, None):
+        if self._contexts.pop(ref, None):
             if context.has_reported:
                 context.flush()
             succeeded = finished.transition is lifecycle.SUCCEEDED
-            self._channel.send(messages.Succeeded(key, finished.output) if succeeded else finished)
+            self._channel.send(messages.Succeeded(ref, finished.output) if succeeded else finished)
             self._unread_results += 1
             if not self.threads.waiting or self._unread_results >= RESULTS_PER_WAKE_UP:
                 self._wake_dispatcher()
@@ -166,7 +166,7 @@ class Executor:
             self._channel.send(messages.Announced())
             self._wake_dispatcher()
 
-    def _timed_now(self) -> list[tuple[AttemptKey, tuple[RunningAttempt, int]]]:
+    def _timed_now(self) -> list[tuple[AttemptRef, tuple[RunningAttempt, int]]]:
         # copy() is atomic, and the handlers' threads change the dict.
         return list(self._timed.copy().items())
 
@@ -180,14 +180,14 @@ class Executor:
                 attempt.timer.had_neighbours = True
 
     def _enforce_timeouts(self) -> None:
-        for key, (attempt, thread) in self._timed_now():
-            if attempt.time_until_stuck() <= 0 and (context := self._contexts.pop(key, None)):
-                self._timed.pop(key, None)
+        for ref, (attempt, thread) in self._timed_now():
+            if attempt.time_until_stuck() <= 0 and (context := self._contexts.pop(ref, None)):
+                self._timed.pop(ref, None)
                 attempt.is_abandoned = True
                 frame = sys._current_frames().get(thread)
                 stack = stack_trace(frame, attempt.handler_module) if frame else Trace()
                 context._captures_log = False
                 context.flush()
-                self._channel.send(messages.TimedOut(key, stack))
+                self._channel.send(messages.TimedOut(ref, stack))
                 self._wake_dispatcher()
                 context._interrupt()

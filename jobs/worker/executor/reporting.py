@@ -22,7 +22,7 @@ class ReportingContext(JobContext):
     _records = 0
 
     def __init__(self, claim: Claim, channel: ExecutorEnd) -> None:
-        self.key = id, number = claim.key
+        self.ref = id, number = claim.ref
         super().__init__(id, number, wire_name=claim.wire_name, queue=claim.queue, tick=claim.tick)
         self._channel = channel
 
@@ -34,10 +34,10 @@ class ReportingContext(JobContext):
             self._send_log()
 
     def _on_new_tag(self, tag: JobTag) -> None:
-        self._channel.send(messages.TagAdded(self.key, tag.key, tag.value))
+        self._channel.send(messages.TagAdded(self.ref, tag.key, tag.value))
 
     def _on_new_warning(self, text: str) -> None:
-        self._channel.send(messages.WarningAdded(self.key, text))
+        self._channel.send(messages.WarningAdded(self.ref, text))
 
     def _on_progress(self) -> None:
         if not self._holds_progress:
@@ -58,11 +58,11 @@ class ReportingContext(JobContext):
     def _send_log(self) -> None:
         if self._unsent_log and not self._channel.is_writing:
             log, self._unsent_log = self._unsent_log, None
-            self._channel.send(messages.LogAdded(self.key, *log.part()))
+            self._channel.send(messages.LogAdded(self.ref, *log.part()))
 
     def _send_progress(self) -> None:
         if self._progress != self._sent_progress and self._channel.is_open:
             # Under the lock, so that an older value never arrives after a newer one.
             with self._channel.sending:
                 self._sent_progress = progress = self._progress
-                self._channel.send(messages.Progressed(self.key, progress))
+                self._channel.send(messages.Progressed(self.ref, progress))

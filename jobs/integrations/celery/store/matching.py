@@ -10,7 +10,7 @@ from jobs.models import CeleryTask
 
 
 def find_task(report: Report, candidates: Sequence[LockedTask]) -> LockedTask | None:
-    """The report's task among those that have its key, which come oldest first."""
+    """The report's task among those that have its id, which come oldest first."""
     run = getattr(report, "run", None)
     for task in candidates:
         if report.publication and task.publication == report.publication:

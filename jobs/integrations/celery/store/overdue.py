@@ -21,11 +21,11 @@ class Sweeper:
 
     def sweep(self) -> bool:
         """Close one batch, and say whether more may remain."""
-        keys = find_overdue(BATCH)
-        if not (self._database_was_reachable() and keys):
+        refs = find_overdue(BATCH)
+        if not (self._database_was_reachable() and refs):
             return False
-        self.on_dead_letters(write_reports([Overdue(key=key) for key in keys]).dead_letters)
-        return len(keys) >= BATCH
+        self.on_dead_letters(write_reports([Overdue(ref=ref) for ref in refs]).dead_letters)
+        return len(refs) >= BATCH
 
     def _database_was_reachable(self) -> bool:
         """After an outage every lease has run out, so live workers first get time to renew."""

@@ -26,7 +26,7 @@ from jobs.integrations.celery.store.reports import (
     Renewed,
     Report,
     Started,
-    TaskKey,
+    TaskRef,
     TaskRun,
 )
 from jobs.integrations.celery.store.rows import (
@@ -66,7 +66,7 @@ def write_reports(reports: Sequence[Report]) -> WriteResult:
 
 
 def _write(reports: Sequence[Report], fingerprints: Fingerprints) -> WriteResult:
-    store, task_ids = get_store(), list({report.key.task_id for report in reports})
+    store, task_ids = get_store(), list({report.ref.task_id for report in reports})
     with db.writing(), changing_states() as changed:
         # The read is a statement of its own, so it sees what was committed during the wait.
         *_, rows, [(now,)] = store.run(
@@ -96,10 +96,10 @@ class _ReportWriter:
     def __init__(self, now: datetime, rows: list[Row], fingerprints: Fingerprints) -> None:
         self.fingerprints = fingerprints
         self.clock = Clock(now, time.monotonic())
-        self.tasks: defaultdict[TaskKey, list[LockedTask]] = defaultdict(list)
+        self.tasks: defaultdict[TaskRef, list[LockedTask]] = defaultdict(list)
         self.jobs: dict[int, LockedJob] = {}
         self.stored: list[tuple[LockedTask, Row]] = []
-        self.created: list[tuple[TaskKey, LockedTask, Description]] = []
+        self.created: list[tuple[TaskRef, LockedTask, Description]] = []
         self.runs: list[tuple[LockedTask, TaskRun]] = []
         self.stored_jobs = {row["job_id"]: row for row in rows}
         for id, row in self.stored_jobs.items():
@@ -116,11 +116,11 @@ class _ReportWriter:
                 expires_at=row["expires_at"],
                 runs=[StoredRun(*run) for run in json.loads(row["runs"])],
             )
-            self.tasks[TaskKey(row["task_id"], row["nesting"])].append(task)
+            self.tasks[TaskRef(row["task_id"], row["nesting"])].append(task)
             self.stored.append((task, row))
 
     def apply(self, report: Report) -> None:
-        candidates = self.tasks[report.key]
+        candidates = self.tasks[report.ref]
         if isinstance(report, Overdue):
             for candidate in candidates:
                 apply(candidate, report, self.clock)
@@ -207,8 +207,8 @@ class _ReportWriter:
         task = LockedTask(
             job, publication=report.publication, description=new, expires_at=new.expires
         )
-        self.tasks[report.key].append(task)
-        self.created.append((report.key, task, new))
+        self.tasks[report.ref].append(task)
+        self.created.append((report.ref, task, new))
         return task
 
 
@@ -247,11 +247,11 @@ def _task_row(task: LockedTask) -> Row:
     }
 
 
-def _new_task(key: TaskKey, task: LockedTask, new: Description) -> Row:
+def _new_task(ref: TaskRef, task: LockedTask, new: Description) -> Row:
     return {
         "job_id": task.job.id,
-        "task_id": key.task_id,
-        "nesting": key.nesting,
+        "task_id": ref.task_id,
+        "nesting": ref.nesting,
         "publication": task.publication,
         "superseded": False,
         "obstacle": new.obstacle and new.obstacle.value,

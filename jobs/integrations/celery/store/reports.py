@@ -16,7 +16,7 @@ MAX_TASK_ID_LENGTH = 255
 MAX_PUBLICATION_LENGTH = 32
 
 
-class TaskKey(NamedTuple):
+class TaskRef(NamedTuple):
     task_id: str
     nesting: int = 0
 
@@ -80,9 +80,9 @@ class Next(Enum):
 class Report:
     """Any report that can describe its task creates the job, so reports may come in any order."""
 
-    key: TaskKey
+    ref: TaskRef
     publication: str | None = None
-    """The message's mark, which tells apart the tasks that share a key. A retry keeps it."""
+    """The message's mark, which tells apart the tasks that share an id. A retry keeps it."""
     describe: Callable[[], Description] | None = None
     declaration: Declaration | None = None
     at: float = field(default_factory=time.monotonic)

@@ -13,7 +13,7 @@ from jobs.conf import config
 from jobs.core.states import Engine, JobState
 from jobs.core.tags import JobTag
 from jobs.integrations.celery.store import statements
-from jobs.integrations.celery.store.reports import Obstacle, TaskKey
+from jobs.integrations.celery.store.reports import Obstacle, TaskRef
 from jobs.models import CeleryTask
 from jobs.store import actions, get_store
 
@@ -72,7 +72,7 @@ def list_revoking(limit: int) -> list[str]:
     return list(waiting.values_list("task_id", flat=True)[:limit])
 
 
-def find_overdue(limit: int) -> list[TaskKey]:
+def find_overdue(limit: int) -> list[TaskRef]:
     """Tasks whose run has let its lease run out, or whose message has expired unseen."""
     now = db.now()
     tasks = CeleryTask.objects.values_list("task_id", "nesting")
@@ -85,7 +85,7 @@ def find_overdue(limit: int) -> list[TaskKey]:
     # A worker that took the message just in time gets a lease's length to say so.
     expired = tasks.filter(expires_at__lte=now - config().celery_lease)
     unseen = expired.exclude(job__state=JobState.RUNNING.value)
-    return [TaskKey(*key) for key in (*timed_out[:limit], *unseen[:limit])]
+    return [TaskRef(*ref) for ref in (*timed_out[:limit], *unseen[:limit])]
 
 
 def _current(job_id: int) -> QuerySet[CeleryTask]:
