@@ -10,7 +10,7 @@ def public_names(package: str) -> Callable[[str], object]:
 
     def lookup(name: str) -> object:
         # `from package import submodule` asks here first, and must fall through to the import.
-        if name.startswith("_") or find_spec(f"{package}.{name}"):
+        if (name.startswith("_") and name != "__all__") or find_spec(f"{package}.{name}"):
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
         value = getattr(import_module(f"{package}.public"), name)
         setattr(import_module(package), name, value)
