@@ -30,7 +30,7 @@ def _page_url(request: Request, name: str, value: int | str) -> str:
 
 
 class JobList(BaseApiView):
-    """The jobs that match the filter: newest id first, or the slowest."""
+    """The jobs that match the filter: newest id first, or the slowest, or the longest wait."""
 
     @document_endpoint(
         "list_jobs",
@@ -39,7 +39,8 @@ class JobList(BaseApiView):
         _LIMIT,
         OpenApiParameter("first", enum=[order.value for order in ListOrder]),
         OpenApiParameter(
-            "before", description="The cursor: an id, or with first=slowest a run time and an id."
+            "before",
+            description="The cursor: an id, or in another order as the link next gives it.",
         ),
     )
     def get(self, request: Request) -> Response:

@@ -79,8 +79,7 @@ class Link:
     @classmethod
     def of_list(cls, filters: JobFilterSet) -> "Link":
         """The job list, in the order that was asked for."""
-        link = cls.of_filter("jobs", filters)
-        return link.slowest_first() if filters.slowest else link
+        return cls.of_filter("jobs", filters).in_order(filters.order)
 
     @classmethod
     def of_query(cls, name: str, query: JobQuery) -> "Link":
@@ -101,8 +100,14 @@ class Link:
     def during(self, field: str, since: str | datetime | None, until: datetime | None) -> "Link":
         return self.set(**{f"{field}_since": since, f"{field}_until": until})
 
+    def in_order(self, order: ListOrder) -> "Link":
+        return self.set(first=None if order is ListOrder.NEWEST else order)
+
     def slowest_first(self) -> "Link":
-        return self.set(first=ListOrder.SLOWEST)
+        return self.in_order(ListOrder.SLOWEST)
+
+    def longest_wait_first(self) -> "Link":
+        return self.in_order(ListOrder.LONGEST_WAIT)
 
     def add(self, predicate: JobTagPredicate | JobTag) -> "Link":
         return self.including(parameter(predicate))

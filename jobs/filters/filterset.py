@@ -3,7 +3,9 @@
 import difflib
 import re
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from functools import cached_property, partial
 from typing import Any
@@ -20,6 +22,7 @@ from jobs.core.query import MAX_TAG_PREDICATES, JobQuery, checked_fingerprint
 from jobs.core.tags import JobTag, JobTagPredicate, checked_text
 from jobs.filters.times import parse_time
 from jobs.models import Job
+from jobs.monitor.longest_wait import InLine
 from jobs.monitor.selection.protocol import UNTIMED, Place
 
 TAG_PREFIX = "tag."
@@ -48,6 +51,7 @@ class ListOrder(StrEnum):
 
     NEWEST = "newest"
     SLOWEST = "slowest"
+    LONGEST_WAIT = "longest_wait"
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,15 +122,34 @@ def job_id(text: str) -> int:
     return _parse_integer(text, "a job's id")
 
 
-def _parse_cursor(text: str) -> int | Place:
-    if not (found := re.fullmatch(r"(none|[0-9]{1,15})(?:ms)?:(.*)", text)):
-        return job_id(text)
-    return Place(UNTIMED if found[1] == "none" else int(found[1]), job_id(found[2]))
+Cursor = int | Place | InLine
+"""The value of ``before``: the last job of a page, by its place in the list's order."""
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_CURSORS = {
+    ListOrder.NEWEST: ((int,), "an id"),
+    ListOrder.SLOWEST: ((Place,), "a run time and an id, as in 250ms:88213"),
+    ListOrder.LONGEST_WAIT: ((Place, InLine), "a wait and an id, as in 250ms:88213"),
+}
 
 
-def format_place(place: Place) -> str:
-    """The value of ``before`` for a list that has the slowest first."""
-    return f"{'none' if place.run_ms == UNTIMED else f'{place.run_ms}ms'}:{place.id}"
+def _parse_cursor(text: str) -> Cursor:
+    if found := re.fullmatch(r"(due|held):(-?[0-9]{1,17}):(.*)", text):
+        with suppress(OverflowError):
+            since = _EPOCH + int(found[2]) * timedelta.resolution
+            return InLine(found[1] == "held", since, job_id(found[3]))
+    if found := re.fullmatch(r"(none|[0-9]{1,15})(?:ms)?:(.*)", text):
+        return Place(UNTIMED if found[1] == "none" else int(found[1]), job_id(found[2]))
+    return job_id(text)
+
+
+def format_cursor(cursor: Cursor) -> int | str:
+    if isinstance(cursor, InLine):
+        microseconds = (cursor.since - _EPOCH) // timedelta.resolution
+        return f"{'held' if cursor.held else 'due'}:{microseconds}:{cursor.id}"
+    if isinstance(cursor, Place):
+        return f"{'none' if cursor.ms == UNTIMED else f'{cursor.ms}ms'}:{cursor.id}"
+    return cursor
 
 
 class JobFilterSet(django_filters.FilterSet):  # type: ignore[misc]
@@ -171,9 +194,9 @@ class JobFilterSet(django_filters.FilterSet):  # type: ignore[misc]
         tags = (self._cleaned[name] for name in self.data if is_tag_parameter(name))
         if not found and sum(map(len, tags)) > MAX_TAG_PREDICATES:
             found.append(Problem("tags", f"A filter takes at most {MAX_TAG_PREDICATES} of them."))
-        if not found and self.before is not None and isinstance(self.before, Place) != self.slowest:
-            advice = "With first=slowest it is a run time and an id, as in 250ms:88213; else an id."
-            found.append(Problem("before", advice))
+        kinds, form = _CURSORS[self.order]
+        if not (found or self.before is None or isinstance(self.before, kinds)):
+            found.append(Problem("before", f"With first={self.order} it is {form}."))
         return found
 
     @property
@@ -195,14 +218,14 @@ class JobFilterSet(django_filters.FilterSet):  # type: ignore[misc]
         )
 
     @property
-    def slowest(self) -> bool:
+    def order(self) -> ListOrder:
         """The list's order. Counts, exports and actions ignore it, and ``before`` too."""
-        return self._cleaned.get("first") is ListOrder.SLOWEST
+        return self._cleaned.get("first") or ListOrder.NEWEST
 
     @property
-    def before(self) -> int | Place | None:
+    def before(self) -> Cursor | None:
         """Where the page starts."""
-        before: int | Place | None = self._cleaned.get("before")
+        before: Cursor | None = self._cleaned.get("before")
         return before
 
     @property

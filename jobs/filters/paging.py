@@ -1,9 +1,11 @@
 """One page of the list that a query string asks for, as the dashboard, API and commands show it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from jobs.filters.filterset import JobFilterSet, format_place
-from jobs.monitor.listing import list_newest_first, list_slowest_first, place_of
+from jobs.filters.filterset import Cursor, JobFilterSet, ListOrder, format_cursor
+from jobs.monitor.listing import list_longest, list_newest_first, place_of
+from jobs.monitor.longest_wait import list_longest_wait
 from jobs.monitor.selection.protocol import Place
 from jobs.monitor.values import JobSnapshot
 
@@ -15,12 +17,16 @@ class ListPage(NamedTuple):
 
 
 def list_page(filters: JobFilterSet, limit: int) -> ListPage:
+    found = _placed(filters, limit + 1)
+    jobs = [job for _, job in found[:limit]]
+    return ListPage(jobs, format_cursor(found[limit - 1][0]) if found[limit:] else None)
+
+
+def _placed(filters: JobFilterSet, limit: int) -> Sequence[tuple[Cursor, JobSnapshot]]:
     query, before = filters.query, filters.before
-    if filters.slowest:
-        jobs = list_slowest_first(query, limit + 1, before if isinstance(before, Place) else None)
-    else:
-        jobs = list_newest_first(query, limit + 1, filters.before_id)
-    if len(jobs) <= limit:
-        return ListPage(jobs, None)
-    last = jobs[limit - 1]
-    return ListPage(jobs[:limit], format_place(place_of(last)) if filters.slowest else last.id)
+    if filters.order is ListOrder.LONGEST_WAIT:
+        return list_longest_wait(query, limit, None if isinstance(before, int) else before)
+    if filters.order is ListOrder.SLOWEST:
+        jobs = list_longest("run_ms", query, limit, before if isinstance(before, Place) else None)
+        return [(place_of("run_ms", job), job) for job in jobs]
+    return [(job.id, job) for job in list_newest_first(query, limit, filters.before_id)]

@@ -2,12 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, astuple, fields
+from datetime import datetime, timedelta
 from typing import Any
 
+from django.utils import timezone
+
 from jobs.core.wording import quote_if_needed, tag_text
+from jobs.filters.filterset import ListOrder
 from jobs.management.filter_options import describe_query
 from jobs.management.terminal import table
 from jobs.monitor.audit import AuditEntry
+from jobs.monitor.longest_wait import is_waiting
 from jobs.monitor.values import AttemptSnapshot, JobSnapshot, Timings
 
 
@@ -16,11 +21,22 @@ def job_data(job: JobSnapshot) -> dict[str, Any]:
     return data | {"tags": [asdict(tag) for tag in job.tags]}
 
 
-def jobs_text(jobs: Sequence[JobSnapshot], *, with_run_time: bool) -> str:
-    header = ["RUN MS", "ID", "STATE", "TYPE", "QUEUE", "ATTEMPTS", "ENQUEUED", "ERROR", "TAGS"]
+def jobs_text(jobs: Sequence[JobSnapshot], order: ListOrder) -> str:
+    by_wait, now = order is ListOrder.LONGEST_WAIT, timezone.now()
+    header = [
+        "WAIT MS" if by_wait else "RUN MS",
+        "ID",
+        "STATE",
+        "TYPE",
+        "QUEUE",
+        "ATTEMPTS",
+        "ENQUEUED",
+        "ERROR",
+        "TAGS",
+    ]
     rows = (
         [
-            j.run_ms,
+            _wait_ms(j, now) if by_wait else j.run_ms,
             j.id,
             j.state,
             j.wire_name,
@@ -32,8 +48,12 @@ def jobs_text(jobs: Sequence[JobSnapshot], *, with_run_time: bool) -> str:
         ]
         for j in jobs
     )
-    first = 0 if with_run_time else 1
+    first = 1 if order is ListOrder.NEWEST else 0
     return table(header[first:], (row[first:] for row in rows)) if jobs else "No jobs match."
+
+
+def _wait_ms(job: JobSnapshot, now: datetime) -> int | None:
+    return (now - job.due_at) // timedelta(milliseconds=1) if is_waiting(job, now) else job.wait_ms
 
 
 def timings_text(total: Timings, values: Sequence[Timings]) -> str:

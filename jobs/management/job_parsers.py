@@ -61,13 +61,13 @@ def add_subcommands(parser: ArgumentParser) -> None:
     sub = add("list", "List jobs, newest first.")
     sub.add_argument("--limit", type=_limit, default=50, help="How many to show (default 50).")
     sub.add_argument("--before", metavar="ID", help="Start below this id.")
-    sub.add_argument(
-        "--slowest",
-        dest="first",
-        action="store_const",
-        const="slowest",
-        help="By run time instead.",
-    )
+    order = sub.add_mutually_exclusive_group()
+    for name, text in {
+        "slowest": "By run time instead.",
+        "longest_wait": "By wait instead.",
+    }.items():
+        option = f"--{name.replace('_', '-')}"
+        order.add_argument(option, dest="first", action="store_const", const=name, help=text)
     add_filter_options(sub)
 
     sub = add("facet", "Count jobs per value of a tag key, per label, or per field.")

@@ -19,7 +19,7 @@ from jobs.monitor.selection import select
 from jobs.monitor.selection.newest import newest_from_tables
 from jobs.monitor.selection.protocol import UNTIMED, Place
 from jobs.monitor.selection.querysets import checked_query, with_timings
-from jobs.monitor.values import AttemptSnapshot, JobSnapshot
+from jobs.monitor.values import AttemptSnapshot, JobSnapshot, Measure
 
 MAX_LIMIT = 1000
 
@@ -42,23 +42,26 @@ def list_jobs(
 def list_newest_first(query: JobQuery, limit: int, before: int | None) -> list[JobSnapshot]:
     with reading.snapshot():
         ids = newest_from_tables(query, limit, before)
-        return _describe(BitMap64(select(query).newest(limit, before) if ids is None else ids))
+        return describe_jobs(BitMap64(select(query).newest(limit, before) if ids is None else ids))
 
 
 def list_slowest_jobs(query: JobQuery | None = None, *, limit: int = 50) -> list[JobSnapshot]:
     """Up to ``limit`` matching jobs that have a run time: longest first, then newest id first."""
-    return list_slowest_first(with_timings(checked_query(query)), _checked_size(limit), None)
+    return list_longest("run_ms", with_timings(checked_query(query)), _checked_size(limit), None)
 
 
-def list_slowest_first(query: JobQuery, limit: int, before: Place | None) -> list[JobSnapshot]:
-    """A page of that order, in which the jobs without a run time come last."""
+def list_longest(
+    measure: Measure, query: JobQuery, limit: int, before: Place | None
+) -> list[JobSnapshot]:
+    """A page by run time or by wait, in which the jobs without timings come last."""
     with reading.snapshot():
-        jobs = _describe(BitMap64(select(query).slowest(limit, before)))
-    return sorted(jobs, key=place_of, reverse=True)
+        jobs = describe_jobs(BitMap64(select(query).longest(measure, limit, before)))
+    return sorted(jobs, key=lambda job: place_of(measure, job), reverse=True)
 
 
-def place_of(job: JobSnapshot) -> Place:
-    return Place(UNTIMED if job.run_ms is None else job.run_ms, job.id)
+def place_of(measure: Measure, job: JobSnapshot) -> Place:
+    ms = getattr(job, measure)
+    return Place(UNTIMED if ms is None else ms, job.id)
 
 
 def iter_jobs(query: JobQuery | None = None) -> Iterator[JobSnapshot]:
@@ -87,7 +90,7 @@ def get_jobs(ids: Sequence[int]) -> list[JobSnapshot]:
         raise ValueError(f"get_jobs takes at most {MAX_LIMIT:,} ids.")
     known = [id for id in map(checked_id, ids) if 0 < id <= MAX_JOB_ID]
     with reading.snapshot():
-        return _describe(BitMap64(known))
+        return describe_jobs(BitMap64(known))
 
 
 def list_attempts(id: int) -> list[AttemptSnapshot]:
@@ -119,7 +122,7 @@ def _checked_size(limit: object) -> int:
     return limit
 
 
-def _describe(ids: BitMap64) -> list[JobSnapshot]:
+def describe_jobs(ids: BitMap64) -> list[JobSnapshot]:
     if not ids:
         return []
     # Raw SQL: the ORM takes longer to build this query than the database to answer it.

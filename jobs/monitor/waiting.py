@@ -24,14 +24,14 @@ def earliest_due(query: JobQuery, key: str | None, due_by: datetime) -> dict[str
 
     A held job waits for its limit and not for a worker, and is left out.
     """
-    jobs = _may_be_due(replace(query, state=JobState.SCHEDULED)).filter(due_at__lte=due_by)
+    jobs = may_be_due(replace(query, state=JobState.SCHEDULED)).filter(due_at__lte=due_by)
     if key is None:
         first = jobs.order_by("due_at").values_list("due_at", flat=True).first()
         return {ALL: first} if first else {}
     return dict(jobs.filter(tags__key=key).values_list("tags__value").annotate(Min("due_at")))
 
 
-def _may_be_due(query: JobQuery) -> QuerySet[Job]:
+def may_be_due(query: JobQuery) -> QuerySet[Job]:
     """The index tells these from the jobs for later, of which there may be far more."""
     phases = [phase for phase in (JobPhase.DUE, JobPhase.RETRYING) if query.phase in (None, phase)]
     ids = [

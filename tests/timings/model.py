@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from jobs import monitor
 from jobs.models import Attempt
-from jobs.monitor.listing import list_slowest_first, place_of
+from jobs.monitor.listing import list_longest, place_of
 from jobs.monitor.timings.percentiles import get_heatmap, get_timings_page
 from jobs.monitor.values import Percentiles, Timings
 from tests.monitor import model
@@ -84,12 +84,13 @@ def check_timings(stored, query, edges):
         ]
         for since, until in pairwise(edges)
     ]
-    jobs.sort(key=lambda job: -1 if job["run_ms"] is None else job["run_ms"], reverse=True)
     columns = ("id", "run_ms", "wait_ms", "worker_ms", "release")
-    listed = list_slowest_first(query, 3, None)
-    while listed and (more := list_slowest_first(query, 5, place_of(listed[-1]))):
-        listed += more
-    assert [[getattr(job, name) for name in columns] for job in listed] == [
-        [job[name] for name in columns] for job in jobs
-    ]
+    for measure in ("wait_ms", "run_ms"):
+        jobs.sort(key=lambda job: (-1 if job[measure] is None else job[measure], job["id"]))
+        listed = list_longest(measure, query, 3, None)
+        while listed and (more := list_longest(measure, query, 5, place_of(measure, listed[-1]))):
+            listed += more
+        assert [[getattr(job, name) for name in columns] for job in reversed(listed)] == [
+            [job[name] for name in columns] for job in jobs
+        ]
     assert monitor.list_slowest_jobs(query, limit=4) == listed[: min(4, len(timed))]

@@ -41,7 +41,7 @@ def queue_rows(queues: Iterable[QueueSnapshot]) -> list[dict[str, Any]]:
             {
                 "queue": queue,
                 "link": link,
-                "waiting_link": link.set(state=JobState.SCHEDULED),
+                "waiting_link": link.set(state=JobState.SCHEDULED).longest_wait_first(),
                 "depths": [*depths, (queue.running, link.set(state=JobState.RUNNING))],
                 "finished_link": link.set(finished_since=queue.finished_since),
             }

@@ -16,6 +16,8 @@ from jobs.dashboard.components.markup import escaped
 from jobs.dashboard.components.pills import FilterPills
 from jobs.dashboard.links import Link
 from jobs.dashboard.selection import format_seen
+from jobs.filters.filterset import ListOrder
+from jobs.monitor.longest_wait import is_waiting
 from jobs.monitor.stalls import Stall, find_stalls
 from jobs.monitor.values import JobSnapshot
 
@@ -41,6 +43,7 @@ def job_rows(
     pills, path = FilterPills(link), escaped(link.path)
     text, stalls = cache(escaped), find_stalls(jobs)
     shows_wait = any(map(link.get, ("min_wait_ms", "max_wait_ms")))
+    shows_wait |= link.get("first") == ListOrder.LONGEST_WAIT
 
     @cache
     def filter_url(field: str, value: str) -> SafeString:
@@ -65,7 +68,12 @@ def job_rows(
             "run_time": SafeString(
                 "" if job.run_ms is None else formatting.milliseconds(job.run_ms)
             ),
-            "wait": SafeString(formatting.milliseconds(job.wait_ms or 0)) if shows_wait else None,
+            "wait": SafeString(formatting.milliseconds(job.wait_ms))
+            if shows_wait and job.wait_ms is not None
+            else None,
+            "waiting": SafeString(formatting.rough_duration(now - job.due_at))
+            if shows_wait and is_waiting(job, now)
+            else None,
             "time": markup.when(moment, now, zone),
             "progress": markup.progress(*job.progress)
             if job.progress and job.state is not JobState.SUCCEEDED

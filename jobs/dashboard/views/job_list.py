@@ -4,6 +4,7 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 
+from jobs import monitor
 from jobs.core.states import JobState
 from jobs.dashboard import selection
 from jobs.dashboard.access import has_permission, page, read_filter
@@ -12,10 +13,18 @@ from jobs.dashboard.components.filter_bar import filter_bar
 from jobs.dashboard.components.hints import exclusion_hints, hints
 from jobs.dashboard.components.rows import job_rows
 from jobs.dashboard.layout import banners, panel, panels, render
-from jobs.dashboard.links import Link
+from jobs.dashboard.links import Link, route
+from jobs.filters.filterset import ListOrder
 from jobs.filters.paging import list_page
 
 PAGE_SIZE = 50
+
+# What each order has on its first page, and on the next.
+_ORDERS = {
+    ListOrder.NEWEST: ("Newest", "Older"),
+    ListOrder.SLOWEST: ("Slowest", "Quicker"),
+    ListOrder.LONGEST_WAIT: ("Longest wait", "Shorter"),
+}
 
 
 @page
@@ -31,7 +40,10 @@ def job_list(request: HttpRequest) -> HttpResponse:
         return jobs, rows, older
 
     loaded = panels(
-        page=load_page, banners=banners, exclusion_hints=lambda: exclusion_hints(link, query)
+        page=load_page,
+        parent=lambda: query.parent_id and monitor.get_job(query.parent_id),
+        banners=banners,
+        exclusion_hints=lambda: exclusion_hints(link, query),
     )
     jobs, rows, older = loaded["page"] or ([], [], None)
     remembered = selection.remembered(request, link, jobs)
@@ -46,9 +58,15 @@ def job_list(request: HttpRequest) -> HttpResponse:
         "timed_out": loaded["page"] is None,
         "rows": rows,
         "is_filtered": not query.is_empty,
-        "slowest": filters.slowest,
-        "orders": (link.set(first=None), link.slowest_first()),
-        "timings_link": link.at("timings").set(first=None),
+        "order": filters.order,
+        "orders": [(order, words[0], link.in_order(order)) for order, words in _ORDERS.items()],
+        "first_page": _ORDERS[filters.order][0],
+        "next_page": _ORDERS[filters.order][1],
+        "parent": loaded["parent"],
+        "failure_link": query.fingerprint and route("failure", query.fingerprint),
+        "timings_link": link.at("timings").set(
+            first=None, measure="wait" if filters.order is ListOrder.LONGEST_WAIT else None
+        ),
         "paged": before is not None,
         "older": older and link.set(before=older),
         "remembered": remembered,

@@ -69,7 +69,9 @@ def timings(request: HttpRequest) -> HttpResponse:
     jobs = link.at("jobs").set(finished_since=query.finished_since).slowest_first()
     found = panels(
         summary=lambda: _summary(query, jobs),
-        heatmap=lambda: [draw_heatmap(MEASURES[measure], _edges(scope), query, jobs)],
+        heatmap=lambda: [
+            draw_heatmap(MEASURES[measure], _edges(scope), query, _ordered(jobs, measure))
+        ],
         suspects=lambda: _suspects(query, jobs),
         table=lambda: _table(by, sort, offset, query, jobs, here),
         comparisons=lambda: _comparisons(here),
@@ -103,12 +105,17 @@ def _edges(scope: Scope) -> list[datetime]:
     return charts.bucket_edges(min(span[0], last - charts.MIN_PERIOD), last)
 
 
+def _ordered(jobs: Link, measure: str) -> Link:
+    return jobs.longest_wait_first() if measure == "wait" else jobs
+
+
 def _figures(timings: Timings, jobs: Link) -> dict[str, Any]:
     percentiles = []
     for order, name in PERCENTILES.items():
         measure, percentile = order.split("_")
         ms = getattr(getattr(timings, measure), percentile)
-        percentiles.append(Figure(order, name, ms, jobs.set(**{f"min_{measure}_ms": ms})))
+        link = _ordered(jobs, measure).set(**{f"min_{measure}_ms": ms})
+        percentiles.append(Figure(order, name, ms, link))
     # Any least run time leaves out the jobs that never ran, as the figures do.
     timed = jobs.set(min_run_ms=jobs.get("min_run_ms") or 0)
     return {"timings": timings, "link": timed, "percentiles": percentiles}

@@ -71,7 +71,7 @@ class Command(OperatorCommand):
         filters = read_filters(options)
         jobs, before = list_page(filters, options["limit"])
         data = {"results": [job_output.job_data(job) for job in jobs], "next": before}
-        self.write_result(options, data, job_output.jobs_text(jobs, with_run_time=filters.slowest))
+        self.write_result(options, data, job_output.jobs_text(jobs, filters.order))
         if before:
             self.write_hint(options, f"There are more. For the next page, add --before {before}.")
         elif not jobs:

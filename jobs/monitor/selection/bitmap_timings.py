@@ -38,24 +38,21 @@ class BitmapTimedGroups:
         return Durations(self._reader.values(field, among=self._ids), self._ids)
 
 
-def slowest(reader: IndexReader, ids: BitMap64, limit: int, before: Place | None) -> list[int]:
-    """``Selection.slowest`` for these jobs."""
-    sliced = reader.values("run_ms", among=ids)
+def longest(sliced: slices.Slices, ids: BitMap64, limit: int, before: Place | None) -> list[int]:
+    """``Selection.longest`` for these jobs."""
 
-    def around(run_ms: int, among: BitMap64) -> list[BitMap64]:
-        """The jobs that are quicker, as slow and slower."""
-        quicker, equal, slower = slices.split(sliced, [run_ms, run_ms + 1], among)
-        untimed = among - quicker - equal - slower
-        return (
-            [quicker, untimed, slower] if run_ms == UNTIMED else [quicker | untimed, equal, slower]
-        )
+    def around(ms: int, among: BitMap64) -> list[BitMap64]:
+        """The jobs that are shorter, as long and longer."""
+        shorter, equal, longer = slices.split(sliced, [ms, ms + 1], among)
+        untimed = among - shorter - equal - longer
+        return [shorter, untimed, longer] if ms == UNTIMED else [shorter | untimed, equal, longer]
 
     if before:
-        quicker, equal, _ = around(before.run_ms, ids)
+        shorter, equal, _ = around(before.ms, ids)
         equal.remove_range(before.id, 2**63)
-        ids = quicker | equal
+        ids = shorter | equal
     durations, last = Durations(sliced, ids), UNTIMED
     if (timed := len(durations.ids)) >= limit:
         (last,) = durations.at_ranks(ids, [timed - limit + 1])
-    _, equal, slower = around(last, ids)
-    return [*slower, *equal[max(len(equal) - (limit - len(slower)), 0) :]] if equal else [*slower]
+    _, equal, longer = around(last, ids)
+    return [*longer, *equal[max(len(equal) - (limit - len(longer)), 0) :]] if equal else [*longer]

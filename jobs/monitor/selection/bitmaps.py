@@ -81,8 +81,9 @@ class BitmapSelection:
         end = len(self.ids) if before is None else self.ids.range_cardinality(0, before)
         return sorted(self.ids[max(end - limit, 0) : end], reverse=True) if end else []
 
-    def slowest(self, limit: int, before: Place | None) -> list[int]:
-        return bitmap_timings.slowest(self.reader, self.ids, limit, before)
+    def longest(self, measure: Measure, limit: int, before: Place | None) -> list[int]:
+        sliced = self.reader.values(measure, among=self.ids)
+        return bitmap_timings.longest(sliced, self.ids, limit, before)
 
     def by_field(self, name: str) -> Counts:
         if name not in (field.name for field in INDEXED):

@@ -103,10 +103,10 @@ class SqlSelection:
         # A job may hold several values of one key.
         return list((ids.distinct() if driver and driver.value is None else ids)[:limit])
 
-    def slowest(self, limit: int, before: Place | None) -> list[int]:
-        jobs = matching(self.query).alias(ms=Coalesce("run_ms", UNTIMED))
+    def longest(self, measure: Measure, limit: int, before: Place | None) -> list[int]:
+        jobs = matching(self.query).alias(ms=Coalesce(measure, UNTIMED))
         if before:
-            jobs = jobs.filter(Q(ms__lt=before.run_ms) | Q(ms=before.run_ms, id__lt=before.id))
+            jobs = jobs.filter(Q(ms__lt=before.ms) | Q(ms=before.ms, id__lt=before.id))
         return list(jobs.order_by("-ms", "-id").values_list("id", flat=True)[:limit])
 
     def by_field(self, name: str) -> Counts:

@@ -32,10 +32,10 @@ ALL = ""
 
 
 class Place(NamedTuple):
-    """A job's place among the slowest. Higher places come first."""
+    """A job's place by its run time or its wait. Higher places come first."""
 
-    run_ms: int
-    """``UNTIMED`` for a job without a run time."""
+    ms: int
+    """``UNTIMED`` for a job without timings."""
     id: int
 
 
@@ -58,7 +58,7 @@ class Selection(Protocol):
     def newest(self, limit: int, before: int | None) -> list[int]:
         """The highest ids below ``before``, highest first."""
 
-    def slowest(self, limit: int, before: Place | None) -> list[int]:
+    def longest(self, measure: Measure, limit: int, before: Place | None) -> list[int]:
         """The ids at the highest places below ``before``, in any order."""
 
     def by_field(self, name: str) -> Counts:
