@@ -3,13 +3,10 @@
 import hashlib
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
 
 from django.http import HttpRequest
-from django.urls import get_resolver, get_script_prefix, get_urlconf, reverse
-from django.utils.functional import cached_property
+from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
-from django.utils.translation import get_language
 
 from jobs.core.fields import FILTERS
 from jobs.core.query import JobQuery
@@ -29,17 +26,6 @@ from jobs.filters.times import format_time
 
 
 def route(name: str, *args: object) -> str:
-    return _reverse(name, args, url_settings())
-
-
-def url_settings() -> tuple[object, ...]:
-    """All that decides a route's path, besides its name and arguments."""
-    return get_resolver(get_urlconf()), get_script_prefix(), get_language()
-
-
-@lru_cache(maxsize=1024)
-def _reverse(name: str, args: tuple[object, ...], site: object) -> str:
-    """A page has dozens of paths, and each is slow to find."""
     return reverse(f"backwave:{name}", args=args)
 
 
@@ -95,7 +81,15 @@ class Link:
 
     def set(self, **values: str | int | datetime | None) -> "Link":
         """Replace single-valued parameters; ``None`` removes one."""
-        return _set(self, *((name, _as_text(value)) for name, value in values.items()))
+        given = {name: value for name, value in self.pairs if not is_tag_parameter(name)}
+        for name, value in values.items():
+            if value is None:
+                given.pop(name, None)
+            else:
+                given[name] = format_time(value) if isinstance(value, datetime) else str(value)
+        scalars = [(name, given.pop(name)) for name in FILTERS if name in given]
+        tags = [pair for pair in self.pairs if is_tag_parameter(pair[0])]
+        return Link(self.path, (*scalars, *tags, *given.items()))
 
     def during(self, field: str, since: str | datetime | None, until: datetime | None) -> "Link":
         return self.set(**{f"{field}_since": since, f"{field}_until": until})
@@ -131,29 +125,9 @@ class Link:
     def toggle(self, pair: Pair) -> "Link":
         return self.remove(pair) if pair in self.pairs else self.including(pair)
 
-    @cached_property
+    @property
     def query_string(self) -> str:
         return encode(self.pairs)
 
     def __str__(self) -> str:
         return f"{self.path}?{self.query_string}" if self.pairs else self.path
-
-
-@lru_cache(maxsize=2048)
-def _set(link: Link, *values: tuple[str, str | None]) -> Link:
-    """A page has hundreds of these links, and mostly the same ones after a refresh."""
-    given = {name: value for name, value in link.pairs if not is_tag_parameter(name)}
-    for name, text in values:
-        if text is None:
-            given.pop(name, None)
-        else:
-            given[name] = text
-    scalars = [(name, given.pop(name)) for name in FILTERS if name in given]
-    tags = [pair for pair in link.pairs if is_tag_parameter(pair[0])]
-    return Link(link.path, (*scalars, *tags, *given.items()))
-
-
-def _as_text(value: str | int | datetime | None) -> str | None:
-    if value is None:
-        return None
-    return format_time(value) if isinstance(value, datetime) else str(value)

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable
 from datetime import datetime
-from functools import lru_cache
 from urllib.parse import quote
 
 from django.core.exceptions import TooManyFieldsSent
@@ -27,7 +26,6 @@ PAGE_OPTIONS = {
 """The pages that take a filter, with their parameters that are not filters."""
 
 
-@lru_cache(maxsize=2048)
 def encode_pair(pair: Pair) -> str:
     return f"{quote(pair[0], safe='')}={quote(pair[1], safe=':')}"
 

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import fields
-from functools import cache
 from typing import Any
 
 from asgiref.sync import sync_to_async
@@ -145,12 +144,10 @@ def describe_jobs(ids: BitMap64) -> list[JobSnapshot]:
         for *values, done, total in found
     ]
     tags = defaultdict(list)
-    # Most tags repeat from job to job, and making a JobTag validates its text.
-    make_tag = cache(JobTag)
     for job_id, key, value in sql.fetch(
         f"SELECT job_id, key, value FROM backwave_tag WHERE {sql.among_ids('job_id', ids)}"
     ):
-        tags[job_id].append(make_tag(key, value))
+        tags[job_id].append(JobTag(key, value))
     aware = sql.time_zone_setter()
     for row in rows:
         for name, choices in _JOB_CHOICES.items():

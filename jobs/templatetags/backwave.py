@@ -9,7 +9,6 @@ from django.utils.safestring import SafeString
 from jobs.codec.encoding import class_name
 from jobs.dashboard import formatting
 from jobs.dashboard.components import markup
-from jobs.dashboard.components.partials import cached_include
 
 register = template.Library()
 
@@ -24,10 +23,9 @@ register.filter("exact_ms", formatting.exact_milliseconds)
 register.filter("word", formatting.display_name)
 register.filter(markup.icon)
 register.filter(markup.badge)
-register.filter(markup.bars)
 register.filter(markup.breakable)
+register.filter(markup.sparkline)
 register.simple_tag(markup.bar)
-register.simple_tag(cached_include, takes_context=True)
 
 
 @register.filter

@@ -15,7 +15,7 @@ from jobs.core.query import JobQuery
 from jobs.core.states import JobState
 from jobs.core.tags import JobTag
 from jobs.dashboard.access import bad_filter
-from jobs.dashboard.components.markup import escaped, exclude_button
+from jobs.dashboard.components.markup import exclude_button
 from jobs.dashboard.components.pills import PillRenderer
 from jobs.dashboard.formatting import display_name
 from jobs.dashboard.links import Link, element_id
@@ -95,7 +95,7 @@ def breakdown_table(
         return Row(
             id=element_id("value", *pair),
             counts=counts,
-            pill=pills.render(tag, escaped(str(link))) if tag else None,
+            pill=pills.render(tag, link) if tag else None,
             jobs_link=link,
             dead_link=link.set(state=JobState.DEAD_LETTERED),
             values_link=table_link(jobs, TAG_PREFIX + counts.value) if by == "has" else None,

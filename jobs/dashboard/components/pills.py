@@ -4,13 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from django.template import Context, Template, loader
+from django.utils.html import escape
 from django.utils.safestring import SafeString
-from django.utils.translation import get_language
 
 from jobs.core.tags import JobTag
-from jobs.dashboard.components.markup import escaped
 from jobs.dashboard.links import Link, encode_pair
-from jobs.filters.filterset import is_tag_parameter, parameter
+from jobs.filters.filterset import parameter
 from jobs.monitor.triage.top_tags import TagCount
 
 # A row shows up to COLLAPSE_ABOVE pills. With more, it shows SHOWN and collapses the rest.
@@ -18,35 +17,22 @@ COLLAPSE_ABOVE = 9
 SHOWN = 7
 # A job may have any number of tags. Only its own page shows them all.
 MAX_COLLAPSED = 100
-MAX_KEPT = 2000
-
-# Recent pills, by all that their template is given. A refresh shows mostly the same ones again.
-_rendered: dict[tuple[object, ...], SafeString] = {}
 
 
 class PillRenderer:
     def __init__(self) -> None:
         template = loader.get_template("backwave/parts/pill.html").template  # type: ignore[attr-defined]
         self._template: Template = template
-        self._language = get_language()
         # One context serves every pill: setting it up costs as much as rendering one.
         self._context = Context(use_l10n=False)
         self._context.template = self._template
         self._values = self._context.push()
 
     def render(
-        self, tag: JobTag, url: SafeString, *, active: bool = False, count: int | None = None
+        self, tag: JobTag, link: Link, *, active: bool = False, count: int | None = None
     ) -> SafeString:
-        given = (self._template, self._language, tag.key, tag.value, url, active, count)
-        if (html := _rendered.get(given)) is None:
-            if len(_rendered) >= MAX_KEPT:
-                _rendered.clear()
-            html = _rendered[given] = self._render(tag, url, active, count)
-        return html
-
-    def _render(self, tag: JobTag, url: SafeString, active: bool, count: int | None) -> SafeString:
         """Key and value are separate elements, so the label ``a=b`` cannot pass for a keyed tag."""
-        key, value = tag.key and escaped(tag.key), escaped(tag.value)
+        key, value = tag.key and escape(tag.key), escape(tag.value)
         if key is None:
             classes, title = "label", f"label {value}"
         else:
@@ -57,7 +43,7 @@ class PillRenderer:
             "tag": tag,
             "key": key,
             "value": value,
-            "url": url,
+            "url": escape(link),
             "parameter": SafeString(encode_pair(parameter(tag))),
             "active": active,
             "count": None if count is None else f"{count:,}",
@@ -70,12 +56,12 @@ class PillRenderer:
 
     def render_counted(self, tags: Iterable[TagCount], jobs: Link) -> SafeString:
         """Each with its count, as a link to those of ``jobs`` that have it."""
-        pills = (self.render(t.tag, escaped(str(jobs.add(t.tag))), count=t.count) for t in tags)
+        pills = (self.render(t.tag, jobs.add(t.tag), count=t.count) for t in tags)
         return SafeString(" ".join(pills))
 
 
 def pill(tag: JobTag, link: Link) -> SafeString:
-    return PillRenderer().render(tag, escaped(str(link)))
+    return PillRenderer().render(tag, link)
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,25 +74,18 @@ class Overflow:
 
 
 class FilterPills:
-    """Pills that toggle their tag in one filter. Each distinct tag is rendered once."""
+    """Pills that toggle their tag in one filter."""
 
     def __init__(self, link: Link) -> None:
         self._link = link
-        self._filters_by_tag = any(is_tag_parameter(name) for name, _ in link.pairs)
-        self._url_prefix = escaped(f"{link}&" if link.pairs else f"{link}?")
         self._renderer = PillRenderer()
-        # Keyed by a tuple, which hashes several times as fast as a JobTag.
-        self._rendered: dict[tuple[str | None, str], SafeString] = {}
 
     def render(self, tags: Iterable[JobTag]) -> SafeString:
-        pills = [self._rendered.get((tag.key, tag.value)) or self._pill(tag) for tag in tags]
-        return SafeString(" ".join(pills))
+        return SafeString(" ".join(map(self._pill, tags)))
 
     def render_for_row(self, tags: Iterable[JobTag]) -> tuple[SafeString, Overflow | None]:
         """Active tags first, then keyed tags, then labels."""
-        ordered = list(tags)
-        if self._filters_by_tag:
-            ordered.sort(key=lambda tag: not self._is_active(tag))
+        ordered = sorted(tags, key=lambda tag: not self._is_active(tag))
         if len(ordered) <= COLLAPSE_ABOVE:
             return self.render(ordered), None
         rest = ordered[SHOWN:]
@@ -114,15 +93,8 @@ class FilterPills:
         return self.render(ordered[:SHOWN]), overflow
 
     def _pill(self, tag: JobTag) -> SafeString:
-        pair = parameter(tag)
-        if active := pair in self._link.pairs:
-            url = escaped(str(self._link.remove(pair)))
-        else:
-            # A percent-encoded pair has nothing to escape.
-            url = SafeString(f"{self._url_prefix}{encode_pair(pair)}")
-        html = self._renderer.render(tag, url, active=active)
-        self._rendered[tag.key, tag.value] = html
-        return html
+        link = self._link.toggle(parameter(tag))
+        return self._renderer.render(tag, link, active=self._is_active(tag))
 
     def _is_active(self, tag: JobTag) -> bool:
         return parameter(tag) in self._link.pairs

@@ -2,17 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from functools import cache
 from typing import Any
 
 from django.utils import timezone
+from django.utils.html import escape
 from django.utils.safestring import SafeString
 
 from jobs.codec.encoding import class_name
 from jobs.core.states import JobPhase, JobState
 from jobs.dashboard import formatting
 from jobs.dashboard.components import markup
-from jobs.dashboard.components.markup import escaped
 from jobs.dashboard.components.pills import FilterPills
 from jobs.dashboard.links import Link
 from jobs.dashboard.selection import format_seen
@@ -38,16 +37,12 @@ def status_of(job: JobSnapshot, now: datetime, stalls: Mapping[int, Stall]) -> s
 def job_rows(
     jobs: Sequence[JobSnapshot], link: Link, *, selectable: bool, may_requeue: bool
 ) -> list[dict[str, Any]]:
-    """Rows are flat dicts of escaped text, which is what a template renders fastest."""
+    """Their text is escaped, as the manual promises a host that overrides the template."""
     now, zone = timezone.now(), timezone.get_current_timezone()
-    pills, path = FilterPills(link), escaped(link.path)
-    text, stalls = cache(escaped), find_stalls(jobs)
+    pills, path = FilterPills(link), escape(link.path)
+    stalls = find_stalls(jobs)
     shows_wait = any(map(link.get, ("min_wait_ms", "max_wait_ms")))
     shows_wait |= link.get("first") == ListOrder.LONGEST_WAIT
-
-    @cache
-    def filter_url(field: str, value: str) -> SafeString:
-        return escaped(str(link.set(**{field: value})))
 
     def row(job: JobSnapshot) -> dict[str, Any]:
         url, moment = f"{path}{job.id}/", job.finished_at or job.due_at
@@ -59,11 +54,11 @@ def job_rows(
             "job": job,
             "id": SafeString(job.id),
             "url": SafeString(url),
-            "wire_name": text(job.wire_name),
-            "queue": text(job.queue),
+            "wire_name": escape(job.wire_name),
+            "queue": escape(job.queue),
             "checkbox_value": SafeString(f"{job.id}:{seen}") if selectable else None,
             "badge": markup.badge(status_of(job, now, stalls)),
-            "queue_url": filter_url("queue", job.queue),
+            "queue_url": escape(link.set(queue=job.queue)),
             "attempts": SafeString(_attempts(job)),
             "run_time": SafeString(
                 "" if job.run_ms is None else formatting.milliseconds(job.run_ms)
@@ -80,9 +75,9 @@ def job_rows(
             else None,
             "pills": shown,
             "overflow": overflow,
-            "error_type": text(job.error_type or ""),
-            "error_class": text(class_name(job.error_type)),
-            "error_url": filter_url("error_type", job.error_type) if job.error_type else None,
+            "error_type": escape(job.error_type or ""),
+            "error_class": escape(class_name(job.error_type)),
+            "error_url": escape(link.set(error_type=job.error_type)) if job.error_type else None,
             "requeue_url": SafeString(requeue_url) if requeueable else None,
         }
 

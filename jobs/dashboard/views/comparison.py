@@ -10,7 +10,6 @@ from jobs.core.tags import JobTag
 from jobs.dashboard.access import bad_filter, page, read_filter
 from jobs.dashboard.components.filter_bar import PAGE_OPTIONS, filter_bar
 from jobs.dashboard.components.hints import exclusion_hints, hints
-from jobs.dashboard.components.markup import escaped
 from jobs.dashboard.components.paging import Paging, page_offset
 from jobs.dashboard.components.pills import PillRenderer
 from jobs.dashboard.components.timing_scope import Scope, backfill, by_menu, read_by, read_scope
@@ -106,7 +105,7 @@ def _table(by: str | None, offset: int, before: Side, after: Side, here: Link) -
         return {
             "id": element_id("value", *pair),
             "value": change.value,
-            "pill": tag and pills.render(tag, escaped(str(narrowed))),
+            "pill": tag and pills.render(tag, narrowed),
             "narrowed": narrowed if dimension != "release" else None,
             "sides": [_cell(pair, before, old), _cell(pair, after, new)],
             "p95": _factor(old.p95, new.p95) if change.p95_changed else None,

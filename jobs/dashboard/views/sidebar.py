@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
-from django.utils.safestring import SafeString
 
 from jobs import monitor
 from jobs.core.fields import FACETS
@@ -16,7 +15,7 @@ from jobs.dashboard.components.breakdown import table_link
 from jobs.dashboard.components.bulk_buttons import buttons_for_matching
 from jobs.dashboard.components.facet_list import Counted, facet_list, suggestion_list
 from jobs.dashboard.components.filter_bar import chips
-from jobs.dashboard.components.markup import escaped, exclude_button
+from jobs.dashboard.components.markup import exclude_button
 from jobs.dashboard.formatting import count_with_noun, display_name
 from jobs.dashboard.layout import panel, panels, render_fragment
 from jobs.dashboard.links import Link
@@ -90,15 +89,14 @@ def _group_order(group: FacetGroup, query: JobQuery) -> int:
 
 
 def _group(link: Link, tables: Link, group: FacetGroup, total: int) -> dict[str, Any]:
-    """A flat dict of escaped text, which is what a template renders fastest."""
     name = TAG_PREFIX + group.key if group.key else group.dimension
     title = group.key or (display_name(name).capitalize() if name in FACETS else "Labels")
     shown: dict[str, Any] = {
-        "id": SafeString(name.encode().hex()),
+        "id": name.encode().hex(),
         "dimension": group.dimension,
-        "title": escaped(title),
+        "title": title,
         "values": facet_list(link, [(name, facet) for facet in group.values], total),
-        "table_link": escaped(str(tables.set(by=name))),
+        "table_link": tables.set(by=name),
         "table_text": _table_text(group),
         "is_searchable": group.more or group.identifier,
         "has_link": None,
@@ -107,7 +105,7 @@ def _group(link: Link, tables: Link, group: FacetGroup, total: int) -> dict[str,
         return shown
     has = ("has", group.key)
     return shown | {
-        "has_link": escaped(str(link.toggle(has))),
+        "has_link": link.toggle(has),
         "is_active": has in link.pairs,
         "jobs": count_with_noun(group.jobs or 0, "job"),
         "exclude_button": exclude_button(link.excluding(has), f"any {group.key}"),
@@ -145,9 +143,8 @@ def suggestions(request: HttpRequest) -> HttpResponse:
     context: dict[str, Any] = {"section": "jobs", "link": link}
     found = panel(lambda: _search(dimension, key, text, query))
     if found:
-        context["items"] = suggestion_list(
-            link, found.values, in_form=dimension in ("", "key"), show_kinds=dimension == "key"
-        )
+        context["items"] = suggestion_list(link, found.values, in_form=dimension in ("", "key"))
+        context["show_kinds"] = dimension == "key"
         if found.by:
             context["table_link"] = table_link(jobs, found.by).set(search=found.text or None)
     return render_fragment(request, "suggestions", context | {"found": found})

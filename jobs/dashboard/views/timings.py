@@ -1,23 +1,20 @@
 """The Timings page: percentiles, a heatmap, suspects for slowness and a table by any key."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
-from django.utils.safestring import SafeString
 
 from jobs import monitor
 from jobs.core.query import JobQuery
 from jobs.core.tags import JobTag
-from jobs.dashboard import formatting
 from jobs.dashboard.access import bad_filter, page, read_filter
 from jobs.dashboard.components import charts
 from jobs.dashboard.components.filter_bar import PAGE_OPTIONS, filter_bar
 from jobs.dashboard.components.heatmap import draw_heatmap
 from jobs.dashboard.components.hints import exclusion_hints, hints
-from jobs.dashboard.components.markup import escaped, exclude_button
+from jobs.dashboard.components.markup import exclude_button
 from jobs.dashboard.components.paging import Paging, page_offset
 from jobs.dashboard.components.pills import PillRenderer, pill
 from jobs.dashboard.components.suspects import SHOWN
@@ -147,11 +144,9 @@ def _table(
         # Within one value, the types say more than the same table would.
         narrowed = here.including(pair).set(by=None if dimension == "wire_name" else "wire_name")
         tag = JobTag(key or None, pair[1]) if dimension == "tag" else None
-        figures = _figures(timings, jobs.including(pair))
-        return figures | {
-            "cells": SafeString("".join(_cell(each, on_phone) for each in figures["percentiles"])),
+        return _figures(timings, jobs.including(pair)) | {
             "id": element_id("value", *pair),
-            "pill": tag and pills.render(tag, escaped(str(narrowed))),
+            "pill": tag and pills.render(tag, narrowed),
             "narrowed": narrowed,
             "exclude_button": exclude_button(here.excluding(pair), pair[1]),
             "is_unranked": is_by_percentile and timings.jobs < MIN_JOBS,
@@ -172,16 +167,6 @@ def _table(
         "has_unranked": any(each["is_unranked"] for each in rows),
         "min_jobs": MIN_JOBS,
     }
-
-
-def _cell(figure: Figure, on_phone: Collection[str]) -> str:
-    """The table has a hundred, which is too many for a template."""
-    hidden = "" if figure.order in on_phone else " hide-on-mobile"
-    title = f"Show the jobs from {formatting.exact_milliseconds(figure.ms)}"
-    return (
-        f'<td class="number{hidden}"><a href="{escaped(str(figure.link))}" title="{title}">'
-        f"{formatting.milliseconds(figure.ms)}</a></td>"
-    )
 
 
 def _comparisons(here: Link) -> dict[str, Any]:

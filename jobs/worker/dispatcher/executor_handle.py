@@ -7,7 +7,6 @@ import time
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 import psutil
 
@@ -31,9 +30,6 @@ from jobs.worker.processes import Sockets
 
 # An executor that has sent nothing for this many seconds is not answering.
 SILENCE = 1.5
-
-# Most runtime tags repeat from job to job, and making one checks its text.
-_make_tag = lru_cache(maxsize=1024)(JobTag)
 
 
 @dataclass(slots=True)
@@ -60,7 +56,7 @@ class Assignment:
 
     def add(self, report: messages.Addition) -> None:
         if isinstance(report, messages.TagAdded):
-            self.tags.add(_make_tag(report.tag_key, report.value))
+            self.tags.add(JobTag(report.tag_key, report.value))
         elif isinstance(report, messages.WarningAdded):
             self.warnings.append(report.text)
         elif isinstance(report, messages.Progressed):
