@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 
 from django.template import Context, Template, loader
 from django.utils.html import escape
@@ -79,9 +80,11 @@ class FilterPills:
     def __init__(self, link: Link) -> None:
         self._link = link
         self._renderer = PillRenderer()
+        # The rows of a page share most of their tags.
+        self._once_each = cache(self._pill)
 
     def render(self, tags: Iterable[JobTag]) -> SafeString:
-        return SafeString(" ".join(map(self._pill, tags)))
+        return SafeString(" ".join(map(self._once_each, tags)))
 
     def render_for_row(self, tags: Iterable[JobTag]) -> tuple[SafeString, Overflow | None]:
         """Active tags first, then keyed tags, then labels."""
