@@ -8,7 +8,7 @@ from jobs.client import registry
 from jobs.integrations.tasks.finder import find_handler
 
 # Each adds its maintenance step and its hooks, in this order.
-FEATURES = ("limits", "schedules", "integrations.celery", "alerts", "operations", "index")
+FEATURES = ("limits", "schedules", "integrations.celery", "alerts", "operations", "index", "store")
 
 
 class BackwaveConfig(AppConfig):

@@ -1,4 +1,4 @@
-"""Arguments that an operator gives for the copy of a job, often as the JSON form of richer ones."""
+"""Arguments that an operator gives for a dead letter, often as the JSON form of richer ones."""
 
 import inspect
 from collections.abc import Mapping, Sequence
@@ -27,7 +27,7 @@ def encode_edited(
     args: Sequence[object],
     kwargs: Mapping[str, object],
 ) -> str:
-    """The copy's payload, or ``InvalidPayload``. Without a handler, only its limits are checked."""
+    """The new payload, or ``InvalidPayload``. Without a handler, only its limits are checked."""
     rich = check_payload(args, kwargs)
     given = {key: value for key, value in _by_key(args, kwargs).items() if key not in rich}
     if handler is None:

@@ -16,7 +16,7 @@ from jobs.client import arguments, registry
 from jobs.client.ambient import block_tags
 from jobs.client.context import JobContext
 from jobs.client.enqueue import PreparedJob, aenqueue_many, enqueue_many
-from jobs.client.keys import UniqueValue, checked_unique, find_parameter, limited_by
+from jobs.client.keys import UniqueValue, checked_unique, find_parameter, rule_of
 from jobs.client.tracing import trace_headers
 from jobs.codec.encoding import encode_payload
 from jobs.core.fields import MAX_QUEUE_LENGTH, MAX_WIRE_NAME_LENGTH
@@ -99,7 +99,7 @@ class JobType(Generic[P, R]):
             tags=self.tags.overriding(block_tags()),
             payload=payload,
             unique=self._unique,
-            limited=limited_by(self.handler, payload),
+            limited=rule.apply(payload) if (rule := rule_of(self.handler)) else None,
         )
 
     def enqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> int:

@@ -1,15 +1,16 @@
 """A job's unique key, and the key under which its type's limit counts it."""
 
 import inspect
+from contextlib import suppress
 from datetime import timedelta
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from jobs.client import registry
 from jobs.client.arguments import POSITIONAL
 from jobs.codec.encoding import decode_payload, json_form
-from jobs.core.limit import digest
+from jobs.core.limit import Limit, digest
 from jobs.errors import MAX_DELAY, UndecryptableData
 from jobs.store.prepared import Limited, Unique
 
@@ -40,25 +41,35 @@ def checked_unique(
     return known._replace(window=window)
 
 
-def limited_by(handler: registry.Handler | None, payload: str) -> Limited | None:
-    """The key comes from the stored form of the argument, so every process finds the same one.
+class KeyRule(NamedTuple):
+    """A job type's limit, and how to find a job's key without the type's code."""
 
-    A payload that cannot be read gets the key of ``None``. Its handler will not be called.
-    """
-    if not (handler and (limit := handler.limit)):
+    limit: Limit
+    position: int | None = None
+    """Of the limit's argument, if it can be positional."""
+    default: Any = None
+    """Its default, as JSON."""
+
+    def apply(self, payload: str) -> Limited:
+        """The key comes from the stored form of the argument, so every process finds the same one.
+
+        A payload that cannot be read gets the key of ``None``. Its handler will not be called.
+        """
+        value = None
+        if name := self.limit.per_argument:
+            with suppress(UndecryptableData):
+                args, kwargs, *_ = decode_payload(payload)
+                is_positional = self.position is not None and self.position < len(args)
+                value = (
+                    args[self.position or 0] if is_positional else kwargs.get(name, self.default)
+                )
+        return Limited(self.limit.key(value), self.limit)
+
+
+def rule_of(handler: registry.Handler | None) -> KeyRule | None:
+    if not (handler and handler.limit):
         return None
-    value = None
-    if limit.per_argument:
-        position, value = find_parameter(handler)
-        try:
-            args, kwargs, *_ = decode_payload(payload)
-        except UndecryptableData:
-            return Limited(limit.key(None), limit)
-        if position is not None and position < len(args):
-            value = args[position]
-        else:
-            value = kwargs.get(limit.per_argument, value)
-    return Limited(limit.key(value), limit)
+    return KeyRule(handler.limit, *find_parameter(handler) if handler.limit.per_argument else ())
 
 
 @lru_cache(maxsize=1024)

@@ -105,10 +105,6 @@ def limited_wire_names() -> list[str]:
     return [name for name, handler in _handlers.items() if handler.limit]
 
 
-def limits_by_name() -> dict[str, Limit]:
-    return {str(each.limit.name): each.limit for each in _handlers.values() if each.limit}
-
-
 def declaring_modules() -> list[str]:
     """What another process must import to know the same job types."""
     modules = {getattr(handler.function, "__module__", "") for handler in _handlers.values()}

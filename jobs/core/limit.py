@@ -46,7 +46,8 @@ class Rate(NamedTuple):
         return _PERIODS[self.unit]
 
     def recent(self, starts: Starts, now: float) -> Starts:
-        return [(at, count) for at, count in starts if at + self.seconds > now]
+        """A start more than one period ahead was recorded by a clock that was wrong."""
+        return [(at, count) for at, count in starts if abs(now - at) < self.seconds]
 
     def room(self, starts: Starts, now: float) -> int:
         return self.starts - sum(count for _, count in self.recent(starts, now))

@@ -1,6 +1,9 @@
-"""Times near the years 1 and 9999, which a ``datetime`` can express in only some time zones."""
+"""Odd times: those of a wrong clock, and those that only some time zones can express."""
 
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
+
+CLOCK_TOLERANCE = timedelta(minutes=1)
+"""A clock that steps back by less is waited for. Past that, it counts as having been wrong."""
 
 
 def in_zone(moment: datetime, zone: tzinfo) -> datetime:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from datetime import UTC, datetime, tzinfo
 
 from django.db import connections, transaction
@@ -14,6 +15,9 @@ READ_COMMITTED = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED"
 
 follows_python_clock = False
 """Set by ``jobs.testing``, so that a test can freeze or move the time on PostgreSQL too."""
+
+lock_timeout: ContextVar[float | None] = ContextVar("backwave_lock_timeout", default=None)
+"""Seconds after which ``writing()`` gives up on a lock of PostgreSQL's, on this thread."""
 
 
 def alias() -> str:
@@ -63,6 +67,8 @@ def writing() -> Iterator[None]:
         if outermost and is_postgres():
             with connection().cursor() as cursor:
                 cursor.execute(READ_COMMITTED)
+                if seconds := lock_timeout.get():
+                    cursor.execute(f"SET LOCAL lock_timeout = '{seconds:g}s'")
         yield
 
 

@@ -6,11 +6,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from jobs.core.limit import Limit
+from jobs.core.limit import Limit, name_in
+from jobs.errors import UndecryptableData
 from jobs.limits import lines, statements
 from jobs.limits.lines import Lines, Served, Use, Waiting
 from jobs.store import get_store
 from jobs.store.claim import Claim, ClaimRequest
+from jobs.store.secret import protector
 from jobs.store.statements import Row
 
 # How much of a line is read before its room is known. Most keys have no more room than that.
@@ -24,6 +26,8 @@ class Admission:
     freed: list[Waiting] = field(default_factory=list)
     next_room_in: dict[str, float] = field(default_factory=dict)
     """For each key whose rate is used up: the seconds until it allows another start."""
+    lacks_secret: bool = False
+    """The candidates started under no key of their own, so their handlers must not be called."""
 
 
 def admit(
@@ -39,6 +43,13 @@ def admit(
     """
     result, store = Admission(), get_store()
     with store.transaction():
+        protect = protector()
+        try:
+            stored_keys = {key: protect(key) for key in limits}
+        except UndecryptableData:
+            stored_keys, result.lacks_secret = {key: f"{name_in(key)}:" for key in limits}, True
+        limits = {stored_keys[key]: limit for key, limit in limits.items()}
+        candidates = [(claim, stored_keys[key]) for claim, key in candidates]
         used, ours, stored = _lock_and_read(limits, candidates, served)
         our_ids, behind = {job.id for line in ours.values() for job in line}, []
         for key, limit in limits.items():

@@ -5,9 +5,9 @@ import math
 import time
 from collections.abc import Iterable, Sequence
 
-from jobs.client import registry
-from jobs.client.keys import limited_by
+from jobs.codec.crypto import FERNET
 from jobs.core.limit import name_in
+from jobs.limits import rules
 from jobs.limits.admission import Admission, admit
 from jobs.limits.lines import Served
 from jobs.store.claim import Claim, ClaimRequest
@@ -23,14 +23,17 @@ class Limiter:
     """For the dispatcher. It looks at a key again as soon as it knows that there may be room."""
 
     def __init__(self, worker: str, queues: Sequence[str], lease: float) -> None:
-        self.types = registry.limited_wire_names()
-        self._limits = registry.limits_by_name()
+        self._declared = rules.by_type()
         self._request = ClaimRequest(worker, queues, 0, lease)
         self._running: dict[AttemptRef, str] = {}
         self._due: set[str] = set()
         self._timers: list[tuple[float, str]] = []
         self._timed: set[str] = set()
         self._served, self._served_at = Served(), -math.inf
+
+    @property
+    def types(self) -> list[str]:
+        return [*self._declared | rules.learned]
 
     @property
     def has_work(self) -> bool:
@@ -52,11 +55,12 @@ class Limiter:
             _, key = heapq.heappop(self._timers)
             self._timed.discard(key)
             self._due.add(key)
-        limits = {key: self._limits[name_in(key)] for key in list(self._due)[:MAX_KEYS]}
+        by_type = self._declared | rules.learned
+        by_name = rules.by_name(by_type)
+        limits = {key: by_name[name_in(key)] for key in list(self._due)[:MAX_KEYS]}
         keyed = []
         for claim in candidates:
-            limited = limited_by(registry.declared(claim.wire_name), claim.payload)
-            assert limited
+            limited = by_type[claim.wire_name].apply(claim.payload)
             limits[limited.key] = limited.limit
             keyed.append((claim, limited.key))
         if not limits:
@@ -68,6 +72,11 @@ class Limiter:
         for key in admission.next_room_in.keys() - self._timed:
             heapq.heappush(self._timers, (time.monotonic() + admission.next_room_in[key], key))
             self._timed.add(key)
-        started = [claim for claim in candidates if claim.job_id in admission.started]
+        started = [
+            c._replace(is_admitted=True) for c in candidates if c.job_id in admission.started
+        ]
+        if admission.lacks_secret:
+            # They fail as any job does that this worker cannot decrypt.
+            started = [claim._replace(payload=FERNET) for claim in started]
         self._running |= {claim.ref: admission.started[claim.job_id] for claim in started}
         return started, admission

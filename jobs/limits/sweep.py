@@ -8,12 +8,12 @@ from collections.abc import Callable, Sequence
 
 from jobs import db
 from jobs.client import registry
-from jobs.client.keys import limited_by
 from jobs.core.limit import name_in
-from jobs.limits import freeing, lines
+from jobs.limits import freeing, lines, rules
 from jobs.limits.lines import Served
 from jobs.models import Worker
 from jobs.store import get_store
+from jobs.store.secret import protector
 
 KEYS_PER_STEP = 1000
 FORGET_INTERVAL = 60.0
@@ -49,7 +49,7 @@ class Sweep:
         keys = lines.list_held_keys(self._after, KEYS_PER_STEP)
         self._after = keys[-1] if len(keys) == KEYS_PER_STEP else ""
         freed = self._free_outdated(keys) if keys and self._queues is not None else 0
-        known = registry.limits_by_name()
+        known = rules.by_name(rules.by_type())
         if limits := {key: known[name_in(key)] for key in keys if name_in(key) in known}:
             freed += freeing.free_first(limits, Served.read(self._queues))
         return freed
@@ -58,15 +58,24 @@ class Sweep:
         """Free the jobs to which this worker's code would give another key, or none."""
         live = Worker.objects.filter(expires_at__gt=db.now()).values_list("status", flat=True)
         limited = {name for status in live for name in (status or {}).get("limited_types", ())}
-        if (elsewhere := limited - {*registry.limited_wire_names()}) != self._limited_elsewhere:
+        known = rules.by_type()
+        if (elsewhere := limited - known.keys()) != self._limited_elsewhere:
             self._limited_elsewhere, self._checked = elsewhere, set()
         unchecked, freed = {*keys} - self._checked, 0
+        if not unchecked:
+            return 0
+        with db.writing():
+            protect = protector()
         for key, wire_name, queue, payload in freeing.sample_held_jobs(unchecked):
-            handler = registry.declared(wire_name)
+            rule = known.get(wire_name)
             # A worker that would not run the job may simply lack its code.
-            would_run = handler or not self._queues or queue in self._queues
-            now = limited_by(handler, payload)
-            if would_run and wire_name not in elsewhere and not (now and now.key == key):
+            would_run = registry.declared(wire_name) or not self._queues or queue in self._queues
+            now = rule and rule.apply(payload)
+            if (
+                would_run
+                and wire_name not in elsewhere
+                and not (now and protect(now.key) == protect(key))
+            ):
                 freed += freeing.free_batch(key, wire_name, queue)
                 unchecked.discard(key)
         self._checked |= unchecked

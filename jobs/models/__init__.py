@@ -3,7 +3,7 @@ from jobs.models.celery import CeleryTask, CeleryWorker
 from jobs.models.failure import FailureRecord
 from jobs.models.index import IndexBitmap, IndexLog, IndexVersion
 from jobs.models.job import Attempt, Backfill, Job, Tag
-from jobs.models.keys import LimitKey, UniqueKey
+from jobs.models.keys import KeySecret, LimitKey, UniqueKey
 from jobs.models.operations import Audit, AuditedJob, Bulk, BulkJob
 from jobs.models.schedules import Schedule, Tick
 from jobs.models.workers import Queue, Release, Worker
@@ -26,6 +26,7 @@ __all__ = [
     "IndexLog",
     "IndexVersion",
     "Job",
+    "KeySecret",
     "LimitKey",
     "Queue",
     "Release",

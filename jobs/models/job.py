@@ -149,7 +149,8 @@ class Attempt(Model):
     outcome = ExactTextField(max_length=16, null=True)
     error_type = ExactTextField(max_length=MAX_ERROR_TYPE_LENGTH, null=True)
     # These three are set only with an error type. So a success changes no indexed column, and
-    # PostgreSQL can update its row without touching an index. failed_at equals finished_at.
+    # PostgreSQL can update its row without touching an index. failed_at is when that was
+    # recorded, which is later than finished_at if the database was down.
     fingerprint = ExactTextField(max_length=FINGERPRINT_LENGTH, null=True)
     failed_at = models.DateTimeField(null=True)
     dead_lettered = models.BooleanField(null=True)
@@ -161,6 +162,8 @@ class Attempt(Model):
 
     _error = models.TextField(db_column="error", null=True)
     _log = models.TextField(db_column="log", null=True)
+    # Only on the last attempt before an edit: what it ran with, as did those since the edit before.
+    _payload = models.TextField(db_column="payload", null=True)
 
     class Meta(Model.Meta):
         constraints = [

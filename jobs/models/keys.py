@@ -35,3 +35,10 @@ class LimitKey(Model):
     starts = models.TextField(db_default="[]")
     # After this, none of the starts counts.
     expires_at = models.DateTimeField(null=True)
+
+
+class KeySecret(Model):
+    """The one secret under which both kinds of key are stored."""
+
+    id = models.IntegerField(primary_key=True)
+    _value = models.TextField(db_column="value")

@@ -83,17 +83,6 @@ def get_bulk_entry(bulk_id: int) -> AuditEntry | None:
     return next(iter(_loaded(Audit.objects.filter(bulk_id=bulk_id))), None)
 
 
-def find_edited_copy(job_id: int) -> int | None:
-    """The id of the copy that last replaced this job."""
-    entries = list_audit(job_id=job_id, action=REQUEUE_EDITED)
-    return next((entry.job_ids[1] for entry in entries if entry.job_ids[0] == job_id), None)
-
-
-def is_edited_copy(job_id: int) -> bool:
-    edits = Audit.objects.filter(jobs__job_id=job_id, action=REQUEUE_EDITED)
-    return any(copy == job_id for _, copy in edits.values_list("job_ids", flat=True))
-
-
 def _actors_containing(text: str) -> list[str]:
     """In Python, because both databases would ignore the case of ASCII letters only."""
     part = checked_text(text, "actor", 300, ValueError).casefold()

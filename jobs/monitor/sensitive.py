@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from django.db.models import Q
-
 from jobs.codec.encoding import decode
 from jobs.codec.frames import Frame
 from jobs.errors import UndecryptableData
@@ -30,12 +28,15 @@ def get_sensitive_data(id: int) -> SensitiveData | None:
             return None
 
     payload, output = decrypted(row[0], "The payload"), decrypted(row[1], "The output")
-    attempts = Attempt.objects.filter(Q(_error__isnull=False) | Q(_log__isnull=False), job_id=id)
-    errors, logs = [], []
-    for number, *stored in attempts.order_by("number").values_list("number", "_error", "_log"):
+    columns = "_error", "_log", "_payload"
+    attempts = Attempt.objects.filter(job_id=id).exclude(**dict.fromkeys(columns))
+    errors, logs, earlier = [], [], {}
+    for number, *stored in attempts.order_by("number").values_list("number", *columns):
+        if stored[2]:
+            earlier[number] = decrypted(stored[2], f"The payload of attempt {number}")
         if error := decrypted(stored[0], f"The error of attempt {number}"):
             frames = tuple(Frame(*frame) for frame in error.get("frames", ()))
             errors.append(AttemptError(number, error["message"], error["traceback"], frames))
         if text := decrypted(stored[1], f"The log of attempt {number}"):
             logs.append(AttemptLog(number, text))
-    return SensitiveData(payload, output, errors, unreadable, logs)
+    return SensitiveData(payload, output, errors, unreadable, logs, earlier)

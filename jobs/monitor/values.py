@@ -91,6 +91,8 @@ class SensitiveData:
     errors: list[AttemptError]
     unreadable: list[str]
     logs: list[AttemptLog] = field(default_factory=list)
+    earlier_payloads: dict[int, Any] = field(default_factory=dict, repr=False)
+    """Each payload that an edit replaced, by the number of the last attempt that ran with it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,25 +1,22 @@
-"""Replacing a dead letter with a copy that has other arguments."""
+"""Requeueing a dead letter with other arguments."""
 
 from collections.abc import Mapping, Sequence
-from datetime import timedelta
 
 from jobs import db
 from jobs.client import registry
 from jobs.client.edited_arguments import encode_edited
 from jobs.codec.encoding import Payload, decode_payload
-from jobs.core.lifecycle import Seen
+from jobs.core.lifecycle import Action, Seen
 from jobs.core.states import Engine, JobState
 from jobs.errors import InvalidPayload, UndecryptableData
 from jobs.models import Job
 from jobs.monitor.audit import REQUEUE_EDITED
 from jobs.monitor.listing import checked_id, get_job
 from jobs.monitor.values import JobSnapshot
-from jobs.operations import audit
-from jobs.operations.rules import CHANGED, GONE, KEY_TAKEN
+from jobs.operations import audit, moving
+from jobs.operations.rules import CHANGED, GONE
 from jobs.operations.values import UNNAMED, ActionRefused, Actor, actor_name, checked_reason
 from jobs.store import actions
-from jobs.store.insert import insert_jobs
-from jobs.store.prepared import PreparedJob
 
 
 def requeue_edited(
@@ -30,8 +27,9 @@ def requeue_edited(
     actor: Actor = UNNAMED,
     reason: str = "",
 ) -> int:
-    """Cancel a dead letter, enqueue a copy with these arguments, and return the copy's id."""
-    return replace_job(id, Seen(), args, kwargs, actor=actor, reason=reason)
+    """Give a dead letter these arguments, requeue it, and return its id."""
+    edit_job(id, Seen(), args, kwargs, actor=actor, reason=reason)
+    return id
 
 
 def edit_refusal(job: JobSnapshot) -> str | None:
@@ -42,7 +40,7 @@ def edit_refusal(job: JobSnapshot) -> str | None:
     return None
 
 
-def replace_job(
+def edit_job(
     id: int,
     seen: Seen,
     args: Sequence[object],
@@ -50,7 +48,7 @@ def replace_job(
     *,
     actor: Actor,
     reason: str,
-) -> int:
+) -> None:
     """It is refused if the job is no longer as it was ``seen``."""
     if not isinstance(args, list | tuple):
         raise TypeError(f"args must be a list or a tuple, not {type(args).__name__}.")
@@ -61,25 +59,11 @@ def replace_job(
     payload = _payload(_editable(checked_id(id), seen), args, dict(kwargs))
     with db.writing():
         actions.lock([id], wait=True)
-        job = _editable(id, seen)
-        if actions.take_unique_keys([id]):
-            raise ActionRefused(KEY_TAKEN)
-        copy = PreparedJob(
-            wire_name=job.wire_name,
-            queue=job.queue,
-            run_after=timedelta(0),
-            max_attempts=job.max_attempts,
-            tags=job.tags,
-            payload=payload,
-            parent_id=id,
-            tick=job.tick,
-        )
-        (copy_id,) = insert_jobs([copy])
-        actions.pass_on_unique_key(id, copy_id)
-        actions.cancel([id], db.now())
-        detail = f"Job #{copy_id} replaces job #{id}."
-        audit.add_entry(REQUEUE_EDITED, actor, [id, copy_id], reason=reason, moved=2, detail=detail)
-    return copy_id
+        _editable(id, seen)
+        if skipped := moving.move(Action.REQUEUE, {id: seen}, {}, wait=True).skipped:
+            raise ActionRefused(skipped[id])
+        actions.replace_payload(id, payload)
+        audit.add_entry(REQUEUE_EDITED, actor, [id], reason=reason, moved=1)
 
 
 def _editable(id: int, seen: Seen) -> JobSnapshot:

@@ -6,13 +6,14 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 from jobs import db
 from jobs.core.lifecycle import Action, Seen, state_refusal
 from jobs.core.states import Engine, JobState
 from jobs.monitor.listing import get_jobs
 from jobs.operations.engines import EngineUnavailable, engine_refusal, registered
-from jobs.operations.rules import CHANGED, GONE, KEY_TAKEN
+from jobs.operations.rules import CHANGED, GONE, KEY_TAKEN, REPLACED, find_replaced
 from jobs.operations.values import ActionRefused
 from jobs.store import actions
 
@@ -52,9 +53,9 @@ def skip_reason(
 def move(
     action: Action, chosen: Mapping[int, Seen], delays: Mapping[int, timedelta], *, wait: bool
 ) -> BatchResult:
-    """Move or skip the chosen jobs. Locked ones are left for a later batch.
+    """Move or skip the chosen jobs. One whose row or unique key is locked is left for later.
 
-    With ``wait``, at least one job is moved or skipped.
+    With ``wait``, a lone job is waited for.
     """
     result = BatchResult()
     # Waiting for one lock while holding others could deadlock with a worker's batch of outcomes.
@@ -74,9 +75,16 @@ def move(
         else:
             other_engines[id] = now + delays.get(id, timedelta(0))
     if action is Action.REQUEUE:
-        for id in actions.take_unique_keys(ours):
-            result.skipped[id] = KEY_TAKEN
-            del ours[id]
+        result.skipped |= dict.fromkeys(find_replaced(ours), REPLACED)
+        taken, busy_keys = actions.take_unique_keys(
+            ours.keys() - result.skipped.keys(), wait=wait and len(chosen) == 1
+        )
+        result.skipped |= dict.fromkeys(taken, KEY_TAKEN)
+        for id in busy_keys:
+            _say_that_it_waits(id)
+        ours = {
+            id: at for id, at in ours.items() if id not in result.skipped and id not in busy_keys
+        }
         actions.requeue(ours)
     elif action is Action.CANCEL:
         actions.cancel(ours, now)
@@ -86,6 +94,11 @@ def move(
     _apply_through_engines(action, other_engines, result)
     result.asked_to_stop = sum(jobs[id].state == JobState.RUNNING for id in result.moved)
     return result
+
+
+@lru_cache(maxsize=SIZE)  # So it is said once.
+def _say_that_it_waits(id: int) -> None:
+    logger.warning("The requeue of job %s waits: an open transaction holds its unique key.", id)
 
 
 def _apply_through_engines(

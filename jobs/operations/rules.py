@@ -1,24 +1,41 @@
 """Which jobs each action moves: in SQL for a query, and in words for one job."""
 
+from collections.abc import Collection
 from datetime import UTC, datetime
 
-from django.db.models import Q
+from django.db.models import F, Q
 
 from jobs.core.lifecycle import MOVES_BY_QUERY, Action, state_refusal
 from jobs.core.states import JobState
+from jobs.models import AuditedJob, Job
+from jobs.monitor.audit import REQUEUE_EDITED
 from jobs.monitor.values import JobSnapshot
 from jobs.operations.engines import engine_refusal
 
 GONE = "The job does not exist."
 CHANGED = "The job has changed since it was chosen."
-KEY_TAKEN = "Another job has this job's unique key."
+KEY_TAKEN = "Another job has this job's unique key, or is its schedule's one unfinished job."
+REPLACED = "An edited copy has replaced the job. Its audit entry names the copy."
 NOT_INCLUDED = "The job's state was {state}, and such jobs were not included."
 
 
 def refusal(action: Action, job: JobSnapshot) -> str | None:
     """Why the action does not apply to this job when it is chosen by id, or ``None``."""
     action = Action(action)
+    if action is Action.REQUEUE and job.state is JobState.CANCELLED and find_replaced([job.id]):
+        return REPLACED
     return state_refusal(action, job, datetime.now(UTC)) or engine_refusal(action, job)
+
+
+def find_replaced(ids: Collection[int]) -> set[int]:
+    return set(Job.objects.filter(_is_replaced(), id__in=ids).values_list("id", flat=True))
+
+
+def _is_replaced() -> Q:
+    """Stored from when an edit cancelled its job and made a copy, which has a higher id."""
+    edits = AuditedJob.objects.filter(audit__action=REQUEUE_EDITED, audit__moved=2)
+    originals = edits.filter(audit__jobs__job_id__gt=F("job_id")).values("job_id")
+    return Q(state=JobState.CANCELLED.value, id__in=originals)
 
 
 def movable(action: Action, now: datetime) -> Q:
@@ -28,4 +45,4 @@ def movable(action: Action, now: datetime) -> Q:
         return states & ~Q(state=JobState.RUNNING.value, cancel_requested=True)
     if action is Action.RUN_NOW:
         return states & Q(due_at__gt=now, held_since=None)
-    return states
+    return states & ~_is_replaced()

@@ -9,7 +9,7 @@ from jobs.operations import audit
 from jobs.operations.values import UNNAMED, ActionRefused, Actor, actor_name, checked_reason
 from jobs.schedules.adopting import lock_or_add
 from jobs.schedules.firing import fire
-from jobs.schedules.ticks import cron_of
+from jobs.schedules.ticks import cron_of, record_missed
 
 
 def pause_schedule(name: str, *, actor: Actor = UNNAMED, reason: str = "") -> bool:
@@ -27,10 +27,12 @@ def resume_schedule(name: str, *, actor: Actor = UNNAMED, reason: str = "") -> b
     """Go on from the next tick. Returns whether that changed anything."""
     actor, reason = actor_name(actor), checked_reason(reason)
     with db.writing():
-        if not (schedule := _lock(name)).paused_at:
+        schedule = _lock(name)
+        if not schedule.paused_at:
             return False
         next_tick, now = schedule.next_tick, db.now()
         if next_tick and next_tick <= now:
+            record_missed(schedule, next_tick, before=schedule.paused_at)
             next_tick = cron_of(schedule).first_after(now)
         Schedule.objects.filter(id=schedule.id).update(paused_at=None, next_tick=next_tick)
         audit.add_entry("resume_schedule", actor, detail=f"“{name}”", reason=reason)

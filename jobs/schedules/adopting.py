@@ -6,16 +6,19 @@ counts. All of them fire that row, so they cannot disagree about a tick.
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
 from jobs import db
 from jobs.client import registry
+from jobs.db.locks import Locked, without_waiting
 from jobs.models import Schedule, Worker
 from jobs.schedules.cron import Cron
 from jobs.schedules.declarations import declared
 from jobs.schedules.ticks import cron_of, record_missed
 from jobs.store import get_store
+from jobs.store.secret import protector
 
 logger = logging.getLogger("jobs.worker")
 
@@ -42,7 +45,8 @@ def adopt(worker: str, *, needs_heartbeat: bool) -> bool:
             logger.error("The schedule %r is invalid. manage.py check says why.", name)
             _refused.add(name)
         else:
-            _write(name, columns, worker)
+            with suppress(Locked):  # It is tried again in the next round.
+                _write(name, columns, worker)
     return True
 
 
@@ -70,7 +74,7 @@ def lock_or_add(name: str) -> Schedule | None:
     rows = Schedule.objects.select_for_update().defer(None)
     row = rows.filter(name=name).first()
     if name in declared and not (row and row.declared_by):
-        columns = declared[name].columns()
+        columns = _protected(declared[name].columns())
         return rows.update_or_create(name=name, defaults=columns)[0]
     return row
 
@@ -83,7 +87,8 @@ def _live_workers() -> dict[str, list[str]]:
 
 
 def _write(name: str, columns: dict[str, Any], worker: str) -> None:
-    with get_store().transaction():
+    with get_store().transaction(), without_waiting():
+        columns = _protected(columns)
         row, _ = Schedule.objects.select_for_update().get_or_create(name=name, defaults=columns)
         next_tick = _next_tick(row, Cron(columns["cron"], columns["time_zone"]), db.now())
         Schedule.objects.filter(id=row.id).update(
@@ -91,10 +96,15 @@ def _write(name: str, columns: dict[str, Any], worker: str) -> None:
         )
 
 
+def _protected(columns: dict[str, Any]) -> dict[str, Any]:
+    key = columns["unique_key"]
+    return columns | {"unique_key": key and protector()(key)}
+
+
 def _next_tick(row: Schedule, cron: Cron, now: datetime) -> datetime | None:
     """A new or changed expression starts from now, so it fires for no time that is past."""
     if row.next_tick and cron == cron_of(row):
         return row.next_tick
-    if row.next_tick and not row.paused_at:
-        record_missed(row, row.next_tick, before=now)
+    if row.next_tick:
+        record_missed(row, row.next_tick, before=row.paused_at or now)
     return cron.first_after(now)

@@ -11,10 +11,11 @@ from jobs import db
 from jobs.core import lifecycle
 from jobs.core.fields import MAX_JOB_ID
 from jobs.core.states import JobState
-from jobs.models import Job, Queue, Tag, UniqueKey
+from jobs.models import Attempt, Job, Queue, Tag
 from jobs.models.job import DUE_TIME, IS_HELD
 from jobs.store import get_store, unique
 from jobs.store.hooks import changing_states
+from jobs.store.secret import protector
 
 
 class JobStatus(NamedTuple):
@@ -62,29 +63,38 @@ def requeue(due: Mapping[int, datetime]) -> None:
     get_store().wake_workers()
 
 
-def take_unique_keys(ids: Collection[int]) -> list[int]:
-    """Give finished jobs their keys back, before a requeue. Returns those whose key is taken."""
+def take_unique_keys(ids: Collection[int], *, wait: bool) -> tuple[list[int], set[int]]:
+    """Give finished jobs their keys back, before a requeue.
+
+    Returns those whose key is taken and, without ``wait``, those whose key is locked.
+    """
     jobs = Job.objects.filter(id__in=ids, unique_key__isnull=False).order_by("id")
-    rows = jobs.values_list("id", "unique_key", "enqueued_at")
-    if not (found := [(id, digest, at) for id, digest, at in rows if digest]):
-        return []
-    unique.lock(digests := {digest for _, digest, _ in found})
-    holders, now, refused = unique.read_holders(digests), db.now(), []
+    if not (rows := list(jobs.values_list("id", "unique_key", "enqueued_at"))):
+        return [], set()
+    protect = protector()
+    found = [(id, protect(str(digest)), at) for id, digest, at in rows]
+    digests = {digest for _, digest, _ in found}
+    locked = unique.lock(digests) if wait else unique.lock_free(digests)
+    busy = {id for id, digest, _ in found if digest not in locked}
+    holders, now, refused = unique.read_holders(locked), db.now(), []
     for id, digest, enqueued_at in found:
+        if id in busy:
+            continue
         holder = holders.get(digest) or unique.Holder(id, enqueued_at, now, is_unfinished=False)
         if holder.job_id != id and holder.has_key(now):
             refused.append(id)
         else:
             holders[digest] = holder._replace(job_id=id, is_unfinished=True)
     unique.write_holders(holders)
-    return refused
+    return refused, busy
 
 
-def pass_on_unique_key(old_id: int, new_id: int) -> None:
-    """Give a job's key, which it has just taken back, to the copy that replaces it."""
-    if digest := Job.objects.values_list("unique_key", flat=True).get(id=old_id):
-        Job.objects.filter(id=new_id).update(unique_key=digest)
-        UniqueKey.objects.filter(digest=digest).update(job_id=new_id)
+def replace_payload(id: int, payload: str) -> None:
+    """The job's latest attempt keeps the old one. A worker works out the limit key anew."""
+    job = Job.objects.filter(id=id)
+    number, old = job.values_list("attempts", "_payload").get()
+    Attempt.objects.filter(job=id, number=number).update(_payload=old)
+    job.update(_payload=payload, limit_key=None)
 
 
 def cancel(ids: Collection[int], now: datetime) -> None:

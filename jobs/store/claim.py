@@ -50,6 +50,8 @@ class Claim(NamedTuple):
     grace_is_over: bool
     payload: str
     tick: datetime | None = None
+    is_admitted: bool = False
+    """Its limit has given it a place."""
 
     @property
     def ref(self) -> tuple[int, int]:

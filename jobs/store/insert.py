@@ -1,7 +1,9 @@
 """Inserting jobs with their tags."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
+from jobs import db
 from jobs.store import get_store, hooks, unique
 from jobs.store.prepared import PreparedJob
 from jobs.store.statements import batches
@@ -14,7 +16,21 @@ def insert_jobs(jobs: Sequence[PreparedJob]) -> list[int]:
 
     A job whose unique key is taken is left out, and gets the id of the job that has the key.
     """
-    return unique.insert_once(jobs, _insert) if any(job.unique for job in jobs) else _insert(jobs)
+    if not any(job.unique or job.limited for job in jobs):
+        return _insert(jobs)
+    from jobs.store.secret import protector  # It needs the models.
+
+    with db.writing():
+        protect = protector()
+        return unique.insert_once([_protected(job, protect) for job in jobs], _insert)
+
+
+def _protected(job: PreparedJob, protect: Callable[[str], str]) -> PreparedJob:
+    return replace(
+        job,
+        unique=job.unique and job.unique._replace(digest=protect(job.unique.digest)),
+        limited=job.limited and job.limited._replace(key=protect(job.limited.key)),
+    )
 
 
 def _insert(jobs: Sequence[PreparedJob]) -> list[int]:

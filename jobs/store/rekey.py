@@ -1,19 +1,21 @@
 """Encrypting every sensitive value under the newest key."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from cryptography.fernet import Fernet, InvalidToken
 from django.apps import apps
-from django.db.models import QuerySet
+from django.db.models import IntegerField, QuerySet, Value
 
 from jobs import db
 from jobs.codec.crypto import FERNET, seal, unseal
 from jobs.conf import config
 from jobs.errors import UndecryptableData
-from jobs.models import Job, Schedule
+from jobs.models import Job, KeySecret, Schedule
 from jobs.models.base import Model
+from jobs.store import secret
 
 # Each value may be a megabyte.
 BATCH = 100
@@ -35,7 +37,12 @@ class _Column:
 
     def rows(self) -> QuerySet[Any, tuple[int, int | None, str]]:
         # A schedule's payload is that of its last job.
-        job = {Job: "id", Schedule: "last_job_id"}.get(self.model, "job_id")
+        others: dict[type[Model], str | Value] = {
+            Job: "id",
+            Schedule: "last_job_id",
+            KeySecret: Value(None, IntegerField()),
+        }
+        job = others.get(self.model, "job_id")
         stored = self.model.objects.filter(**{f"{self.field}__isnull": False})
         return stored.order_by("id").values_list("id", job, self.field)
 
@@ -68,6 +75,9 @@ def rekey(*, dry_run: bool = False) -> Iterator[RekeyedBatch]:
             rewritten = column.replace_values(changes) if changes and not dry_run else len(changes)
             last = rows[-1][0]
             yield RekeyedBatch(len(rows), rewritten, unreadable)
+    if not dry_run:
+        with suppress(UndecryptableData):  # The secret has been counted among the unreadable.
+            yield from (RekeyedBatch(0, 0, []) for _ in secret.switch())
 
 
 def _columns() -> list[_Column]:

@@ -1,5 +1,6 @@
 """What a worker writes of its attempts and of itself."""
 
+import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -35,6 +36,11 @@ class AttemptResult:
     log: str | None = field(default=None, repr=False)
     progress: tuple[int, int | None] | None = None
     """Without a log or progress, what was written while the attempt ran stays."""
+    ended_at: float | None = None
+    """On the monotonic clock, since the write may have to wait. ``None`` stands for the write."""
+
+    def seconds_ago(self) -> float:
+        return max(time.monotonic() - self.ended_at, 0) if self.ended_at else 0
 
     @property
     def ref(self) -> AttemptRef:

@@ -4,11 +4,13 @@ Whether a key is taken follows from its job's row, so finishing a job writes not
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from jobs import db
 from jobs.db import sql
+from jobs.db.locks import Locked, without_waiting
 from jobs.store.prepared import PreparedJob
 from jobs.store.statements import batches
 
@@ -26,38 +28,43 @@ class Holder(NamedTuple):
     def has_key(self, now: datetime, window: timedelta | None = None) -> bool:
         """``window`` is the newcomer's ``unique_for``, which counts beside the holder's own."""
         is_recent = bool(window and now - self.enqueued_at < window)
-        return self.is_unfinished or self.taken_until > now or is_recent
+        # A key with no window is never taken by a clock that was ahead.
+        return self.is_unfinished or self.taken_until > max(now, self.enqueued_at) or is_recent
 
 
 def insert_once(
     jobs: Sequence[PreparedJob], insert: Callable[[Sequence[PreparedJob]], list[int]]
 ) -> list[int]:
-    """Give ``insert`` the jobs that are no duplicates, and return an id for each of ``jobs``."""
+    """Give ``insert`` the jobs that are no duplicates, and return an id for each of ``jobs``.
+
+    Call it in a write transaction.
+    """
     first = {job.unique.digest: job.unique for job in reversed(jobs) if job.unique}
+    if not first:
+        return insert(jobs)
 
     def taken(digests: Collection[str], now: datetime) -> dict[str, int]:
         holders = read_holders(digests).items()
         return {d: holder.job_id for d, holder in holders if holder.has_key(now, first[d].window)}
 
-    with db.writing():
-        # A duplicate takes no lock, so it never waits for another duplicate's transaction.
-        ids = taken(first, db.now())
-        lock(wanted := first.keys() - ids.keys())
-        ids |= taken(wanted, now := db.now())
-        fresh, seen = [], set(ids)
-        for position, job in enumerate(jobs):
-            if not (job.unique and job.unique.digest in seen):
-                fresh.append(position)
-            if job.unique:
-                seen.add(job.unique.digest)
-        new_ids = dict(zip(fresh, insert([jobs[position] for position in fresh]), strict=True))
-        holders = {}
-        for position, id in new_ids.items():
-            if key := jobs[position].unique:
-                ids[key.digest] = id
-                until = now + (key.window or timedelta(0))
-                holders[key.digest] = Holder(id, now, until, is_unfinished=True)
-        write_holders(holders)
+    # A duplicate takes no lock, so it never waits for another duplicate's transaction.
+    ids = taken(first, db.now())
+    lock(wanted := first.keys() - ids.keys())
+    ids |= taken(wanted, now := db.now())
+    fresh, seen = [], set(ids)
+    for position, job in enumerate(jobs):
+        if not (job.unique and job.unique.digest in seen):
+            fresh.append(position)
+        if job.unique:
+            seen.add(job.unique.digest)
+    new_ids = dict(zip(fresh, insert([jobs[position] for position in fresh]), strict=True))
+    holders = {}
+    for position, id in new_ids.items():
+        if key := jobs[position].unique:
+            ids[key.digest] = id
+            until = now + (key.window or timedelta(0))
+            holders[key.digest] = Holder(id, now, until, is_unfinished=True)
+    write_holders(holders)
     return [ids[job.unique.digest] if job.unique else new_ids[at] for at, job in enumerate(jobs)]
 
 
@@ -76,7 +83,7 @@ def read_holders(digests: Collection[str]) -> dict[str, Holder]:
     }
 
 
-def lock(digests: Collection[str]) -> None:
+def lock(digests: Collection[str]) -> set[str]:
     """In sorted order, adding the rows that are missing. It waits for whoever has one locked."""
     for some in batches(sorted(digests), BATCH, len):
         sql.execute(
@@ -85,6 +92,14 @@ def lock(digests: Collection[str]) -> None:
             " ON CONFLICT (digest) DO UPDATE SET is_pruned = false WHERE false",
             some,
         )
+    return set(digests)
+
+
+def lock_free(digests: Collection[str]) -> set[str]:
+    """Lock those that nobody else has locked, and return them."""
+    with suppress(Locked), without_waiting():
+        return lock(digests)
+    return {d for d in digests if lock_free([d])} if len(digests) > 1 else set()
 
 
 def write_holders(holders: Mapping[str, Holder]) -> None:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from jobs.alerts.checking import AlertChange
+from jobs.client.keys import KeyRule
 from jobs.codec.frames import Trace
 from jobs.core.lifecycle import Transition
 from jobs.store.claim import Claim
@@ -76,6 +77,7 @@ class Succeeded(NamedTuple):
 
     ref: AttemptRef
     output: str | None
+    at: float
 
 
 class Finished(NamedTuple):
@@ -83,6 +85,8 @@ class Finished(NamedTuple):
     transition: Transition
     error: str | None = None
     output: str | None = None
+    at: float | None = None
+    """On the monotonic clock, which the processes of one machine share."""
 
 
 class TimedOut(NamedTuple):
@@ -92,6 +96,19 @@ class TimedOut(NamedTuple):
     stack: Trace
 
 
+class Stopped(NamedTuple):
+    """The thread of a handler that timed out has ended."""
+
+    ref: AttemptRef
+
+
+class NeedsLimit(NamedTuple):
+    """An attempt was not started: its type has a limit of which the dispatcher does not know."""
+
+    wire_name: str
+    rule: KeyRule
+
+
 class Announced(NamedTuple):
     pass
 
@@ -99,4 +116,4 @@ class Announced(NamedTuple):
 Command = Claim | ConcludeTimeout | CancelAttempt | Announce | Exit
 Addition = TagAdded | WarningAdded | Progressed | LogAdded
 """What a running attempt adds to its record."""
-Report = Heartbeat | Addition | Succeeded | Finished | TimedOut | Announced
+Report = Heartbeat | Addition | Succeeded | Finished | TimedOut | Stopped | NeedsLimit | Announced

@@ -7,7 +7,7 @@ from tests.handlers.worker import NOTES
 pytestmark = pytest.mark.slow
 
 
-def test_a_log_grows_the_job_dies_and_its_edited_copy_succeeds(open_page, processes, tmp_path):
+def test_a_log_grows_the_job_dies_and_once_edited_it_succeeds(open_page, processes, tmp_path):
     options = {"settings": {"CAPTURE_LOGS": "all"}, NOTES: str(tmp_path)}
     processes.manage("backwave_worker", "--skip-checks", "--poll", "0.1", **options)
     id = evidence.talk.enqueue("card", gate="gate")
@@ -30,5 +30,5 @@ def test_a_log_grows_the_job_dies_and_its_edited_copy_succeeds(open_page, proces
     expect(typed).to_have_value('\n{"fail": no}')
     typed.fill('{"fail": false}')
     page.get_by_role("button", name="Requeue with these arguments").click()
-    expect(page.locator("#parent")).to_contain_text(f"e.talk #{id}")
+    expect(page.locator("#arguments-2 pre")).to_contain_text("gate")
     expect(page.locator(".heading .state")).to_have_text("succeeded")

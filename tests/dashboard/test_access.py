@@ -64,12 +64,12 @@ def test_pages_are_not_cached_and_carry_the_policy(viewer):
 
 @pytest.fixture
 def leaked(db, configure):
-    """A success, a dead letter, and an edited dead letter with its copy, which is dead too."""
+    """A success, a dead letter, and a dead letter that was edited and died again."""
     configure(CAPTURE_LOGS="all")
     tagged = leaky.using(tags=JobTags.EMPTY.with_tag("tenant", "public-tag"))
     ids = [tagged.enqueue(token=MARKER, fail=fail) for fail in (False, True, True)]
     drain()
-    ids.append(operations.requeue_edited(ids[2], args=[f"edited {MARKER}", True], kwargs={}))
+    operations.requeue_edited(ids[2], args=[f"edited {MARKER}", True], kwargs={})
     drain()
     operations.save_alert("leaks", measure="new_failure", per="tenant")
     assert any(list(check_alerts()))

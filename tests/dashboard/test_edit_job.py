@@ -25,21 +25,22 @@ def typed(page):
     return [area.text.removeprefix("\n") for area in page.soup.select("textarea")]
 
 
-def test_an_edit_leads_to_the_copy_and_is_harmless_twice(form, id):
+def test_an_edit_changes_the_job_and_is_harmless_twice(form, id):
     assert "KeyError" in form.text("#evidence")
-    copy, again = (form.press(BUTTON, kwargs='{"fail": false}', reason="Typo") for _ in range(2))
-    assert copy.url == again.url == f"/ops/jobs/{id + 1}/"
+    assert "keeps its id, its history and its tags" in form.text("#edit")
+    page, again = (form.press(BUTTON, kwargs='{"fail": false}', reason="Typo") for _ in range(2))
+    assert page.url == again.url == f"/ops/jobs/{id}/"
     assert "already been requeued" in again.text(".notices")
-    assert monitor.count_jobs() == 2
-    assert monitor.get_sensitive_data(id + 1).payload == {
+    assert monitor.count_jobs() == 1
+    assert monitor.get_sensitive_data(id).payload == {
         "args": ["</textarea> é \ud800"],
         "kwargs": {"fail": False},
     }
-    assert copy.text("#parent") == f"Edited copy of e.talk #{id}"
-    original = copy.follow("#parent a")
-    assert f"admin edited and requeued #{id} as #{id + 1} “Typo”" in original.text("#job-audit")
-    assert original.follow("#copy a").url == copy.url
-    assert not original.soup.select("#edit-link")
+    assert "as edited after attempt 2" in page.text("#payload")
+    assert ("fail" in page.text("#payload"), "fail" in page.text("#arguments-2")) == (True, False)
+    assert "same arguments as attempt 2" in page.text("#attempt-1")
+    assert "admin edited and requeued “Typo”" in page.text("#job-audit")
+    assert not page.soup.select("#edit-link")
 
 
 @pytest.mark.parametrize(
@@ -62,13 +63,13 @@ def test_a_bad_edit_keeps_what_was_typed_and_says_why(form, text, problem):
     assert problem in page.text("main")
     assert (typed(page), page.find("#reason")["value"]) == (['["a"]', text], "Typo")
     assert [job.state for job in monitor.list_jobs()] == ["dead_lettered"]
-    assert page.press(BUTTON, kwargs="").text("#parent").startswith("Edited copy")
+    assert page.press(BUTTON, kwargs="").text(".heading .state") == "due"
 
 
 def test_the_slower_of_two_operators_keeps_their_text(form, id):
-    first = operations.requeue_edited(id, args=["theirs"], kwargs={})
+    operations.requeue_edited(id, args=["theirs"], kwargs={})
     page = form.press(BUTTON, args='["mine"]')
-    assert f"already been edited and requeued, as job #{first}" in page.text("#problem")
+    assert "this job's state is scheduled" in page.text("#problem")
     assert typed(page)[0] == '["mine"]'
     assert not page.soup.select("#edit button")
     Job.objects.all().delete()
@@ -83,7 +84,7 @@ def test_a_job_that_has_run_again_meanwhile_is_shown_first(form, id):
     page = form.press(BUTTON, args="[").press(BUTTON, args='["mine"]')
     assert "The job has changed" in page.text("#problem")
     assert "attempt 4" in page.text("#evidence h2")
-    assert page.press(BUTTON).url == f"/ops/jobs/{id + 1}/"
+    assert page.press(BUTTON).url == f"/ops/jobs/{id}/"
 
 
 @pytest.mark.parametrize("held", ["edit_job", "view_sensitive_data"])

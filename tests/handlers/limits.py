@@ -6,7 +6,7 @@ import time
 from datetime import timedelta
 from pathlib import Path
 
-from jobs import Limit, Snooze, job, schedule
+from jobs import Limit, Snooze, enqueue_many, job, schedule
 from tests.handlers.worker import NOTES, at_once, note
 
 SCHEDULES = "BACKWAVE_TEST_SCHEDULES"
@@ -33,6 +33,24 @@ pairs = _limited("l.pairs", running=2, per_argument="account")
 paced = _limited("l.paced", rate="20/s")
 shared_a = _limited("l.shared-a", running=1, name="partner")
 shared_b = _limited("l.shared-b", running=1, name="partner")
+
+
+@job("l.importer")
+def importer():
+    from tests.scheduling.late import late
+
+    enqueue_many(late.prepare("a", 0.02) for _ in range(8))
+
+
+@job(
+    "l.overrun",
+    limit=Limit(running=1),
+    timeout=timedelta(seconds=0.3),
+    backoff=at_once,
+    takes_context=True,
+)
+def overrun(context, gate=None):
+    _record(context, "a", gate=context.attempt == 1 and gate)
 
 
 @job("l.hourly", limit=Limit(rate="2/h", per_argument="account"))

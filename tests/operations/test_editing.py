@@ -7,7 +7,8 @@ import pytest
 
 from jobs import JobQuery, JobTags, monitor, operations, tagged
 from jobs.models import Job
-from jobs.operations import ActionRefused
+from jobs.operations import ActionRefused, audit
+from jobs.operations.rules import REPLACED
 from jobs.testing import drain
 from tests.handlers.arguments import Line, Order, describe, everything
 from tests.handlers.evidence import talk
@@ -33,24 +34,37 @@ def output_of(id):
     return monitor.get_sensitive_data(id).output
 
 
-def test_the_copy_replaces_the_dead_letter():
+def test_the_job_itself_is_changed_and_each_attempt_keeps_its_arguments():
     id = talk.using(queue="mail", tags=JobTags.EMPTY.with_tag("tenant", "42")).enqueue("old")
     drain(include_later=True)
+    edit(id, "wrong")
+    drain(include_later=True)
+    before = monitor.get_job(id)
     with tagged(JobTags.of_labels(["operator"])):
-        new = operations.requeue_edited(
-            id, args=["new"], kwargs={"fail": False}, actor="ann", reason="A typo."
-        )
-    original, copy = monitor.get_job(id), monitor.get_job(new)
-    assert (original.state, copy.state, copy.parent_id) == ("cancelled", "scheduled", id)
-    assert (copy.tags, copy.queue, copy.budget) == (original.tags, "mail", 2)
-    assert monitor.get_sensitive_data(id).payload["args"] == ["old"]
-    assert monitor.get_sensitive_data(new).payload == {"args": ["new"], "kwargs": {"fail": False}}
-    [entry] = monitor.list_audit(job_id=id)
-    assert monitor.list_audit(job_id=new) == [entry]
+        given = {"args": ["new"], "kwargs": {"fail": False}}
+        assert operations.requeue_edited(id, **given, actor="ann", reason="A typo.") == id
+    [job] = monitor.list_jobs()
+    assert (job.state, job.tags, job.queue, job.budget) == ("scheduled", before.tags, "mail", 2)
+    data = monitor.get_sensitive_data(id)
+    assert data.payload == given
+    assert {n: old["args"] for n, old in data.earlier_payloads.items()} == {
+        2: ["old"],
+        4: ["wrong"],
+    }
+    entry = monitor.list_audit(job_id=id)[0]
     assert (entry.action, entry.actor, entry.reason) == ("requeue_edited", "ann", "A typo.")
-    assert monitor.count_jobs(JobQuery(action_id=entry.id)) == entry.moved
+    assert monitor.count_jobs(JobQuery(action_id=entry.id)) == entry.moved == 1
     drain()
-    assert monitor.get_job(new).state == "succeeded"
+    assert monitor.get_job(id).state == "succeeded"
+
+
+def test_an_original_that_was_stored_with_its_edited_copy_is_never_requeued():
+    original, copy, other = (make_job("cancelled") for _ in range(3))
+    audit.add_entry("requeue_edited", "ann", [original, copy], moved=2)
+    assert operations.refusal("requeue", monitor.get_job(original)) == REPLACED
+    assert operations.requeue([original]).problems == {REPLACED: 1}
+    assert operations.requeue(JobQuery(state="cancelled")) == operations.ActionResult(2)
+    assert [job.id for job in monitor.list_jobs(JobQuery(state="scheduled"))] == [other, copy]
 
 
 def test_of_several_edits_at_once_one_counts(together):
@@ -64,7 +78,7 @@ def test_of_several_edits_at_once_one_counts(together):
 
     [(new, text)] = filter(None, together(*(partial(attempt, text) for text in "abc")))
     assert monitor.get_sensitive_data(new).payload["args"] == [text]
-    assert (monitor.count_jobs(), len(monitor.list_audit())) == (2, 1)
+    assert (monitor.count_jobs(), len(monitor.list_audit())) == (1, 1)
 
 
 @pytest.mark.parametrize("state", ["scheduled", "running", "succeeded", "cancelled"])

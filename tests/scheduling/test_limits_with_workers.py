@@ -12,16 +12,18 @@ from django.db import Error, connection
 from jobs import JobQuery, db, enqueue_many, monitor
 from jobs.limits import statements
 from jobs.limits.reads import get_hold
-from jobs.models import Attempt
+from jobs.models import Attempt, Job
 from jobs.store import get_store
 from jobs.store.attempts import claim_jobs
 from jobs.store.claim import ClaimRequest
 from jobs.store.postgres import claim
 from jobs.store.postgres.session import Query
-from tests.handlers.limits import paced, pairs, serial, shared_a, shared_b
-from tests.handlers.worker import mark
+from tests.handlers.limits import importer, overrun, paced, pairs, serial, shared_a, shared_b
+from tests.handlers.worker import gated, mark
 from tests.store.test_plans import most_rows_in_a_step
+from tests.support.processes import is_alive
 from tests.support.waiting import wait_for
+from tests.worker.history import outcomes, reaches
 
 pytestmark = pytest.mark.slow
 
@@ -62,6 +64,31 @@ def test_three_workers_keep_every_limit_and_the_order(start_worker, notes):
     assert attempts.count() == len(ids)
     starts = [each.started_at for each in attempts.filter(job__wire_name="l.paced")]
     assert min(late - early for early, late in zip(starts, starts[20:], strict=False)).seconds >= 1
+
+
+def test_a_limit_holds_for_a_type_that_a_handler_was_first_to_import(start_worker, notes):
+    importer.enqueue()
+    start_worker()
+    wait_until_succeeded(9)
+    assert replay(notes)[0] == {"a": 1}
+
+
+@pytest.mark.parametrize("stops_by", ["returning", "being killed"])
+def test_a_handler_past_its_timeout_keeps_its_place_until_it_stops(start_worker, notes, stops_by):
+    gated.enqueue("neighbour")
+    first, _ = overrun.enqueue("stuck"), overrun.enqueue()
+    start_worker()
+    stuck = int(notes.wait(f"start a {first} 1").split()[-1])
+    # New work goes to another executor once the timeout has passed.
+    wait_for(lambda: any(each.draining for w in monitor.list_workers() for each in w.executors))
+    mark.enqueue("later")
+    notes.wait("later")
+    assert (outcomes(first), sum(note.startswith("start") for note in notes.read())) == ([None], 1)
+
+    notes.open("stuck" if stops_by == "returning" else "neighbour")
+    reaches(first, "succeeded")
+    assert outcomes(first) == ["timed_out", "succeeded"]
+    assert is_alive(stuck) == (stops_by == "returning")
 
 
 def test_types_that_share_a_limit_take_turns_across_queues_and_workers(start_worker, notes):
@@ -118,7 +145,7 @@ def test_a_lost_workers_place_is_freed_exactly_once(start_worker, notes, fault):
 @pytest.mark.postgres
 def test_a_worker_frozen_inside_a_keys_lock_loses_it(work, notes):
     serial.enqueue("a")
-    key = [{"key": serial.prepare("a").limited.key, "description": ""}]
+    key = [{"key": Job.objects.get().limit_key, "description": ""}]
 
     def freeze():
         with get_store().transaction():
@@ -140,7 +167,7 @@ def test_no_statement_reads_through_the_held_jobs(queues):
     request = ClaimRequest("test", queues, 10, 60, limited_types=["l.serial"])
     assert len(claim_jobs(request).claims) == 9
     assert most_rows_in_a_step(claim.query(request)) <= 10
-    key = serial.prepare("a").limited.key
+    key = Job.objects.exclude(limit_key=None).first().limit_key
     keys = json.dumps([{"key": key, "free": 10, "held": 10, "room": 10}])
     given = {"items": keys, "paused": [], "queues": queues or None, "after": "", "limit": 10}
     for name in ("READ_USE", "READ_LINES", "COUNT_AHEAD", "LIST_HELD_KEYS"):

@@ -231,7 +231,7 @@ def test_its_arguments_are_encrypted_and_follow_a_new_key(settings, configure):
     assert "secret" not in repr([*Schedule.objects.values()])
     new = "bmV3LWtleS1uZXcta2V5LW5ldy1rZXktbmV3LWtleS0="
     configure(ENCRYPTION_KEYS=[new, *settings.BACKWAVE["ENCRYPTION_KEYS"]])
-    assert sum(batch.rewritten for batch in rekey()) == 1
+    assert sum(batch.rewritten for batch in rekey()) == 2  # And the keys' secret.
     configure(ENCRYPTION_KEYS=[new])
     assert monitor.get_sensitive_data(operations.run_schedule("s")).payload["args"] == ["secret"]
 

@@ -109,10 +109,10 @@ def test_a_bulk_requeue_skips_the_jobs_whose_key_is_taken():
     assert [permanent.using(unique=key).enqueue() for key in "ac"] == [older, free]
 
 
-def test_an_edited_copy_takes_over_the_key():
+def test_an_edited_job_takes_its_key_back():
     first, second = dead_letter("a"), dead_letter("a")
-    copy = operations.requeue_edited(first, args=["Again."], kwargs={})
-    assert permanent.using(unique="a").enqueue() == copy
+    operations.requeue_edited(first, args=["Again."], kwargs={})
+    assert permanent.using(unique="a").enqueue() == first
     with pytest.raises(operations.ActionRefused, match=KEY_TAKEN):
         operations.requeue_edited(second, args=[], kwargs={})
 

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from datetime import timedelta
 
 import pytest
@@ -216,3 +217,20 @@ def test_a_job_that_must_run_alone_does_not_idle_a_worker_for_long(work, notes, 
 
     before, during, after = (monitor.list_attempts(id)[0] for id in (long, alone, last))
     assert before.finished_at <= during.started_at < during.finished_at <= after.started_at
+
+
+def test_a_run_time_is_the_handlers_although_its_outcome_had_to_wait(work, monkeypatch):
+    first_try = []
+
+    def finish_and_claim(results, request, real=dispatcher.finish_and_claim):
+        if results:
+            first_try.append(time.monotonic())
+            if first_try[-1] < first_try[0] + 1:
+                raise OperationalError
+        return real(results, request)
+
+    monkeypatch.setattr(dispatcher, "finish_and_claim", finish_and_claim)
+    id = handlers.echo.enqueue()
+    work()
+    job = reaches(id, "succeeded")
+    assert job.finished_at - monitor.list_attempts(id)[0].finished_at >= timedelta(seconds=1)

@@ -10,7 +10,6 @@ from django.views.decorators.debug import sensitive_post_parameters
 from jobs import monitor, operations
 from jobs.client import registry
 from jobs.core.lifecycle import Seen
-from jobs.core.states import JobState
 from jobs.dashboard.access import form_page, require_permission
 from jobs.dashboard.components import json_text
 from jobs.dashboard.components.evidence import evidence_by_attempt
@@ -18,8 +17,7 @@ from jobs.dashboard.layout import render
 from jobs.dashboard.links import route
 from jobs.dashboard.selection import format_seen, parse_seen
 from jobs.dashboard.views.job_detail import no_such_job
-from jobs.monitor.audit import find_edited_copy
-from jobs.operations.editing import edit_refusal, replace_job
+from jobs.operations import editing
 from jobs.operations.rules import CHANGED
 from jobs.operations.values import MAX_REASON_LENGTH, ActionRefused
 
@@ -72,16 +70,16 @@ def edit_job(request: HttpRequest, id: int) -> HttpResponse:
     seen = parse_seen(shown) if (shown := request.POST.get("seen")) else Seen()
     reason = request.POST.get("reason", "")
     try:
-        copy = replace_job(id, seen, args, kwargs, actor=request.user, reason=reason)
+        editing.edit_job(id, seen, args, kwargs, actor=request.user, reason=reason)
     except ActionRefused as refusal:
-        if not (same := _find_same_copy(id, args, kwargs)):
+        if not _is_repeat(id, seen, args, kwargs):
             return _form(request, id, inputs, str(refusal))
-        text = f"Job #{id} had already been requeued with these arguments, as job #{same}."
+        text = f"Job #{id} had already been requeued with these arguments."
         messages.warning(request, text, fail_silently=True)
-        return HttpResponseRedirect(route("job", same))
-    text = f"Enqueued job #{copy} with the edited arguments, and cancelled job #{id}."
-    messages.success(request, text, fail_silently=True)
-    return HttpResponseRedirect(route("job", copy))
+    else:
+        text = f"Requeued job #{id} with the edited arguments."
+        messages.success(request, text, fail_silently=True)
+    return HttpResponseRedirect(route("job", id))
 
 
 def _form(
@@ -89,10 +87,10 @@ def _form(
 ) -> HttpResponse:
     """With a ``problem``, it keeps what was typed, even if the job is gone."""
     with monitor.snapshot():
-        job, data, copy = monitor.get_job(id), monitor.get_sensitive_data(id), _find_copy(id)
+        job, data = monitor.get_job(id), monitor.get_sensitive_data(id)
     if not (job or problem):
         raise no_such_job(id)
-    refusal = job and edit_refusal(job)
+    refusal = job and editing.edit_refusal(job)
     context: dict[str, Any] = {
         "section": "jobs",
         "id": id,
@@ -100,7 +98,6 @@ def _form(
         "inputs": inputs if problem or not refusal else [],
         "problem": problem,
         "refusal": refusal,
-        "copy": copy,
         "reason": request.POST.get("reason", ""),
         "max_reason": MAX_REASON_LENGTH,
     }
@@ -122,16 +119,11 @@ def _form(
     return response
 
 
-def _find_copy(id: int) -> int | None:
-    job = monitor.get_job(id)
-    return find_edited_copy(id) if job and job.state is JobState.CANCELLED else None
-
-
-def _find_same_copy(id: int, args: object, kwargs: object) -> int | None:
-    """As when the form is sent twice."""
-    data = (copy := _find_copy(id)) and monitor.get_sensitive_data(copy)
-    if not (data and data.payload):
-        return None
+def _is_repeat(id: int, seen: Seen, args: object, kwargs: object) -> bool:
+    """Whether the job has been given these arguments since, as when the form is sent twice."""
+    data = monitor.get_sensitive_data(id)
+    if not (data and data.payload and seen.attempts in data.earlier_payloads):
+        return False
     stored = [data.payload["args"], data.payload["kwargs"]]
     # As text, because 1 equals True.
-    return copy if json_text.pretty(stored) == json_text.pretty([args, kwargs]) else None
+    return json_text.pretty(stored) == json_text.pretty([args, kwargs])

@@ -23,7 +23,6 @@ from jobs.dashboard.links import Link, route
 from jobs.dashboard.selection import format_seen
 from jobs.dashboard.views import audit
 from jobs.limits.reads import get_hold
-from jobs.monitor.audit import find_edited_copy, is_edited_copy
 from jobs.monitor.listing import is_isolated_next
 from jobs.monitor.stalls import find_stalls
 from jobs.monitor.values import AttemptSnapshot, JobSnapshot, SensitiveData
@@ -51,6 +50,10 @@ class AttemptRow:
     evidence: Evidence | None
     is_expanded: bool
     has_hidden_log: bool
+    edited_after: int | None
+    """If an edit has replaced its arguments: the last attempt that ran with them."""
+    earlier_payload: str
+    """Those arguments, on that last attempt."""
 
 
 def no_such_job(id: int) -> ErrorPage:
@@ -100,11 +103,10 @@ def _load(request: HttpRequest, id: int) -> dict[str, Any]:
             "payload": json_text.pretty(_arguments(sensitive.payload)),
             "output": json_text.pretty(sensitive.output),
             "unreadable": sensitive.unreadable,
+            "edited_after": max(sensitive.earlier_payloads, default=None),
         },
         "buttons": buttons,
         "is_editable": sensitive and has_permission(request, "edit_job") and not edit_refusal(job),
-        "copy": find_edited_copy(id) if job.state is JobState.CANCELLED else None,
-        "is_copy": job.parent_id and is_edited_copy(id),
         "seen": format_seen(job),
         "max_reason": MAX_REASON_LENGTH,
         "unavailable": unavailable,
@@ -161,6 +163,7 @@ def _attempt_rows(
     with_log = [number for number, each in evidence.items() if each.log]
     hidden = {number for number in with_log[:-SHOWN_LOGS] if str(number) != wanted_log}
     evidence |= {number: replace(evidence[number], log="") for number in hidden}
+    earlier = sensitive.earlier_payloads if sensitive else {}
     ended = {attempt.number: attempt.finished_at for attempt in attempts}
 
     def waiting_since(attempt: AttemptSnapshot) -> datetime:
@@ -176,6 +179,8 @@ def _attempt_rows(
             evidence=evidence.get(attempt.number),
             is_expanded=attempt is attempts[-1] or str(attempt.number) == wanted_log,
             has_hidden_log=attempt.number in hidden,
+            edited_after=min((last for last in earlier if last >= attempt.number), default=None),
+            earlier_payload=json_text.pretty(_arguments(earlier.get(attempt.number))),
         )
         for attempt in reversed(attempts[-SHOWN_ATTEMPTS:])
     ]

@@ -11,7 +11,7 @@ MAX_LISTED_JOBS = 20
 
 
 class Command(BaseCommand):
-    help = "Encrypt every payload, output and error under the newest key."
+    help = "Encrypt every payload, output and error under the newest key, and protect all keys."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--dry-run", action="store_true", help="count, and change nothing")

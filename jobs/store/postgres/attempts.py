@@ -19,7 +19,7 @@ FINISH_ATTEMPTS = f"""
 WITH owned AS MATERIALIZED (
     SELECT given.*, decided.*
     FROM json_to_recordset(%(results)s::json) AS given(
-        job_id bigint, attempt int, outcome text, state text, cost int, delay float8,
+        job_id bigint, attempt int, outcome text, state text, cost int, delay float8, ago float8,
         log text, progress_done bigint, progress_total bigint,
         error_type text, grace float8, isolate bool, run_alone bool, lost_with_worker bool,
         fingerprint text, error text, output text, warnings text, tag_keys text[], tag_values text[]
@@ -35,7 +35,8 @@ WITH owned AS MATERIALIZED (
         FOR NO KEY UPDATE SKIP LOCKED) decided
 ), ended AS (
     UPDATE backwave_attempt attempt SET
-        finished_at = {NOW}, outcome = new_outcome, error_type = owned.error_type,
+        finished_at = greatest(started_at, {NOW} - make_interval(secs => ago)),
+        outcome = new_outcome, error_type = owned.error_type,
         fingerprint = owned.fingerprint,
         failed_at = CASE WHEN owned.fingerprint IS NOT NULL THEN {NOW} END,
         dead_lettered = CASE WHEN owned.fingerprint IS NOT NULL
@@ -128,7 +129,7 @@ def _row(result: AttemptResult) -> Row:
     given = zip(result.transition._fields, result.transition, strict=True)
     row: Row = {name: value for name, value in given if value is not None and value is not False}
     row.pop("origin", None)
-    row["job_id"], row["attempt"] = result.ref
+    row |= {"job_id": result.job_id, "attempt": result.attempt, "ago": result.seconds_ago()}
     for name in ("error", "output", "warnings", "log"):
         if text := getattr(result, name):
             row[name] = text

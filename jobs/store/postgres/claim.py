@@ -114,7 +114,7 @@ def query(request: ClaimRequest) -> Query:
 
 def result(request: ClaimRequest, rows: Rows) -> ClaimResult:
     """Each row is a position, whether the job fits, and the fields of its ``Claim``."""
-    locked = [Claim._make(row[2:]) for row in sorted(rows)]
+    locked = [Claim(*row[2:]) for row in sorted(rows)]
     claims = [claim for claim in locked if claim.payload is not None]
     return ClaimResult.of(claims, request, cut_short=not all(row[1] for row in rows))
 

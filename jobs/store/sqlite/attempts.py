@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import fields
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from jobs import db
 from jobs.core import lifecycle
@@ -32,7 +32,8 @@ WHERE id = %(id)s
 
 FINISH_ATTEMPT = """
 UPDATE backwave_attempt
-SET finished_at = %(finished_at)s, outcome = %(outcome)s, error_type = %(error_type)s,
+SET finished_at = max(started_at, %(finished_at)s),
+    outcome = %(outcome)s, error_type = %(error_type)s,
     fingerprint = %(fingerprint)s, failed_at = %(failed_at)s, dead_lettered = %(dead_lettered)s,
     error = %(error)s, warnings = %(warnings)s, log = coalesce(%(log)s, log),
     progress_done = coalesce(%(progress_done)s, progress_done),
@@ -103,7 +104,7 @@ def _attempt_row(result: AttemptResult, outcome: Outcome, job: JobRow, now: date
     return {
         "job_id": result.job_id,
         "number": result.attempt,
-        "finished_at": now,
+        "finished_at": now - timedelta(seconds=result.seconds_ago()),
         "outcome": outcome.value,
         "error_type": result.transition.error_type,
         "fingerprint": fingerprint,

@@ -18,6 +18,7 @@ from jobs.core import lifecycle
 from jobs.core.lifecycle import Transition
 from jobs.core.states import Outcome
 from jobs.core.tags import JobTag
+from jobs.limits import rules
 from jobs.store.claim import Claim
 from jobs.store.results import AttemptRef, AttemptResult, AttemptUpdate
 from jobs.worker import messages
@@ -72,7 +73,11 @@ class Assignment:
         return AttemptUpdate(*self.claim.ref, done, total, log)
 
     def result(
-        self, transition: Transition, error: str | None = None, output: str | None = None
+        self,
+        transition: Transition,
+        error: str | None = None,
+        output: str | None = None,
+        at: float | None = None,
     ) -> AttemptResult:
         claim, warnings = self.claim, "\n".join(self.warnings)
         result = AttemptResult(
@@ -87,7 +92,7 @@ class Assignment:
         )
         if self.log:
             result.log = encode_log(self.log, has_failed=bool(transition.error_type))
-        result.progress = self.progress
+        result.progress, result.ended_at = self.progress, at
         return result
 
     def released(self) -> AttemptResult:
@@ -116,6 +121,8 @@ class ExecutorHandle:
         """It ends with a kill, which also ends the subprocesses that the handler left."""
         self.has_stuck_thread = False
         """A handler that timed out is still running."""
+        self.overrunning: dict[AttemptRef, Handover] = {}
+        """Timeouts that are concluded only once the handler has stopped, so nothing overlaps it."""
         self.heard_at: float | None = None
         """``None`` while it is starting."""
         self.answering = True
@@ -140,7 +147,8 @@ class ExecutorHandle:
 
     def read_reports(self) -> tuple[list[AttemptResult], list[Handover]]:
         """The results that have come in, and the attempts whose handler is stuck."""
-        results, timed_out, assignments = [], [], self.assignments
+        results, assignments = [], self.assignments
+        timed_out: list[Handover] = []
         if reports := self.channel.receive():
             self.heard_at = time.monotonic()
         for report in reports:
@@ -149,28 +157,38 @@ class ExecutorHandle:
                     assignments[ref].timeout_at = time.monotonic() + report.time_left[ref]
             elif isinstance(report, messages.Announced):
                 self.announcements.popleft()
+            elif isinstance(report, messages.NeedsLimit):
+                rules.learned[report.wire_name] = report.rule
+            elif isinstance(report, messages.Stopped):
+                timed_out += filter(None, [self.overrunning.pop(report.ref, None)])
             elif not (assignment := assignments.get(report.ref)):
                 continue  # A stuck handler may go on adding tags after its attempt has ended.
             elif isinstance(report, messages.Succeeded):
                 del assignments[report.ref]
-                results.append(assignment.result(lifecycle.SUCCEEDED, None, report.output))
+                results.append(
+                    assignment.result(lifecycle.SUCCEEDED, None, report.output, report.at)
+                )
             elif isinstance(report, messages.Finished):
                 del assignments[report.ref]
-                results.append(assignment.result(report.transition, report.error, report.output))
+                results.append(assignment.result(*report[1:]))
                 if report.transition.outcome is Outcome.TIMED_OUT and not assignment.has_timed_out:
                     self.draining = self.had_timeout = True
             elif isinstance(report, messages.TimedOut):
-                timed_out.append(self.time_out(assignment, report.stack))
+                timed_out += self.time_out(assignment, report.stack)
             else:
                 assignment.add(report)
         return results, timed_out
 
-    def time_out(self, assignment: Assignment, stack: Trace) -> Handover:
-        """Give up on an attempt whose handler goes on running."""
+    def time_out(self, assignment: Assignment, stack: Trace) -> list[Handover]:
+        """Give up on an attempt whose handler goes on running. Returns what to conclude now."""
         del self.assignments[assignment.claim.ref]
         self.draining = self.had_timeout = self.has_stuck_thread = True
         assignment.has_timed_out, assignment.timeout_at = True, math.inf
-        return assignment, messages.ConcludeTimeout(assignment.claim, stack)
+        handover = assignment, messages.ConcludeTimeout(claim := assignment.claim, stack)
+        if claim.is_admitted or claim.tick:
+            self.overrunning[claim.ref] = handover
+            return []
+        return [handover]
 
     def lost_results(self, cause: str) -> list[AttemptResult]:
         """The results of its attempts once it has died."""

@@ -4,7 +4,7 @@ import os
 import time
 from typing import Any
 
-from jobs.client import registry
+from jobs.limits import rules
 from jobs.schedules.declarations import declared
 from jobs.store import get_store
 from jobs.store.results import Heartbeat
@@ -67,6 +67,6 @@ class LeaseRenewer:
             "stopping": stopping,
             "memory": resident_memory(os.getpid()),
             "executors": executors,
-            "limited_types": registry.limited_wire_names(),
+            "limited_types": [*rules.by_type()],
             "schedules": sorted(declared),
         }

@@ -9,10 +9,11 @@ from django.db import OperationalError
 from jobs import db
 from jobs.conf import config
 from jobs.core.steps import STEP_SECONDS, Step, ThisWorker, registered
-from jobs.db.dedicated import dedicated_connection
+from jobs.db.dedicated import LOCK_TIMEOUT, dedicated_connection
 from jobs.db.outage import Outage
 from jobs.store import leases
 from jobs.store.backfill import Backfiller
+from jobs.store.clock import undo_future_times
 from jobs.store.prune import prune
 from jobs.worker.dispatcher.recovery import Recovery
 
@@ -28,6 +29,7 @@ class Maintenance:
         self._pruning: Iterator[object] | None = None
         steps: dict[str, Step] = {
             "recover leases": Recovery(worker).step,
+            "undo times that lie ahead": undo_future_times,
             "prune jobs": self._prune,
             "backfill old jobs": Backfiller().step,
             "forget dead workers": leases.forget_dead_workers,
@@ -49,6 +51,8 @@ class Maintenance:
     def _round(self) -> bool:
         """Do each step once, whichever fail, and say whether work remains."""
         db.connection().queries_log.clear()
+        # A step that waited for a host's open transaction would hold up all the others.
+        db.lock_timeout.set(LOCK_TIMEOUT)
         remains = False
         for step, outage in self._steps:
             try:

@@ -91,7 +91,7 @@ class ExecutorPool:
 
     def hand_back_all(self) -> None:
         """Kill the executors that still run jobs, and hand those jobs back."""
-        for executor in [executor for executor in self.executors if executor.assignments]:
+        for executor in [each for each in self.executors if each.assignments or each.overrunning]:
             self._remove(executor)
         self._distributor.attempts.clear()
         self._finish([assignment.released() for assignment in self.running.values()])
@@ -194,9 +194,8 @@ class ExecutorPool:
             logger.warning("Executor %s does not answer. Another takes new work.", executor.pid)
             executor.draining = True
         if assignment := supervision.silently_timed_out(executor, now):
-            self._distributor.attempts.append(
-                executor.time_out(assignment, Trace(executor.dump_stacks()))
-            )
+            stack = Trace(executor.dump_stacks())
+            self._distributor.attempts += executor.time_out(assignment, stack)
         elif supervision.ignores_cancel(executor, now, self._options):
             self._remove(executor)
             self._finish([each.stopped() for each in executor.assignments.values()])
@@ -233,6 +232,7 @@ class ExecutorPool:
         # What it sent before it died still counts.
         self._take_reports(executor)
         executor.channel.close()
+        self._distributor.attempts += executor.overrunning.values()
         # A receiver may have heard of the first dead letter already.
         self.unannounced.extend(list(executor.announcements)[1:])
         return status
@@ -240,4 +240,5 @@ class ExecutorPool:
     def _finish(self, results: list[AttemptResult]) -> None:
         for result in results:
             del self.running[result.ref]
+            result.ended_at = result.ended_at or time.monotonic()
         self._results += results

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from functools import partial
 
 from jobs.alerts.checking import announce_alerts
+from jobs.client.keys import rule_of
 from jobs.codec.encoding import encode_error, error_type_of
 from jobs.codec.frames import Trace, stack_trace
 from jobs.core import lifecycle
@@ -129,6 +130,9 @@ class Executor:
             attempt = RunningAttempt(claim, context, self._stalls)
             if timeout_stack is not None:
                 finished = attempt.conclude(attempt.timed_out(timeout_stack))
+            elif (rule := rule_of(attempt.handler)) and not claim.is_admitted:
+                self._channel.send(messages.NeedsLimit(claim.wire_name, rule))
+                finished = Finished(ref, lifecycle.released(run_alone=claim.alone))
             else:
                 if attempt.timer:
                     self._timed[ref] = attempt, threading.get_ident()
@@ -145,11 +149,15 @@ class Executor:
         if self._contexts.pop(ref, None):
             if context.has_reported:
                 context.flush()
-            succeeded = finished.transition is lifecycle.SUCCEEDED
-            self._channel.send(messages.Succeeded(ref, finished.output) if succeeded else finished)
+            if finished.transition is lifecycle.SUCCEEDED:
+                self._channel.send(messages.Succeeded(ref, finished.output, time.monotonic()))
+            else:
+                self._channel.send(finished._replace(at=time.monotonic()))
             self._unread_results += 1
             if not self.threads.waiting or self._unread_results >= RESULTS_PER_WAKE_UP:
                 self._wake_dispatcher()
+        else:
+            self._channel.send(messages.Stopped(ref))
 
     def _wake_dispatcher(self) -> None:
         self._unread_results = 0
