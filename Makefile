@@ -4,6 +4,7 @@ PYTHON ?= python3
 VENV ?= .venv
 RUN = $(VENV)/bin/python
 NEWEST = .venv-newest
+LATEST = .venv-latest
 CELERY_oldest = celery==5.3.0 kombu==5.3.0 billiard==4.1.0 redis==4.6.0
 CELERY_newest = celery
 LOWEST = .venv-lowest
@@ -20,7 +21,7 @@ INSTALL = $(PIP_INSTALL) --constraint constraints.txt
 # Container images often set this. Each process that a test starts would compile Django again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench chaos celery-matrix lowest release
+.PHONY: demo test lint bench chaos celery-matrix lowest latest release
 
 demo: $(VENV)/.base
 	$(RUN) manage.py demo $(ARGS)
@@ -50,8 +51,11 @@ celery-matrix: .venv-celery-oldest/.matrix .venv-celery-newest/.matrix
 lowest: $(LOWEST)/.dev
 	BACKWAVE_TEST_NO_SKIPS=1 $(LOWEST)/bin/python -m tests.run $(LOWEST_TESTS) $(ARGS)
 
-release: lint celery-matrix lowest $(NEWEST)/.dev
-	BACKWAVE_TEST_NO_SKIPS=1 BACKWAVE_TEST_NEWEST_PYTHON='$(CURDIR)/$(NEWEST)/bin/python' $(RUN) -m tests.run --release
+latest: $(LATEST)/.dev
+	BACKWAVE_TEST_NO_SKIPS=1 PATH="$(CURDIR)/$(LATEST)/bin:$$PATH" python -m tests.run $(ARGS)
+
+release: lint celery-matrix lowest latest
+	BACKWAVE_TEST_NO_SKIPS=1 $(RUN) -m tests.run --release
 	$(RUN) -m tests.chaos
 	$(RUN) -m tests.benchmarks
 
@@ -72,6 +76,13 @@ $(NEWEST)/.dev: pyproject.toml constraints.txt
 	python="$$(.ci/newer-python)" && "$$python" -m venv $(NEWEST)
 	grep -iv '^django==' constraints.txt >$(NEWEST)/constraints.txt
 	$(PIP_INSTALL) --constraint $(NEWEST)/constraints.txt --editable '.[dev]' 'django>=6.1,<6.2'
+	touch $@
+
+# That Django again, with the latest Python and PostgreSQL from conda-forge.
+$(LATEST)/.dev: pyproject.toml constraints.txt
+	micromamba create --yes --quiet --prefix $(CURDIR)/$(LATEST) --channel conda-forge python=3.14 postgresql=18 pip
+	grep -iv '^django==' constraints.txt >$(LATEST)/constraints.txt
+	$(PIP_INSTALL) --constraint $(LATEST)/constraints.txt --editable '.[dev]' 'django>=6.1,<6.2'
 	touch $@
 
 # The same packages with the oldest or the newest allowed Celery, and what only its matrix needs.

@@ -3,7 +3,7 @@
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
-from jobs.dashboard.error_pages import message_page
+from jobs.dashboard import error_pages
 
 
 def user_name(request: HttpRequest, credentials: dict[str, str] | None) -> str:
@@ -12,8 +12,4 @@ def user_name(request: HttpRequest, credentials: dict[str, str] | None) -> str:
 
 
 def locked_out(request: HttpRequest, *args: object) -> HttpResponse:
-    seconds = int(settings.AXES_COOLOFF_TIME.total_seconds())
-    message = f"Wait {seconds // 60} minutes, then try again."
-    response = message_page(429, "Too many failed sign-ins", message)
-    response["Retry-After"] = seconds
-    return response
+    return error_pages.locked_out(request, settings.AXES_COOLOFF_TIME)

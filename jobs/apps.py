@@ -4,6 +4,7 @@ from django.apps import AppConfig
 from django.conf import settings
 from django.utils.module_loading import autodiscover_modules
 
+from jobs import db
 from jobs.client import registry
 from jobs.integrations.tasks.finder import find_handler
 
@@ -18,8 +19,7 @@ class BackwaveConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        # A test runner has not replaced them yet.
-        self.real_databases = {alias: db.get("NAME") for alias, db in settings.DATABASES.items()}
+        db.real_names |= {alias: each.get("NAME") for alias, each in settings.DATABASES.items()}
         import_module("jobs.checks")
         for feature in FEATURES:
             import_module(f"jobs.{feature}.registration")

@@ -24,10 +24,11 @@ class Permanent(Exception):
     """Raised by a handler to dead-letter its job at once."""
 
 
-class Snooze(Exception):
+class Snooze(BaseException):
     """Raised by a handler to run its job again later, at no cost to its budget.
 
     ``delay`` is a timedelta, a number of seconds, or an aware datetime to wait for.
+    ``except Exception`` does not catch it.
     """
 
     def __init__(self, delay: timedelta | float | datetime) -> None:
@@ -55,21 +56,27 @@ class Cancelled(BaseException):
     """Raised in a handler to end its job as cancelled. ``except Exception`` does not catch it."""
 
 
+def members(error: BaseException) -> list[BaseException]:
+    """What was really raised. A task group wraps that, and so does tenacity when it gives up."""
+    read = BaseException.__getattribute__
+    if issubclass(type(error), BaseExceptionGroup):
+        return [found for each in read(error, "exceptions") for found in members(each)]
+    names = [(cls.__module__, cls.__name__) for cls in type(error).__mro__]
+    if ("tenacity", "RetryError") in names and read(error, "__cause__") is not None:
+        return members(read(error, "__cause__"))
+    return [error]
+
+
+def failures_in(error: BaseException) -> list[BaseException]:
+    """The members that fail an attempt. They outweigh a cancel or a snooze beside them."""
+    return [each for each in members(error) if not issubclass(type(each), Cancelled | Snooze)]
+
+
 def is_cancellation(error: BaseException) -> bool:
-    """A task group wraps what its tasks raise."""
-    if isinstance(error, BaseExceptionGroup):
-        return all(map(is_cancellation, error.exceptions))
-    return isinstance(error, Cancelled)
+    return not failures_in(error) and any(isinstance(each, Cancelled) for each in members(error))
 
 
 def snooze_delay(error: BaseException) -> timedelta | None:
-    """``None`` unless it is a snooze. A task group of nothing but snoozes gives the longest."""
-    if isinstance(error, BaseExceptionGroup):
-        delays = [delay for each in error.exceptions if (delay := snooze_delay(each)) is not None]
-        return max(delays) if len(delays) == len(error.exceptions) else None
-    return error.delay if isinstance(error, Snooze) else None
-
-
-def is_failure(error: BaseException) -> bool:
-    """Whether raising this fails an attempt."""
-    return not is_cancellation(error) and snooze_delay(error) is None
+    """``None`` unless it holds nothing but snoozes. Of several, the longest counts."""
+    delays = [each.delay for each in members(error) if issubclass(type(each), Snooze)]  # type: ignore[attr-defined]
+    return max(delays) if len(delays) == len(members(error)) else None

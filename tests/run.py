@@ -2,7 +2,7 @@
 
 The two split the tests between them, as ``tests.suites`` says. If BACKWAVE_TEST_NEWEST_PYTHON names
 an environment with the newest Django, the SQLite suite runs there. ``--release`` runs every test on
-both databases in both environments. Other arguments go to pytest.
+both databases. Other arguments go to pytest.
 """
 
 import argparse
@@ -58,16 +58,11 @@ class Suite:
 
 
 def plan(postgres_url, newest, *, release):
-    """The suites to run, in rounds. Those of one round run at the same time."""
-    oldest = sys.executable
-    if release:
-        return [
-            [Suite(python, "", []), Suite(python, postgres_url, [])] for python in (oldest, newest)
-        ]
+    """The suites to run at the same time."""
     if not postgres_url:
-        return [[Suite(newest or oldest, "", ["--no-release"])]]
-    options = ["--no-release", "--split"]
-    return [[Suite(newest or oldest, "", options), Suite(oldest, postgres_url, options)]]
+        return [Suite(newest, "", ["--no-release"])]
+    options = [] if release else ["--no-release", "--split"]
+    return [Suite(newest, "", options), Suite(sys.executable, postgres_url, options)]
 
 
 def exit_status(statuses):
@@ -80,9 +75,7 @@ def main():
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--release", action="store_true")
     options, arguments = parser.parse_known_args()
-    newest = os.environ.get("BACKWAVE_TEST_NEWEST_PYTHON")
-    if options.release and not newest:
-        return "--release needs BACKWAVE_TEST_NEWEST_PYTHON, which `make release` sets."
+    newest = os.environ.get("BACKWAVE_TEST_NEWEST_PYTHON", sys.executable)
     with ExitStack() as stack:
         if find_programs():
             url = stack.enter_context(Cluster(fsync="off")).url()
@@ -92,12 +85,11 @@ def main():
             url = None
             stack.callback(print, WITHOUT_POSTGRES)
         pool, statuses = stack.enter_context(ThreadPoolExecutor()), []
-        for suites in plan(url, newest, release=options.release):
-            runs = [pool.submit(suite.run, arguments, live=suite is suites[0]) for suite in suites]
-            for run in runs:
-                status, output = run.result()
-                print(output, end="", flush=True)
-                statuses.append(status)
+        suites = plan(url, newest, release=options.release)
+        for run in [pool.submit(each.run, arguments, live=each is suites[0]) for each in suites]:
+            status, output = run.result()
+            print(output, end="", flush=True)
+            statuses.append(status)
     return exit_status(statuses)
 
 

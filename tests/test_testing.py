@@ -146,10 +146,11 @@ def test_a_burst_worker_in_the_test_follows_the_clock_too():
 
 
 @pytest.mark.database_independent
-def test_only_importing_the_helpers_changes_the_clock():
+def test_only_a_tests_database_follows_pythons_clock():
     code = (
-        "import django; django.setup(); from jobs import db; assert not db.follows_python_clock;"
-        "import jobs.testing; assert db.follows_python_clock"
+        "import django; django.setup(); from jobs import db; import jobs.testing;"
+        "assert not db.test_time(); db.connection().settings_dict['NAME'] = 'test_shop';"
+        "assert db.test_time()"
     )
     subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
 

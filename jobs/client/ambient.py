@@ -6,15 +6,15 @@ from contextvars import ContextVar
 
 from jobs.client.context import current_job
 from jobs.conf import config
-from jobs.core.tags import JobTag, JobTags
+from jobs.core.tags import GivenTags, JobTags
 
 _tagged: ContextVar[JobTags] = ContextVar("backwave_tagged", default=JobTags.EMPTY)
 
 
 @contextmanager
-def tagged(tags: Iterable[JobTag]) -> Iterator[None]:
+def tagged(tags: GivenTags = (), *, labels: Iterable[str] = ()) -> Iterator[None]:
     """Tag everything that is enqueued inside. Labels add up; for one key, the innermost wins."""
-    token = _tagged.set(JobTags(tags).overriding(_tagged.get()))
+    token = _tagged.set(JobTags.of_labels(labels).union(tags).overriding(_tagged.get()))
     try:
         yield
     finally:

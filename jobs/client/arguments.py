@@ -16,7 +16,10 @@ from jobs.codec.value_checks import (
     describe_argument,
     field_values,
     is_dataclass_instance,
+    is_pydantic,
+    model_from_json,
 )
+from jobs.core.signatures import signature_of
 from jobs.errors import InvalidPayload
 
 _Kind = inspect.Parameter
@@ -33,7 +36,7 @@ def to_json(handler: Handler, key: ArgumentKey, value: object) -> object:
     except InvalidPayload as error:
         raise InvalidPayload(f"{what} ({type(value).__name__}) is not JSON, and {error}.") from None
     try:
-        is_unchanged = _is_same(value, msgspec.convert(form, annotation, str_keys=True))
+        is_unchanged = _is_same(value, from_json(form, annotation))
     except msgspec.ValidationError:  # Its message may quote the value.
         is_unchanged = False
     if not is_unchanged:
@@ -45,13 +48,17 @@ def to_json(handler: Handler, key: ArgumentKey, value: object) -> object:
     return form
 
 
+def from_json(form: object, annotation: Any) -> Any:
+    return msgspec.convert(form, annotation, str_keys=True, dec_hook=model_from_json)
+
+
 def restore_arguments(handler: Handler, payload: Payload) -> tuple[list[Any], dict[str, Any]]:
     """Raises ``InvalidPayload`` if this process's annotations do not fit. It may quote a value."""
     args, kwargs = payload.args, payload.kwargs
     for key in payload.converted:
         given: Any = args if isinstance(key, int) else kwargs
         try:
-            given[key] = msgspec.convert(given[key], annotation_of(handler, key), str_keys=True)
+            given[key] = from_json(given[key], annotation_of(handler, key))
         except Exception as error:  # A dataclass's own checks may raise anything.
             raise InvalidPayload(f"{describe_argument(key)} was not JSON, and {error}") from None
     return args, kwargs
@@ -81,7 +88,7 @@ def annotation_of(handler: Handler, key: ArgumentKey) -> Any:
 
 
 def _parameter(handler: Handler, key: ArgumentKey) -> inspect.Parameter | None:
-    parameters = inspect.signature(handler.function).parameters.values()
+    parameters = signature_of(handler.function).parameters.values()
     if isinstance(key, int):
         positional = [each for each in parameters if each.kind in POSITIONAL]
         found = positional[key + handler.takes_context :]
@@ -106,6 +113,8 @@ def _is_same(passed: Any, arrived: Any) -> bool:
         return isinstance(arrived, set | frozenset) and (
             passed == arrived or _is_same(*(sorted(each, key=str) for each in (passed, arrived)))
         )
+    if is_pydantic(type(passed)):
+        return type(passed) is type(arrived) and _is_same(dict(passed), dict(arrived))
     if is_dataclass_instance(passed):
         return type(passed) is type(arrived) and _is_same(*map(field_values, (passed, arrived)))
     if isinstance(passed, datetime | time | Decimal):

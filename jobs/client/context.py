@@ -54,7 +54,7 @@ class JobContext:
     def cancelled(self) -> bool:
         """True once the handler should stop: after a cancel, a timeout or the loss of its lease.
 
-        A handler that sees an operator's cancel here, and returns ``None``, ends as cancelled.
+        A handler that sees an operator's cancel here and then returns ends as cancelled.
         """
         if self._is_cancelled_by_operator:
             self._has_seen_cancel = True
@@ -112,10 +112,6 @@ class JobContext:
     def _begin_handler(self) -> None:
         """Only the handler's own look at ``cancelled`` counts, not a wrapper's or a receiver's."""
         self._has_seen_cancel = False
-
-    def _obeyed_cancel(self, result: object) -> bool:
-        """Whether a handler that has returned ``result`` ends as cancelled."""
-        return result is None and self._has_seen_cancel
 
     def _add(self, build: Callable[[], JobTag]) -> None:
         try:

@@ -1,38 +1,35 @@
 """``@job`` and the job types that it makes."""
 
-import inspect
 import random
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import lru_cache, partial, update_wrapper
 from typing import Any, Concatenate, Generic, Literal, ParamSpec, Protocol, Self, TypeVar, overload
 
-from django.conf import settings
-
-from jobs import db
 from jobs.client import arguments, registry
 from jobs.client.ambient import block_tags
 from jobs.client.context import JobContext
 from jobs.client.enqueue import PreparedJob, aenqueue_many, enqueue_many
 from jobs.client.keys import UniqueValue, checked_unique, find_parameter, rule_of
+from jobs.client.options import (
+    checked_max_attempts,
+    checked_queue,
+    checked_run_after,
+    checked_timeout,
+)
 from jobs.client.tracing import trace_headers
 from jobs.codec.encoding import encode_payload
-from jobs.core.fields import MAX_QUEUE_LENGTH, MAX_WIRE_NAME_LENGTH
+from jobs.core.fields import MAX_WIRE_NAME_LENGTH
 from jobs.core.limit import Limit
-from jobs.core.query import check_aware
-from jobs.core.tags import JobTag, JobTags, checked_text
-from jobs.core.times import time_limits
-from jobs.errors import MAX_DELAY
+from jobs.core.signatures import signature_of
+from jobs.core.tags import GivenTags, JobTags, checked_text
 from jobs.store.prepared import Unique
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 Backoff = Callable[[int], timedelta]
-
-MAX_ATTEMPTS = 1_000_000
 
 
 def exponential_backoff(failures: int) -> timedelta:
@@ -64,7 +61,8 @@ class JobType(Generic[P, R]):
     def using(
         self,
         *,
-        tags: Iterable[JobTag] | None = None,
+        tags: GivenTags | None = None,
+        labels: Iterable[str] | None = None,
         queue: str | None = None,
         run_after: datetime | timedelta | None = None,
         unique: UniqueValue | None = None,
@@ -79,6 +77,8 @@ class JobType(Generic[P, R]):
         vars(configured).update(vars(self))
         if tags is not None:
             configured.tags = self.tags.union(tags)
+        if labels is not None:
+            configured.tags |= JobTags.of_labels(labels)
         if queue is not None:
             configured.queue = checked_queue(queue)
         if run_after is not None:
@@ -120,7 +120,7 @@ class JobType(Generic[P, R]):
 
 def call_checker(handler: registry.Handler) -> Callable[..., None]:
     """Whether a call fits a signature depends only on its count of arguments and their names."""
-    signature = inspect.signature(handler.function)
+    signature = signature_of(handler.function)
     first = next(iter(signature.parameters.values()), None)
     wants_context = first and (first.name == "context" or "JobContext" in str(first.annotation))
     forgot = wants_context and not handler.takes_context
@@ -211,7 +211,7 @@ def job(
         name = given_name or _checked_name(_dotted_path(function))
         if takes_context:
             try:
-                inspect.signature(function).bind_partial(None)
+                signature_of(function).bind_partial(None)
             except TypeError:
                 raise TypeError(
                     f"Job type {name!r} takes the context, "
@@ -244,51 +244,3 @@ def _dotted_path(function: Callable[..., Any]) -> str:
     if name.endswith("<lambda>"):
         raise TypeError('A handler without a name needs a wire name: write job("send-invoice").')
     return f"{function.__module__}.{name}"
-
-
-def checked_queue(queue: object) -> str:
-    name = checked_text(queue, "A queue's name", MAX_QUEUE_LENGTH, ValueError)
-    if "," in name or name != name.strip():
-        raise ValueError(
-            f"No worker could name the queue {name!r} in --queues: "
-            "leave out commas, and spaces at either end."
-        )
-    return name
-
-
-def checked_run_after(run_after: datetime | timedelta) -> datetime | timedelta:
-    if isinstance(run_after, timedelta):
-        if abs(run_after) > MAX_DELAY:
-            raise ValueError("run_after is more than 1,000 years away.")
-    elif isinstance(run_after, datetime):
-        check_aware(run_after, "run_after")
-        zone = db.time_zone() if settings.configured else UTC
-        first, last = time_limits(zone)
-        if not first <= run_after <= last:
-            raise ValueError(
-                f"run_after must be from {first.isoformat()} to {last.isoformat()}, "
-                f"not {run_after.isoformat()}."
-            )
-        # PostgreSQL refuses an offset of 16 hours or more.
-        return run_after.astimezone(UTC)
-    else:
-        raise TypeError(
-            f"run_after must be an aware datetime or a timedelta, not {type(run_after).__name__}."
-        )
-    return run_after
-
-
-def checked_max_attempts(max_attempts: object, name: str = "max_attempts") -> int:
-    if type(max_attempts) is not int or not 1 <= max_attempts <= MAX_ATTEMPTS:
-        raise ValueError(f"{name} must be a whole number from 1 to {MAX_ATTEMPTS:,}.")
-    return max_attempts
-
-
-def checked_timeout(timeout: timedelta | float | None) -> timedelta | None:
-    if isinstance(timeout, int | float) and not isinstance(timeout, bool):
-        # NaN, and more seconds than a timedelta holds, are refused below.
-        with suppress(OverflowError, ValueError):
-            timeout = timedelta(seconds=timeout)
-    if timeout is None or (isinstance(timeout, timedelta) and timeout > timedelta(0)):
-        return timeout
-    raise ValueError("timeout must be a timedelta or a finite number of seconds, above zero.")

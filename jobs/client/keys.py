@@ -1,6 +1,5 @@
 """A job's unique key, and the key under which its type's limit counts it."""
 
-import inspect
 from contextlib import suppress
 from datetime import timedelta
 from functools import lru_cache
@@ -11,6 +10,7 @@ from jobs.client import registry
 from jobs.client.arguments import POSITIONAL
 from jobs.codec.encoding import decode_payload, json_form
 from jobs.core.limit import Limit, digest
+from jobs.core.signatures import signature_of
 from jobs.errors import MAX_DELAY, UndecryptableData
 from jobs.store.prepared import Limited, Unique
 
@@ -77,7 +77,7 @@ def find_parameter(handler: registry.Handler) -> tuple[int | None, Any]:
     """The position of the limit's argument, if it has one, and the JSON form of its default."""
     assert handler.limit
     name = handler.limit.per_argument
-    parameters = [*inspect.signature(handler.function).parameters.values()][handler.takes_context :]
+    parameters = [*signature_of(handler.function).parameters.values()][handler.takes_context :]
     for position, each in enumerate(parameters):
         if each.name == name and each.kind in (*POSITIONAL, each.KEYWORD_ONLY):
             default = None if each.default is each.empty else each.default

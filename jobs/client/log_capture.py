@@ -6,6 +6,7 @@ that do not propagate, and a host that configures logging while jobs run.
 """
 
 import logging
+import re
 import time
 from contextlib import suppress
 from copy import copy
@@ -19,6 +20,7 @@ from jobs.conf import config
 # Queries hold other people's data. Our own warnings are already on the attempt, as is the outcome
 # that Celery logs.
 _LEFT_OUT = ("django.db.backends.", "jobs.context.", "jobs.celery.", "celery.app.trace.")
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
 
 def start(context: JobContext) -> None:
@@ -34,7 +36,7 @@ class _Capture(logging.Handler):
         others = [h for logger in _route(record) for h in logger.handlers if h is not self]
         if context := _capturing_job(record):
             with suppress(Exception):
-                context._add_log(_format(_masked(record, others)))
+                context._add_log(_format(_masked(record, others), others))
         # Python would have done this, had it not found us.
         if not others and logging.lastResort and record.levelno >= logging.lastResort.level:
             logging.lastResort.handle(record)
@@ -98,18 +100,32 @@ def _masked(record: logging.LogRecord, handlers: list[logging.Handler]) -> loggi
     return record
 
 
-def _format(record: logging.LogRecord) -> bytes:
-    """Not a ``Formatter``, which raises for a faulty message or exception."""
+def _format(record: logging.LogRecord, handlers: list[logging.Handler]) -> bytes:
+    """Not by a ``Formatter`` of our own, which would raise for a faulty message or exception."""
     try:
-        message = record.getMessage()
+        parts = [record.getMessage()]
     except Exception as error:
-        message = f"{record.msg!r} could not be formatted ({type(error).__name__})"
-    clock = time.strftime("%H:%M:%S", time.gmtime(record.created))
-    text = f"{clock}.{int(record.msecs):03}Z {record.levelname} {record.name}: {message}\n"
+        parts = [f"{record.msg!r} could not be formatted ({type(error).__name__})"]
     if record.exc_text:
-        text += f"{record.exc_text}\n"
+        parts.append(record.exc_text)
     elif record.exc_info and record.exc_info[1] is not None:
-        text += describe_exception(record.exc_info[1])[1]
+        parts.append(describe_exception(record.exc_info[1])[1].rstrip("\n"))
     if record.stack_info:
-        text += f"{record.stack_info}\n"
+        parts.append(record.stack_info)
+    shown = _on_console(record, handlers)
+    if shown and not all(part in shown for part in parts):
+        parts = [shown]
+    clock = time.strftime("%H:%M:%S", time.gmtime(record.created))
+    text = f"{clock}.{int(record.msecs):03}Z {record.levelname} {record.name}: "
+    text += "".join(f"{part}\n" for part in parts)
     return text.replace("\0", "\\x00").encode(errors="backslashreplace")
+
+
+def _on_console(record: logging.LogRecord, handlers: list[logging.Handler]) -> str | None:
+    """The text of a formatter that may change a record: to mask it, or to render structlog's."""
+    for each in handlers:
+        is_plain = each.formatter is None or type(each.formatter) is logging.Formatter
+        if isinstance(each, logging.StreamHandler) and not is_plain:
+            with suppress(Exception):
+                return _COLOURS.sub("", each.format(copy(record))).rstrip("\n")
+    return None

@@ -11,6 +11,7 @@ from typing import Any
 from django.core.exceptions import ImproperlyConfigured
 
 from jobs.core.limit import Limit
+from jobs.core.signatures import signature_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +59,7 @@ class Handler:
         if any(frame.f_code is code for frame, _ in traceback.walk_tb(error.__traceback__)):
             return None
         try:
-            inspect.signature(function).bind(*[None] * takes_context, *args, **kwargs)
+            signature_of(function).bind(*[None] * takes_context, *args, **kwargs)
         except TypeError as mismatch:
             return str(mismatch)
         return None
@@ -66,7 +67,8 @@ class Handler:
 
 _handlers: dict[str, Handler] = {}
 
-finders: list[Callable[[str], Handler | None]] = []
+Finder = Callable[[str], Handler | None]
+finders: list[Finder] = []
 """Asked in turn for a wire name that no ``@job`` declared."""
 
 

@@ -8,14 +8,18 @@ from typing import Any, NamedTuple
 import msgspec
 
 from jobs.codec.crypto import seal, unseal
+from jobs.codec.fingerprints import naming_error
 from jobs.codec.frames import Frame, exception_frames
 from jobs.codec.logs import LogBuffer
 from jobs.codec.tracebacks import describe_exception
 from jobs.codec.value_checks import (
     ArgumentKey,
+    Form,
     check_output,
     check_payload,
     describe_argument,
+    is_pydantic,
+    json_of_model,
     too_large,
 )
 from jobs.conf import config
@@ -36,6 +40,8 @@ class Payload(NamedTuple):
     """The arguments that were not JSON, and that the handler's annotations turn back."""
     trace: Mapping[str, str]
     """Headers of the trace that enqueued the job."""
+    token: str = ""
+    """For a task: the part of its result's id that cannot be guessed."""
 
 
 def encode_payload(
@@ -45,22 +51,31 @@ def encode_payload(
     convert: Callable[[ArgumentKey, object], object] | None = None,
     converted: Sequence[ArgumentKey] = (),
     trace: Mapping[str, str] | None = None,
+    token: str = "",
 ) -> str:
     """``convert`` gives the JSON form of an argument that is not JSON.
 
     ``converted`` names those that are given in that form already.
     """
     payload: dict[str, object] = {"args": args, "kwargs": kwargs}
-    if rich := check_payload(args, kwargs):
-        if convert is None:
-            raise InvalidPayload(f"{describe_argument(rich[0])} is not JSON.")
-        forms = {k: convert(k, args[k] if isinstance(k, int) else kwargs[k]) for k in rich}
+    forms = {}
+    for key, form in check_payload(args, kwargs).items():
+        try:
+            if convert is None:
+                raise InvalidPayload(f"{describe_argument(key)} is not JSON.")
+            forms[key] = convert(key, args[key] if isinstance(key, int) else kwargs[key])
+        except InvalidPayload:
+            if form is Form.RICH:
+                raise
+    if forms:
         payload = {
             "args": [forms.get(index, value) for index, value in enumerate(args)],
             "kwargs": {name: forms.get(name, value) for name, value in kwargs.items()},
         }
-    if rich or converted:
-        payload["converted"] = [*rich, *converted]
+    if forms or converted:
+        payload["converted"] = [*forms, *converted]
+    if token:
+        payload["token"] = token
     if trace:
         payload["trace"] = trace
     limit = config().max_payload_bytes
@@ -72,7 +87,8 @@ def decode_payload(stored: str) -> Payload:
     if isinstance(payload, dict):
         args, kwargs = payload.get("args"), payload.get("kwargs")
         if isinstance(args, list) and isinstance(kwargs, dict):
-            return Payload(args, kwargs, payload.get("converted", ()), payload.get("trace", {}))
+            converted, trace = payload.get("converted", ()), payload.get("trace", {})
+            return Payload(args, kwargs, converted, trace, payload.get("token", ""))
     raise UndecryptableData("The stored payload holds no arguments.")
 
 
@@ -97,6 +113,8 @@ def json_form(value: object, what: str) -> Any:
 
 def _as_base_type(value: object) -> object:
     """msgspec takes no subclasses, such as Django's SafeString or a frozen clock's datetime."""
+    if is_pydantic(type(value)):
+        return json_of_model(value)
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, str | int | float):
@@ -114,8 +132,13 @@ def encode_error(message: str, trace: str = "", frames: Sequence[Frame] = ()) ->
     return seal(_dump(error).decode())
 
 
-def encode_exception(error: BaseException, handler_module: str = "") -> str:
-    return encode_error(*describe_exception(error), exception_frames(error, handler_module))
+def encode_exception(error: BaseException, handler_module: str = "", advice: str = "") -> str:
+    """It has the message of the error that names the failure, and the whole traceback."""
+    named = naming_error(error, handler_module)
+    message, trace = describe_exception(error)
+    if named is not error:
+        message = describe_exception(named)[0]
+    return encode_error(message + advice, trace, exception_frames(error, handler_module))
 
 
 def encode_log(log: LogBuffer | None, *, has_failed: bool) -> str | None:

@@ -11,6 +11,7 @@ from jobs.codec.application_code import is_application_frame
 from jobs.codec.tracebacks import traceback_of
 from jobs.core.fields import FINGERPRINT_LENGTH
 from jobs.core.lifecycle import Origin
+from jobs.errors import failures_in
 
 MAX_LOCATION_LENGTH = 300
 OTHER_ERRORS = "jobs.OtherErrors"
@@ -21,21 +22,18 @@ def fingerprint_of(wire_name: str, error_type: str, origin: Origin | None = None
     return _hash(wire_name, error_type, origin.digest if origin else "")
 
 
-def origin_of(error: BaseException, handler_module: str) -> Origin | None:
-    """Where it was raised. The exceptions that caused it play no part.
+def naming_error(error: BaseException, handler_module: str) -> BaseException:
+    """The error that names a failure. Of several, the same one whatever their order and number."""
 
-    A group takes the origin of one of its members, and the same one whatever their order and
-    number, since the group's own traceback ends wherever the tasks were awaited.
-    """
-    if issubclass(type(error), BaseExceptionGroup):
-        members = BaseException.__getattribute__(error, "exceptions")
-        origins = [
-            origin._replace(digest=_hash(origin.digest, type(member).__qualname__))
-            for member in members
-            if (origin := origin_of(member, handler_module))
-        ]
-        if origins:
-            return min(origins)
+    def rank(each: BaseException) -> tuple[bool, Origin, str]:
+        origin = origin_of(each, handler_module)
+        return origin is None, origin or Origin("", ""), type(each).__qualname__
+
+    return min(failures_in(error) or [error], key=rank)
+
+
+def origin_of(error: BaseException, handler_module: str) -> Origin | None:
+    """Where it was raised. The exceptions that caused it play no part."""
     for frame, number in reversed(list(traceback.walk_tb(traceback_of(error)))):
         if is_application_frame(frame, handler_module):
             # A spawned process has the main module under another name.

@@ -4,7 +4,7 @@ import linecache
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, takewhile
 from types import FrameType
 from typing import NamedTuple
 
@@ -45,10 +45,14 @@ def exception_frames(error: BaseException, handler_module: str) -> tuple[Frame, 
 
 
 def stack_trace(frame: FrameType, handler_module: str) -> Trace:
-    """Where a running thread is."""
-    steps = list(traceback.walk_stack(frame))
+    """Where a running handler is. The frames below it only started the worker."""
+    steps = list(takewhile(lambda step: not _is_worker(step[0]), traceback.walk_stack(frame)))
     text = "".join(traceback.StackSummary.extract(reversed(steps)).format())
     return Trace(text, tuple(_own(steps, handler_module, "")))
+
+
+def _is_worker(frame: FrameType) -> bool:
+    return frame.f_globals.get("__name__") == "jobs.worker.executor.attempt"
 
 
 def _related(error: BaseException) -> Iterator[tuple[BaseException, str]]:

@@ -1,12 +1,14 @@
 """Which values can be arguments and output, and whether they are within the limits."""
 
 import dataclasses
+import json
 import math
 import sys
 from collections.abc import Collection, Mapping, Sequence
 from datetime import date, time, timedelta
 from decimal import Decimal
-from enum import Enum
+from enum import Enum, IntEnum
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -18,38 +20,48 @@ from jobs.errors import InvalidPayload
 ArgumentKey = int | str
 """A positional argument's index, or a keyword argument's name."""
 
+
+class Form(IntEnum):
+    """How far a value is from plain JSON."""
+
+    JSON = 0
+    ENUM = 1
+    """JSON that holds a member of a StrEnum or the like. It can also arrive as the bare value."""
+    RICH = 2
+
+
 _JSON_CONTAINERS = (list, tuple, dict)
 _RICH_SCALARS = (UUID, date, time, timedelta, Decimal, bytes)
 
 
 def check_payload(
     args: Sequence[object], kwargs: Mapping[str, object], *, only_size: bool = False
-) -> list[ArgumentKey]:
+) -> dict[ArgumentKey, Form]:
     """Return the arguments that are not plain JSON.
 
     ``only_size`` is for values that another library will convert to JSON, with no limit.
     """
     limit = room = config().max_payload_bytes
-    rich: list[ArgumentKey] = []
+    rich: dict[ArgumentKey, Form] = {}
     given: list[tuple[ArgumentKey, object]] = [*enumerate(args), *kwargs.items()]
     for key, value in given:
         what = describe_argument(key)
-        size, is_json = _measure(value, what, room, only_size)
+        size, form = _measure(value, what, room, only_size)
         room -= size + len(str(key))
         if room < 0:
             raise too_large(what if size > limit else "The payload", limit, "MAX_PAYLOAD_BYTES")
-        if not is_json:
-            rich.append(key)
+        if form:
+            rich[key] = form
     return rich
 
 
 def check_output(output: object, *, only_size: bool = False) -> bool:
     """Return whether it is plain JSON."""
     limit = config().max_output_bytes
-    size, is_json = _measure(output, "The output", limit, only_size)
+    size, form = _measure(output, "The output", limit, only_size)
     if size > limit:
         raise too_large("The output", limit, "MAX_OUTPUT_BYTES")
-    return is_json
+    return form is not Form.RICH
 
 
 def describe_argument(key: ArgumentKey) -> str:
@@ -67,20 +79,42 @@ def is_dataclass_instance(value: object) -> bool:
     return dataclasses.is_dataclass(value) and not isinstance(value, type)
 
 
+def is_pydantic(cls: object) -> bool:
+    pydantic = sys.modules.get("pydantic")
+    return bool(pydantic and isinstance(cls, type) and issubclass(cls, pydantic.BaseModel))
+
+
+def json_of_model(model: Any) -> Any:
+    """Fields that were not set stay so, unless a default would then come out differently."""
+    dump = partial(model.model_dump, mode="json", by_alias=True, round_trip=True)
+    try:
+        given = dump(exclude_unset=True)
+        return given if dict(model_from_json(type(model), given)) == dict(model) else dump()
+    except ValueError:  # Its message may quote a value.
+        raise InvalidPayload(f"A {type(model).__name__} cannot be read back from JSON.") from None
+
+
+def model_from_json(cls: Any, value: object) -> Any:
+    """Also msgspec's hook for the types that it does not know."""
+    return cls.model_validate_json(json.dumps(value)) if is_pydantic(cls) else value
+
+
 def field_values(instance: Any) -> list[object]:
     return [getattr(instance, field.name, None) for field in dataclasses.fields(instance)]
 
 
-def _measure(root: object, what: str, room: int, only_size: bool) -> tuple[int, bool]:
-    """A lower bound of the size as JSON, and whether the value is plain JSON.
+def _measure(root: object, what: str, room: int, only_size: bool) -> tuple[int, Form]:
+    """A lower bound of the size as JSON, and the value's form.
 
     It never walks past ``room``, and refuses what has no JSON form.
     """
     max_depth = config().max_json_depth
-    size, is_json = 0, True
+    size, form = 0, Form.JSON
     pending = [(root, 1)]
     while pending and size <= room:
         value, depth = pending.pop()
+        if isinstance(value, Enum):
+            form = form or Form.ENUM
         if isinstance(value, str):
             size += len(value)
             continue
@@ -92,7 +126,7 @@ def _measure(root: object, what: str, room: int, only_size: bool) -> tuple[int, 
                 raise InvalidPayload(f"{what} holds NaN or infinity, which JSON cannot express.")
             continue
         if not isinstance(value, _JSON_CONTAINERS):
-            is_json = False
+            form = Form.RICH
             if isinstance(value, bytes):
                 size += len(value)
                 continue
@@ -108,13 +142,13 @@ def _measure(root: object, what: str, room: int, only_size: bool) -> tuple[int, 
             break
         if not isinstance(value, list) and isinstance(value, Mapping):
             if not (only_size or all(isinstance(key, str) for key in value)):
-                is_json = False
+                form = Form.RICH
                 # As text, the keys 1 and "1" would be the same.
                 if len(set(map(type, value))) > 1:
                     raise InvalidPayload(f"{what} holds a dict with keys of different types.")
             value = (*value, *value.values())
         pending.extend((item, depth + 1) for item in value)
-    return size, is_json
+    return size, form
 
 
 def _parts(value: object, what: str, only_size: bool) -> Collection[object] | None:
@@ -129,6 +163,8 @@ def _parts(value: object, what: str, only_size: bool) -> Collection[object] | No
         return [value.value]
     if is_dataclass_instance(value):
         return field_values(value)
+    if is_pydantic(type(value)):
+        return [json_of_model(value)]
     if isinstance(value, Model):
         advice = "Use its primary key, and load the row where it is needed."
     elif isinstance(value, QuerySet):
@@ -136,7 +172,7 @@ def _parts(value: object, what: str, only_size: bool) -> Collection[object] | No
     else:
         advice = (
             "Use JSON values, or UUID, date, time, datetime, timedelta, Decimal, bytes, Enum, "
-            "sets and dataclasses."
+            "sets, dataclasses and pydantic models."
         )
     raise InvalidPayload(
         f"{what} holds a value of type {type(value).__name__}, which cannot be stored. {advice}"

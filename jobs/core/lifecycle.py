@@ -132,13 +132,6 @@ def postponed(error_type: str, *, retry_in: float, grace: float) -> Transition:
     return failed(error_type, retry_in=retry_in)._replace(cost=0, grace=grace)
 
 
-def moved_to_isolation(error_type: str) -> Transition:
-    """The handler failed only for want of a main thread, which an isolated attempt has."""
-    return failed(error_type, retry_in=None)._replace(
-        state=JobState.SCHEDULED, cost=0, isolate=True
-    )
-
-
 def released(*, run_alone: bool = False) -> Transition:
     """The worker hands the job back unfinished."""
     return Transition(Outcome.RELEASED, JobState.SCHEDULED, run_alone=run_alone)
@@ -186,7 +179,7 @@ def after_attempt(row: JobRow, transition: Transition, now: datetime) -> tuple[J
         budget=row.budget - transition.cost,
         retrying=scheduled and outcome not in (Outcome.RELEASED, Outcome.SNOOZED),
         lease_expires_at=None,
-        cancel_requested=False,
+        cancel_requested=row.cancel_requested and state == JobState.SUCCEEDED,
         isolate=transition.isolate or row.isolate,
         worker_losses=(row.worker_losses or 0) + transition.lost_with_worker or None,
         run_alone=transition.run_alone,

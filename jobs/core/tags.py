@@ -67,6 +67,10 @@ class JobTag:
         return self.key is None
 
 
+GivenTags = Iterable[JobTag] | Mapping[str, str | Iterable[str]]
+"""Tags, or a dict from each key to its value or values."""
+
+
 class JobTags(Set[JobTag]):
     """An immutable set of tags. It iterates keyed tags first, then labels, by code point."""
 
@@ -74,15 +78,16 @@ class JobTags(Set[JobTag]):
 
     EMPTY: ClassVar["JobTags"]
 
-    def __init__(self, tags: Iterable[JobTag] = ()) -> None:
+    def __init__(self, tags: GivenTags = ()) -> None:
         if type(tags) is JobTags:
             self._tags: frozenset[JobTag] = tags._tags
             return
         # Lists are the usual case, and checks against abstract classes are slow.
-        if type(tags) is not list and (
-            isinstance(tags, str | Mapping | JobTag) or not isinstance(tags, Iterable)
-        ):
-            raise _tags_type_error(tags)
+        if type(tags) is not list:
+            if isinstance(tags, Mapping):
+                tags = [JobTag.keyed(key, v) for key in tags for v in _values(tags[key])]
+            elif isinstance(tags, str | JobTag) or not isinstance(tags, Iterable):
+                raise _tags_type_error(tags)
         self._tags = frozenset(tags)
         for tag in self._tags:
             if not isinstance(tag, JobTag):
@@ -108,7 +113,7 @@ class JobTags(Set[JobTag]):
     def with_tag(self, key: str, value: str) -> "JobTags":
         return self._union_unchecked([JobTag.keyed(key, value)])
 
-    def union(self, *others: Iterable[JobTag]) -> "JobTags":
+    def union(self, *others: GivenTags) -> "JobTags":
         return self._union_unchecked(*[JobTags(other)._tags for other in others])
 
     def overriding(self, weaker: "JobTags") -> "JobTags":
@@ -140,10 +145,14 @@ class JobTags(Set[JobTag]):
 JobTags.EMPTY = JobTags()
 
 
+def _values(given: Any) -> Iterable[Any]:
+    return given if isinstance(given, list | tuple | Set) else [given]
+
+
 def _tags_type_error(found: Any) -> TypeError:
     return TypeError(
-        f"Expected a collection of JobTag, found {type(found).__name__}. "
-        'Build one with JobTags.EMPTY.with_tag("tenant", "42").with_label("priority").'
+        f"Expected a dict or a collection of JobTag, found {type(found).__name__}. "
+        'Write tags={"tenant": "42"}, and labels=["priority"].'
     )
 
 

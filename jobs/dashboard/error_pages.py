@@ -1,6 +1,7 @@
 """Pages for a request that fails outside a view's own checks. They read no database."""
 
 import logging
+from datetime import timedelta
 
 from django.http import HttpRequest, HttpResponse
 from django.middleware.csrf import CsrfViewMiddleware
@@ -29,6 +30,13 @@ def database_unavailable(request: HttpRequest, error: Exception) -> HttpResponse
         return message_page(503, title, message, request.get_full_path(), "Try again")
     message += " What you asked for may or may not have been done, so look before you repeat it."
     return message_page(503, title, message, _form_page(request), "Go back")
+
+
+def locked_out(request: HttpRequest, wait: timedelta) -> HttpResponse:
+    message, form = f"Wait {wait.seconds // 60} minutes, then try again.", request.get_full_path()
+    response = message_page(429, "Too many failed sign-ins", message, form, "Back to signing in")
+    response["Retry-After"] = wait.seconds
+    return response
 
 
 def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:

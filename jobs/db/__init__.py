@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime, tzinfo
 
-from django.db import connections, transaction
+from django.db import connections, router, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from jobs.conf import config
@@ -15,6 +15,8 @@ READ_COMMITTED = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED"
 
 follows_python_clock = False
 """Set by ``jobs.testing``, so that a test can freeze or move the time on PostgreSQL too."""
+real_names: dict[str, object] = {}
+"""The name of each database by its alias, before any test runner replaced it."""
 
 lock_timeout: ContextVar[float | None] = ContextVar("backwave_lock_timeout", default=None)
 """Seconds after which ``writing()`` gives up on a lock of PostgreSQL's, on this thread."""
@@ -32,19 +34,28 @@ def is_postgres() -> bool:
     return connection().vendor == "postgresql"
 
 
+def is_migrated_here(using: str) -> bool:
+    """Whether the ``migrate`` under way is for our tables, and not, say, a tenant's schema."""
+    return using == alias() and router.allow_migrate(using, "backwave")
+
+
 def time_zone() -> tzinfo:
     """The zone in which the connection stores and returns times."""
     return connection().timezone or UTC
 
 
+def is_test_database() -> bool:
+    return bool(connection().settings_dict["NAME"] != real_names[alias()])
+
+
 def test_time() -> datetime | None:
     """Python's time, if that stands in for PostgreSQL's. Statements take it as a parameter."""
-    return datetime.now(UTC) if follows_python_clock else None
+    return datetime.now(UTC) if follows_python_clock and is_test_database() else None
 
 
 def now() -> datetime:
     """The one clock that all hosts agree on: PostgreSQL's, or that of SQLite's only machine."""
-    if follows_python_clock or not is_postgres():
+    if test_time() or not is_postgres():
         return datetime.now(UTC)
     with connection().cursor() as cursor:
         cursor.execute("SELECT statement_timestamp()")

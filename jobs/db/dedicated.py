@@ -1,7 +1,9 @@
 """The lasting connections of a worker's own threads, outside any pool that the host has set up."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from uuid import uuid4
 
 from django.db import Error
 
@@ -36,11 +38,23 @@ def dedicated_connection(*, sqlite_lock_timeout: float | None = None) -> Iterato
         }
     connection.settings_dict = usual | {"OPTIONS": options, "AUTOCOMMIT": True}
     try:
-        yield
+        with untraced():
+            yield
     finally:
         with suppress(Error):
             connection.close()
         connection.settings_dict = usual
+
+
+@contextmanager
+def untraced() -> Iterator[None]:
+    """Put the block in an unsampled trace. Sentry starts a trace for each query outside any."""
+    if not (sentry := sys.modules.get("sentry_sdk")) or sentry.VERSION.startswith("2."):
+        yield
+        return
+    with sentry.isolation_scope():
+        sentry.continue_trace({"sentry-trace": f"{uuid4().hex}-{uuid4().hex[:16]}-0"})
+        yield
 
 
 def is_behind_pooler() -> bool:

@@ -25,6 +25,14 @@ def close_connections() -> None:
             connection.close()
 
 
+def discard_connections() -> None:
+    """Close them and drop Django's objects for them, on which django-tenants keeps its schema."""
+    for connection in connections.all(initialized_only=True):
+        del connections[connection.alias]
+        with suppress(Error):
+            connection.close()
+
+
 class Outage:
     """Backs off while a task keeps failing, and logs each new kind of failure once."""
 

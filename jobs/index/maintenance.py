@@ -126,14 +126,14 @@ def before_migrate(*, using: str, plan: list[tuple[Migration, bool]], **kwargs: 
     SQLite alters a table by remaking it, which can also reuse ids. Going backwards drops the log.
     """
     ours = [backwards for step, backwards in plan if step.app_label == "backwave"]
-    if using == db.alias() and ours and (any(ours) or not db.is_postgres()):
+    if db.is_migrated_here(using) and ours and (any(ours) or not db.is_postgres()):
         with _index_lock():
             triggers.remove()
 
 
 def after_migrate(*, using: str, **kwargs: Any) -> None:
     """Set the index up, also after ``flush``. If there are jobs, a worker finishes the build."""
-    if using != db.alias() or not _is_migrated():
+    if not (db.is_migrated_here(using) and _is_migrated()):
         return
     if config().facet_index:
         _start_build_if_needed()

@@ -10,8 +10,9 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from jobs import JobContext
 from jobs.codec.encoding import error_type_of
+from jobs.codec.fingerprints import naming_error
 from jobs.codec.tracebacks import original_exception, traceback_of
-from jobs.errors import is_failure
+from jobs.errors import failures_in
 from jobs.integrations.telemetry import job_facts, messaging_attributes
 
 __all__ = ["wrapper"]
@@ -37,8 +38,8 @@ def wrapper(context: JobContext) -> Iterator[None]:
         try:
             yield
         except BaseException as error:
-            if is_failure(error):
-                _record(span, original_exception(error))
+            if failures_in(error):
+                _record(span, naming_error(original_exception(error), ""))
             raise
         finally:
             span.set_attributes(job_facts(context))

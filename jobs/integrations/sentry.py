@@ -9,7 +9,7 @@ import sentry_sdk
 
 from jobs import JobContext
 from jobs.codec.tracebacks import original_exception
-from jobs.errors import is_failure
+from jobs.errors import failures_in
 from jobs.integrations.telemetry import job_facts, messaging_attributes
 
 if TYPE_CHECKING:
@@ -42,14 +42,14 @@ def _reporting(context: JobContext, *, with_messages: bool) -> Iterator[None]:
     with sentry_sdk.isolation_scope() as scope:
         scope.clear_breadcrumbs()
         scope.add_event_processor(partial(_clean, context, with_messages))
-        # This also loads the stored tags, while the handler has not yet broken any transaction.
-        scope.set_tags(job_facts(context))
         cancel_or_snooze = None
         with _start_span(context) as span:
+            # This also loads the stored tags, while the handler has not yet broken any transaction.
+            scope.set_tags(job_facts(context))
             try:
                 yield
             except BaseException as error:
-                if is_failure(error):
+                if failures_in(error):
                     sentry_sdk.capture_exception(original_exception(error))
                     raise
                 cancel_or_snooze = error  # The span would take it for a failure.
@@ -75,12 +75,22 @@ def _start_span(context: JobContext) -> Any:
 def _clean(context: JobContext, with_messages: bool, event: "Event", hint: "Hint") -> "Event":
     """For every event of the attempt, including those that the handler sends itself."""
     event.setdefault("tags", {}).update(job_facts(context))
-    exceptions = event.get("exception", {}).get("values", [])
-    for exception in exceptions:
-        for frame in (exception.get("stacktrace") or {}).get("frames", []):
-            frame.pop("vars", None)
+    _remove_locals(event)
     if not with_messages:
         event.pop("breadcrumbs", None)  # They hold the handler's log.
-        for exception in exceptions:
+        for exception in event.get("exception", {}).get("values", []):
             exception["value"] = f"The message is on the page of job {context.job_id}."
     return event
+
+
+def _remove_locals(part: object) -> None:
+    """An exception has frames, and so may a thread, or the event itself."""
+    if isinstance(part, dict):
+        stack = part.get("stacktrace")
+        for frame in stack.get("frames", ()) if isinstance(stack, dict) else ():
+            frame.pop("vars", None)
+        for name in ("exception", "threads", "values"):
+            _remove_locals(part.get(name))
+    elif isinstance(part, list):
+        for each in part:
+            _remove_locals(each)

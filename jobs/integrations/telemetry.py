@@ -25,6 +25,7 @@ def messaging_attributes(context: JobContext) -> dict[str, str]:
     """By OpenTelemetry's semantic conventions, which Sentry's queue views read too."""
     return {
         "messaging.system": "backwave",
+        "messaging.operation.name": "process",
         "messaging.operation.type": "process",
         "messaging.destination.name": context.queue,
         "messaging.message.id": str(context.job_id),

@@ -1,4 +1,4 @@
-"""Operations that migrations share. Released migrations import them, so they cannot change."""
+"""Operations that migrations share. Released ones import them, so their effect is fixed."""
 
 from typing import Any
 
@@ -16,9 +16,10 @@ class AddIndexWithoutBlocking(migrations.AddIndex):
             super().database_forwards(app_label, schema_editor, from_state, to_state)
             return
         model = to_state.apps.get_model(app_label, self.model_name)
-        # An interrupted build leaves an invalid index behind.
-        schema_editor.remove_index(model, self.index, concurrently=True)
-        schema_editor.add_index(model, self.index, concurrently=True)
+        if self.allow_migrate_model(schema_editor.connection.alias, model):
+            # An interrupted build leaves an invalid index behind.
+            schema_editor.remove_index(model, self.index, concurrently=True)
+            schema_editor.add_index(model, self.index, concurrently=True)
 
 
 class RemoveIndexWithoutBlocking(migrations.RemoveIndex):

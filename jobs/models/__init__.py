@@ -6,6 +6,7 @@ from jobs.models.job import Attempt, Backfill, Job, Tag
 from jobs.models.keys import KeySecret, LimitKey, UniqueKey
 from jobs.models.operations import Audit, AuditedJob, Bulk, BulkJob
 from jobs.models.schedules import Schedule, Tick
+from jobs.models.sign_in import SignInTry
 from jobs.models.workers import Queue, Release, Worker
 
 __all__ = [
@@ -32,6 +33,7 @@ __all__ = [
     "Release",
     "SavedView",
     "Schedule",
+    "SignInTry",
     "Tag",
     "Tick",
     "UniqueKey",

@@ -1,7 +1,7 @@
 """Helpers for the tests of projects that use jobs.
 
-A process that imports this takes the time from Python, also on PostgreSQL. So enqueueing, draining
-and the Monitor all follow a clock that a test has frozen or moved.
+Once this is imported, a test's database takes the time from Python, also on PostgreSQL. So
+enqueueing, draining and the Monitor all follow a clock that a test has frozen or moved.
 """
 
 from jobs import db

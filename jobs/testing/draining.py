@@ -9,11 +9,12 @@ from asgiref.sync import sync_to_async
 from django.db import Error
 
 from jobs import db
+from jobs.client import registry
 from jobs.client.context import JobContext
-from jobs.client.job_type import checked_queue
+from jobs.client.options import checked_queue
 from jobs.core.states import Engine, JobState, Outcome
 from jobs.core.tags import JobTag
-from jobs.errors import Cancelled, InvalidTag
+from jobs.errors import Cancelled, InvalidTag, Snooze, members
 from jobs.limits.limiter import Limiter
 from jobs.limits.sweep import Sweep
 from jobs.models import Job, LimitKey, Queue
@@ -31,7 +32,7 @@ MAX_RESCHEDULES = 1000
 
 # Nothing renews it, and a test may sit in a debugger.
 _LEASE = 24 * 3600
-_JOB_ERRORS = (Exception, SystemExit, asyncio.CancelledError, Cancelled, BaseExceptionGroup)
+_JOB_ERRORS = (Exception, SystemExit, asyncio.CancelledError, Cancelled, Snooze)
 
 
 class _StrictContext(JobContext):
@@ -51,8 +52,9 @@ def drain(
     """Run due jobs in this thread until none is left, and return how many attempts that took.
 
     A handler's exception fails its attempt, as in a worker. With ``raise_errors`` it is then
-    raised here. An invalid runtime tag always is. ``include_later`` also runs the jobs that are
-    not due yet, retries included, in the order of their due times, and those that wait for a rate.
+    raised here. A failed ``assert`` and an invalid runtime tag always are. ``include_later`` also
+    runs the jobs that are not due yet, retries included, in the order of their due times, and those
+    that wait for a rate.
     """
     if isinstance(queues, str):
         raise TypeError(f"queues takes a list of names, such as [{queues!r}].")
@@ -87,7 +89,7 @@ def _run(claim: Claim, *, raise_errors: bool) -> Outcome:
     context = _StrictContext(
         *claim.ref, strict=True, wire_name=claim.wire_name, queue=claim.queue, tick=claim.tick
     )
-    attempt = RunningAttempt(claim, context, StallMeter())
+    attempt = RunningAttempt(claim, registry.find(claim.wire_name), context, StallMeter())
     with _kept_usable():
         finished = attempt.run()
     done = Assignment(claim, set(context.runtime_tags), context.warnings)
@@ -97,11 +99,13 @@ def _run(claim: Claim, *, raise_errors: bool) -> Outcome:
     if context.rejection:
         raise context.rejection
     has_failed = finished.transition.error_type is not None
-    # Ctrl-C and a test runner's own exceptions are not the job's.
-    if (error := attempt.error) is not None and (
-        (raise_errors and has_failed) or not isinstance(error, _JOB_ERRORS)
-    ):
-        raise error
+    if (error := attempt.error) is not None:
+        if raise_errors and has_failed:
+            raise error
+        for each in members(error):
+            # Ctrl-C, an assertion and a test runner's own exceptions are not the job's.
+            if isinstance(each, AssertionError) or not isinstance(each, _JOB_ERRORS):
+                raise each
     if raise_errors and has_failed:
         raise TimeoutError(f"A job of type {claim.wire_name!r} ran past its timeout.")
     return finished.transition.outcome

@@ -109,6 +109,12 @@ class NeedsLimit(NamedTuple):
     rule: KeyRule
 
 
+class NeedsIsolation(NamedTuple):
+    """An attempt was not started: its type is isolated, which the dispatcher does not know."""
+
+    wire_name: str
+
+
 class Announced(NamedTuple):
     pass
 
@@ -116,4 +122,5 @@ class Announced(NamedTuple):
 Command = Claim | ConcludeTimeout | CancelAttempt | Announce | Exit
 Addition = TagAdded | WarningAdded | Progressed | LogAdded
 """What a running attempt adds to its record."""
-Report = Heartbeat | Addition | Succeeded | Finished | TimedOut | Stopped | NeedsLimit | Announced
+Lesson = NeedsLimit | NeedsIsolation
+Report = Heartbeat | Addition | Succeeded | Finished | TimedOut | Stopped | Lesson | Announced

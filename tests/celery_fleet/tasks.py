@@ -11,7 +11,7 @@ from celery.exceptions import Ignore, Reject
 from kombu import Exchange, Queue
 from redis import Redis
 
-from jobs import Cancelled, current_job
+from jobs import Cancelled, Snooze, current_job
 
 app = Celery("fleet", broker="memory://", set_as_current=False)
 app.conf.update(
@@ -231,3 +231,13 @@ quits, *other_quitters = (
         "quits-before-start": {"base": RefusingBase},
     }.items()
 )
+
+
+@app.task(throws=[LookupError])
+def sold_out():
+    raise KeyError("A-1")
+
+
+@app.task
+def snoozes():
+    raise Snooze(5)

@@ -71,3 +71,20 @@ def test_an_id_of_digits_is_found(broker, client, make_user):
     assert both.request["PATH_INFO"] == reverse("backwave:job", args=[job.id])
     assert f"also the Celery task id of job #{other.id}" in both.text
     assert flush(60)
+
+
+def test_an_expected_error_is_a_success_with_a_warning_and_a_snooze_a_failure(fleet):
+    job = job_of(tasks.sold_out.delay(), "succeeded")
+    assert "KeyError" in monitor.list_attempts(job.id)[0].warnings[0]
+    assert monitor.list_failures() == []
+    job = job_of(tasks.snoozes.delay(), "dead_lettered")
+    assert "self.retry" in monitor.get_sensitive_data(job.id).errors[0].message
+
+
+def test_a_cancel_that_would_discard_another_task_is_refused(broker):
+    task_id = uuid4().hex
+    for number in (1, 2):
+        tasks.add.apply_async([number, 2], task_id=task_id, queue="unserved")
+    assert flush()
+    result = operations.cancel([monitor.find_job_id(task_id.upper())])
+    assert (result.moved, "the same Celery id" in str(result.problems)) == (0, True)

@@ -8,7 +8,8 @@ file. Against it and the faults' times, the checker demands:
   other run of a handler is on record, and no runtime tag comes from a stale owner.
 - A budget falls only by the job's own failures and timeouts, or by a loss that no other job shared.
 - A table lock or a faulty neighbour repeats nothing.
-- No limit is exceeded by live owners, and no tick or unique key runs as two jobs.
+- No limit is exceeded by live owners, not even by handlers that overrun their timeouts. No tick or
+  unique key runs as two jobs, and a key in an open transaction stops no other schedule.
 - No subprocess, executor or launcher is left.
 
 The seed fixes the jobs and the order of the faults but not the timing, so counts vary. The run
@@ -25,6 +26,8 @@ KINDS = (
     "gil-hog",
     "hung-handler",
     "memory-hog",
+    "overrun",
+    "open-key",
     "table-lock",
     "disconnect",
     "restart",

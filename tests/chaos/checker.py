@@ -15,7 +15,8 @@ CAUSES = {
     "lost": {"freeze", "stall", "kill-dispatcher", "kill-executor", "disconnect", "restart"},
     "timed_out": {"freeze"},
 }
-FAULTY_JOBS = ("gil-hog", "hung-handler", "memory-hog")
+OVERDUE_JOBS = ("hung-handler", "overrun")
+FAULTY_JOBS = ("gil-hog", "memory-hog", *OVERDUE_JOBS)
 
 
 class Ended(NamedTuple):
@@ -60,14 +61,18 @@ def violations(enqueued, record, strikes):
 
 
 def _check_running_limit(record, history):
-    """By the handlers' record. An attempt that was lost had no live owner, and does not count."""
-    running = Counter()
-    for event, id, number in record.limited_events:
-        if number in history[id] and history[id][number].outcome not in CAUSES:
-            account = record.keys["account"][id]
-            running[account] += 1 if event == "started" else -1
-            if running[account] > LIMIT.running:
-                yield f"job {id}: started as one of {running[account]} of account {account}"
+    """From a handler's first note to its last. One that was lost or frozen had no live owner."""
+    running = defaultdict(set)
+    last = {(id, number): at for at, (_, id, number) in enumerate(record.limited_events)}
+    for at, (event, id, number) in enumerate(record.limited_events):
+        attempt = history[id].get(number)
+        if attempt and attempt.outcome != "lost" and not (attempt.strikes and attempt.cause):
+            together = running[account := record.keys["account"][id]]
+            together.add((id, number))
+            if event == "started" and len(together) > LIMIT.running:
+                yield f"job {id}: started as one of {len(together)} of account {account}"
+            if at == last[id, number]:
+                together.remove((id, number))
 
 
 def _check_rate(record):
@@ -145,7 +150,7 @@ def _check_innocence(wire_name, budget, history, victims):
     own_failures = lost_alone = 0
     for number, attempt in history.items():
         outcome = attempt.outcome
-        if outcome == "failed" or (outcome == "timed_out" and wire_name == "hung-handler"):
+        if outcome == "failed" or (outcome == "timed_out" and wire_name in OVERDUE_JOBS):
             own_failures += 1
         elif outcome in CAUSES:
             cause = attempt.cause

@@ -7,12 +7,13 @@ import math
 import os
 import signal
 import sys
+import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 
 import psutil
-from django.db import OperationalError, connection, transaction
+from django.db import Error, OperationalError, connection, transaction
 
 from jobs.models import Worker
 from tests.chaos import workload
@@ -105,6 +106,27 @@ class Fleet:
     def memory_hog(self):
         return self._run_job(workload.memory_hog)
 
+    def overrun(self):
+        account = f"overrun-{len(self._jobs.enqueued)}"
+        jobs = [workload.overrun.prepare(account)] * (workload.LIMIT.running + 1)
+        ids = self._jobs.enqueue_among_others(*jobs)
+        yield True
+        yield from self._until(lambda: self._record.finished >= {*ids}, f"jobs {ids} to finish")
+
+    def open_key(self):
+        """A host's transaction takes one schedule's unique key, until the other has ticked on."""
+        done, ticks = threading.Event(), self._record.keys["tick"]
+        threading.Thread(target=_hold_key, args=[done], daemon=True).start()
+        try:
+            yield True
+            before = {*ticks}
+            yield from self._until(
+                lambda: sum(ticks[id].isdigit() for id in ticks.keys() - before) >= 3,
+                "a schedule to tick beside a held key",
+            )
+        finally:
+            done.set()
+
     def table_lock(self):
         mode = self._random.choice(["SHARE", "ACCESS EXCLUSIVE"])
         yield from self._until(lambda: self._busy_worker() and self._lock(mode), "the table lock")
@@ -152,7 +174,7 @@ class Fleet:
 
     def _run_job(self, job_type):
         """The checker finds this strike in the job's attempts."""
-        id = self._jobs.enqueue_among_others(job_type)
+        [id] = self._jobs.enqueue_among_others(job_type.prepare())
         yield True
         yield from self._until(lambda: id in self._record.finished, f"job {id} to finish")
         yield from self._until(lambda: not self._record.living(id), f"job {id}'s processes to end")
@@ -203,6 +225,13 @@ class Fleet:
                     return worker, process
                 _signal([process], signal.SIGCONT)
         return None
+
+
+def _hold_key(done):
+    with suppress(Error), closing(connection), transaction.atomic():
+        workload.keyed_tick.enqueue()
+        done.wait()
+        transaction.set_rollback(True)
 
 
 def _signal(processes, number):

@@ -88,6 +88,8 @@ class Record:
         if event == "started":
             self.running[id] = number, dispatcher, executor
             return
+        if event == "alive":
+            return
         self.running.pop(id, None)
         self.last_ended[id] = max(self.last_ended[id], number)
         if event in FINAL_STATES and id not in self.keys["tick"]:

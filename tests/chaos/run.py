@@ -15,7 +15,7 @@ from tests.chaos import KINDS
 from tests.chaos.checker import violations
 from tests.chaos.faults import Fleet, GaveUp
 from tests.chaos.record import Record
-from tests.chaos.workload import SCHEDULE, TOP_UP, Workload
+from tests.chaos.workload import KEYED_SCHEDULE, SCHEDULE, TOP_UP, Workload
 from tests.support.processes import Processes
 from tests.support.waiting import wait_for
 
@@ -73,6 +73,7 @@ def run(cluster, folder, arguments):
         jobs.enqueue(arguments.jobs - len(jobs.enqueued))
         scheduler.wait(lambda: not scheduler.under_way, "the faults to end", 3 * patience)
         operations.pause_schedule(SCHEDULE)
+        operations.pause_schedule(KEYED_SCHEDULE)
         unfinished = Job.objects.filter(state__in=["scheduled", "running"])
         with suppress(AssertionError):  # The check names the jobs that are stuck.
             timeout = patience + share / 50

@@ -66,6 +66,17 @@ def _limit_count():
     _replace("jobs.limits.lines.Use.room", lambda use, limit: 1000)
 
 
+def _place_until_stopped():
+    name = "jobs.worker.dispatcher.executor_handle.ExecutorHandle.time_out"
+    time_out = resolve_name(name)
+
+    def at_once(executor, assignment, stack):
+        assignment.claim = assignment.claim._replace(is_admitted=False)
+        return time_out(executor, assignment, stack)
+
+    _replace(name, at_once)
+
+
 def _freeing():
     statement = resolve_name(name := "jobs.limits.statements.MOVE_JOBS")
     _replace(name, statement._replace(postgres=f"{statement.postgres} AND given.hold"))
@@ -89,6 +100,7 @@ REMOVALS = {
     "exit-with-dispatcher": _exit_with_dispatcher,
     "memory-limit": _memory_limit,
     "limit-count": _limit_count,
+    "place-until-stopped": _place_until_stopped,
     "freeing": _freeing,
     "move-to-next-tick": _move_to_next_tick,
 }

@@ -45,6 +45,7 @@ def test_the_guarantees_hold_through_every_kind_of_fault():
         ("exit-with-dispatcher", "kill-dispatcher", r"launcher \d+ is left\nexecutor \d+ is left"),
         ("memory-limit", "memory-hog", "processes to end"),
         ("limit-count", "stall", r"started as one of \d+ of account"),
+        ("place-until-stopped", "overrun", r"started as one of \d+ of account overrun"),
         ("freeing", "stall", "stuck in the state scheduled"),
         ("move-to-next-tick", "stall", r"tick \d+: ran as \d+ jobs"),
     ],

@@ -1,4 +1,4 @@
-"""The jobs of a chaos run: ordinary ones, scheduled ones, and three that are faults themselves."""
+"""The jobs of a chaos run: ordinary ones, scheduled ones, and four that are faults themselves."""
 
 import ctypes
 import itertools
@@ -21,7 +21,7 @@ LIMIT = Limit(running=2, rate="15/s", per_argument="account")
 ACCOUNTS = 8
 # An account's jobs come this many in a row, so that they press against its limit.
 BURST = 10
-SCHEDULE = "every-second"
+SCHEDULE, KEYED_SCHEDULE = "every-second", "keyed"
 
 chaos_job = partial(
     job, max_attempts=BUDGET, backoff=lambda _: timedelta(milliseconds=20), takes_context=True
@@ -71,13 +71,26 @@ def once(context, key, **work):
 
 
 @chaos_job("tick")
-def tick(context):
-    note_key(context, "tick", int(context.tick.timestamp()))
+def tick(context, name=""):
+    note_key(context, "tick", f"{name}{context.tick.timestamp():.0f}")
     _begin(context)
     return _succeed(context)
 
 
 schedule(SCHEDULE, "* * * * * *", tick, overlap=True)
+keyed_tick = tick.using(unique="held-by-the-host")
+schedule(KEYED_SCHEDULE, "* * * * * *", keyed_tick, args=["keyed-"])
+
+
+@chaos_job("overrun", timeout=0.5, limit=Limit(running=LIMIT.running, per_argument="account"))
+def overrun(context, account):
+    """It goes on past its first timeout, until it ends or its executor is killed."""
+    note_key(context, "account", account)
+    _begin(context)
+    for _ in range(40 * (context.attempt == 1)):
+        time.sleep(0.05)
+        note_event(context, "alive")
+    return _succeed(context) if context.attempt > 1 else None
 
 
 @chaos_job("gil-hog")
@@ -128,13 +141,12 @@ class Workload:
         if self.backlog < TOP_UP:
             self.enqueue(TOP_UP)
 
-    def enqueue_among_others(self, job_type):
-        """So that it has neighbours, whichever worker claims it."""
-        calls = [self._prepare() for _ in range(TOP_UP)]
-        calls[TOP_UP // 2] = job_type.prepare()
-        ids = enqueue_many(calls)
+    def enqueue_among_others(self, *jobs):
+        """So that they have neighbours, whichever worker claims them."""
+        others = [self._prepare() for _ in range(TOP_UP)]
+        ids = enqueue_many([*others[: TOP_UP // 2], *jobs, *others[TOP_UP // 2 :]])
         self.enqueued.update(ids)
-        return ids[TOP_UP // 2]
+        return ids[TOP_UP // 2 :][: len(jobs)]
 
     def _prepare(self):
         random = self._random

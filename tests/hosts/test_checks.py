@@ -5,9 +5,12 @@ import types
 import pytest
 from django.contrib.sessions.middleware import SessionMiddleware
 from django.core.checks import run_checks
-from django.db import connections
+from django.db import connection, connections
 from django.http import Http404
 from django.urls import include, path, re_path, set_script_prefix
+
+from jobs.checks.database import check_sqlite_options
+from jobs.checks.project import check_retention
 
 pytestmark = pytest.mark.database_independent
 
@@ -138,3 +141,37 @@ def test_the_app_itself_is_named_when_it_is_missing(shell):
     script = "from django.conf import settings; settings.configure(); import django; django.setup()"
     output = shell.run(f"python -c '{script}; import jobs.models'", status=1)
     assert output.endswith('Add "jobs" to INSTALLED_APPS.\n')
+
+
+@pytest.mark.postgres
+@pytest.mark.parametrize(
+    ("option", "named"),
+    [("IntervalStyle=iso_8601", "IntervalStyle"), ("DateStyle=German", "DateStyle")],
+)
+def test_a_worker_names_a_session_setting_that_cannot_work(processes, option, named):
+    worker = processes.manage("backwave_worker", "--burst", PGOPTIONS=f"-c {option}")
+    assert (worker.wait(), f"Jobs need {named}" in worker.output) == (1, True)
+
+
+@pytest.mark.postgres
+def test_migrate_refuses_a_database_that_is_not_utf8(processes):
+    name = f"{connection.settings_dict['NAME']}_latin"
+    with connection.cursor() as cursor:
+        cursor.execute(f"CREATE DATABASE {name} ENCODING LATIN1 LOCALE 'C' TEMPLATE template0")
+        migrate = processes.manage("migrate", BACKWAVE_TEST_DATABASE_NAME=name)
+        migrate.wait()
+        cursor.execute(f"DROP DATABASE {name} WITH (FORCE)")
+    assert "Jobs need server_encoding = UTF8, and it is LATIN1" in migrate.output
+
+
+@pytest.mark.sqlite
+def test_sqlite_without_its_options_is_named(monkeypatch):
+    assert check_sqlite_options() == []
+    monkeypatch.setitem(connection.settings_dict, "OPTIONS", {})
+    assert [each.id for each in check_sqlite_options()] == ["backwave.W008"]
+
+
+def test_a_deploy_check_mentions_that_nothing_is_pruned(configure):
+    assert [each.id for each in check_retention()] == ["backwave.I001"]
+    configure(RETENTION={"succeeded": "30d"})
+    assert check_retention() == []

@@ -1,11 +1,14 @@
 """Where a host's users sign in and out, with and without ``jobs.auth_urls``."""
 
+from datetime import timedelta
+
 import pytest
 from django.contrib import admin
 from django.contrib.auth.models import Permission
 from django.contrib.auth.views import LoginView
 from django.test import Client
 from django.urls import include, path
+from django.utils import timezone
 
 from tests.hosts.test_checks import CATCH_ALL, urls
 
@@ -68,16 +71,33 @@ def test_a_viewer_who_is_not_staff_signs_in_changes_their_password_and_signs_out
     new = dict.fromkeys(["new_password1", "new_password2"], "correct horse battery")
     changed = client.post("/ops/password/", {"old_password": "secret", **new}, follow=True)
     assert "Your password is changed" in changed.text
-    assert client.get("/ops/sign-out/").status_code == 405
+    assert "Sign out?" in client.get("/ops/sign-out/").text
     assert client.post("/ops/sign-out/").url == "/ops/sign-in/"
     assert client.get("/ops/").status_code == 302
     assert sign_in("correct horse battery", next="/ops/jobs/").url == "/ops/jobs/"
 
 
-def test_a_user_with_no_role_is_told_so_and_can_sign_out(client, viewer):
+def test_a_user_who_may_not_see_jobs_gets_no_session(client, viewer):
     viewer.user_permissions.clear()
-    page = client.post("/ops/sign-in/", {"username": "vic", "password": "secret"}, follow=True)
-    assert (page.status_code, 'action="/ops/sign-out/"' in page.text) == (403, True)
+    page = client.post("/ops/sign-in/", {"username": "vic", "password": "secret"})
+    assert "may not see jobs" in page.text
+    assert "_auth_user_id" not in client.session
+
+
+def test_guesses_are_limited_with_no_further_set_up(settings, viewer, time_machine):
+    settings.INSTALLED_APPS = [app for app in settings.INSTALLED_APPS if app != "axes"]
+
+    def sign_in(password, address="10.0.0.1", name="vic"):
+        fields = {"username": name, "password": password}
+        return Client(REMOTE_ADDR=address).post("/ops/sign-in/", fields)
+
+    assert [sign_in("wrong", name=" Vic").status_code for _ in range(5)] == [200] * 5
+    assert (locked := sign_in("secret")).status_code == 429
+    assert 'href="/ops/sign-in/"' in locked.text
+    assert sign_in("secret", "10.0.0.2").status_code == 302
+    assert {sign_in("wrong", f"10.0.1.{n}").status_code for n in range(21)} == {200, 429}
+    time_machine.move_to(timezone.now() + timedelta(minutes=6))
+    assert sign_in("secret").status_code == 302
 
 
 @pytest.mark.parametrize("route", ["sign-in", "sign-out", "password"])

@@ -2,6 +2,8 @@
 
 import json
 import logging
+import re
+import sys
 
 import pytest
 import sentry_sdk
@@ -18,6 +20,7 @@ from sentry_sdk.integrations.wsgi import SentryWsgiMiddleware
 
 from jobs import Cancelled, JobState, JobTags, Snooze, job, monitor
 from jobs.testing import drain
+from tests.handlers.worker import echo, permanent
 
 pytestmark = [pytest.mark.django_db, pytest.mark.database_independent]
 
@@ -46,6 +49,8 @@ def charge(context, card, how="fail"):
             int(card)
         except ValueError:
             sentry_sdk.capture_exception()
+    if how == "message":
+        sentry_sdk.capture_message("Halfway")
     if how == "query":
         connection.cursor().execute("SELECT nothing")
     if how == "fail":
@@ -133,6 +138,40 @@ def test_sentry_gets_one_trace_from_the_request_to_the_failure(sentry, rf):
     assert SECRET not in sentry.text()
 
 
+def test_sentry_gets_no_locals_with_a_message_of_the_handlers(sentry):
+    sentry_sdk.get_client().options["attach_stacktrace"] = True
+    enqueue("message")
+    drain()
+    assert sentry.items("event")[0]["threads"]["values"][0]["stacktrace"]["frames"]
+    assert SECRET not in sentry.text()
+
+
+TRACED_WORKER = """
+import json, sentry_sdk
+from django.core.management import execute_from_command_line
+
+class Printing(sentry_sdk.Transport):
+    def capture_envelope(self, envelope):
+        for item in envelope.items:
+            for span in json.loads(item.get_bytes())["items"] if item.type == "span" else ():
+                span.get("parent_span_id") or print("ROOT", span["name"])
+
+sentry_sdk.init(transport=Printing(), traces_sample_rate=1, release="test")
+if __name__ == "__main__":
+    execute_from_command_line(["manage.py", "backwave_worker", "--burst", "--skip-checks"])
+"""
+
+
+@pytest.mark.slow
+def test_the_workers_own_queries_start_no_trace(processes, tmp_path):
+    echo.enqueue(), permanent.enqueue()
+    (script := tmp_path / "traced.py").write_text(TRACED_WORKER)
+    settings = {"JOB_WRAPPERS": ["jobs.integrations.sentry.wrapper"]}
+    worker = processes.start([sys.executable, script], settings=settings)
+    assert worker.wait() == 0
+    assert sorted(re.findall("ROOT (.*)", worker.output)) == ["w.echo", "w.permanent"]
+
+
 def test_sentry_gets_messages_only_on_request_and_locals_never(sentry, configure):
     configure(JOB_WRAPPERS=["jobs.integrations.sentry.wrapper_with_messages"])
     enqueue(), enqueue("report")
@@ -181,6 +220,7 @@ def test_opentelemetry_gets_one_trace_from_the_request_to_the_failure(spans, cli
     assert span.context.trace_id == request.context.trace_id
     assert span.parent.span_id == request.context.span_id
     expected = FACTS | {"messaging.message.id": str(id), "error.type": "ValueError"}
+    expected |= {"messaging.operation.name": "process", "messaging.system": "backwave"}
     assert dict(span.attributes).items() >= expected.items()
     assert span.status.status_code == trace.StatusCode.ERROR
     assert "in charge" in span.events[0].attributes["exception.stacktrace"]

@@ -30,7 +30,7 @@ TRANSITIONS = [
     lifecycle.failed("KeyError", retry_in=1.5),
     lifecycle.failed("jobs.JobTimeout", retry_in=0, timed_out=True),
     lifecycle.postponed("jobs.UnknownJobType", retry_in=5, grace=900),
-    lifecycle.moved_to_isolation("ValueError"),
+    lifecycle.released()._replace(isolate=True),
     lifecycle.released(),
     lifecycle.snoozed(timedelta(seconds=3)),
     lifecycle.released(run_alone=True),

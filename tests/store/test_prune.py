@@ -5,9 +5,11 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.utils import timezone
 
-from jobs import JobState, operations
+from jobs import JobState, enqueue_many, operations
+from jobs.db import sql
 from jobs.models import Attempt, Job, Tag
 from jobs.store import prune as store
+from tests.handlers.worker import echo
 from tests.support.rows import make_job
 
 pytestmark = pytest.mark.django_db
@@ -83,3 +85,9 @@ def test_a_job_that_is_requeued_meanwhile_stays(monkeypatch):
     monkeypatch.setattr(store, "_delete", delete)
     assert list(store.prune({JobState.DEAD_LETTERED: timedelta(0)})) == [("dead_lettered", 1)]
     assert ids() == {id}
+
+
+def test_the_command_empties_the_indexs_log_without_a_worker():
+    operations.cancel(enqueue_many(echo.prepare() for _ in range(20)))
+    call_command("backwave_prune", "--cancelled=0", verbosity=0)
+    assert sql.fetch("SELECT count(*) FROM backwave_index_log") == [(0,)]

@@ -25,6 +25,11 @@ class Command(BaseCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         if options["threads"] < 1:
             raise CommandError("--threads must be at least 1.")
+        if settings.SECURE_SSL_REDIRECT and not options["trusted_proxy"]:
+            raise CommandError(
+                "BACKWAVE_URL is https, so a proxy is in front. Name its address in "
+                "--trusted-proxy. Otherwise all visitors share it, and anyone can lock a user out."
+            )
         if advice := migration_advice():
             raise CommandError(advice)
         adjustments = {

@@ -1,13 +1,22 @@
-"""Signing in and out, and changing one's own password. None of them needs a permission."""
+"""Signing in and out, and changing one's own password."""
 
+from http import HTTPStatus
+from typing import Any
+from unicodedata import normalize
+
+from django.apps import apps
 from django.contrib import messages
 from django.contrib.auth import views
-from django.contrib.auth.forms import PasswordChangeForm
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.contrib.auth.forms import AuthenticationForm, PasswordChangeForm
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
+from django.shortcuts import render
 from django.urls import reverse_lazy
 
 from jobs.dashboard.access import account_page, public_page
 from jobs.dashboard.account_links import sign_in_url
+from jobs.dashboard.error_pages import locked_out
+from jobs.operations import guessing
 
 
 class _PasswordChangeView(views.PasswordChangeView):
@@ -20,12 +29,42 @@ class _PasswordChangeView(views.PasswordChangeView):
         return super().form_valid(form)
 
 
-sign_in = public_page(
-    views.LoginView.as_view(template_name="backwave/sign_in.html", next_page="backwave:overview")
-)
+class _SignInForm(AuthenticationForm):
+    def confirm_login_allowed(self, user: Any) -> None:
+        """The session is for the whole site, so this is no way in for anyone else."""
+        super().confirm_login_allowed(user)
+        if not user.has_perm("backwave.view_job"):
+            raise ValidationError(
+                "This account may not see jobs. It needs the permission backwave.view_job."
+            )
+
+
+class _SignInView(views.LoginView):
+    template_name = "backwave/sign_in.html"
+    next_page = "backwave:overview"
+    form_class = _SignInForm
+
+    def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        if apps.is_installed("axes"):  # It sets the host's own limits.
+            return super().post(request, *args, **kwargs)
+        name = normalize("NFKC", request.POST.get("username", "")[:1000]).strip().casefold()
+        address = request.META.get("REMOTE_ADDR", "")
+        if not guessing.may_try(name, address):
+            return locked_out(request, guessing.WINDOW)
+        response = super().post(request, *args, **kwargs)
+        if response.status_code == HTTPStatus.FOUND:
+            guessing.forget_tries(name, address)
+        return response
+
+
+sign_in = public_page(_SignInView.as_view())
 change_password = account_page(_PasswordChangeView.as_view())
 
 
 @public_page
 def sign_out(request: HttpRequest) -> HttpResponseBase:
+    if request.method == "GET":
+        if not request.user.is_authenticated:
+            return HttpResponseRedirect(sign_in_url())
+        return render(request, "backwave/sign_out.html")
     return views.LogoutView.as_view(next_page=sign_in_url())(request)

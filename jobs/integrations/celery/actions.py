@@ -59,6 +59,10 @@ NO_RUN_NOW = (
     "A Celery worker holds the task until it is due, and cannot be told to start early. "
     "Cancel the job and requeue it instead."
 )
+SHARED_ID = (
+    "Another unfinished task has the same Celery id, and a revoke would discard both. "
+    "To do that, call revoke() from your code."
+)
 BROKER_DOWN = "Celery's broker cannot be reached, so nothing was changed. Try again when it is up."
 BROKER_REFUSED = (
     "Celery's broker refused the message, so nothing was changed. "
@@ -73,12 +77,14 @@ class CeleryActions:
         self.apps = apps
 
     def refusal(self, action: Action, job: JobSnapshot) -> str | None:
-        from jobs.integrations.celery.store.tasks import find_obstacle
+        from jobs.integrations.celery.store.tasks import find_obstacle, shares_its_id
 
         if action == Action.RUN_NOW:
             return NO_RUN_NOW
         if action == Action.REQUEUE and (obstacle := find_obstacle(job.id)):
             return OBSTACLES[obstacle]
+        if action == Action.CANCEL and not job.finished_at and shares_its_id(job.id):
+            return SHARED_ID
         return None
 
     def apply(self, action: Action, job: JobSnapshot, due_at: datetime) -> None:

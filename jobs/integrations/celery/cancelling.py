@@ -10,10 +10,12 @@ from typing import Any, NoReturn
 from celery import states
 from celery.exceptions import Ignore, TaskRevokedError
 
-from jobs.errors import Cancelled, is_cancellation
+from jobs.errors import Cancelled, Snooze, failures_in, is_cancellation, members
 from jobs.integrations.celery import patches
 from jobs.integrations.celery.context import TaskContext
 from jobs.integrations.celery.recorder import recorder
+
+NO_SNOOZE = "Celery cannot snooze a task. Call self.retry(countdown=…) instead."
 
 
 class _NeverRetried(Cancelled, Ignore):
@@ -35,9 +37,13 @@ def _call_guarded(task: Any, function: Callable[..., Any], /, *args: Any, **kwar
     context._begin_handler()
     try:
         result = function(*args, **kwargs)
-        if not context._obeyed_cancel(result):
+        if not context._has_seen_cancel:
             return result
     except BaseException as error:
+        if not (is_cancellation(error) or isinstance(error, Exception)) and any(
+            isinstance(each, Snooze | Cancelled) for each in members(error)
+        ):
+            raise next(iter(failures_in(error)), RuntimeError(NO_SNOOZE)) from error
         if not is_cancellation(error):
             raise
     finally:

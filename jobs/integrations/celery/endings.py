@@ -8,7 +8,7 @@ from celery import exceptions, states
 from celery.utils.saferepr import saferepr
 
 from jobs.codec.encoding import encode_error, encode_exception, encode_log, error_type_of
-from jobs.codec.fingerprints import origin_of
+from jobs.codec.fingerprints import naming_error, origin_of
 from jobs.core.fields import MAX_ERROR_TYPE_LENGTH
 from jobs.core.lifecycle import WORKER_LOST
 from jobs.core.states import Outcome
@@ -39,6 +39,8 @@ def read_ending(task: Any, context: TaskContext, state: str | None, retval: Any)
         warnings.append("The task was replaced, or raised Ignore, so it has no output.")
     elif is_ignored:
         fields = _stored_failure(task, retval)
+    elif state == states.FAILURE and issubclass(kind := type(retval), tuple(task.throws)):
+        warnings.append(f"The task raised {error_type_of(kind)}, which its throws expects.")
     elif state:
         fields = failure(task, retval)
     elif isinstance(escaping := sys.exception(), Exception):
@@ -85,7 +87,8 @@ def note_and_store(
     return store(backend, task_id, result, state, *args, **kwargs)
 
 
-def _error_fields(task: Any, error: BaseException) -> Fields:
+def _error_fields(task: Any, raised: BaseException) -> Fields:
+    error = naming_error(raised, task.__module__)
     if isinstance(error, exceptions.WorkerLostError):
         outcome = Outcome.LOST
     elif isinstance(error, exceptions.SoftTimeLimitExceeded | exceptions.TimeLimitExceeded):
@@ -95,7 +98,7 @@ def _error_fields(task: Any, error: BaseException) -> Fields:
     return {
         "outcome": outcome,
         "error_type": error_type_of(error),
-        "error": encode_exception(error, task.__module__),
+        "error": encode_exception(raised, task.__module__),
         # Where a time limit happens to strike says nothing about the way of failing.
         "origin": origin_of(error, task.__module__) if outcome is Outcome.FAILED else None,
     }

@@ -4,9 +4,6 @@ Django's guards do not reach the recorder's thread, which also outlives the test
 """
 
 import sys
-from typing import Any
-
-from django.apps import apps
 
 from jobs import db
 
@@ -23,10 +20,7 @@ def is_running() -> bool:
 
 def would_reach_real_database() -> bool:
     """True in a test run that has no test database, or has destroyed it."""
-    if not is_running():
-        return False
-    app: Any = apps.get_app_config("backwave")
-    return bool(db.connection().settings_dict["NAME"] == app.real_databases[db.alias()])
+    return is_running() and not db.is_test_database()
 
 
 def may_record() -> bool:

@@ -15,7 +15,7 @@ from celery.utils.time import maybe_make_aware
 from kombu.utils.json import JSONEncoder
 
 from jobs import db
-from jobs.client.job_type import MAX_ATTEMPTS
+from jobs.client.options import MAX_ATTEMPTS
 from jobs.codec.crypto import seal
 from jobs.codec.encoding import encode_output, encode_payload
 from jobs.codec.value_checks import check_output

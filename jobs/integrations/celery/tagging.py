@@ -1,12 +1,12 @@
 """How tags travel: as a header on a message, and as an option on a task that is not sent yet."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from celery.canvas import Signature
 
-from jobs.core.tags import JobTag, JobTags
+from jobs.core.tags import GivenTags, JobTag, JobTags
 from jobs.errors import InvalidTag
 
 TAGS_HEADER = "backwave_tags"
@@ -22,7 +22,7 @@ Retag = Callable[[Any, JobTags], list[Any]]
 """Computes a task's new tags option from its current one and the tags of enclosing calls."""
 
 
-def with_tags(signature: Any, tags: Iterable[JobTag]) -> Any:
+def with_tags(signature: Any, tags: GivenTags) -> Any:
     """A copy of a signature, chain, group or chord in which every task carries ``tags``.
 
     Labels add up. For one key, the tags given closest to the task win.

@@ -1,6 +1,6 @@
 """The backend that stores tasks as jobs."""
 
-import inspect
+import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from datetime import datetime, timedelta
@@ -9,14 +9,16 @@ from typing import Any
 from django.core import checks
 from django.core.exceptions import ImproperlyConfigured
 from django.utils import timezone
+from django.utils.crypto import constant_time_compare
 
 from jobs import JobState, JobTags, PreparedJob, UndecryptableData, enqueue_many, monitor
 from jobs.client.enqueue import job_sink
-from jobs.client.job_type import checked_max_attempts, checked_queue, checked_run_after
+from jobs.client.options import checked_max_attempts, checked_queue, checked_run_after
 from jobs.client.tracing import trace_headers
 from jobs.codec.encoding import encode_payload
 from jobs.codec.value_checks import check_payload
 from jobs.core.fields import MAX_WIRE_NAME_LENGTH
+from jobs.core.signatures import signature_of
 from jobs.core.tags import checked_text
 from jobs.integrations.tasks import declarations
 from jobs.integrations.tasks.framework import (
@@ -27,7 +29,14 @@ from jobs.integrations.tasks.framework import (
     base,
     signals,
 )
-from jobs.integrations.tasks.results import Status, as_json, result_of
+from jobs.integrations.tasks.results import (
+    Status,
+    TaskResult,
+    as_json,
+    job_id_in,
+    result_id,
+    result_of,
+)
 from jobs.integrations.tasks.task import BaseTask, Task
 from jobs.store.insert import insert_jobs
 
@@ -77,11 +86,12 @@ class Backend(SharedBackend):
     def enqueue(
         self, task: BaseTask, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> "base.TaskResult[Any]":
-        job, positional, named = self._prepare(task, args, kwargs)
+        token = secrets.token_hex(16)
+        job, positional, named = self._prepare(task, args, kwargs, token)
         (id,) = enqueue_many([job])
-        result: base.TaskResult[Any] = base.TaskResult(
+        result = TaskResult(
             task=task,
-            id=str(id),
+            id=result_id(id, token),
             status=Status.READY,
             enqueued_at=_enqueued_at(id),
             started_at=None,
@@ -100,11 +110,11 @@ class Backend(SharedBackend):
         self, task: BaseTask, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> PreparedJob:
         """The job that each tick of a schedule enqueues. The arguments must fit the task."""
-        inspect.signature(task.func).bind(*[None] * task.takes_context, *args, **kwargs)
-        return self._prepare(task, args, kwargs)[0]
+        signature_of(task.func).bind(*[None] * task.takes_context, *args, **kwargs)
+        return self._prepare(task, args, kwargs, secrets.token_hex(16))[0]
 
     def _prepare(
-        self, task: BaseTask, args: Sequence[Any], kwargs: Mapping[str, Any]
+        self, task: BaseTask, args: Sequence[Any], kwargs: Mapping[str, Any], token: str
     ) -> tuple[PreparedJob, list[Any], dict[str, Any]]:
         self.validate_task(task)
         check_payload(args, kwargs, only_size=True)
@@ -115,21 +125,24 @@ class Backend(SharedBackend):
             run_after=checked_run_after(task.run_after or timedelta(0)),
             max_attempts=getattr(task, "max_attempts", None) or self.max_attempts,
             tags=task.tags if isinstance(task, Task) else JobTags.EMPTY,
-            payload=encode_payload(positional, named, trace=trace_headers()),
+            payload=encode_payload(positional, named, trace=trace_headers(), token=token),
         )
         return job, positional, named
 
     def get_result(self, result_id: str) -> "base.TaskResult[Any]":
-        text = str(result_id)
-        if not (text.isascii() and text.isdigit() and len(text) < 20):
-            raise TaskResultDoesNotExist(result_id)
+        result = self.load_result(job_id_in(str(result_id)))
+        if not constant_time_compare(result.id, result_id):
+            raise TaskResultDoesNotExist(job_id_in(str(result_id)))
+        return result
+
+    def load_result(self, job_id: int) -> "base.TaskResult[Any]":
         with monitor.snapshot():
-            job = monitor.get_job(int(text))
+            job = monitor.get_job(job_id)
             data = job and monitor.get_sensitive_data(job.id)
-            history = monitor.list_attempts(int(text))
+            history = monitor.list_attempts(job_id)
         declared = declarations.load(job.wire_name) if job and "." in job.wire_name else None
         if not (job and data and isinstance(declared, TASK_CLASSES)):
-            raise TaskResultDoesNotExist(result_id)
+            raise TaskResultDoesNotExist(job_id)
         lacks_output = job.state is JobState.SUCCEEDED and data.output is None
         if data.unreadable and (data.payload is None or lacks_output):
             raise UndecryptableData(" ".join(data.unreadable))

@@ -2,6 +2,7 @@
 
 import json
 import pkgutil
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -34,6 +35,25 @@ class TaskError(base.TaskError):
         return super().exception_class  # It raises the framework's own error.
 
 
+class TaskResult(base.TaskResult):  # type: ignore[type-arg]
+    __slots__ = ()
+
+    @property
+    def job_id(self) -> int:
+        """0 for a result of a test backend, which stores no job."""
+        return job_id_in(self.id)
+
+
+def result_id(job_id: int, token: str) -> str:
+    """A job without a token was stored when the job's own id was handed out."""
+    return f"{job_id}-{token}" if token else str(job_id)
+
+
+def job_id_in(result_id: str) -> int:
+    found = re.fullmatch(r"([0-9]{1,19})(-[0-9a-f]{32})?", result_id)
+    return int(found[1]) if found else 0
+
+
 def as_json(value: object) -> Any:
     """What the framework accepts, as it comes back from any JSON store: with strings for keys."""
     return json.loads(json.dumps(normalize_json(value)))
@@ -47,9 +67,9 @@ def result_of(
     if job.state is JobState.CANCELLED and not errors:
         # Callers read errors[0] of a failed result.
         errors.append(cancel_error())
-    result: base.TaskResult[Any] = base.TaskResult(
+    result = TaskResult(
         task=task,
-        id=str(job.id),
+        id=result_id(job.id, data.payload.get("token", "")),
         status=_STATUSES[job.state],
         enqueued_at=job.enqueued_at,
         started_at=history[0].started_at if history else None,

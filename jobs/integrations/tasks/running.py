@@ -9,7 +9,8 @@ from weakref import WeakKeyDictionary
 from django.utils import timezone
 
 from jobs import JobContext, JobState
-from jobs.client.job_type import checked_timeout, exponential_backoff
+from jobs.client.job_type import exponential_backoff
+from jobs.client.options import checked_timeout
 from jobs.client.registry import Handler
 from jobs.codec.encoding import decode
 from jobs.codec.value_checks import check_output
@@ -33,6 +34,7 @@ def handler_of(found: object) -> Handler | None:
         takes_context=True,
         backoff=exponential_backoff,
         timeout=checked_timeout(task.timeout) if isinstance(task, Task) else None,
+        isolated=isinstance(task, Task) and task.isolated,
         target=task.func,
         target_takes_context=task.takes_context,
         after_attempt=partial(_announce_end, task.backend),
@@ -47,7 +49,7 @@ def _backend(alias: str) -> Backend:
 
 def _run(alias: str, context: JobContext, /, *args: Any, **kwargs: Any) -> Any:
     backend = _backend(alias)
-    result = _started[context] = backend.get_result(str(context.job_id))
+    result = _started[context] = backend.load_result(context.job_id)
     task = result.task
     signals.task_started.send_robust(type(backend), task_result=result)
     context._begin_handler()
@@ -78,7 +80,7 @@ def _announce_end(alias: str, context: JobContext, finished: Finished) -> None:
     if state is JobState.SCHEDULED and not context._is_cancelled_by_operator:
         return
     backend = _backend(alias)
-    result = _started.get(context) or backend.get_result(str(context.job_id))
+    result = _started.get(context) or backend.load_result(context.job_id)
     update(result, status=Status.FAILED, finished_at=timezone.now())
     if state is JobState.SUCCEEDED:
         output = finished.output and decode(finished.output)

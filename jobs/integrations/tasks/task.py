@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Self
 
-from jobs.client.job_type import checked_max_attempts, checked_timeout
-from jobs.core.tags import JobTag, JobTags
+from jobs.client.options import checked_max_attempts, checked_timeout
+from jobs.core.tags import GivenTags, JobTags
 from jobs.integrations.tasks.framework import BaseTaskBackend, InvalidTask, base, shared_exceptions
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ else:
 
 @dataclass(frozen=True, kw_only=True)
 class Task(BaseTask):
-    """Adds ``@task(labels=…, max_attempts=…, timeout=…)`` and ``.using(tags=…)``."""
+    """Adds ``@task(labels=…, max_attempts=…, timeout=…, isolated=…)``, and tags."""
 
     labels: Iterable[str] = ()
     # Not named "tags", or the decorator would take it: a job type has labels only.
@@ -25,12 +25,15 @@ class Task(BaseTask):
     max_attempts: int | None = None
     """With ``None``, the backend's option MAX_ATTEMPTS applies."""
     timeout: timedelta | float | None = None
+    isolated: bool = False
 
     def __post_init__(self) -> None:
         labels = tuple(tag.value for tag in JobTags.of_labels(self.labels))
         object.__setattr__(self, "labels", labels)
         try:
             checked_timeout(self.timeout)
+            if not isinstance(self.isolated, bool):
+                raise ValueError("isolated must be True or False.")
             if self.max_attempts is not None:
                 checked_max_attempts(self.max_attempts)
         except ValueError as error:
@@ -41,10 +44,13 @@ class Task(BaseTask):
     def tags(self) -> JobTags:
         return JobTags.of_labels(self.labels) | self._added
 
-    def using(self, *, tags: Iterable[JobTag] | None = None, **options: Any) -> Self:
+    def using(
+        self, *, tags: GivenTags | None = None, labels: Iterable[str] = (), **options: Any
+    ) -> Self:
         """A configured copy. Tags add to those already there."""
         configured = super().using(**options)
-        return configured if tags is None else replace(configured, _added=self._added.union(tags))
+        added = self._added.union(JobTags.of_labels(labels), () if tags is None else tags)
+        return replace(configured, _added=added)
 
     def get_backend(self) -> BaseTaskBackend:
         with shared_exceptions():

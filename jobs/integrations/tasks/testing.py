@@ -7,7 +7,7 @@ from typing import Any
 from jobs import JobContext, JobTags
 from jobs.client.context import running
 from jobs.integrations.tasks import framework
-from jobs.integrations.tasks.results import TaskError
+from jobs.integrations.tasks.results import TaskError, TaskResult, update
 from jobs.integrations.tasks.task import BaseTask, Task
 
 
@@ -26,6 +26,12 @@ class DummyBackend(framework.SharedBackend, framework.DummyBackend):
     @results.setter
     def results(self, results: "list[framework.base.TaskResult[Any]]") -> None:
         self._results = results
+
+    def enqueue(
+        self, task: BaseTask, args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> "framework.base.TaskResult[Any]":
+        update(result := super().enqueue(task, args, kwargs), __class__=TaskResult)
+        return result
 
     def get_result(self, result_id: str) -> "framework.base.TaskResult[Any]":
         with framework.shared_exceptions():
@@ -52,4 +58,5 @@ class ImmediateBackend(framework.SharedBackend, framework.ImmediateBackend):
         with running(_UnstoredContext(task)):
             result = super().enqueue(task, args, kwargs)
         result.errors[:] = [TaskError(**asdict(error)) for error in result.errors]
+        update(result, __class__=TaskResult)
         return result

@@ -6,6 +6,7 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from jobs.conf import config
 from jobs.core.durations import parse_duration
 from jobs.core.states import FINISHED_STATES
+from jobs.index.maintenance import catch_up
 from jobs.management.store_command import require_tables, resumable_progress
 from jobs.management.terminal import counted
 from jobs.store.prune import expired, prune
@@ -43,6 +44,8 @@ class Command(BaseCommand):
                 for state, deleted in prune(ages):
                     counts[state] += deleted
                     bar.update(deleted)
+                if config().facet_index:
+                    catch_up()  # There may be no worker to empty the index's log.
         for state, count in counts.items():
             jobs = counted(count, f"{state.replace('_', '-')} job")
             self.stdout.write(f"{'Would delete' if dry_run else 'Deleted'} {jobs}.")

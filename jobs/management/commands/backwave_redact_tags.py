@@ -1,4 +1,3 @@
-import sys
 from argparse import Action, ArgumentError, ArgumentParser, Namespace
 from dataclasses import asdict
 from typing import Any
@@ -58,7 +57,7 @@ class Command(OperatorCommand):
         if options["dry_run"]:
             verb, result = "Would erase", preview_redaction(target)
         else:
-            if not options["yes"] and sys.stdin.isatty():
+            if not options["yes"]:
                 scope = _summary(target, preview_redaction(target))
                 self.confirm(options, f"Erase {scope}? This cannot be undone.")
             verb, result = "Erased", redact_tags(target, actor=name, reason=options["reason"])

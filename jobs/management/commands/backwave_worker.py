@@ -6,12 +6,14 @@ from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import Any
 
+from django.core.checks import Tags
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.db import OperationalError, connections
 
 from jobs.client import registry
-from jobs.client.job_type import checked_queue
+from jobs.client.options import checked_queue
+from jobs.conf import config
 from jobs.db.dedicated import dedicated_connection
 from jobs.db.outage import close_connections
 from jobs.management.store_command import require_tables
@@ -162,6 +164,7 @@ class Command(BaseCommand):
             # The host's pool would wait for half a minute before it said that the database is down.
             with dedicated_connection() if self._is_own_program else nullcontext():
                 require_tables()
+                self.check(tags=[Tags.database], databases=[config().database])
                 _warn_of_unused(options.queues)
         except CommandError as error:
             if options.burst or not isinstance(error.__cause__, OperationalError):

@@ -65,7 +65,7 @@ UPDATE backwave_job job SET
     budget = budget - coalesce(cost, 0),
     retrying = new_state = 'scheduled' AND new_outcome NOT IN ('released', 'snoozed'),
     lease_expires_at = NULL,
-    cancel_requested = false,
+    cancel_requested = cancel_requested AND new_state = 'succeeded',
     isolate = coalesce(ended.isolate, job.isolate),
     worker_losses = CASE WHEN lost_with_worker
         THEN coalesce(worker_losses, 0) + 1 ELSE worker_losses END,

@@ -32,6 +32,9 @@ from jobs.worker.processes import Sockets
 # An executor that has sent nothing for this many seconds is not answering.
 SILENCE = 1.5
 
+learned_isolated: set[str] = set()
+"""The isolated types that executors have met, such as tasks, which are imported on first use."""
+
 
 @dataclass(slots=True)
 class Assignment:
@@ -159,6 +162,8 @@ class ExecutorHandle:
                 self.announcements.popleft()
             elif isinstance(report, messages.NeedsLimit):
                 rules.learned[report.wire_name] = report.rule
+            elif isinstance(report, messages.NeedsIsolation):
+                learned_isolated.add(report.wire_name)
             elif isinstance(report, messages.Stopped):
                 timed_out += filter(None, [self.overrunning.pop(report.ref, None)])
             elif not (assignment := assignments.get(report.ref)):

@@ -21,6 +21,7 @@ from jobs.store.attempts import finish_and_claim
 from jobs.store.claim import PAUSED_BACKLOG, Claim, ClaimRequest, ClaimResult
 from jobs.store.results import AttemptResult
 from jobs.store.statements import batches
+from jobs.worker.dispatcher.executor_handle import learned_isolated
 from jobs.worker.dispatcher.lease_renewer import LeaseRenewer
 from jobs.worker.dispatcher.live_writer import LiveWriter
 from jobs.worker.dispatcher.pool import SUPERVISE_INTERVAL, ExecutorPool
@@ -213,7 +214,7 @@ class Dispatcher:
             min(room, MAX_BATCH),
             self._options.lease,
             isolated_limit=isolated_room,
-            isolated_types=self._isolated_types,
+            isolated_types=[*self._isolated_types, *learned_isolated],
             idle=not self._pool.running,
             skip_alone=self._run_alone.should_skip(self._pool.running.keys()),
             paused_backlog=self._paused_backlog,

@@ -8,10 +8,11 @@ from typing import Any
 
 from asgiref.sync import async_to_sync
 
-from jobs.client import log_capture, registry
+from jobs.client import log_capture
 from jobs.client.arguments import restore_arguments
 from jobs.client.context import JobContext, running
 from jobs.client.job_type import exponential_backoff
+from jobs.client.registry import Handler
 from jobs.codec.encoding import (
     decode_payload,
     encode_error,
@@ -19,18 +20,18 @@ from jobs.codec.encoding import (
     encode_output,
     error_type_of,
 )
-from jobs.codec.fingerprints import origin_of
+from jobs.codec.fingerprints import naming_error, origin_of
 from jobs.codec.frames import Trace, exception_frames
 from jobs.codec.tracebacks import describe_exception, original_exception
 from jobs.conf import config
 from jobs.core import lifecycle
-from jobs.core.lifecycle import Transition
 from jobs.errors import (
     MAX_DELAY,
     InvalidPayload,
     Permanent,
     UndecryptableData,
     is_cancellation,
+    members,
     snooze_delay,
 )
 from jobs.store.claim import Claim
@@ -42,6 +43,7 @@ from jobs.worker.messages import Finished
 UNKNOWN_JOB_TYPE = "jobs.UnknownJobType"
 ARGUMENT_MISMATCH = "jobs.ArgumentMismatch"
 TIMED_OUT = "jobs.JobTimeout"
+NEEDS_MAIN_THREAD = "The handler needs a main thread, so declare it with isolated=True."
 
 # Seconds that an async handler gets to unwind after its timeout, before it counts as stuck.
 UNWIND = 2.0
@@ -51,10 +53,12 @@ MAX_GRACE_DELAY = 60.0
 class RunningAttempt:
     """Make it on the thread that will ``run`` it. Its timeout counts from then."""
 
-    def __init__(self, claim: Claim, context: JobContext, stalls: StallMeter) -> None:
+    def __init__(
+        self, claim: Claim, handler: Handler | None, context: JobContext, stalls: StallMeter
+    ) -> None:
         self.claim = claim
         self.context = context
-        self.handler = registry.find(claim.wire_name)
+        self.handler = handler
         self.timer: Timer | None = None
         if self.handler and self.handler.timeout:
             self.timer = Timer(self.handler.timeout.total_seconds(), stalls)
@@ -141,7 +145,7 @@ class RunningAttempt:
             result, error = async_to_sync(self._await)(result)
             if error is not None:
                 raise error
-        self._obeyed_cancel = self.context._obeyed_cancel(result)
+        self._obeyed_cancel = self.context._has_seen_cancel
         return result
 
     async def _await(self, result: Awaitable[object]) -> tuple[object, BaseException | None]:
@@ -175,23 +179,18 @@ class RunningAttempt:
             return Finished(self.claim.ref, lifecycle.CANCELLED)
         if (delay := snooze_delay(error)) is not None:
             return Finished(self.claim.ref, lifecycle.snoozed(delay))
-        if _needs_main_thread(error) and not self.claim.isolated:
-            self.context._warn(
-                "The handler needs a main thread, so it starts again in a process of its own. "
-                "This costs no budget. With @job(isolated=True), it starts there."
-            )
-            transition = lifecycle.moved_to_isolation(error_type_of(error))
-            return self._with_error(transition, error)
-        permanent = issubclass(type(error), Permanent)
-        return self._failed(error, retry_in=None if permanent else self._retry_in())
+        is_permanent = any(issubclass(type(each), Permanent) for each in members(error))
+        return self._failed(error, retry_in=None if is_permanent else self._retry_in())
 
     def _failed(self, error: BaseException, *, retry_in: float | None) -> Finished:
-        return self._with_error(lifecycle.failed(error_type_of(error), retry_in=retry_in), error)
-
-    def _with_error(self, transition: Transition, error: BaseException) -> Finished:
-        assert self.handler
-        transition = transition._replace(origin=origin_of(error, self.handler.module))
-        return Finished(self.claim.ref, transition, encode_exception(error, self.handler_module))
+        module = self.handler_module
+        named, advice = naming_error(error, module), ""
+        transition = lifecycle.failed(error_type_of(named), retry_in=retry_in)
+        if _needs_main_thread(named) and not self.claim.isolated:
+            self.context._warn(NEEDS_MAIN_THREAD)
+            transition, advice = transition._replace(isolate=True), f". {NEEDS_MAIN_THREAD}"
+        transition = transition._replace(origin=origin_of(named, module))
+        return Finished(self.claim.ref, transition, encode_exception(error, module, advice))
 
     def _mismatched(self, mismatch: str) -> Finished:
         message = f"The job's arguments do not fit its handler in this worker: {mismatch}."

@@ -11,10 +11,13 @@ from collections.abc import Callable
 from functools import partial
 
 from jobs.alerts.checking import announce_alerts
+from jobs.client import registry
 from jobs.client.keys import rule_of
+from jobs.client.registry import Finder
 from jobs.codec.encoding import encode_error, error_type_of
 from jobs.codec.frames import Trace, stack_trace
 from jobs.core import lifecycle
+from jobs.db.dedicated import untraced
 from jobs.store.claim import Claim
 from jobs.store.results import AttemptRef
 from jobs.worker import messages
@@ -37,9 +40,12 @@ RESULTS_PER_WAKE_UP = 100
 class Executor:
     """``serve`` is the control thread. It reads messages and watches timeouts, and runs no job."""
 
-    def __init__(self, channel: ExecutorEnd, *, daemon: bool = False) -> None:
+    def __init__(
+        self, channel: ExecutorEnd, *, find: Finder = registry.find, daemon: bool = False
+    ) -> None:
         self.threads = ThreadPool("job", daemon=daemon)
         self._channel = channel
+        self._find = find
         self._announcer = ThreadPool("signal", daemon=daemon)
         self._stalls = StallMeter()
         self._contexts: dict[AttemptRef, ReportingContext] = {}
@@ -127,12 +133,15 @@ class Executor:
     def _run(self, claim: Claim, context: ReportingContext, timeout_stack: Trace | None) -> None:
         ref = context.ref
         try:
-            attempt = RunningAttempt(claim, context, self._stalls)
+            attempt = RunningAttempt(claim, self._find(claim.wire_name), context, self._stalls)
             if timeout_stack is not None:
                 finished = attempt.conclude(attempt.timed_out(timeout_stack))
             elif (rule := rule_of(attempt.handler)) and not claim.is_admitted:
                 self._channel.send(messages.NeedsLimit(claim.wire_name, rule))
                 finished = Finished(ref, lifecycle.released(run_alone=claim.alone))
+            elif attempt.handler and attempt.handler.isolated and not claim.isolated:
+                self._channel.send(messages.NeedsIsolation(claim.wire_name))
+                finished = Finished(ref, lifecycle.released()._replace(isolate=True))
             else:
                 if attempt.timer:
                     self._timed[ref] = attempt, threading.get_ident()
@@ -165,10 +174,11 @@ class Executor:
 
     def _announce(self, news: messages.News) -> None:
         try:
-            if isinstance(news, int):
-                self._dead_letters.announce(news, self._announcing)
-            else:
-                announce_alerts([news])
+            with untraced():
+                if isinstance(news, int):
+                    self._dead_letters.announce(news, self._announcing)
+                else:
+                    announce_alerts([news])
         finally:
             self._announcing.pop(news, None)
             self._channel.send(messages.Announced())

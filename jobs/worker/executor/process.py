@@ -2,11 +2,15 @@
 
 import atexit
 import faulthandler
+import gc
+import logging
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
+import weakref
 from dataclasses import dataclass
 from importlib import import_module
 
@@ -43,14 +47,20 @@ def main(set_up: SetUp, isolated: bool, sockets: Sockets) -> None:
         for module in set_up.modules:
             import_module(module)
         configure_log(set_up.verbosity)
+    else:
+        # What the parent does at its exit, such as deleting a folder, is not ours to do.
+        atexit._clear()
     from jobs.worker.channel import ExecutorEnd
     from jobs.worker.executor.control import Executor
+    from jobs.worker.executor.importing import Importer
+    from jobs.worker.executor.pooling import reusing_connections
 
     channel = ExecutorEnd(sockets)
     # A child that kept the channel open would hide the executor's death from the dispatcher.
     reset_forked_children(channel.close)
     faulthandler.register(DUMP_STACKS, sockets.commands, all_threads=True)
-    executor = Executor(channel)
+    importer = Importer()
+    executor = Executor(channel) if isolated else Executor(channel, find=importer.find)
 
     def serve() -> None:
         told_to_exit = False
@@ -60,13 +70,16 @@ def main(set_up: SetUp, isolated: bool, sockets: Sockets) -> None:
             if not told_to_exit:
                 kill_with_subprocesses(os.getpid())
         executor.close()
+        importer.close()
 
     if isolated:
         # On the main thread, the handler can also set signal handlers and use its event loop.
         threading.Thread(target=serve, name="backwave-control").start()
         executor.threads.serve()
     else:
-        serve()
+        with reusing_connections():
+            threading.Thread(target=serve, name="backwave-control").start()
+            importer.serve()
     if set_up.method == "fork":
         _finish_like_a_script()
 
@@ -81,3 +94,10 @@ def _finish_like_a_script() -> None:
         if not thread.daemon and thread is not threading.current_thread():
             thread.join(max(deadline - time.monotonic(), 0))
     atexit._run_exitfuncs()  # Python has no public name for this.
+    # The inherited objects are frozen, and so not among these.
+    for each in gc.get_objects():
+        if type(each) is weakref.finalize and each.atexit:
+            each()
+    if sentry := sys.modules.get("sentry_sdk"):
+        sentry.flush()
+    logging.shutdown()

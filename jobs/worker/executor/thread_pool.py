@@ -8,8 +8,7 @@ from collections.abc import Callable
 from queue import SimpleQueue
 
 from jobs.codec.encoding import error_type_of
-from jobs.db.outage import close_connections
-from jobs.worker.executor.connections import recycle_connections
+from jobs.db.outage import discard_connections
 
 logger = logging.getLogger("jobs.worker")
 
@@ -73,10 +72,9 @@ class ThreadPool:
         while self._wake_ups.get():
             self._working.add(threading.get_ident())
             while self._run_next():
-                recycle_connections()
+                discard_connections()
             self._working.discard(threading.get_ident())
         self.close()  # For the next thread.
-        close_connections()
 
     def _run_next(self) -> bool:
         try:

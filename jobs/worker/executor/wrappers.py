@@ -10,6 +10,7 @@ from django.utils.module_loading import import_string
 
 from jobs.client.context import JobContext
 from jobs.conf import config
+from jobs.core.signatures import signature_of
 
 Wrapper = Callable[[JobContext], AbstractContextManager[object]]
 
@@ -43,7 +44,7 @@ def _load_all(paths: tuple[str, ...]) -> tuple[Wrapper, ...]:
 def _load(path: str) -> Wrapper:
     try:
         factory: Callable[..., AbstractContextManager[object]] = import_string(path)
-        signature = inspect.signature(factory)
+        signature = signature_of(factory)
         if _needs_no_argument(signature):
             return lambda context: factory()
         signature.bind(None)

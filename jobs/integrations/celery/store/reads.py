@@ -12,8 +12,11 @@ def find_job_id(task_id: str) -> int | None:
         checked_text(task_id, "A task id", MAX_TASK_ID_LENGTH)
     except ValueError:
         return None
-    found = CeleryTask.objects.filter(task_id=task_id).order_by("-id")
-    return found.values_list("job_id", flat=True).first()
+    for spelling in dict.fromkeys((task_id, task_id.lower(), task_id.upper())):
+        found = CeleryTask.objects.filter(task_id=spelling).order_by("-id")
+        if job_id := found.values_list("job_id", flat=True).first():
+            return job_id
+    return None
 
 
 def list_external_ids(job_id: int) -> list[str]:

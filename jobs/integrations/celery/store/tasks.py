@@ -60,6 +60,12 @@ def requeue(job_id: int, task_id: str, publication: str, due_at: datetime) -> St
     return stored
 
 
+def shares_its_id(job_id: int) -> bool:
+    """Whether another unfinished job has the same Celery id, and would be revoked with it."""
+    same = CeleryTask.objects.filter(task_id__in=_current(job_id).values("task_id"))
+    return same.filter(superseded=False, job__finished_at=None).exclude(job=job_id).exists()
+
+
 def mark_revoking(job_id: int) -> str | None:
     """Note that workers must discard the job's message, and return its id."""
     _current(job_id).update(revoking=True)

@@ -1,19 +1,15 @@
-"""System checks: each names what a host project is missing."""
+"""System checks of the settings, the schedules and the dashboard."""
 
-import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 from urllib.parse import unquote
 
 from django.apps import apps
 from django.conf import settings
 from django.contrib.staticfiles import finders
-from django.core.checks import CheckMessage, Error, Tags, Warning, register
+from django.core.checks import CheckMessage, Error, Info, Tags, Warning, register
 from django.core.exceptions import ImproperlyConfigured
-from django.db import connections
 from django.template import TemplateDoesNotExist, TemplateSyntaxError, loader
 from django.urls import (
     NoReverseMatch,
@@ -29,8 +25,6 @@ from jobs.alerts.channels import channel_problem
 from jobs.dashboard.account_links import find_sign_in_url
 from jobs.schedules import declarations
 from jobs.worker.executor.wrappers import load_wrappers
-
-OLDEST_SQLITE = (3, 35)
 
 _APPS = ("django.contrib.staticfiles", "django_filters", "django_htmx")
 _MIDDLEWARE = (
@@ -87,56 +81,6 @@ def check_time_zones(**kwargs: Any) -> list[CheckMessage]:
     ]
 
 
-@register("backwave")
-def check_database(**kwargs: Any) -> list[CheckMessage]:
-    alias = conf.parse()[0].database
-    vendor = connections[alias].vendor
-    found = connections[alias].display_name
-    if vendor == "sqlite":
-        if sqlite3.sqlite_version_info >= OLDEST_SQLITE:
-            return []
-        found = f"SQLite {sqlite3.sqlite_version}"
-    elif vendor == "postgresql":
-        return []
-    return [
-        Error(
-            f"Jobs need PostgreSQL, or SQLite 3.35 or later. The database {alias!r} is {found}.",
-            hint='Add one to DATABASES, and name its alias in BACKWAVE["DATABASE"].',
-            id="backwave.E003",
-        )
-    ]
-
-
-@register("backwave")
-def check_driver(**kwargs: Any) -> list[CheckMessage]:
-    """Django takes psycopg 3 for every database if it can import it, and otherwise psycopg2."""
-    if not any(database.vendor == "postgresql" for database in connections.all()):
-        return []
-    jobs_database = connections[conf.parse()[0].database]
-    try:
-        import_module("psycopg")
-    except ImportError:
-        is_psycopg3 = False
-    else:
-        is_psycopg3 = True
-    if not is_psycopg3 and jobs_database.vendor == "postgresql":
-        error = Error(
-            "Jobs on PostgreSQL need psycopg 3, and Django is using psycopg2.",
-            hint='Run pip install "psycopg[binary]". Django then uses it for all your databases.',
-            id="backwave.E008",
-        )
-        return [error]
-    if is_psycopg3 and find_spec("psycopg2"):
-        warning = Warning(
-            "psycopg2 is installed, but Django is using psycopg 3, which Backwave needs.",
-            hint="Code that catches psycopg2's exceptions, or gives its objects to Django's "
-            "connections, no longer works. Port it, then uninstall psycopg2 or silence this check.",
-            id="backwave.W005",
-        )
-        return [warning]
-    return []
-
-
 @register("backwave", Tags.urls)
 def check_dashboard(**kwargs: Any) -> list[CheckMessage]:
     """A project that only enqueues or runs jobs needs nothing that the pages do."""
@@ -172,6 +116,14 @@ def check_encryption(**kwargs: Any) -> list[CheckMessage]:
             id="backwave.W001",
         )
     ]
+
+
+@register("backwave", deploy=True)
+def check_retention(**kwargs: Any) -> list[CheckMessage]:
+    if conf.parse()[0].retention:
+        return []
+    hint = """Set BACKWAVE["RETENTION"], for example to {"succeeded": "30d"}."""
+    return [Info("Finished jobs are kept for ever.", hint=hint, id="backwave.I001")]
 
 
 def _missing_apps_and_middleware() -> Iterator[CheckMessage]:

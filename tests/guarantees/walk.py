@@ -1,0 +1,239 @@
+"""Random steps, each done to the store and to the model."""
+
+from collections import Counter
+from datetime import timedelta
+from itertools import count
+from random import Random
+
+from jobs import JobContext, JobQuery, JobState, db, monitor, operations, schedule
+from jobs.client import registry
+from jobs.codec.frames import Trace
+from jobs.core import lifecycle
+from jobs.limits.limiter import Limiter
+from jobs.limits.sweep import Sweep
+from jobs.models import Attempt
+from jobs.schedules.adopting import adopt
+from jobs.schedules.firing import fire_due
+from jobs.store import get_store
+from jobs.store.attempts import claim_jobs, finish_attempts
+from jobs.store.claim import ClaimRequest
+from jobs.store.clock import undo_future_times
+from jobs.store.prune import prune
+from jobs.store.recover import find_lost
+from jobs.store.results import Heartbeat
+from jobs.worker.dispatcher.executor_handle import Assignment
+from jobs.worker.executor.attempt import RunningAttempt
+from jobs.worker.executor.timeouts import StallMeter
+from tests.guarantees.handlers import TYPES
+from tests.guarantees.model import MINUTE, UNFINISHED, Job, Model
+
+QUEUES, WORKERS = ("a", "b"), ("one", "two")
+LEASE = 10**6
+SCHEDULE = "g.minutely"
+ENDINGS = {
+    **{"succeeded": 4, "failed": 3, "permanent": 4},
+    **{"snoozed": 1, "cancelled": 1, "timed_out": 1, "released": 1},
+}
+STEPS = {
+    **{"enqueue": 8, "claim": 22, "end": 20, "lose_worker": 1, "write_stale": 1},
+    **{"cancel": 4, "requeue": 6, "requeue_all": 1, "run_now": 2, "edit": 4, "prune": 1},
+    **{"pause": 1, "resume": 2, "wait": 5, "tick": 6, "wrong_clock": 1},
+}
+
+
+class Walk:
+    def __init__(self, seed, clock):
+        self.random, self.clock = Random(seed), clock
+        self.model = Model(db.now())
+        self.works = count(1)
+        self.claims, self.stale = {}, []
+        self.seen = Counter()
+        schedule(SCHEDULE, "* * * * *", TYPES["tick"].using(queue="a"), args=[0, 0, 0])
+        adopt("one", needs_heartbeat=False)
+        self.next_tick = self._next_minute()
+
+    def go(self, steps):
+        for name in self.random.choices([*STEPS], [*STEPS.values()], k=steps):
+            print(self.model.now.time(), name)
+            getattr(self, name)()
+            self.compare()
+
+    def compare(self):
+        stored = {job.id: job for job in monitor.iter_jobs()}
+        assert stored.keys() == self.model.jobs.keys(), "A job was lost, or made up."
+        outcomes = {id: [] for id in stored}
+        for id, outcome in Attempt.objects.order_by("number").values_list("job", "outcome"):
+            outcomes[id].append(outcome)
+        for id, job in self.model.jobs.items():
+            real = stored[id]
+            tags = {(tag.key, tag.value) for tag in real.tags}
+            assert (real.state, real.budget, real.due_at, outcomes[id], tags) == (
+                (job.state, job.budget, job.due_at, job.outcomes, job.tags)
+            ), job
+            assert (real.finished_at, real.cancel_requested) == (job.finished_at, job.asked_to_stop)
+        states = {facet.value: facet.count for facet in monitor.get_field_facet("state")}
+        assert states == Counter(job.state for job in self.model.jobs.values())
+
+    def enqueue(self):
+        choose, now = self.random.choice, self.model.now
+        kind, queue = choose(["plain", "plain", "limited", "limited", "rated"]), choose(QUEUES)
+        delay, key = timedelta(seconds=choose([0, 0, 0, 30])), choose([None, None, "x", "y"])
+        window = choose([None, 2 * MINUTE]) if key == "y" else None
+        args, tenant = [next(self.works), choose([1, 2]), 0], choose("123")
+        options = {"queue": queue, "run_after": delay, "tags": {"tenant": tenant}}
+        if key:
+            # Each key has one window, since the longer of two would count.
+            key = f"{key}{bool(window)}"
+            options |= {"unique": key, "unique_for": window}
+        id, unique = TYPES[kind].using(**options).enqueue(*args), key and (kind, key)
+        if holder := unique and self.model.holder(unique):
+            assert id == holder, "A unique key gave two jobs."
+            self.seen["duplicate"] += 1
+        else:
+            job = Job(id, kind, queue, args, now, now + delay, unique, {("tenant", tenant)})
+            self.model.add(job, window or timedelta(0))
+
+    def claim(self):
+        worker, expected = self.random.choice(WORKERS), self.model.next_to_start()
+        limiter = Limiter(worker, (), LEASE)
+        request = ClaimRequest(worker, (), 1, LEASE, limited_types=limiter.types)
+        Sweep(()).free()
+        while True:
+            claimed = claim_jobs(request)
+            claims = limiter.run(claimed.candidates)[0] if claimed.candidates else claimed.claims
+            if claims or not claimed.candidates:
+                break
+            self.seen["held"] += 1
+        assert [claim.job_id for claim in claims] == [expected.id] if expected else not claims
+        if expected:
+            self.model.start(expected)
+            self.claims[expected.id] = worker, claims[0]
+
+    def end(self):
+        if job := self._pick("running"):
+            [ending] = self.random.choices([*ENDINGS], [*ENDINGS.values()])
+            result = self._result(job, self.claims.pop(job.id)[1], ending)
+            assert finish_attempts([result])
+            self.stale.append(result)
+            self.model.end(job, ending)
+            job.tags |= {(tag.key, tag.value) for tag in result.tags}
+            self.seen[ending] += 1
+
+    def lose_worker(self):
+        worker = self.random.choice(WORKERS)
+        held = {id: claim for id, (name, claim) in self.claims.items() if name == worker}
+        get_store().renew(Heartbeat(worker, (), 1, -1, {"schedules": [SCHEDULE]}))
+        finish_attempts(find_lost())
+        for id, claim in held.items():
+            self.stale.append(self._result(job := self.model.jobs[id], claim, "succeeded"))
+            self.model.end(job, "lost", costs=len(held) == 1)
+            del self.claims[id]
+            self.seen["lost"] += 1
+
+    def write_stale(self):
+        if self.stale:
+            assert not finish_attempts([self.random.choice(self.stale)])
+
+    def cancel(self):
+        if job := self._pick():
+            assert operations.cancel([job.id]).moved == self.model.cancel(job)
+
+    def requeue(self):
+        if job := self._pick("dead_lettered", "cancelled", *[self.random.choice([*JobState])]):
+            moved = operations.requeue([job.id]).moved
+            self._check_that_nothing_overlaps()
+            assert moved == self.model.requeue(job)
+            self.seen["requeued" if moved else "refused"] += 1
+
+    def requeue_all(self):
+        moved = operations.requeue(JobQuery(state="dead_lettered")).moved
+        self._check_that_nothing_overlaps()
+        assert moved == sum(map(self.model.requeue, self.model.having("dead_lettered")))
+
+    def run_now(self):
+        if job := self._pick("scheduled"):
+            assert operations.run_now([job.id]).moved == self.model.run_now(job)
+
+    def edit(self):
+        if not (job := self._pick("dead_lettered")):
+            return
+        args = [job.args[0], self.random.choice([1, 2]), job.args[2] + 1]
+        try:
+            id = operations.requeue_edited(job.id, args=args, kwargs={})
+        except operations.ActionRefused:
+            assert not self.model.requeue(job)
+            return
+        # An operator who has not seen the edit requeues the job as well.
+        operations.requeue([job.id])
+        self._check_that_nothing_overlaps()
+        assert (id, self.model.requeue(job)) == (job.id, True)
+        job.args = args
+        self.seen["edited"] += 1
+
+    def prune(self):
+        state = self.random.choice([JobState.SUCCEEDED, JobState.CANCELLED, JobState.DEAD_LETTERED])
+        list(prune({state: MINUTE}))
+        self.model.prune(state, MINUTE)
+
+    def pause(self):
+        operations.pause_queue(queue := self.random.choice(QUEUES))
+        self.model.paused.add(queue)
+
+    def resume(self):
+        queue = self.random.choice(QUEUES)
+        assert operations.resume_queue(queue) == (queue in self.model.paused)
+        self.model.paused.discard(queue)
+
+    def wait(self, seconds=None):
+        self.model.now += timedelta(seconds=seconds or self.random.choice([5, 20, 45, 150]))
+        self.clock.move_to(self.model.now)
+
+    def tick(self):
+        self.wait(30)
+        self._fire(self.model.now >= self.next_tick)
+        self.next_tick = self._next_minute()
+
+    def wrong_clock(self):
+        """It is a day ahead for a moment, in which the schedule fires."""
+        self.clock.move_to(self.model.now + timedelta(days=1))
+        self._fire(is_due=True)
+        self.clock.move_to(self.model.now)
+        undo_future_times()
+        fire_due([SCHEDULE])
+
+    def _fire(self, is_due):
+        expected = is_due and not self.model.holder(SCHEDULE)
+        assert fire_due([SCHEDULE]) == expected
+        if expected:
+            now, id = self.model.now, monitor.list_jobs(limit=1)[0].id
+            self.model.add(
+                Job(id, "tick", "a", [0, 0, 0], now, now, SCHEDULE, {("schedule", SCHEDULE)})
+            )
+            self.seen["tick"] += 1
+
+    def _check_that_nothing_overlaps(self):
+        """From the store alone, so that it holds whatever the model expects."""
+        unfinished = [job for job in monitor.iter_jobs() if job.state in UNFINISHED]
+        works = Counter(monitor.get_sensitive_data(j.id).payload["args"][0] for j in unfinished)
+        assert works.pop(0, 0) <= 1, "The schedule overlaps."
+        assert max(works.values(), default=0) <= 1, "One piece of work would run twice."
+
+    def _result(self, job, claim, ending):
+        context = JobContext(*claim.ref)
+        context.ending = ending
+        attempt = RunningAttempt(claim, registry.find(claim.wire_name), context, StallMeter())
+        finished = attempt.run()
+        assert context.ran_with == job.args
+        done = Assignment(claim, set(context.runtime_tags))
+        if ending == "released":
+            return done.result(lifecycle.released())
+        finished = attempt.timed_out(Trace()) if ending == "timed_out" else finished
+        return done.result(finished.transition, finished.error, finished.output)
+
+    def _pick(self, *states):
+        jobs = self.model.having(*states or JobState)
+        kind = self.random.choice(sorted({job.kind for job in jobs}) or [None])
+        return self.random.choice([job for job in jobs if job.kind == kind] or [None])
+
+    def _next_minute(self):
+        return self.model.now.replace(second=0) + MINUTE
