@@ -48,7 +48,7 @@ def test_planted_imports_and_a_new_package_break_the_contract(tmp_path):
 
 def test_only_db_store_and_index_ask_which_database_it_is():
     # Migrations and the base model define columns, and the system check names a wrong database.
-    allowed = ("db/", "store/__init__.py", "index/", "migrations/", "models/base.py", "checks.py")
+    allowed = ("db/", "store/__init__.py", "index/", "migrations/", "models/base.py", "checks/")
     sources = {
         path.relative_to(ROOT / "jobs").as_posix(): path for path in ROOT.glob("jobs/**/*.py")
     }

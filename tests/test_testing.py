@@ -48,7 +48,8 @@ def check(value):
     ran.append(value)
     if value == "cancel":
         raise Cancelled
-    assert value != "wrong"
+    if value == "wrong":
+        raise ValueError(value)
     return object() if value == "odd output" else None
 
 
@@ -62,9 +63,9 @@ def repeat(times, copies=1, seconds=60):
 @pytest.mark.django_db
 def test_raise_errors_raises_the_handlers_exception_once_it_is_recorded():
     id, behind = check.enqueue("wrong"), check.enqueue("right")
-    with pytest.raises(AssertionError, match="wrong"):
+    with pytest.raises(ValueError, match="wrong"):
         drain(raise_errors=True)
-    assert monitor.get_job(id).error_type == "AssertionError"
+    assert monitor.get_job(id).error_type == "ValueError"
     assert monitor.get_job(behind).attempts == 0
 
 
@@ -178,7 +179,7 @@ def test_capture_lists_the_tasks_of_our_backend_without_a_database():
     with capture() as captured:
         result = tasks.add.using(tags=tenant, run_after=later).enqueue(1, b=2)
         async_to_sync(tasks.echo.aenqueue)("a")
-    assert (result.id, result.status) == ("1", "READY")
+    assert (result.job_id, result.status) == (1, "READY")
     assert result.enqueued_at <= timezone.now()
     assert [(c.wire_name, c.args, c.kwargs, c.tags, c.run_after) for c in captured] == [
         (tasks.add.module_path, (1,), {"b": 2}, tenant, later),

@@ -76,6 +76,8 @@ def _clean(context: JobContext, with_messages: bool, event: "Event", hint: "Hint
     """For every event of the attempt, including those that the handler sends itself."""
     event.setdefault("tags", {}).update(job_facts(context))
     _remove_locals(event)
+    if not event.keys() & {"exception", "stacktrace", "threads"}:
+        event["threads"] = {"values": []}  # Or attach_stacktrace adds the locals after this.
     if not with_messages:
         event.pop("breadcrumbs", None)  # They hold the handler's log.
         for exception in event.get("exception", {}).get("values", []):

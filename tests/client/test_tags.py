@@ -56,9 +56,9 @@ def test_an_invalid_tag_names_its_fault(key, value, cause):
     assert isinstance(caught.value, ValueError)
 
 
-@pytest.mark.parametrize("wrong", ["billing", {"tenant": "42"}, ["billing"]])
-def test_text_or_a_dict_is_not_a_set_of_tags(wrong):
-    with pytest.raises(TypeError, match="with_tag"):
+@pytest.mark.parametrize("wrong", ["billing", ["billing"]])
+def test_text_is_not_a_set_of_tags(wrong):
+    with pytest.raises(TypeError, match="labels="):
         JobTags(wrong)
 
 

@@ -11,7 +11,7 @@ import pytest
 
 from jobs.codec import application_code
 from jobs.codec.encoding import error_type_of
-from jobs.codec.fingerprints import fingerprint_of, origin_of
+from jobs.codec.fingerprints import fingerprint_of, naming_error, origin_of
 
 pytestmark = pytest.mark.database_independent
 
@@ -78,8 +78,8 @@ def install(tmp_path, monkeypatch):
 def failure(call, *args):
     with pytest.raises(BaseException) as caught:  # noqa: PT011
         asyncio.run(result) if asyncio.iscoroutine(result := call(*args)) else None
-    origin = origin_of(caught.value, "shop.billing")
-    return fingerprint_of("charge", error_type_of(caught.value), origin), origin and origin.location
+    origin = origin_of(error := naming_error(caught.value, "shop.billing"), "shop.billing")
+    return fingerprint_of("charge", error_type_of(error), origin), origin and origin.location
 
 
 # Stored fingerprints must never change. CI runs this on the newest supported Python, and

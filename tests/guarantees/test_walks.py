@@ -45,5 +45,5 @@ def test_it_finds_an_edited_copy_that_runs_twice(walk, monkeypatch):
         return TYPES[monitor.get_job(id).wire_name.removeprefix("g.")].enqueue(*args)
 
     monkeypatch.setattr(operations, "requeue_edited", make_a_copy)
-    with pytest.raises(AssertionError, match="would run twice"):
+    with pytest.raises(AssertionError, match=r"would run twice|schedule overlaps"):
         walk(0, steps=2000)

@@ -156,7 +156,7 @@ SCRIPTS = {
 }
 
 
-@job("x.script", max_attempts=1)
+@job("x.script", max_attempts=2, backoff=lambda _: timedelta(0))
 def script(name):
     return SCRIPTS[name][0]()
 

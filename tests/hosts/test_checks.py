@@ -38,7 +38,9 @@ def urls(*patterns):
     return module
 
 
-def test_a_complete_project_has_no_finding():
+def test_a_complete_project_has_no_finding(configure):
+    assert list(found(include_deployment_checks=True)) == ["backwave.I001"]
+    configure(RETENTION={"succeeded": "30d"})
     assert found(include_deployment_checks=True) == {}
 
 
@@ -132,7 +134,7 @@ def test_psycopg2_is_named_whether_django_uses_it_or_has_left_it(monkeypatch, tm
 
 
 def test_no_encryption_key_matters_only_for_deployment(configure):
-    configure(ENCRYPTION_KEYS=[])
+    configure(ENCRYPTION_KEYS=[], RETENTION={"succeeded": "30d"})
     assert found() == {}
     assert list(found(include_deployment_checks=True)) == ["backwave.W001"]
 

@@ -64,7 +64,7 @@ def test_the_documented_set_up_passes_the_deployment_checks_and_serves(shell):
     assert "Backwave operator" in users.text
 
     port = browser.origin.rpartition(":")[2]
-    assert "Address already in use" in shell.run(f"backwave-dash serve --port {port}", status=1)
+    assert "Address already in use" in shell.run(f"{serve} --port {port}", status=1)
     shell.started[0].terminate()
     assert shell.started[0].wait(60) == 0
 

@@ -69,7 +69,8 @@ def test_what_a_formatter_masks_is_masked(console):
     assert text.endswith("console: Using ***\n")
 
 
-def test_the_manuals_bridge_captures_loguru():
+def test_the_manuals_bridge_captures_loguru(monkeypatch):
+    monkeypatch.setattr(logging.getLogger(__name__), "propagate", False)
     manual = (ROOT / "docs/logs-and-progress.md").read_text()
     exec(re.search(r"```py\n([^`]*loguru[^`]*)```", manual)[1], {})
     try:

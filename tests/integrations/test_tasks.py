@@ -86,7 +86,7 @@ def heard():
 def test_a_result_goes_from_ready_to_successful():
     result = tasks.add.enqueue(2, b=3)
     assert (result.status, result.attempts, result.started_at) == ("READY", 0, None)
-    assert monitor.get_job(int(result.id)).wire_name == "tests.integrations.example_tasks.add"
+    assert monitor.get_job(result.job_id).wire_name == "tests.integrations.example_tasks.add"
     drain()
     result.refresh()
     assert (result.status, result.return_value, result.attempts) == ("SUCCESSFUL", 5, 1)
@@ -100,7 +100,7 @@ def test_a_failure_is_not_retried_but_can_be_requeued():
     [error] = result.errors
     assert (result.status, error.exception_class) == ("FAILED", ValueError)
     assert "ValueError: no such tenant" in error.traceback
-    operations.requeue([int(result.id)])
+    operations.requeue([result.job_id])
     result.refresh()
     assert result.status == "READY"
     drain()
@@ -131,7 +131,7 @@ def test_run_after_defers():
 def test_tags_come_from_the_decorator_the_block_using_and_the_run():
     task = tasks.report.using(tags=TENANT).using(tags=JobTags.of_labels(["priority"]))
     with tagged(JobTags.EMPTY.with_tag("tenant", "7").with_tag("region", "eu")):
-        job = monitor.get_job(int(run(task).id))
+        job = monitor.get_job(run(task).job_id)
     expected = (LABELS | TENANT).with_label("priority").with_tag("region", "eu")
     assert (job.queue, job.tags) == ("reports", expected.with_tag("band", "high"))
     assert tasks.report.tags == LABELS
@@ -198,7 +198,7 @@ def test_a_receiver_cannot_fail_a_task():
 
 def test_a_cancelled_task_has_failed():
     result = tasks.add.enqueue(1)
-    operations.cancel([int(result.id)])
+    operations.cancel([result.job_id])
     result.refresh()
     assert (result.status, result.errors[0].exception_class) == ("FAILED", CancelledError)
 
@@ -291,7 +291,7 @@ def test_a_task_that_kills_its_worker_ends_with_an_error_that_can_be_read(proces
 @pytest.mark.parametrize("task", [tasks.give_up, tasks.obey], ids=lambda task: task.name)
 def test_a_task_that_obeys_a_cancel_has_failed_for_callers_and_receivers(heard, task):
     result = run(task)
-    job = monitor.get_job(int(result.id))
+    job = monitor.get_job(result.job_id)
     [attempt] = monitor.list_attempts(job.id)
     assert (job.state, attempt.outcome) == ("cancelled", "cancelled")
     assert job.error_type is attempt.error_type is None
@@ -306,7 +306,7 @@ def test_only_the_tasks_own_look_at_a_cancel_counts():
     signals.task_finished.connect(look)
     try:
         assert run(tasks.overlook).status == "SUCCESSFUL"
-        assert run(tasks.obey, "half done").return_value == "half done"
+        assert run(tasks.obey, "half done").status == "FAILED"
     finally:
         signals.task_finished.disconnect(look)
 
@@ -314,7 +314,7 @@ def test_only_the_tasks_own_look_at_a_cancel_counts():
 @pytest.mark.parametrize("task", [tasks.add, tasks.echo, tasks.describe], ids=lambda t: t.name)
 def test_arguments_that_do_not_fit_get_the_deploy_grace(heard, task):
     result = run(task, added_in_the_next_release=1)
-    job = monitor.get_job(int(result.id))
+    job = monitor.get_job(result.job_id)
     assert (job.state, job.error_type) == ("scheduled", "jobs.ArgumentMismatch")
     assert (result.status, heard[-1][0]) == ("READY", "started")
 

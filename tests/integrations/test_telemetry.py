@@ -142,7 +142,7 @@ def test_sentry_gets_no_locals_with_a_message_of_the_handlers(sentry):
     sentry_sdk.get_client().options["attach_stacktrace"] = True
     enqueue("message")
     drain()
-    assert sentry.items("event")[0]["threads"]["values"][0]["stacktrace"]["frames"]
+    assert sentry.items("event")[0]["message"] == "Halfway"
     assert SECRET not in sentry.text()
 
 

@@ -86,7 +86,15 @@ def test_redacting_a_key_leaves_its_values_in_no_table(run):
     assert {"backwave_tag", "backwave_audit", "backwave_bulk"} <= holders
     assert any("index" in table for table in holders)
 
-    arguments = ["backwave_redact_tags", "--key", "user", "--json", "--reason", f"{ANN} wrote"]
+    arguments = [
+        "backwave_redact_tags",
+        "--key",
+        "user",
+        "-y",
+        "--json",
+        "--reason",
+        f"{ANN} wrote",
+    ]
     predicted = run(*arguments, "--dry-run")
     assert predicted == {"tags": 9, "audit_entries": 4, "views_and_alerts": 0, "dry_run": True}
     assert run(*arguments) == predicted | {"dry_run": False}
@@ -108,7 +116,7 @@ def test_redacting_one_value_leaves_everything_else(run):
     id = make_job("dead_lettered", tags=[("tenant", "42"), *((t.key, t.value) for t in kept)])
     operations.requeue(tagged("tenant", "1042"), reason="42, not 1042 or 42nd")
 
-    out = run("backwave_redact_tags", "--key", "tenant", "--value", "42")
+    out = run("backwave_redact_tags", "--key", "tenant", "--value", "42", "-y")
 
     assert out == "Erased one value of the key “tenant”: 1 tag, and text in 1 audit entry.\n"
     assert set(monitor.get_job(id).tags) == kept
@@ -118,15 +126,15 @@ def test_redacting_one_value_leaves_everything_else(run):
 
 def test_personal_erases_what_a_scan_reports_and_no_more(run):
     id = make_job(labels=[ANN, CARD, "billing"], tags=[("order", BOB), *long_ids()])
-    run("backwave_redact_tags", "--labels", "--personal")
-    run("backwave_redact_tags", "--key", "order", "--personal")
+    run("backwave_redact_tags", "--labels", "--personal", "-y")
+    run("backwave_redact_tags", "--key", "order", "--personal", "-y")
     assert set(monitor.get_job(id).tags) == {JobTag(*t) for t in [(None, "billing"), *long_ids()]}
 
 
 def test_a_key_that_is_itself_an_address_is_erased_too(run):
     make_job("dead_lettered", tags={BOB: "yes"})
     operations.requeue(tagged(BOB, None), reason=f"for {BOB}")
-    assert BOB not in run("backwave_redact_tags", "--key", BOB)
+    assert BOB not in run("backwave_redact_tags", "--key", BOB, "-y")
     assert tables_holding("example.") == set()
 
 
@@ -143,8 +151,8 @@ def test_an_interrupted_redaction_is_audited_and_can_be_finished(run, monkeypatc
     with monkeypatch.context() as patched:
         patched.setattr(redaction.actions, "remove_tags", once)
         with pytest.raises(CommandError, match="Interrupted"):
-            run("backwave_redact_tags", "--key", "user")
-    run("backwave_redact_tags", "--key", "user")
+            run("backwave_redact_tags", "--key", "user", "-y")
+    run("backwave_redact_tags", "--key", "user", "-y")
     assert [entry.moved for entry in monitor.list_audit()] == [3, 2]
 
 

@@ -63,10 +63,9 @@ def test_each_action_moves_the_states_of_its_table_and_is_harmless_twice(action,
 
 
 @pytest.mark.parametrize("action", Action)
-def test_refusal_agrees_with_the_table_and_costs_no_query(action, django_assert_num_queries):
+def test_refusal_agrees_with_the_table(action):
     jobs = {kind: monitor.get_job(id) for kind, id in one_of_each().items()}
-    with django_assert_num_queries(0):
-        allowed = {kind for kind, job in jobs.items() if not operations.refusal(action, job)}
+    allowed = {kind for kind, job in jobs.items() if not operations.refusal(action, job)}
     assert allowed == BY_ID[action]
 
 

@@ -124,7 +124,7 @@ def test_richer_arguments_arrive_with_their_types():
 )
 def test_arguments_that_do_not_fit_change_nothing(target, args, kwargs, why):
     enqueued = target.enqueue(ID if target is everything else 1)
-    id = dead(int(getattr(enqueued, "id", enqueued)))
+    id = dead(getattr(enqueued, "job_id", enqueued))
     with pytest.raises(ActionRefused, match=why) as refusal:
         edit(id, *args, **kwargs)
     assert "secret" not in str(refusal.value)
@@ -132,7 +132,7 @@ def test_arguments_that_do_not_fit_change_nothing(target, args, kwargs, why):
 
 
 def test_a_task_and_an_unreadable_payload_can_be_edited():
-    id = dead(int(example_tasks.add.enqueue(1).id))
+    id = dead(example_tasks.add.enqueue(1).job_id)
     Job.objects.update(_payload="fernet:damaged")
     assert output_of(edit(id, 2, b=3)) == 5
 

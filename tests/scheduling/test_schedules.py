@@ -214,7 +214,7 @@ def test_a_task_can_be_the_target():
     schedule("s", "@daily", example_tasks.add, args=[2, 3])
     id = operations.run_schedule("s")
     drain(raise_errors=True)
-    assert example_tasks.add.get_result(str(id)).return_value == 5
+    assert monitor.get_sensitive_data(id).output == 5
 
 
 def test_the_history_is_bounded(clock):

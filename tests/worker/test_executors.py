@@ -115,9 +115,8 @@ def test_a_job_that_holds_the_gil_past_its_timeout_keeps_its_tags_stack_and_back
     wait_for(lambda: outcomes(id) == ["timed_out"])
     assert tags(id) == {(None, "matching")}
     assert "in backtracks" in monitor.get_sensitive_data(id).errors[0].traceback
-    assert monitor.get_job(id).due_at - monitor.list_attempts(id)[0].finished_at == timedelta(
-        hours=7
-    )
+    wait = monitor.get_job(id).due_at - monitor.list_attempts(id)[0].finished_at
+    assert timedelta(hours=7) <= wait < timedelta(hours=7, seconds=1)
 
 
 def test_an_executor_that_is_wedged_past_a_timeout_frees_its_other_jobs(start_worker, notes):

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 from jobs import monitor
 from jobs.codec.logs import MAX_LOG_BYTES, LogBuffer
+from jobs.conf import config
 from jobs.testing import drain
 from tests.handlers import evidence
 from tests.handlers.evidence import logger, talk
@@ -192,8 +193,7 @@ def test_with_all_the_log_is_stored_while_the_job_runs(work, notes, configure):
 
 
 def test_rekeying_covers_logs(configure):
-    old, new = Fernet.generate_key(), Fernet.generate_key()
-    configure(ENCRYPTION_KEYS=[old])
+    (old, *_), new = config().encryption_keys, Fernet.generate_key()
     id = evidence.talk_async.enqueue("a")
     drain()
     configure(ENCRYPTION_KEYS=[new])

@@ -11,7 +11,7 @@ from tests.support.rows import make_job
 from tests.worker.history import outcomes, reaches
 
 
-def test_a_handler_that_stops_for_a_cancel_is_cancelled_unless_it_has_a_result(work, notes):
+def test_a_handler_that_stops_for_a_cancel_is_cancelled_whatever_it_returns(work, notes):
     ids = {how: executors.cancellable.enqueue(how) for how in ("raise", "return", "result")}
     work()
     for how in ids:
@@ -19,11 +19,10 @@ def test_a_handler_that_stops_for_a_cancel_is_cancelled_unless_it_has_a_result(w
 
     operations.cancel(ids.values())
 
-    for how in ("raise", "return"):
+    for how in ids:
         job = reaches(ids[how], "cancelled")
         assert (job.error_type, job.budget, outcomes(job.id)) == (None, 5, ["cancelled"])
         assert monitor.get_sensitive_data(job.id).errors == []
-    reaches(ids["result"], "succeeded")
     assert "swallowed" not in notes.read()
 
 

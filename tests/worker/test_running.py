@@ -129,7 +129,7 @@ def test_a_cancelled_job_is_told_and_not_retried_but_a_success_stands(work, note
     assert reaches(heeds, "cancelled").finished_at
     assert (outcomes(heeds), tags(heeds)) == (["cancelled"], {("attempt", "1")})
     notes.open("b")
-    assert not reaches(ignores, "succeeded").cancel_requested
+    assert reaches(ignores, "succeeded").cancel_requested
 
 
 def test_an_async_handler_is_cancelled_at_its_timeout(work):

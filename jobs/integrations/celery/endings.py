@@ -2,7 +2,7 @@
 
 import sys
 from datetime import timedelta
-from typing import Any
+from typing import Any, cast
 
 from celery import exceptions, states
 from celery.utils.saferepr import saferepr
@@ -39,8 +39,10 @@ def read_ending(task: Any, context: TaskContext, state: str | None, retval: Any)
         warnings.append("The task was replaced, or raised Ignore, so it has no output.")
     elif is_ignored:
         fields = _stored_failure(task, retval)
-    elif state == states.FAILURE and issubclass(kind := type(retval), tuple(task.throws)):
-        warnings.append(f"The task raised {error_type_of(kind)}, which its throws expects.")
+    elif state == states.FAILURE and isinstance(retval, tuple(task.throws)):
+        warnings.append(
+            f"The task raised {error_type_of(cast(Exception, retval))}, which its throws expects."
+        )
     elif state:
         fields = failure(task, retval)
     elif isinstance(escaping := sys.exception(), Exception):

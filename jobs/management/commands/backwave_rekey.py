@@ -32,7 +32,8 @@ class Command(BaseCommand):
         verb = "Would re-encrypt" if dry_run else "Re-encrypted"
         self.stdout.write(f"{verb} {rewritten:,} of {seen:,} values.")
         if unreadable:
+            jobs = f" The first jobs: {', '.join(map(str, named))}." if named else ""
             raise CommandError(
                 f"No key opens {unreadable:,} of the values, so they were left as they are. "
-                f"Add the key that wrote them. The first jobs: {', '.join(map(str, named))}."
+                f"Add the key that wrote them.{jobs}"
             )

@@ -143,11 +143,13 @@ def _own_session(connection: BaseDatabaseWrapper) -> _Session | None:
 
 
 def _prepared(session: _Session | None, cursor: ClientCursor[Any], text: str) -> str:
-    if session and text not in session.prepared:
+    if not session or text.startswith("LOCK"):  # It has no plan.
+        return text
+    if text not in session.prepared:
         name = f"backwave_{len(session.prepared)}"
         parameters = list(dict.fromkeys(re.findall(r"%\((\w+)\)s", text)))
         numbers = {each: f"${number}" for number, each in enumerate(parameters, 1)}
         cursor.execute(f"PREPARE {name} AS {text % numbers}")
         listed = ", ".join(f"%({each})s" for each in parameters)
         session.prepared[text] = f"EXECUTE {name}({listed})" if listed else f"EXECUTE {name}"
-    return session.prepared[text] if session else text
+    return session.prepared[text]

@@ -50,10 +50,10 @@ def main(set_up: SetUp, isolated: bool, sockets: Sockets) -> None:
     else:
         # What the parent does at its exit, such as deleting a folder, is not ours to do.
         atexit._clear()
+    from jobs.db.pooling import reusing_connections
     from jobs.worker.channel import ExecutorEnd
     from jobs.worker.executor.control import Executor
     from jobs.worker.executor.importing import Importer
-    from jobs.worker.executor.pooling import reusing_connections
 
     channel = ExecutorEnd(sockets)
     # A child that kept the channel open would hide the executor's death from the dispatcher.

@@ -12,6 +12,10 @@ DATABASES = {
     alias: {"ENGINE": "django.db.backends.sqlite3", "NAME": alias, "ATOMIC_REQUESTS": True}
     for alias in ("default", "queue")
 }
+DATABASES["queue"]["OPTIONS"] = {
+    "transaction_mode": "IMMEDIATE",
+    "init_command": "PRAGMA journal_mode=WAL",
+}
 BACKWAVE = {"DATABASE": "queue", "METRICS_TOKEN": "scrape"}
 
 INSTALLED_APPS = [
