@@ -6,9 +6,7 @@ from datetime import datetime, timedelta
 from django.db.models import F
 
 from jobs import db
-from jobs.alerts import named
-from jobs.alerts.checking import add_message
-from jobs.alerts.content import Content
+from jobs.alerts import incidents, named
 from jobs.alerts.rule import DEFAULT_WINDOW, InvalidRule, Rule, checked_rule
 from jobs.conf import config
 from jobs.core.query import check_aware
@@ -17,8 +15,6 @@ from jobs.monitor.breakdown import MIN_JOBS
 from jobs.operations.values import UNNAMED, ActionRefused, Actor, actor_name, checked_reason
 
 LONGEST_SILENCE = timedelta(days=366)
-TEST = ""
-"""The alert's name in a test message."""
 
 
 def save_alert(
@@ -68,8 +64,14 @@ def save_rule(
                     else f"Another alert is named “{name}”."
                 )
             if (alert.measure, alert.per) != (rule.measure, rule.per):
+                incidents.end(alert, "it now watches something else")
                 AlertState.objects.filter(alert=alert.id).delete()
-            _update(alert, **columns, **named.stamp(actor), problem="", checked_at=None)
+            elif alert.channel != channel:
+                incidents.end(alert, "it no longer reports here")
+                alert.channel = channel
+                incidents.begin_again(alert)
+            unchecked = {"problem": "", "checked_at": None, "window_since": alert.covered_until}
+            _update(alert, **columns, **named.stamp(actor), **unchecked)
         each = f", for each {rule.per}" if rule.per else ""
         target = f", to {channel}" if channel else ""
         detail = f"“{name}”: {rule.description}{each}{target}"
@@ -99,10 +101,11 @@ def silence_alert(
 
 
 def delete_alert(name: str, *, actor: Actor = UNNAMED, reason: str = "") -> bool:
-    """Returns whether there was one. It sends no all-clear, and stored messages still go out."""
+    """Returns whether there was one. If it fires, its channel gets an all-clear."""
     actor, reason = actor_name(actor), checked_reason(reason)
     with db.writing():
         if alert := named.lock_named(Alert, name):
+            incidents.end(alert, "it was deleted")
             Alert.objects.filter(id=alert.id).delete()
             named.record("delete_alert", actor, f"“{alert.name}”", reason)
     return alert is not None
@@ -116,9 +119,9 @@ def send_test(channel: str, *, actor: Actor = UNNAMED) -> bool:
         now = db.now()
         # The channel may just have been mended.
         unsent.update(next_try_at=now)
-        if unsent.filter(alert=TEST).exists():
+        if unsent.filter(alert=incidents.TEST).exists():
             return False
-        add_message(TEST, channel, Content(None, now), now)
+        incidents.add_test(channel)
         named.record("test_channel", actor, f"“{channel}”", "")
     return True
 

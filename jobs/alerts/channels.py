@@ -1,19 +1,63 @@
-"""Sending one message: email through Django, and everything else through Apprise."""
+"""A channel's recipients, and sending one of them a message: by email, or through Apprise."""
 
-import re
+import hashlib
+from dataclasses import dataclass, field
 from importlib.util import find_spec
+from typing import Any, Protocol
 
-from django.core.mail import EmailMessage
+from django.core import mail
 
+from jobs.alerts import text
+from jobs.alerts.content import Content
 from jobs.conf import Channel, config
+
+# Seconds that a server may stay silent. Then the connection is closed, and the try has failed.
+SILENCE_LIMIT = 30.0
+ACCEPTED = ""
+"""What a message stores for a recipient who has it."""
 
 
 class UnknownChannel(Exception):
     """This process's settings lack the channel."""
 
 
-class NotDelivered(Exception):
-    """The service could not be reached, or refused the message."""
+class Recipient(Protocol):
+    @property
+    def address(self) -> str:
+        """It may be a secret."""
+
+    def label(self, *, in_full: bool) -> str: ...
+
+    def send(self, alert: str, content: Content) -> None:
+        """Returns only once the message has been accepted."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Mailbox:
+    address: str = field(repr=False)
+
+    def label(self, *, in_full: bool) -> str:
+        return self.address if in_full else f"{self.address[0]}…@{self.address.rpartition('@')[2]}"
+
+    def send(self, alert: str, content: Content) -> None:
+        mailers = getattr(mail, "mailers", None)
+        backend: Any = mailers.default if mailers else mail.get_connection()
+        if getattr(backend, "timeout", 0) is None:
+            backend.timeout = SILENCE_LIMIT
+        subject, body = text.subject(alert, content), text.body(alert, content)
+        if not backend.send_messages([mail.EmailMessage(subject, body, to=[self.address])]):
+            raise ConnectionError
+
+
+def recipients(name: str) -> dict[str, Recipient]:
+    """By an id that can be stored. Empty if this process cannot send to the channel."""
+    channel = config().alert_channels.get(name, Channel())
+    found: list[Recipient] = [*map(_Mailbox, channel.email)]
+    if channel.apprise and find_spec("apprise"):
+        from jobs.alerts.services import services_at
+
+        found += services_at(channel.apprise, SILENCE_LIMIT)
+    return {hashlib.sha256(each.address.encode()).hexdigest()[:8]: each for each in found}
 
 
 def channel_problem(channel: Channel) -> str | None:
@@ -22,31 +66,6 @@ def channel_problem(channel: Channel) -> str | None:
         return None
     if not find_spec("apprise"):
         return 'It needs Apprise: pip install "backwave-dash[alerts]".'
-    import apprise
+    from jobs.alerts.services import address_problem
 
-    return None if apprise.Apprise.instantiate(channel.apprise) else "Apprise cannot read its URL."
-
-
-def send(name: str, subject: str, body: str, *, is_firing: bool) -> None:
-    """Returns only once the service has accepted the message."""
-    if not (channel := config().alert_channels.get(name)):
-        raise UnknownChannel
-    if channel.email:
-        was_sent = bool(EmailMessage(subject, body, to=channel.email).send())
-    else:
-        import apprise
-
-        kind = apprise.NotifyType.FAILURE if is_firing else apprise.NotifyType.SUCCESS
-        service = apprise.Apprise(channel.apprise)
-        # Declared as text, it is escaped for each service's markup.
-        result = service.notify(
-            _no_mentions(body), _no_mentions(subject), kind, body_format=apprise.NotifyFormat.TEXT
-        )
-        was_sent = bool(result)
-    if not was_sent:
-        raise NotDelivered
-
-
-def _no_mentions(text: str) -> str:
-    """Some chat services page a whole room for @everyone, even in plain text."""
-    return re.sub(r"(?<!\w)@", "@\u2060", text)
+    return address_problem(channel.apprise)

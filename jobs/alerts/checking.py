@@ -3,18 +3,20 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import NamedTuple
 
 from django.db.models import F
 
 from jobs import db
+from jobs.alerts import incidents
 from jobs.alerts.content import Change, Content, explained, make_content
 from jobs.alerts.measures import WELL_BELOW, Reading, Readings, Window
 from jobs.alerts.rule import Rule
 from jobs.codec.encoding import error_type_of
 from jobs.conf import config
 from jobs.core.states import AlertMeasure
+from jobs.core.wording import quote_if_needed
 from jobs.db import reading
 from jobs.errors import QueryTimeout
 from jobs.models import Alert, AlertMessage, AlertState
@@ -55,18 +57,20 @@ def _check(id: int) -> list[AlertChange]:
         if not (alert := Alert.objects.filter(id=id).first()):
             return []
         states = {state.value: state for state in AlertState.objects.filter(alert=id)}
-        window = Window.now(Rule.of(alert))
+        window = Window.now(Rule.of(alert), alert.covered_until)
         readings = window.read()
+        lacks_key = not readings and window.lacks_key()
     _advance(states, readings, window, id)
     is_silenced = bool(alert.silenced_until and alert.silenced_until > window.until)
     changes = [] if is_silenced else _announce(states, readings, window.rule)
-    content = make_content(window, changes)
+    content = make_content(window, changes, sum(each.is_announced for each in states.values()))
     # The message matters more than its explanation.
     with suppress(QueryTimeout):
         if any(change.is_firing for change in changes):
             with reading.snapshot(limit):
                 content = explained(content, window, readings)
-    if not _store(alert, list(states.values()), content):
+    problem = f"No job has the key {quote_if_needed(alert.per or '')}." if lacks_key else ""
+    if not _store(alert, list(states.values()), content, problem):
         return []
     return [AlertChange(alert.name, each.value or None, each.is_firing) for each in content.changes]
 
@@ -109,28 +113,20 @@ def _announce(states: dict[str, AlertState], readings: Readings, rule: Rule) -> 
     return changes
 
 
-def _store(alert: Alert, states: list[AlertState], content: Content) -> bool:
+def _store(alert: Alert, states: list[AlertState], content: Content, problem: str) -> bool:
     """False if anyone else has changed or checked the alert meanwhile."""
     with db.writing():
         unchanged = Alert.objects.filter(id=alert.id, version=alert.version)
-        if not unchanged.update(version=F("version") + 1, checked_at=content.until, problem=""):
+        checked = {"checked_at": content.until, "window_since": content.since, "problem": problem}
+        if not unchanged.update(version=F("version") + 1, **checked):
             return False
         if states:
             AlertState.objects.filter(alert=alert.id).delete()
             AlertState.objects.bulk_create(s for s in states if s.is_firing or s.is_announced)
-        if content.changes:
-            add_message(alert.name, alert.channel, content, content.until)
+        # A redaction may have erased the last value that fired.
+        if content.changes or (alert.incident and not content.firing):
+            incidents.tell(alert, content)
     return True
-
-
-def add_message(alert: str, channel: str | None, content: Content, now: datetime) -> None:
-    AlertMessage.objects.create(
-        alert=alert,
-        created_at=now,
-        content=content.dump(),
-        channel=channel,
-        next_try_at=now if channel else None,
-    )
 
 
 def _note_problem(id: int, error: Exception) -> None:

@@ -58,6 +58,22 @@ class Content:
     until: datetime
     changes: list[Change] = field(default_factory=list)
     """Those that fire come first, highest figure first."""
+    since: datetime | None = None
+    incident: str = ""
+    firing: int | None = None
+    """How many values fire in all. Without it, these changes are all that is known."""
+    ending: str = ""
+    """Why the incident is over, if not because it has cleared."""
+
+    @property
+    def is_all_clear(self) -> bool:
+        return bool(self.rule) and not (self.firing or any(c.is_firing for c in self.changes))
+
+    @property
+    def measured(self) -> Rule:
+        """The rule, with the length of time that the figures are about."""
+        assert self.rule
+        return Window.ending(self.rule, self.until, self.since).measured
 
     def dump(self) -> dict[str, Any]:
         stored: dict[str, Any] = msgspec.to_builtins(self)
@@ -68,9 +84,10 @@ class Content:
         return msgspec.convert(stored, cls)
 
 
-def make_content(window: Window, changes: list[Change]) -> Content:
+def make_content(window: Window, changes: list[Change], firing: int) -> Content:
     ordered = sorted(changes, key=lambda c: (not c.is_firing, -(c.figure or 0), c.value))
-    return Content(replace(window.rule, filter=query_string(window.query)), window.until, ordered)
+    rule = replace(window.rule, filter=query_string(window.query))
+    return Content(rule, window.until, ordered, window.since, firing=firing)
 
 
 def explained(content: Content, window: Window, readings: dict[str, Reading]) -> Content:

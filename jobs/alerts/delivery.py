@@ -1,18 +1,17 @@
-"""Sending stored messages until they are accepted. Each channel has a thread of its own."""
+"""Sending stored messages until each recipient has accepted them. Each has a thread of its own."""
 
 import logging
 import threading
 import time
-from collections import defaultdict
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from datetime import timedelta
 
 from django.db import connections
-from django.db.models import F, Min
 
 from jobs import db
-from jobs.alerts import channels, text
+from jobs.alerts import channels
+from jobs.alerts.channels import ACCEPTED, Recipient
 from jobs.alerts.content import Content
 from jobs.codec.encoding import error_type_of
 from jobs.models import AlertMessage
@@ -21,15 +20,15 @@ logger = logging.getLogger("jobs.alerts")
 
 # Seconds. The delay doubles with each failure.
 FIRST_DELAY, LONGEST_DELAY = 1.0, 300.0
-# Seconds until a send counts as failed. Its thread cannot be stopped, and may yet succeed.
-SEND_LIMIT = 60.0
-# With this many such threads, a channel gets no further try until one has ended.
-MAX_HUNG = 3
+# Seconds until a send is given up although its server never fell silent.
+SEND_LIMIT = 120.0
+# It stands for the recipients of a channel that this process does not know.
+_NOBODY = ""
 
 
 @dataclass(frozen=True, slots=True)
 class _Send:
-    message: AlertMessage
+    message_id: int
     started: float
     result: Future[None]
 
@@ -38,22 +37,28 @@ class Sender:
     """Only one process at a time may use one, or messages are sent twice."""
 
     def __init__(self) -> None:
-        self._sending: dict[str, _Send] = {}
-        self._hung: defaultdict[str, list[Future[None]]] = defaultdict(list)
+        self._sending: dict[tuple[str, str], _Send] = {}
 
     def step(self) -> bool:
         """Record the sends that have ended, and start those that are due. True if any runs."""
         self.record_ended()
-        unsent = AlertMessage.objects.filter(next_try_at__isnull=False)
-        # An alert's messages keep their order, but one that is refused holds up no other alert's.
-        firsts = unsent.values("channel", "alert").annotate(first=Min("id")).values("first")
-        due = unsent.filter(id__in=firsts, next_try_at__lte=db.now())
-        for message in due.order_by("next_try_at"):
-            channel = message.channel or ""
-            self._hung[channel] = [each for each in self._hung[channel] if not each.done()]
-            if channel not in self._sending and len(self._hung[channel]) < MAX_HUNG:
-                self._sending[channel] = _Send(message, time.monotonic(), _start(message))
-        return bool(self._sending)
+        unsent = AlertMessage.objects.filter(next_try_at__isnull=False).defer("content")
+        now, met, due = db.now(), set(), []
+        for message in unsent.order_by("id"):
+            if not (waiting := _waiting_for(message)):
+                _record(message.id, {})  # The one that was missing has left the settings.
+            for id in waiting:
+                # A recipient gets an alert's messages in order. Nothing else waits behind one.
+                if (line := (message.channel, id, message.alert)) not in met:
+                    met.add(line)
+                    is_first_try = id not in (message.tries or {})
+                    if is_first_try or (message.next_try_at or now) <= now:
+                        due.append((not is_first_try, message.next_try_at, message.id, id, message))
+        for *_, id, message in sorted(due):
+            if (channel := message.channel or "", id) not in self._sending:
+                result = _start(message, channels.recipients(channel).get(id))
+                self._sending[channel, id] = _Send(message.id, time.monotonic(), result)
+        return self.is_sending
 
     def wait(self, seconds: float) -> None:
         """Until any send ends."""
@@ -65,30 +70,28 @@ class Sender:
 
     def record_ended(self) -> bool:
         """True if any send is still running."""
-        for channel, send in list(self._sending.items()):
-            if send.result.done():
-                _record(send.message, send.result.exception())
-            elif time.monotonic() > send.started + SEND_LIMIT:
-                _record(send.message, TimeoutError())
-                self._hung[channel].append(send.result)
-            else:
-                continue
-            del self._sending[channel]
+        for (channel, id), send in list(self._sending.items()):
+            if send.result.done() or time.monotonic() > send.started + SEND_LIMIT:
+                error = send.result.exception() if send.result.done() else TimeoutError()
+                _record(send.message_id, {id: error_type_of(error) if error else ACCEPTED})
+                del self._sending[channel, id]
         return self.is_sending
 
 
-def _start(message: AlertMessage) -> Future[None]:
+def _waiting_for(message: AlertMessage) -> list[str]:
+    everyone = channels.recipients(message.channel or "") or [_NOBODY]
+    return [id for id in everyone if (message.tries or {}).get(id) != ACCEPTED]
+
+
+def _start(message: AlertMessage, recipient: Recipient | None) -> Future[None]:
     result: Future[None] = Future()
+    stored = message.content
 
     def send() -> None:
         try:
-            content = Content.load(message.content)
-            channels.send(
-                message.channel or "",
-                text.subject(message.alert, content),
-                text.body(message.alert, content),
-                is_firing=any(change.is_firing for change in content.changes),
-            )
+            if not recipient:
+                raise channels.UnknownChannel
+            recipient.send(message.alert, Content.load(stored))
         except Exception as error:
             result.set_exception(error)
         else:
@@ -101,20 +104,20 @@ def _start(message: AlertMessage) -> Future[None]:
     return result
 
 
-def _record(message: AlertMessage, error: BaseException | None) -> None:
+def _record(message_id: int, tries: dict[str, str]) -> None:
     with db.writing():
-        row, now = AlertMessage.objects.filter(id=message.id), db.now()
-        if error is None:
-            row.update(sent_at=now, next_try_at=None)
+        row, now = AlertMessage.objects.filter(id=message_id), db.now()
+        if not (message := row.select_for_update().defer("content").first()):
             return
-        delay = min(FIRST_DELAY * 2 ** min(message.failures, 20), LONGEST_DELAY)
-        row.filter(next_try_at__isnull=False).update(
-            failures=F("failures") + 1,
-            error_type=error_type_of(error),
-            next_try_at=now + timedelta(seconds=delay),
-        )
-    if error_type_of(error) != message.error_type:
-        cause = error_type_of(error)
-        logger.warning(
-            "Channel %r did not take a message (%s). Trying again.", message.channel, cause
-        )
+        earlier, message.tries = message.tries or {}, (message.tries or {}) | tries
+        row.update(tries=message.tries)
+        if not _waiting_for(message):
+            row.update(sent_at=now, next_try_at=None)
+        for id, cause in tries.items():
+            if cause != ACCEPTED and message.next_try_at:
+                delay = min(FIRST_DELAY * 2 ** min(message.failures, 20), LONGEST_DELAY)
+                later = now + timedelta(seconds=delay)
+                row.update(failures=message.failures + 1, error_type=cause, next_try_at=later)
+                if cause != earlier.get(id):
+                    warning = "Channel %r did not take a message (%s). Trying again."
+                    logger.warning(warning, message.channel, cause)

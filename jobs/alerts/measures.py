@@ -4,11 +4,13 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from jobs.alerts.rule import Rule
+from jobs.alerts.rule import LONGEST_WINDOW, MEASURED_STATES, Rule
 from jobs.core.query import Counts, JobQuery
 from jobs.core.states import AlertMeasure, FailureStatus, JobState, Unmuted
 from jobs.core.tags import JobTagPredicate
 from jobs.db import reading
+from jobs.filters.filterset import ListOrder
+from jobs.models import PrunedUntil
 from jobs.monitor.selection import select, select_timed
 from jobs.monitor.selection.protocol import ALL
 from jobs.monitor.timings.percentiles import nearest_rank
@@ -17,6 +19,12 @@ from jobs.monitor.waiting import earliest_due
 
 # A figure clears at once when it is down to this share of the threshold.
 WELL_BELOW = 0.5
+# An attempt is stored a moment after the time that it records.
+COMMIT_LAG = timedelta(seconds=0.5)
+_ORDERS = {
+    AlertMeasure.RUN_P95: ListOrder.SLOWEST,
+    AlertMeasure.OLDEST_WAIT: ListOrder.LONGEST_WAIT,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,13 +57,32 @@ class Window:
     until: datetime
 
     @classmethod
-    def now(cls, rule: Rule) -> "Window":
-        return cls.ending(rule, reading.now())
+    def now(cls, rule: Rule, covered_until: datetime | None = None) -> "Window":
+        """It reaches back to ``covered_until`` at least, and never into what has been pruned."""
+        since = cls.ending(rule, until := reading.now()).since
+        if covered_until:
+            since = max(min(since, covered_until - COMMIT_LAG), until - LONGEST_WINDOW)
+        if rule.measure.needs_min_jobs:
+            pruned = PrunedUntil.objects.values_list("time", flat=True)
+            since = min(max([since, *pruned.filter(state__in=MEASURED_STATES)]), until)
+        return cls.ending(rule, until, since)
 
     @classmethod
-    def ending(cls, rule: Rule, until: datetime) -> "Window":
+    def ending(cls, rule: Rule, until: datetime, since: datetime | None = None) -> "Window":
         # The index answers for whole seconds without asking the table.
-        return cls(rule, rule.query(), (until - rule.window).replace(microsecond=0), until)
+        since = since or (until - rule.window).replace(microsecond=0)
+        return cls(rule, rule.query(), since, until)
+
+    @property
+    def measured(self) -> Rule:
+        """The rule, with this window's real length."""
+        length = timedelta(seconds=int((self.until - self.since).total_seconds()))
+        return replace(self.rule, window=length or self.rule.window)
+
+    @property
+    def order(self) -> ListOrder | None:
+        """The one that puts the jobs behind a figure first."""
+        return _ORDERS.get(self.rule.measure)
 
     def jobs(self, value: str = ALL) -> JobQuery:
         """Those that a value's figure is about."""
@@ -66,8 +93,9 @@ class Window:
             timed = replace(query, min_run_ms=query.min_run_ms or 0)
             return replace(timed, finished_since=self.since, finished_until=self.until)
         if self.rule.measure is AlertMeasure.OLDEST_WAIT:
-            until = min(self.until, query.enqueued_until or self.until)
-            return replace(query, state=JobState.SCHEDULED, enqueued_until=until)
+            due_by = self.until - timedelta(seconds=self.rule.above * WELL_BELOW)
+            until = due_by + timedelta.resolution
+            return replace(query, state=JobState.SCHEDULED, due_until=until)
         is_any = self.rule.measure is AlertMeasure.NEW_FAILURE
         unmuted = Unmuted.ATTEMPTS if is_any else Unmuted.DEAD_LETTERS
         return replace(query, failed_since=self.since, failed_until=self.until, unmuted=unmuted)
@@ -84,6 +112,12 @@ class Window:
                 return self._run_p95()
             case AlertMeasure.NEW_FAILURE:
                 return self._new_failures()
+
+    def lacks_key(self) -> bool:
+        """Whether no job at all has the rule's key, so that it can never fire."""
+        if not (key := self.rule.per):
+            return False
+        return not select(JobQuery(tag_predicates=[JobTagPredicate.has_key(key)])).newest(1, None)
 
     def _count(self, query: JobQuery) -> Counts:
         if self.rule.per:

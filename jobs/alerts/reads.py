@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import Count, Min
+from django.db.models import Count, Max, Min, QuerySet
 
 from jobs.core.states import AlertMeasure
 from jobs.db import reading
@@ -49,7 +49,9 @@ class AlertSnapshot:
     saved_at: datetime
     checked_at: datetime | None
     problem: str
-    """Why the latest check came to nothing. What fires is then as the last good one left it."""
+    """Why it cannot fire. If a check failed, the states are as the last good one left them."""
+    window_since: datetime | None
+    """Where the latest check's window began."""
     states: list[Firing]
     """Highest figure first."""
 
@@ -70,6 +72,7 @@ class MessageSnapshot:
     sent_at: datetime | None
     failures: int
     error_type: str | None
+    tries: dict[str, str] | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +80,8 @@ class AlertingStatus:
     checked_at: datetime | None
     unsent: int
     oldest_unsent_at: datetime | None
+    failing: list[str]
+    """The channels that have not taken a message that is still being tried."""
 
 
 def list_views() -> list[ViewSnapshot]:
@@ -120,12 +125,25 @@ def list_messages(
         messages = messages.filter(next_try_at__isnull=False)
     if before is not None:
         messages = messages.filter(id__lt=before)
-    rows = messages.values(*(field.name for field in fields(MessageSnapshot)))
-    return [MessageSnapshot(**row) for row in rows[:limit]]
+    return _snapshots(messages[:limit])
 
 
 def get_alerting_status() -> AlertingStatus:
     unsent = AlertMessage.objects.filter(next_try_at__isnull=False)
     counted = unsent.aggregate(count=Count("id"), oldest=Min("created_at"))
     checked_at = AlertChecker.objects.values_list("checked_at", flat=True).first()
-    return AlertingStatus(checked_at, counted["count"], counted["oldest"])
+    failing = unsent.filter(failures__gt=0).values_list("channel", flat=True).distinct()
+    names = sorted(map(str, failing)) if counted["count"] else []
+    return AlertingStatus(checked_at, counted["count"], counted["oldest"], names)
+
+
+def list_latest_tests() -> dict[str, MessageSnapshot]:
+    """By channel."""
+    latest = AlertMessage.objects.filter(alert="").values("channel").annotate(last=Max("id"))
+    tests = _snapshots(AlertMessage.objects.filter(id__in=latest.values("last")))
+    return {str(each.channel): each for each in tests}
+
+
+def _snapshots(messages: QuerySet[AlertMessage]) -> list[MessageSnapshot]:
+    rows = messages.values(*(field.name for field in fields(MessageSnapshot)))
+    return [MessageSnapshot(**row) for row in rows]

@@ -92,7 +92,7 @@ class _AlertEraser:
 
         per = rule.per and self._key(rule.per)
         clean = replace(rule, filter=self._filter(rule.filter), per=per)
-        new = Content(clean, content.until, list(map(erased, content.changes)))
+        new = replace(content, rule=clean, changes=list(map(erased, content.changes)))
         if (new, name := self._name(row.alert)) == (content, row.alert):
             return False
         return bool(AlertMessage.objects.filter(id=row.id).update(content=new.dump(), alert=name))

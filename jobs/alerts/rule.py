@@ -8,7 +8,9 @@ from datetime import timedelta
 from typing import Any
 
 from jobs.alerts.reads import AlertSnapshot
+from jobs.conf import config
 from jobs.core.durations import parse_duration, parse_milliseconds
+from jobs.core.fields import TIME_FILTERS
 from jobs.core.query import MAX_TAG_PREDICATES, JobQuery
 from jobs.core.states import FINISHED_STATES, AlertMeasure, JobPhase, JobState
 from jobs.core.tags import checked_key
@@ -21,7 +23,9 @@ DEFAULT_WINDOW = timedelta(minutes=10)
 SHORTEST_WINDOW, LONGEST_WINDOW = timedelta(seconds=1), timedelta(days=31)
 MAX_NUMBER = 10**9
 
-SET_BY_THE_RULE = ("finished_since", "finished_until", "failed_since", "failed_until", "unmuted")
+SET_BY_THE_RULE = (*(name for name in TIME_FILTERS if not name.startswith("enqueued")), "unmuted")
+MEASURED_STATES = (JobState.SUCCEEDED, JobState.DEAD_LETTERED)
+"""A rate or a percentile is true only for a time from which all such jobs are stored."""
 
 # The states that a filter may name, because the measure looks at no others or does not mind.
 _STATES = {
@@ -109,6 +113,10 @@ def checked_rule(
     measure = _checked_measure(measure)
     if not isinstance(window, timedelta) or not SHORTEST_WINDOW <= window <= LONGEST_WINDOW:
         raise InvalidRule("window", "It must be a length of time from one second to 31 days.")
+    for state in MEASURED_STATES if measure.needs_min_jobs else ():
+        if (kept := config().retention.get(state, window)) < window:
+            message = f"Jobs that are {state} are pruned after {precise_duration(kept)}."
+            raise InvalidRule("window", f"{message} It cannot be longer than that.")
     if type(min_jobs) is not int or not 1 <= min_jobs <= MAX_NUMBER:
         raise InvalidRule("min_jobs", f"It must be a whole number from 1 to {MAX_NUMBER:,}.")
     try:
@@ -154,9 +162,8 @@ def as_typed(value: float | timedelta) -> str:
 
 def alert_data(alert: AlertSnapshot) -> dict[str, Any]:
     """An alert as the API and the command line give it."""
-    names = (
-        field.name for field in fields(alert) if field.name not in ("id", "states", "saved_by")
-    )
+    left_out = ("id", "states", "saved_by", "window_since")
+    names = (field.name for field in fields(alert) if field.name not in left_out)
     data = {name: getattr(alert, name) for name in names}
     return data | {
         "above": as_typed(alert.above),

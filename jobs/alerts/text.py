@@ -1,6 +1,8 @@
 """A message's subject and body. They are plain text, in which no name or tag can break a line."""
 
-from dataclasses import replace
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
 from django.conf import settings
@@ -24,24 +26,37 @@ from jobs.core.wording import (
 from jobs.filters.saved import query_string
 
 LISTED = 10
-MAX_SUBJECT_LENGTH = 200
+MAX_SUBJECT = 200
 
 
-def subject(name: str, content: Content) -> str:
+@dataclass(frozen=True, slots=True)
+class Style:
+    escape: Callable[[str], str] = str
+    """For a line that is no link."""
+    link: str = "{}"
+    line_break: str = "\n"
+
+
+PLAIN = Style()
+
+
+def subject(name: str, content: Content, style: Style = PLAIN, limit: int = MAX_SUBJECT) -> str:
     if not content.rule:
         return "[TEST] A message from Backwave"
-    status = "FIRING" if content.changes[0].is_firing else "CLEARED"
-    text = f"[{status}] {printable(name)}: {summary(content)}"
-    return text if len(text) <= MAX_SUBJECT_LENGTH else f"{text[: MAX_SUBJECT_LENGTH - 1]}…"
+    status = "CLEARED" if content.is_all_clear else "FIRING"
+    return _cut(style.escape(f"[{status}] {printable(name)}: {summary(content)}"), limit)
 
 
 def summary(content: Content) -> str:
     if not (rule := content.rule):
         return "A test message"
-    if len(content.changes) == 1:
-        return sentence(rule, content.changes[0])
+    if not content.changes:
+        return content.ending or "nothing fires"
     firing = sum(change.is_firing for change in content.changes)
-    parts = {"firing": firing, "cleared": len(content.changes) - firing}
+    others = (content.firing or firing) - firing
+    if len(content.changes) == 1 and (firing or not others):
+        return sentence(content.measured, content.changes[0])
+    parts = {"firing": firing, "cleared": len(content.changes) - firing, "still firing": others}
     counts = " and ".join(f"{count:,} {word}" for word, count in parts.items() if count)
     return f"{counts}, by {quote_if_needed(rule.per or '')}"
 
@@ -59,32 +74,46 @@ def sentence(rule: Rule, change: Change) -> str:
     return f"{tag_text(JobTag(rule.per, change.value))} has {text}" if rule.per else text
 
 
-def body(name: str, content: Content) -> str:
+def body(name: str, content: Content, style: Style = PLAIN, limit: int = sys.maxsize) -> str:
+    """The most that fits the limit. Whole parts are left out, so no link is ever cut."""
+
+    def paragraph(lines: list[str], path: str = "") -> str:
+        link = [style.link.format(url)] if path and (url := _url(path)) else []
+        return style.line_break.join([*map(style.escape, lines), *link])
+
     if not (rule := content.rule):
-        return f"This channel works.\n{_url('alerts/')}".strip()
-    window, paragraphs = Window.ending(rule, content.until), []
+        return paragraph(["This channel works."], "alerts/")
+    window, full, brief = Window.ending(rule, content.until, content.since), [], []
     for change in content.changes[:LISTED]:
-        lines = [f"{'Firing' if change.is_firing else 'Cleared'}: {sentence(rule, change)}."]
-        if change.is_firing:
-            lines += [
-                *_explanation(rule, change),
-                _url(f"jobs/?{jobs_query_string(window, change)}"),
-            ]
-        paragraphs.append("\n".join(filter(None, lines)))
-    if rest := content.changes[LISTED:]:
-        paragraphs.append(f"And {len(rest):,} more: {summary(replace(content, changes=rest))}.")
+        line = (
+            f"{'Firing' if change.is_firing else 'Cleared'}: {sentence(content.measured, change)}."
+        )
+        path = f"jobs/?{jobs_query_string(window, change)}" if change.is_firing else ""
+        full.append(paragraph([line, *_explanation(rule, change)], path))
+        brief.append(paragraph([line], path))
     each = f", for each {quote_if_needed(rule.per)}" if rule.per else ""
     time = content.until.isoformat(" ", "seconds")
-    footer = f"The alert {quote_if_needed(name)} fires at {rule.description}{each}. As of {time}."
-    return "\n\n".join([*paragraphs, f"{footer}\n{_url('alerts/')}".strip()])
+    about = f"The alert {quote_if_needed(name)} fires at {rule.description}{each}. As of {time}."
+    footer, link = paragraph([about], "alerts/"), paragraph([], "alerts/")
+    choices = [(full[:count], footer) for count in range(len(full), 0, -1)]
+    for listed, end in [*choices, (brief[:1], footer), (brief[:1], link), ([], footer)]:
+        rest = replace(content, changes=content.changes[len(listed) :], firing=None)
+        more = f"And {len(rest.changes):,} more: " * bool(listed) + f"{summary(rest)}."
+        parts = [*listed, paragraph([more]) if rest.changes or not listed else "", end]
+        if len(text := "\n\n".join(filter(None, parts))) <= limit:
+            return text
+    return link or _cut(paragraph([summary(content)]), limit)
+
+
+def _cut(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[: limit - 1]}…"
 
 
 def jobs_query_string(window: Window, change: Change) -> str:
     jobs: JobQuery = window.jobs(change.value)
     if change.failure and window.rule.measure is AlertMeasure.NEW_FAILURE:
         jobs = replace(jobs, fingerprint=change.failure.fingerprint)
-    order = "&first=slowest" if window.rule.measure is AlertMeasure.RUN_P95 else ""
-    return query_string(jobs) + order
+    return query_string(jobs) + (f"&first={window.order}" if window.order else "")
 
 
 def _explanation(rule: Rule, change: Change) -> list[str]:

@@ -57,7 +57,7 @@ class Alert(s.Serializer[Any]):
     silenced_until = utc_time(allow_null=True)
     saved_at = utc_time()
     checked_at = utc_time(allow_null=True)
-    problem = s.CharField(allow_blank=True, help_text="Why the latest check came to nothing.")
+    problem = s.CharField(allow_blank=True, help_text="Why it cannot fire, if it cannot.")
     firing = s.ListField(
         child=s.CharField(allow_null=True), help_text="The values that fire; null without per."
     )

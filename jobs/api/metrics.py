@@ -97,7 +97,7 @@ def _alerts() -> Iterator[Gauge]:
         value=(now - (status.oldest_unsent_at or now)).total_seconds(),
     )
     firing = Gauge("backwave_alert_firing", "How many values fire.", labels=["name"])
-    broken = Gauge("backwave_alert_broken", "1 if the latest check failed.", labels=["name"])
+    broken = Gauge("backwave_alert_broken", "1 if it cannot fire.", labels=["name"])
     for alert in monitor.list_alerts():
         firing.add_metric([alert.name], len(alert.states))
         broken.add_metric([alert.name], bool(alert.problem))

@@ -200,7 +200,13 @@ FIELDS = (
         description="Jobs that one job enqueued: its id.",
     ),
     Field("enqueued_at", Kind.TIME, changes_with_state=True, filtered=True, indexed=True),
-    Field("due_at", Kind.TIME, changes_with_state=True),
+    Field(
+        "due_at",
+        Kind.TIME,
+        changes_with_state=True,
+        filtered=True,
+        description="Only scheduled jobs that are not held have it.",
+    ),
     Field("finished_at", Kind.TIME, changes_with_state=True, filtered=True, indexed=True),
     Field("failed_at", Kind.TIME, is_column=False, of_failure=True, filtered=True),
     Field(

@@ -57,6 +57,9 @@ class JobQuery:
     release: str | None = None
     unmuted: Unmuted | None = None
     """Like ``failed_since``, it turns to the failed attempts. Alerts count jobs by it."""
+    due_since: datetime | None = None
+    due_until: datetime | None = None
+    """Either selects only scheduled jobs, and none that is held."""
 
     def __post_init__(self) -> None:
         for name, each in FILTERS.items():

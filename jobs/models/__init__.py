@@ -2,7 +2,7 @@ from jobs.models.alerts import Alert, AlertChecker, AlertMessage, AlertState, Sa
 from jobs.models.celery import CeleryTask, CeleryWorker
 from jobs.models.failure import FailureRecord
 from jobs.models.index import IndexBitmap, IndexLog, IndexVersion
-from jobs.models.job import Attempt, Backfill, Job, Tag
+from jobs.models.job import Attempt, Backfill, Job, PrunedUntil, Tag
 from jobs.models.keys import KeySecret, LimitKey, UniqueKey
 from jobs.models.operations import Audit, AuditedJob, Bulk, BulkJob
 from jobs.models.schedules import Schedule, Tick
@@ -29,6 +29,7 @@ __all__ = [
     "Job",
     "KeySecret",
     "LimitKey",
+    "PrunedUntil",
     "Queue",
     "Release",
     "SavedView",

@@ -1,5 +1,7 @@
 """Saved views, alerts with their state, and the messages that they send."""
 
+from datetime import datetime
+
 from django.db import models
 from django.db.models import Q
 
@@ -36,11 +38,19 @@ class Alert(NamedFilter):
     # Every write raises it, and a check counts only if it has not changed meanwhile.
     version = models.BigIntegerField(default=0)
     checked_at = models.DateTimeField(null=True)
-    # Why the latest check came to nothing. Public.
+    # Why it cannot fire, as of the latest check. Public.
     problem = models.TextField(default="")
+    # Where the latest check's window began. Before a rule's first check: where that must begin.
+    window_since = models.DateTimeField(null=True)
+    # While it fires: the id under which its channel knows that.
+    incident = ExactTextField(max_length=64, null=True)
 
     class Meta(Model.Meta):
         permissions = [("manage_alerts", "Can save and delete views and alerts")]
+
+    @property
+    def covered_until(self) -> datetime:
+        return self.checked_at or self.window_since or self.saved_at
 
 
 class AlertState(Model):
@@ -79,6 +89,8 @@ class AlertMessage(Model):
     failures = models.IntegerField(default=0)
     # Only the class: a message could quote the channel's address.
     error_type = ExactTextField(max_length=300, null=True)
+    # By the id of each recipient that has been tried: the latest error's class, or empty once sent.
+    tries = models.JSONField(null=True)
 
     class Meta(Model.Meta):
         indexes = [

@@ -221,3 +221,10 @@ class Backfill(Model):
     """A job that was stored without fingerprints or timings. Only a migration adds rows."""
 
     job_id = models.BigIntegerField(primary_key=True)
+
+
+class PrunedUntil(Model):
+    """Jobs that finished in this state may be missing up to this time, and none after it."""
+
+    state = ExactTextField(max_length=16, primary_key=True)
+    time = models.DateTimeField()

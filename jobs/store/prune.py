@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
+from typing import cast
 
 from django.db.models import Q, QuerySet
 
 from jobs import db
 from jobs.core.states import FINISHED_STATES, JobState
-from jobs.models import Job, UniqueKey
+from jobs.models import Job, PrunedUntil, UniqueKey
 from jobs.store import failures
 
 BATCH = 500
@@ -35,13 +36,20 @@ def prune(ages: Mapping[JobState, timedelta]) -> Iterator[tuple[JobState, int]]:
             .order_by("finished_at", "id")
             .values_list("finished_at", "id")[:BATCH]
         ):
-            yield state, _delete(jobs.filter(id__in=[id for _, id in page]))
             moment, id = page[-1]
+            _note_pruned(state, cast(datetime, moment) + timedelta.resolution)
+            yield state, _delete(jobs.filter(id__in=[id for _, id in page]))
             after_last_page = Q(finished_at__gte=moment) & ~Q(finished_at=moment, id__lte=id)
         while _forget_unique_keys():
             yield state, 0
     if ages:
         failures.forget_oldest()
+
+
+def _note_pruned(state: JobState, time: datetime) -> None:
+    with db.writing():
+        PrunedUntil.objects.bulk_create([PrunedUntil(state.value, time)], ignore_conflicts=True)
+        PrunedUntil.objects.filter(state=state.value, time__lt=time).update(time=time)
 
 
 def _delete(jobs: QuerySet[Job]) -> int:

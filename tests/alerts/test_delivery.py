@@ -43,7 +43,7 @@ def test_a_tag_stays_text_in_headers_and_markup(configure, hook):
     assert 'tenant="a\\r\\nBcc: x@example.com' in email.subject
     for markup in ("<b>", "<!channel>", "@everyone"):
         assert markup not in chat["message"]
-    assert "&lt;b&gt;" in chat["message"]
+    assert "&lt;\u2060b&gt;" in chat["message"]
 
 
 def test_a_channel_that_hangs_holds_up_no_other_and_is_tried_again(configure, hook, monkeypatch):

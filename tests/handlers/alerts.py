@@ -17,7 +17,7 @@ def _note_change(name, value, firing, **kwargs):
         note(f"alert {name} {value} {firing} {os.getpid()}")
 
 
-def _send_unless_killed(*arguments, send=channels.send, **options):
+def _send_unless_killed(*arguments, send=channels._Mailbox.send, **options):
     """The file ``kill-before`` or ``kill-after`` kills one worker at that point of a send."""
     _die_if_asked("kill-before")
     send(*arguments, **options)
@@ -32,5 +32,11 @@ def _die_if_asked(name):
     os.kill(os.getpid(), signal.SIGKILL)
 
 
+if port := os.environ.get("BACKWAVE_TEST_STAND_IN_PORT"):
+    from requests.adapters import HTTPAdapter
+
+    from tests.alerts.stand_ins import to_loopback
+
+    HTTPAdapter.send = to_loopback(port)
 if NOTES in os.environ:
-    channels.send = _send_unless_killed
+    channels._Mailbox.send = _send_unless_killed

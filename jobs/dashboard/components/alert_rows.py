@@ -7,13 +7,13 @@ from typing import Any
 from django.utils.safestring import SafeString
 
 from jobs import monitor
-from jobs.alerts import text
-from jobs.alerts.content import Change, Content
+from jobs.alerts import channels, text
+from jobs.alerts.channels import ACCEPTED
+from jobs.alerts.content import Content
 from jobs.alerts.measures import Window
 from jobs.alerts.reads import AlertSnapshot, Firing, MessageSnapshot, get_alerting_status
 from jobs.alerts.rule import Rule, figure_text
 from jobs.conf import config
-from jobs.core.states import AlertMeasure
 from jobs.core.tags import JobTag
 from jobs.dashboard.components.filter_bar import chips
 from jobs.dashboard.components.pills import pill
@@ -30,7 +30,8 @@ def alert_row(alert: AlertSnapshot, states: Sequence[Firing]) -> dict[str, Any]:
     row: dict[str, Any] = {"alert": alert, "description": rule.description, "firing": []}
     try:
         row["chips"] = chips(Link.of_filter("jobs", parse_saved(alert.filter)))
-        window = Window.ending(rule, alert.checked_at or monitor.now())
+        since = alert.window_since if alert.checked_at else None
+        window = Window.ending(rule, alert.checked_at or monitor.now(), since)
     except ValueError:
         # The alert's own problem says so.
         return row
@@ -38,7 +39,7 @@ def alert_row(alert: AlertSnapshot, states: Sequence[Firing]) -> dict[str, Any]:
         value_row(window, each.value or "", each.figure) | {"state": each} for each in states
     ]
     return row | {
-        "period": rule.period,
+        "period": window.measured.period,
         "more": len(alert.states) - len(states),
         "lacks_channel": bool(alert.channel and alert.channel not in config().alert_channels),
     }
@@ -46,19 +47,22 @@ def alert_row(alert: AlertSnapshot, states: Sequence[Firing]) -> dict[str, Any]:
 
 def value_row(window: Window, value: str, figure: float) -> dict[str, Any]:
     link, rule = Link.of_query("jobs", window.jobs(value)), window.rule
-    link = link.slowest_first() if rule.measure is AlertMeasure.RUN_P95 else link
+    link = link.set(first=window.order)
     tag: SafeString | None = pill(JobTag(rule.per, value), link) if rule.per else None
     return {"value": value, "pill": tag, "figure": figure_text(rule.measure, figure), "link": link}
 
 
-def message_row(message: MessageSnapshot) -> dict[str, Any]:
-    content = Content.load(message.content)
-    changes: list[Change] = content.changes
+def message_row(message: MessageSnapshot, *, with_addresses: bool) -> dict[str, Any]:
+    content, tries = Content.load(message.content), message.tries or {}
+    everyone = channels.recipients(message.channel or "") if tries and not message.sent_at else {}
+    missed = [each for id, each in everyone.items() if tries.get(id) != ACCEPTED]
     return {
         "message": message,
-        "kind": "test" if not changes else "firing" if changes[0].is_firing else "cleared",
+        "kind": "test" if not content.rule else "cleared" if content.is_all_clear else "firing",
         "summary": text.summary(content),
         "body": text.body(message.alert, content),
+        "reached": sum(each == ACCEPTED for each in tries.values()),
+        "missed": [each.label(in_full=with_addresses) for each in missed if len(everyone) > 1],
     }
 
 

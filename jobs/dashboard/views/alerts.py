@@ -1,5 +1,6 @@
 """The Alerts page, the page of one alert, and their actions."""
 
+from functools import partial
 from typing import Any
 
 from django.contrib import messages
@@ -7,11 +8,19 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from jobs import monitor, operations
 from jobs.alerts import actions as changes
-from jobs.alerts.reads import AlertSnapshot, list_messages
+from jobs.alerts.reads import AlertSnapshot, list_latest_tests, list_messages
 from jobs.conf import config
 from jobs.core.durations import parse_duration
 from jobs.core.fields import MAX_JOB_ID
-from jobs.dashboard.access import ErrorPage, action, bad_filter, next_url, page, require_permission
+from jobs.dashboard.access import (
+    ErrorPage,
+    action,
+    bad_filter,
+    has_permission,
+    next_url,
+    page,
+    require_permission,
+)
 from jobs.dashboard.components.alert_rows import alert_row, checking, message_row
 from jobs.dashboard.components.paging import Paging, page_offset
 from jobs.dashboard.formatting import exact_time
@@ -32,12 +41,14 @@ def list_alerts(request: HttpRequest) -> HttpResponse:
         before = job_id(request.GET["before"]) if "before" in request.GET else None
     except ValueError:
         raise bad_filter(["before is the number of a message."]) from None
-    context = {"section": "alerts", "live": True, "loaded": panel(lambda: _load(before))}
-    return render(request, "alerts", context)
+    loaded = panel(lambda: _load(before, has_permission(request, "manage_alerts")))
+    return render(request, "alerts", {"section": "alerts", "live": True, "loaded": loaded})
 
 
-def _load(before: int | None) -> dict[str, Any]:
+def _load(before: int | None, with_addresses: bool) -> dict[str, Any]:
     alerts, here = monitor.list_alerts(), Link.to("alerts")
+    row_of = partial(message_row, with_addresses=with_addresses)
+    tests = {name: row_of(test) for name, test in list_latest_tests().items()}
     history = list_messages(PAGE_SIZE + 1, before)
     rows = [alert_row(alert, alert.states[:SHOWN_VALUES]) for alert in alerts]
     return {
@@ -45,10 +56,11 @@ def _load(before: int | None) -> dict[str, Any]:
         "firing": [row for row in rows if row["alert"].states],
         "checking": checking(alerts),
         "channels": [
-            (name, Link.to("test-channel").set(channel=name)) for name in config().alert_channels
+            (name, Link.to("test-channel").set(channel=name), tests.get(name))
+            for name in config().alert_channels
         ],
-        "unsent": list(map(message_row, list_messages(SHOWN_UNSENT, unsent=True))),
-        "history": list(map(message_row, history[:PAGE_SIZE])),
+        "unsent": list(map(row_of, list_messages(SHOWN_UNSENT, unsent=True))),
+        "history": list(map(row_of, history[:PAGE_SIZE])),
         "link": here,
         "paged": before is not None,
         "older": here.set(before=history[-2].id) if len(history) > PAGE_SIZE else None,
@@ -104,7 +116,7 @@ def delete(request: HttpRequest, id: int) -> HttpResponse:
 def send_test(request: HttpRequest) -> HttpResponse:
     require_permission(request, "manage_alerts")
     is_new = changes.send_test(channel := request.GET.get("channel", ""), actor=request.user)
-    text = f"A test for “{channel}” is {'' if is_new else 'still '}waiting for a worker to send it."
+    text = f"{'A' if is_new else 'The last'} test goes to “{channel}”. Channels shows its result."
     messages.success(request, text, fail_silently=True)
     return HttpResponseRedirect(route("alerts"))
 

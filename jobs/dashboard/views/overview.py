@@ -79,8 +79,7 @@ def overview(request: HttpRequest) -> HttpResponse:
 
 
 def _alerts() -> dict[str, Any]:
-    if not (alerts := monitor.list_alerts()):
-        return {}
+    alerts = monitor.list_alerts()
     firing = [alert for alert in alerts if alert.states]
     return {
         "firing": [alert_row(each, each.states[:SHOWN_ALERTS]) for each in firing[:SHOWN_ALERTS]],

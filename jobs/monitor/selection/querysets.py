@@ -95,7 +95,9 @@ def _attempts_passing(query: JobQuery) -> QuerySet[Attempt]:
 def condition(each: Filter, value: Any) -> Q:
     """The jobs that pass one filter."""
     if each.field.is_column:
-        return Q(**{f"{each.field.name}__{each.lookup}": value})
+        passes = Q(**{f"{each.field.name}__{each.lookup}": value})
+        is_in_line = Q(state=JobState.SCHEDULED.value, held_since=None)
+        return passes & is_in_line if each.field.name == "due_at" else passes
     return _DERIVED_CONDITIONS[each.name](value)
 
 
