@@ -21,7 +21,7 @@ INSTALL = $(PIP_INSTALL) --constraint constraints.txt
 # Container images often set this. Each process that a test starts would compile Django again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench chaos celery-matrix lowest latest release
+.PHONY: demo test lint bench chaos celery-matrix lowest latest firefox release
 
 demo: $(VENV)/.base
 	$(RUN) manage.py demo $(ARGS)
@@ -54,7 +54,11 @@ lowest: $(LOWEST)/.dev
 latest: $(LATEST)/.dev
 	BACKWAVE_TEST_NO_SKIPS=1 PATH="$(CURDIR)/$(LATEST)/bin:$$PATH" python -m tests.run $(ARGS)
 
-release: lint celery-matrix lowest latest
+# It needs Firefox on the PATH, such as Debian's firefox-esr.
+firefox: $(LATEST)/.dev
+	BACKWAVE_TEST_NO_SKIPS=1 PATH="$(CURDIR)/$(LATEST)/bin:$$PATH" python -m pytest tests/browser/firefox_only.py
+
+release: lint celery-matrix lowest latest firefox
 	BACKWAVE_TEST_NO_SKIPS=1 $(RUN) -m tests.run --release
 	$(RUN) -m tests.chaos
 	$(RUN) -m tests.benchmarks
@@ -80,9 +84,9 @@ $(NEWEST)/.dev: pyproject.toml constraints.txt
 
 # That Django again, with the latest Python and PostgreSQL from conda-forge.
 $(LATEST)/.dev: pyproject.toml constraints.txt
-	micromamba create --yes --quiet --prefix $(CURDIR)/$(LATEST) --channel conda-forge python=3.14 postgresql=18 pip
+	micromamba create --yes --quiet --prefix $(CURDIR)/$(LATEST) --channel conda-forge python=3.14 postgresql=18 geckodriver pip
 	grep -iv '^django==' constraints.txt >$(LATEST)/constraints.txt
-	$(PIP_INSTALL) --constraint $(LATEST)/constraints.txt --editable '.[dev]' 'django>=6.1,<6.2'
+	$(PIP_INSTALL) --constraint $(LATEST)/constraints.txt --editable '.[dev]' selenium 'django>=6.1,<6.2'
 	touch $@
 
 # The same packages with the oldest or the newest allowed Celery, and what only its matrix needs.

@@ -8,7 +8,7 @@ from django.core.wsgi import get_wsgi_application
 from waitress.server import BaseWSGIServer, MultiSocketServer, create_server
 
 THREADS = 8
-MAX_BODY_BYTES = 5 * 1024 * 1024
+MAX_BODY_BYTES = 32 * 1024 * 1024
 
 
 def listen(host: str, port: int, **options: Any) -> BaseWSGIServer | MultiSocketServer:

@@ -38,6 +38,7 @@ urlpatterns = [
     path("jobs/histogram/", histogram.histogram, name="histogram"),
     path("jobs/filter/", filter_form.apply_filter, name="filter"),
     path("jobs/find/", filter_form.find_job, name="find"),
+    path("jobs/resume/", filter_form.resume, name="resume-page"),
     path("jobs/export.csv", export.export, name="export"),
     path("jobs/matching/<slug:name>/", actions.prepare_matching, name="prepare-all"),
     path("jobs/ticked/<slug:name>/", actions.prepare_selected, name="prepare-selected"),

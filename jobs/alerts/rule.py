@@ -23,7 +23,11 @@ DEFAULT_WINDOW = timedelta(minutes=10)
 SHORTEST_WINDOW, LONGEST_WINDOW = timedelta(seconds=1), timedelta(days=31)
 MAX_NUMBER = 10**9
 
-SET_BY_THE_RULE = (*(name for name in TIME_FILTERS if not name.startswith("enqueued")), "unmuted")
+SET_BY_THE_RULE = (
+    *(name for name in TIME_FILTERS if not name.startswith("enqueued")),
+    "unmuted",
+    "failure_status",
+)
 MEASURED_STATES = (JobState.SUCCEEDED, JobState.DEAD_LETTERED)
 """A rate or a percentile is true only for a time from which all such jobs are stored."""
 

@@ -8,7 +8,7 @@ _FORMS = "Write 90min, 12h, 30d or 8w."
 MILLISECOND_FORMS = "Write 250 or 250ms, 2s, 5m or 1h."
 # Only in milliseconds, which have no fraction: 1,500 s could also be a second and a half.
 _THOUSANDS = re.compile(r"(?<=[0-9]),(?=[0-9]{3}(?:,[0-9]{3}){0,4} ?(?:ms)?$)")
-_DURATION = re.compile(r"([0-9]{1,8}(?:\.[0-9]+)?) *([a-z]*)")
+_LONGEST = timedelta.max // timedelta(milliseconds=1) // 2
 _PART = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?) *([a-z]*)")
 _UNITS = {
     spelling: timedelta(**{unit: 1})
@@ -27,15 +27,14 @@ _SHORT_UNITS = dict.fromkeys(("ms", "msec", "millisecond", "milliseconds"), 1) |
 
 
 def parse_duration(text: str) -> timedelta:
-    """A number and a unit. Only zero may go without one."""
+    """Numbers with their units, which add up, as in ``1h 30m``. Only zero may go without one."""
     text = text.strip()
-    found = _DURATION.fullmatch(text.lower())
-    if found and (not found[2] or text.endswith("M")) and float(found[1]):
+    if re.fullmatch(r"0+(\.0+)?", text):
+        return timedelta(0)
+    if re.fullmatch(r"[0-9.]+ *M?", text):
         # A wrong guess, such as minutes for months, would prune what was meant to stay.
-        raise ValueError(f"The unit of “{text}” is unclear. {_FORMS}")
-    if not found or (found[2] or "s") not in _UNITS:
-        raise ValueError(f"“{text[:60]}” is not a length of time. {_FORMS}")
-    return float(found[1]) * _UNITS[found[2] or "s"]
+        raise ValueError(f"The unit of “{text[:60]}” is unclear. {_FORMS}")
+    return timedelta(milliseconds=float(_add_parts(text.lower(), text, _FORMS)))
 
 
 def parse_milliseconds(text: str) -> int:
@@ -43,14 +42,21 @@ def parse_milliseconds(text: str) -> int:
     written = _THOUSANDS.sub("", text.strip().lower())
     if written.isascii() and written.isdigit() and len(written) < 20:
         return int(written)
-    parts = _PART.findall(written[:100])
-    units = [_SHORT_UNITS.get(unit) for _, unit in parts]
-    is_whole = "".join(map("".join, parts)) == written.replace(" ", "")
-    if not (parts and is_whole and all(units) and len(parts) <= len(set(units))):
-        raise ValueError(f"“{text[:60]}” is not a length of time. {MILLISECOND_FORMS}")
-    total = sum(
-        Decimal(number) * (unit or 0) for (number, _), unit in zip(parts, units, strict=True)
-    )
+    total = _add_parts(written, text, MILLISECOND_FORMS)
     if total % 1:
         raise ValueError(f"“{text[:60]}” is not whole milliseconds, as timings are.")
     return int(total)
+
+
+def _add_parts(written: str, text: str, forms: str) -> Decimal:
+    """In milliseconds."""
+    parts = _PART.findall(written[:100])
+    units = [_SHORT_UNITS.get(unit, 0) for _, unit in parts]
+    is_whole = "".join(map("".join, parts)) == written.replace(" ", "")
+    total = sum((Decimal(n) * unit for (n, _), unit in zip(parts, units, strict=True)), Decimal(0))
+    if (
+        not (parts and is_whole and all(units) and len(parts) <= len(set(units)))
+        or total > _LONGEST
+    ):
+        raise ValueError(f"“{text[:60]}” is not a length of time. {forms}")
+    return total

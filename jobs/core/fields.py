@@ -9,7 +9,7 @@ from dataclasses import KW_ONLY, dataclass
 from enum import Enum, StrEnum, auto
 from typing import Literal
 
-from jobs.core.states import Engine, JobPhase, JobState, Unmuted
+from jobs.core.states import Engine, JobPhase, JobState, Muting, Unmuted
 
 MAX_QUEUE_LENGTH = 100
 MAX_WIRE_NAME_LENGTH = 200
@@ -217,6 +217,15 @@ FIELDS = (
         of_failure=True,
         filtered=True,
         description="Jobs with such a failed attempt, whose failure is not muted.",
+    ),
+    Field(
+        "failure_status",
+        Kind.CHOICE,
+        choices=Muting,
+        is_column=False,
+        of_failure=True,
+        filtered=True,
+        description="Whether the latest failure is muted.",
     ),
     Field("run_ms", Kind.DURATION, filtered=True, indexed=True, description="The run time."),
     Field("wait_ms", Kind.DURATION, filtered=True, indexed=True, description="From due to start."),

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from jobs.core.fields import FILTERS, FINGERPRINT_LENGTH, MAX_JOB_ID, Field, Filter, Kind
-from jobs.core.states import Engine, JobPhase, JobState, Unmuted
+from jobs.core.states import Engine, JobPhase, JobState, Muting, Unmuted
 from jobs.core.tags import JobTagPredicate, checked_text
 
 MAX_TAG_PREDICATES = 20
@@ -46,7 +46,8 @@ class JobQuery:
     failed_until: datetime | None = None
     """Jobs with an attempt that failed in this period, whatever their state now.
 
-    With either, ``fingerprint``, ``error_type`` and ``release`` apply to that attempt.
+    With either, ``fingerprint``, ``error_type``, ``release`` and ``failure_status`` apply to that
+    attempt.
     """
     parent_id: int | None = None
     min_run_ms: int | None = None
@@ -57,6 +58,7 @@ class JobQuery:
     release: str | None = None
     unmuted: Unmuted | None = None
     """Like ``failed_since``, it turns to the failed attempts. Alerts count jobs by it."""
+    failure_status: Muting | None = None
     due_since: datetime | None = None
     due_until: datetime | None = None
     """Either selects only scheduled jobs, and none that is held."""
@@ -101,6 +103,29 @@ class JobQuery:
         """The query without any filter on how or when a job failed."""
         names: dict[str, Any] = {n: None for n, each in FILTERS.items() if each.field.of_failure}
         return replace(self, **names)
+
+    def by_latest_failure(self) -> "JobQuery":
+        """The query with its filters on failures turned from the attempts back to the job.
+
+        A job then has one failure, its latest, however else it failed before a requeue.
+        """
+        status = self.failure_status or (Muting.UNMUTED if self.unmuted else None)
+        return replace(
+            self, failed_since=None, failed_until=None, unmuted=None, failure_status=status
+        )
+
+    def dead_letters(self) -> "JobQuery":
+        """Its dead letters, each under the failure that it died of, and at that time."""
+        return replace(
+            self.by_latest_failure(),
+            state=JobState.DEAD_LETTERED,
+            finished_since=max(
+                filter(None, (self.finished_since, self.failed_since)), default=None
+            ),
+            finished_until=min(
+                filter(None, (self.finished_until, self.failed_until)), default=None
+            ),
+        )
 
     @property
     def predicates(self) -> tuple[JobTagPredicate, ...]:

@@ -61,6 +61,13 @@ class FailureStatus(StrEnum):
     """Resolved, but an attempt that started afterwards has failed in the same way."""
 
 
+class Muting(StrEnum):
+    """Whether a failure is muted."""
+
+    MUTED = "muted"
+    UNMUTED = "unmuted"
+
+
 class Unmuted(StrEnum):
     """Which failed attempts a filter takes, of those whose failure is not muted."""
 

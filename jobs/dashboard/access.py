@@ -3,11 +3,10 @@
 from collections.abc import Callable, Collection, Iterable
 from functools import wraps
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
-from django.contrib.auth.views import redirect_to_login
 from django.db import InterfaceError, OperationalError, transaction
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, QueryDict
 from django.templatetags.static import static
@@ -16,12 +15,13 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 from django_htmx.middleware import HtmxDetails
 
-from jobs.dashboard.account_links import sign_in_url
+from jobs.core.query import MAX_TAG_PREDICATES
 from jobs.dashboard.error_pages import csrf_protect, database_unavailable
+from jobs.dashboard.kept_work import offer_again, read_large_form, sign_in_for
 from jobs.dashboard.layout import render_error
+from jobs.dashboard.links import Link, Redirect, is_on_site, route
 from jobs.dashboard.links import next_url as next_url
-from jobs.dashboard.links import route
-from jobs.filters.filterset import JobFilterSet
+from jobs.filters.filterset import JobFilterSet, Problem, is_tag_parameter
 from jobs.operations.values import ActionRefused
 
 ViewFunction = Callable[..., HttpResponseBase]
@@ -52,7 +52,14 @@ def action_from(form_url: Callable[..., str]) -> Callable[[ViewFunction], ViewFu
 def form_page(view: ViewFunction) -> ViewFunction:
     """Decorate a view that shows a form and takes its POST. It must check its own permission."""
     allowed = require_http_methods(["GET", "HEAD", "POST"])
-    return _protect(allowed(csrf_protect(view)), lambda request, **_: request.path)
+    checked = allowed(csrf_protect(view))
+
+    @wraps(view)
+    def whatever_its_size(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        read_large_form(request)
+        return checked(request, **kwargs)
+
+    return _protect(whatever_its_size, lambda request, **_: request.path)
 
 
 def public_page(view: ViewFunction) -> ViewFunction:
@@ -96,11 +103,27 @@ def _protect(view: ViewFunction, form_url: Callable[..., str] | None = None) -> 
             require_permission(request, "view_job")
             return view(request, **kwargs)
         except ErrorPage as error:
-            return render_error(request, error.title, error.reasons, error.status)
+            return render_error(
+                request, error.title, error.reasons, error.status, _way_back(request, error)
+            )
         except ActionRefused as refusal:
             return render_error(request, "Nothing was changed", [refusal], 400)
 
     return _serve(_signed_in(permitted, form_url))
+
+
+def _way_back(request: HttpRequest, error: ErrorPage) -> str:
+    """To where a form was sent from, or else to this page with the rest of its filter."""
+    if request.method == "POST":
+        return next_url(request)
+    if not (faulty := {each.parameter for each in error.reasons if isinstance(each, Problem)}):
+        return route("jobs")
+    pairs = parse_qsl(request.META.get("QUERY_STRING", ""), keep_blank_values=True)
+    too_many = [pair for pair in dict.fromkeys(pairs) if is_tag_parameter(pair[0])][
+        MAX_TAG_PREDICATES:
+    ]
+    kept = [pair for pair in pairs if pair[0][:120] not in faulty and pair not in too_many]
+    return str(Link(request.path, tuple(kept))) if len(kept) < len(pairs) else route("jobs")
 
 
 def _signed_in(view: ViewFunction, form_url: Callable[..., str] | None) -> ViewFunction:
@@ -137,10 +160,15 @@ def _to_sign_in(request: HttpRequest, form_url: str | None) -> HttpResponse:
     htmx = HtmxDetails(request)
     if not htmx:
         reading = request.method in ("GET", "HEAD")
+        if form_url and not reading:
+            read_large_form(request)
+            if kept := offer_again(request, "Your session has ended", sign_in=True):
+                return kept
         shown = request.get_full_path() if reading else next_url(request)
-        return redirect_to_login(form_url or shown, sign_in_url())
-    target = redirect_to_login(htmx.current_url_abs_path or route("overview"), sign_in_url())
-    return HttpResponse(status=401, headers={"HX-Redirect": target.url})
+        return Redirect(sign_in_for(request, form_url or shown))
+    shown = urlsplit(htmx.current_url or "")._replace(scheme="", netloc="").geturl()
+    target = sign_in_for(request, shown if is_on_site(shown) else route("overview"))
+    return HttpResponse(status=401, headers={"HX-Redirect": target})
 
 
 def _content_security_policy() -> str:

@@ -7,9 +7,9 @@ from django.http import HttpRequest, HttpResponse
 from django.middleware.csrf import CsrfViewMiddleware
 from django.template.loader import render_to_string
 from django.utils.decorators import decorator_from_middleware
-from django.utils.http import url_has_allowed_host_and_scheme
 
-from jobs.dashboard.links import next_url, route
+from jobs.dashboard.kept_work import offer_again
+from jobs.dashboard.links import is_on_site, next_url, route
 
 logger = logging.getLogger(__name__)
 
@@ -41,6 +41,8 @@ def locked_out(request: HttpRequest, wait: timedelta) -> HttpResponse:
 
 def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
     """For a failed CSRF check. It also fits the setting CSRF_FAILURE_VIEW."""
+    if kept := offer_again(request, "This form has expired"):
+        return kept
     message = (
         "Nothing was changed. A form expires when you sign in or out in another tab, and needs "
         f"cookies. Load it again and repeat what you did. The check said: {reason}"
@@ -51,7 +53,7 @@ def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
 def _form_page(request: HttpRequest) -> str:
     """Where the form came from, if that is on this site."""
     referrer = request.headers.get("Referer", "")
-    if url_has_allowed_host_and_scheme(referrer, request.get_host()):
+    if is_on_site(referrer, request.get_host()):
         return referrer
     return next_url(request, route("overview"))
 

@@ -12,6 +12,7 @@ from django_htmx.middleware import HtmxDetails
 from jobs import monitor, operations
 from jobs.conf import config
 from jobs.dashboard.account_links import account_links
+from jobs.dashboard.links import next_url
 from jobs.errors import QueryTimeout
 
 T = TypeVar("T")
@@ -73,9 +74,9 @@ def render_fragment(request: HttpRequest, name: str, context: Mapping[str, Any])
 
 
 def render_error(
-    request: HttpRequest, title: str, reasons: Iterable[object], status: int
+    request: HttpRequest, title: str, reasons: Iterable[object], status: int, back: str = ""
 ) -> HttpResponse:
-    context = {"title": title, "reasons": reasons}
+    context = {"title": title, "reasons": reasons, "back": back or next_url(request)}
     return _render(request, "error", "page", context, status)
 
 

@@ -4,8 +4,9 @@ import hashlib
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponseRedirect
 from django.urls import reverse
+from django.utils.encoding import iri_to_uri
 from django.utils.http import url_has_allowed_host_and_scheme
 
 from jobs.core.fields import FILTERS
@@ -24,6 +25,21 @@ from jobs.filters.saved import encode as encode
 from jobs.filters.saved import encode_pair as encode_pair
 from jobs.filters.times import format_time
 
+MAX_CHECKED_URL = 2048
+"""Django refuses a longer URL outright, though only its start says where it leads."""
+
+
+class Redirect(HttpResponseRedirect):
+    """To a URL of any length, since a filter can be long."""
+
+    def __init__(self, url: str) -> None:
+        super().__init__((encoded := iri_to_uri(url))[:MAX_CHECKED_URL])
+        self["Location"] = encoded
+
+
+def is_on_site(url: str, host: str | None = None) -> bool:
+    return url_has_allowed_host_and_scheme(url[:MAX_CHECKED_URL], host)
+
 
 def route(name: str, *args: object) -> str:
     return reverse(f"backwave:{name}", args=args)
@@ -32,7 +48,7 @@ def route(name: str, *args: object) -> str:
 def next_url(request: HttpRequest, otherwise: str = "") -> str:
     """The page that a form was sent from, if it is on this site."""
     target = request.POST.get("next") or request.GET.get("next", "")
-    is_ours = target.startswith("/") and url_has_allowed_host_and_scheme(target, None)
+    is_ours = target.startswith("/") and is_on_site(target)
     return target if is_ours and target.isprintable() else otherwise or route("jobs")
 
 

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db.models import Q
 
@@ -30,6 +30,8 @@ class Hold:
     recent_starts: int
     """How many starts a rate still counts."""
     held_ahead: int
+    rate_eases_at: datetime | None
+    """When the oldest of those starts stops counting."""
 
     @property
     def has_more_ahead(self) -> bool:
@@ -48,20 +50,22 @@ def get_hold(id: int) -> Hold | None:
         next_up = free.filter(state=JobState.SCHEDULED.value, due_at__lte=snapshot.now)
         ahead = jobs.filter(IS_HELD, ~Q(held_since=since, id__gte=id), held_since__lte=since)
         row = LimitKey.objects.filter(key=key).first()
+        starts = _recent_starts(row, snapshot.now) if row else []
         return Hold(
             limit=name_in(key or ""),
             description=row.description if row else None,
             running=list(running.values_list("id", flat=True)[:SHOWN_JOBS]),
             running_count=running.count(),
             next_up=list(next_up.values_list("id", flat=True)[:SHOWN_JOBS]),
-            recent_starts=_recent_starts(row, snapshot.now) if row else 0,
+            recent_starts=sum(count for _, count in starts),
+            rate_eases_at=starts[0][0] if starts else None,
             held_ahead=ahead.order_by("held_since", "id")[:MAX_COUNTED].count(),
         )
 
 
-def _recent_starts(row: LimitKey, now: datetime) -> int:
-    """The row expires one period after its last start."""
+def _recent_starts(row: LimitKey, now: datetime) -> list[tuple[datetime, int]]:
+    """Until when each still counts. The row expires one period after its last start."""
     if not (row.expires_at and (starts := json.loads(row.starts))):
-        return 0
-    oldest = starts[-1][0] + (now - row.expires_at).total_seconds()
-    return sum(count for at, count in starts if at > oldest)
+        return []
+    ends = ((row.expires_at - timedelta(seconds=starts[-1][0] - at), n) for at, n in starts)
+    return [(end, count) for end, count in ends if end > now]

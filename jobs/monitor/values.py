@@ -1,5 +1,6 @@
 """What reads return: frozen values, with nothing sensitive outside ``SensitiveData``."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
@@ -153,6 +154,8 @@ class BreakdownPage:
     rows: list[BreakdownRow]
     total: int
     """How many values there are, on all pages."""
+    unranked: Sequence[BreakdownRow] = ()
+    """By failure rate: the few worst of those that have too few jobs to reach this page."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,13 +6,15 @@ from typing import Any
 
 from jobs import db
 from jobs.db import sql
-from jobs.models import Audit
+from jobs.models import Audit, AuditedJob
 from jobs.monitor.listing import checked_id
 from jobs.operations.values import Actor, actor_name
 
 SAMPLE_SIZE = 5
 VIEW_SENSITIVE_DATA = "view_sensitive_data"
+VIEW_ERRORS = "view_errors"
 REPEAT_WINDOW = timedelta(minutes=10)
+OPEN_PAGE_WINDOW = timedelta(days=1)
 
 
 def add_entry(action: str, actor: str, jobs: Sequence[int] = (), **columns: Any) -> Audit:
@@ -52,6 +54,22 @@ def record_sensitive_view(job_id: int, *, actor: Actor) -> None:
     if not viewed or aware(viewed) <= max(recently, aware(ended or recently)):
         with db.writing():
             add_entry(VIEW_SENSITIVE_DATA, name, [job_id])
+
+
+def record_error_view(job_id: int, fingerprint: str, *, actor: Actor, is_refresh: bool) -> None:
+    """Note that a failure's page showed someone a job's error and log.
+
+    As the page refreshes, each further job that it shows joins the same entry.
+    """
+    name, window = actor_name(actor), OPEN_PAGE_WINDOW if is_refresh else REPEAT_WINDOW
+    entries = Audit.objects.filter(action=VIEW_ERRORS, actor=name, fingerprint=fingerprint)
+    entry = entries.filter(at__gt=db.now() - window).last()
+    if not (entry and AuditedJob.objects.filter(audit=entry, job_id=job_id).exists()):
+        with db.writing():
+            if entry:
+                _link(entry, [job_id])
+            else:
+                add_entry(VIEW_ERRORS, name, [job_id], fingerprint=fingerprint)
 
 
 def _link(entry: Audit, jobs: Sequence[int]) -> None:

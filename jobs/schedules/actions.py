@@ -70,7 +70,7 @@ def _lock(name: str) -> Schedule:
         schedule = lock_or_add(name)
     except (TypeError, ValueError):
         raise ActionRefused(
-            f"The schedule “{name}” is invalid. manage.py check says why."
+            f"The schedule “{name}” is invalid. The command check says why."
         ) from None
     if schedule is None:
         raise ActionRefused(f"No schedule is named “{name}”.")

@@ -9,6 +9,7 @@ from django.utils.safestring import SafeString
 from jobs.codec.encoding import class_name
 from jobs.dashboard import formatting
 from jobs.dashboard.components import markup
+from jobs.filters.text import visible
 
 register = template.Library()
 
@@ -18,6 +19,8 @@ register.filter("exact", formatting.exact_time)
 register.filter(formatting.percent)
 register.filter(formatting.short_location)
 register.filter("precise", formatting.precise_duration)
+register.filter("rough", formatting.rough_duration)
+register.filter(visible)
 register.filter("ms", formatting.milliseconds)
 register.filter("exact_ms", formatting.exact_milliseconds)
 register.filter("word", formatting.display_name)

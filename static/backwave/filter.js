@@ -35,6 +35,7 @@
   function chooseKey(key) {
     closeSuggestions();
     find("#filter-key").value = key;
+    find("#filter-chosen").value = encodeURIComponent(key);
     find("#filter-value").focus();
   }
 

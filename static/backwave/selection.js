@@ -106,6 +106,12 @@
     });
   }
 
+  function restoreSelection() {
+    const { selected } = load(CONFIRMING);
+    if (selected) sessionStorage.setItem(storageKey(location.href), JSON.stringify(selected));
+    sessionStorage.removeItem(CONFIRMING);
+  }
+
   // Only a requeue has groups that the operator includes or leaves out.
   function countIncluded(form) {
     form.addEventListener("change", ({ target }) => {
@@ -126,6 +132,7 @@
   }
 
   for (const [selector, start] of [
+    [".notices [data-kind=expired]", restoreSelection],
     ["#list:has(#select-all)", keepSelection],
     ["#confirmation[data-ticked]", spendSelection],
     ["#confirmation", countIncluded],

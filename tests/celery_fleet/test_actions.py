@@ -226,7 +226,7 @@ class TestOnPostgres:
         # Workers heed broadcasts in order, so they know of the revoke when they get the task.
         tasks.app.control.add_consumer(name)
 
-        assert output_of(job_of(running, "succeeded")) is True, "it saw current_job().cancelled"
+        assert job_of(running, "cancelled"), "it saw current_job().cancelled"
         wait_for(lambda: not CeleryTask.objects.get(task_id=result.id).revoking, "the discard")
         assert history(job_of(result, "cancelled")) == []
         assert not tasks.board().exists(f"runs:{name}")

@@ -65,7 +65,7 @@ def test_the_life_of_a_worker(request, broker, processes, transport, pool):
     wait_for_history(dead, FAILED, FAILED, SUCCEEDED)
     asked = send(tasks.hold, "never")
     operations.cancel([job_of(asked, "running").id])
-    assert output_of(job_of(asked, "succeeded")) is True
+    job_of(asked, "cancelled")
     if pool == "prefork":
         [(outcome, _)] = history(job_of(send(tasks.die, queue), "dead_lettered"))
         assert outcome == "lost"

@@ -126,7 +126,7 @@ def test_the_poller_of_a_chord_tags_its_body_and_is_no_job(fleet):
     assert finished(3) == {output: {"tenant=42"} for output in "123"}
 
 
-@pytest.mark.parametrize("tags", ["billing", ["billing"], {"tenant": "42"}])
+@pytest.mark.parametrize("tags", ["billing", ["billing"]])
 def test_wrong_tags_are_refused_before_anything_is_sent(broker, tags):
     with pytest.raises(TypeError, match="collection of JobTag"):
         add.apply_async([1, 1], tags=tags, queue="refused")

@@ -120,7 +120,7 @@ def test_the_raw_database_holds_the_tags_and_not_the_marker(leaked, admin):
     for text in (f'["{MARKER}', f'["{MARKER}", 1, 2]', f'["{MARKER}"]', f'["{MARKER}"]'):
         reply = admin.client.post(f"/ops/jobs/{leaked[1]}/edit/", {"args": text})
         assert MARKER not in repr(list(get_messages(reply.wsgi_request)))
-    assert monitor.get_job(leaked[1]).state == "cancelled"
+    assert monitor.get_job(leaked[1]).state == "scheduled"
     with connection.cursor() as cursor:
         dump = ""
         for table in connection.introspection.table_names():

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from jobs import monitor
+from jobs.core.lifecycle import MOVES_BY_QUERY, Action
 from jobs.dashboard.components import queue_table
 from jobs.dashboard.links import Link
 from jobs.dashboard.views import job_list
@@ -119,6 +120,37 @@ def test_every_count_leads_to_that_many_rows(admin, starts, pytestconfig):
     with_counts = {"overview", "facets", "histogram", "dead-letters", "queues", "audit", "bulk"}
     with_counts |= {"breakdown", "failure", "timings", "comparison", "views", "alerts"}
     assert with_counts <= set(checker.checked)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "filters",
+    [
+        "tag.tenant=a&failed_since=-7d",
+        "not.tag.tenant=a&finished_since=-4h&error_type=shop.Declined",
+        "has=region&unmuted=dead_letters&queue=mail&release=newer",
+        "failed_until=-1h&enqueued_since=-3d&failure_status=muted",
+    ],
+)
+def test_every_button_confirms_exactly_the_jobs_that_its_page_shows(admin, starts, filters):
+    def jobs_behind(page):
+        url = (
+            page.url if route_of(page.url) == "jobs" else page.find("h1 a, #affected h2 a")["href"]
+        )
+        return set(admin.all_ids(url))
+
+    pressed, urls = 0, [f"/ops/{path}?{filters}" for path in ("jobs/", "dead-letters/")]
+    for page in crawl(admin, urls, lambda url: [route_of(url) == "failure" and url]):
+        for button in page.soup.select("button[formaction*='/matching/']"):
+            action = Action(urlsplit(button["formaction"]).path.split("/")[-2])
+            groups = admin.post(button["formaction"]).soup.select(
+                ".selected-groups > li > a:first-child"
+            )
+            shown = map(monitor.get_job, jobs_behind(page))
+            movable = {job.id for job in shown if job.state in MOVES_BY_QUERY[action]}
+            assert {id for link in groups for id in admin.all_ids(link["href"])} == movable
+            pressed += bool(movable)
+    assert pressed >= 4
 
 
 def test_a_wrong_count_is_found(admin, starts, monkeypatch):

@@ -98,7 +98,7 @@ def test_a_renewal_between_two_looks_restarts_the_wait_before_recovery(
     monkeypatch.setattr(recovery, "SLOW", 60)
     id = handlers.echo.enqueue()
     claim_jobs(ClaimRequest("owner", (), 1, 30))
-    step = recovery.Recovery(SimpleNamespace(name="other", announce=lambda news: None)).step
+    step = recovery.Recovery(SimpleNamespace(name="other", announce=len, wake=tuple)).step
     expire(20)
     assert step()
     confirmed_at = timezone.now() + timedelta(seconds=recovery.CONFIRM)

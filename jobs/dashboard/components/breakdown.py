@@ -7,23 +7,27 @@ tag keys, or a field such as ``queue``.
 from dataclasses import dataclass
 from typing import Any, get_args
 
-from django.http import HttpRequest
+from django.http import HttpRequest, QueryDict
 from django.utils.safestring import SafeString
 
 from jobs import monitor
+from jobs.core.fields import FACETS
 from jobs.core.query import JobQuery
 from jobs.core.states import JobState
-from jobs.core.tags import JobTag
+from jobs.core.tags import MAX_VALUE_LENGTH, JobTag, checked_key, checked_text
 from jobs.dashboard.access import bad_filter
 from jobs.dashboard.components.markup import exclude_button
 from jobs.dashboard.components.pills import PillRenderer
 from jobs.dashboard.formatting import display_name
 from jobs.dashboard.links import Link, element_id
+from jobs.errors import QueryTimeout
 from jobs.filters.filterset import TAG_PREFIX
-from jobs.monitor.breakdown import MIN_JOBS
+from jobs.monitor.breakdown import MIN_JOBS, count_unlistable
 from jobs.monitor.values import BreakdownOrder, BreakdownRow
 
 _DIMENSIONS = {"has": "key"}
+# The sidebar lists states and phases whole, and they have no failure rate.
+_TABLES = ["label", "has", *(name for name in FACETS if name not in ("state", "phase"))]
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +55,32 @@ def title(by: str) -> str:
     return "tag key" if by == "has" else display_name(by)
 
 
+def read_table(parameters: QueryDict) -> tuple[str, str]:
+    """Which table to show, and what to search it for."""
+    by, search = parameters.get("by", "has"), parameters.get("search", "")
+    try:
+        if by.startswith(TAG_PREFIX):
+            checked_key(by.removeprefix(TAG_PREFIX))
+        elif by not in _TABLES:
+            raise ValueError(f"by is {TAG_PREFIX}KEY, or one of {', '.join(_TABLES)}.")
+        return by, search and checked_text(search, "search", MAX_VALUE_LENGTH)
+    except ValueError as error:
+        raise bad_filter([error]) from None
+
+
+def count_values(by: str, query: JobQuery, search: str) -> int:
+    dimension, key = _dimension(by)
+    if key and count_unlistable(key, query, search):
+        raise QueryTimeout("There are too many values to count.")
+    return monitor.get_breakdown_page(dimension, query, key=key, search=search, limit=0).total
+
+
+def _dimension(by: str) -> tuple[str, str | None]:
+    if by.startswith(TAG_PREFIX):
+        return "tag", by.removeprefix(TAG_PREFIX)
+    return _DIMENSIONS.get(by, by), None
+
+
 def read_sort(request: HttpRequest, default: BreakdownOrder) -> BreakdownOrder:
     orders: tuple[BreakdownOrder, ...] = get_args(BreakdownOrder)
     for order in orders:
@@ -74,9 +104,11 @@ def breakdown_table(
     """``jobs`` lists the query's jobs, and ``here`` is the page that shows the table."""
     orders = _orders(by, query)
     sort = sort if sort in orders else orders[-1]
-    key = by.removeprefix(TAG_PREFIX) if by.startswith(TAG_PREFIX) else None
+    dimension, key = _dimension(by)
+    if key and (too_many := count_unlistable(key, query, search)):
+        return {"title": title(by), "too_many": too_many, "total": 0, "sort": sort}
     found = monitor.get_breakdown_page(
-        "tag" if key else _DIMENSIONS.get(by, by),
+        dimension,
         query,
         key=key,
         search=search,
@@ -107,6 +139,7 @@ def breakdown_table(
     return {
         "title": title(by),
         "rows": rows,
+        "unranked": [row(counts) for counts in found.unranked],
         "total": found.total,
         "sort": sort,
         "columns": {order: here.set(sort=order) for order in orders},

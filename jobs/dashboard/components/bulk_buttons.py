@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from django.http import HttpRequest
 
 from jobs.core.lifecycle import MOVES_BY_QUERY, NEEDS_CONSENT, Action
-from jobs.core.query import JobQuery
 from jobs.core.states import JobPhase, JobState
 from jobs.dashboard.access import has_permission
+from jobs.dashboard.components.job_set import JobSet
 from jobs.dashboard.links import Link, route
 
 PERMISSIONS = {
@@ -35,9 +35,10 @@ def verb(action: Action) -> str:
 
 
 def buttons_for_matching(
-    request: HttpRequest, link: Link, query: JobQuery, counts: Mapping[str, int] | None = None
+    request: HttpRequest, jobs: JobSet, counts: Mapping[str, int] | None = None
 ) -> list[ActionButton]:
     """Buttons that act on every matching job. ``counts`` is jobs per state and phase, if known."""
+    query = jobs.query
     state = query.state or (JobState.SCHEDULED if query.phase else None)
     buttons = []
     for action, states in MOVES_BY_QUERY.items():
@@ -61,8 +62,12 @@ def buttons_for_matching(
             whole = movable == sum(counts.get(name, 0) for name in JobState)
             text = f"{verb(action)} {'all ' * whole}{movable:,}" if movable else ""
         if text:
-            buttons.append(ActionButton(action, text, link.at("prepare-all", action)))
+            buttons.append(ActionButton(action, text, jobs.link.at("prepare-all", action)))
     return buttons
+
+
+def buttons_for_dead_letters(request: HttpRequest, dead: JobSet) -> list[ActionButton]:
+    return buttons_for_matching(request, dead, {JobState.DEAD_LETTERED: dead.count})
 
 
 def buttons_for_selected(request: HttpRequest) -> list[ActionButton]:

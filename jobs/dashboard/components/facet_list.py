@@ -6,6 +6,7 @@ from typing import Any
 from jobs.codec.encoding import class_name
 from jobs.dashboard.components.markup import exclude_button
 from jobs.dashboard.links import Link, element_id
+from jobs.filters.text import visible
 from jobs.monitor.values import TagFacet
 
 Counted = tuple[str, TagFacet]
@@ -33,7 +34,7 @@ def _item(place: str, link: Link, name: str, facet: TagFacet) -> dict[str, Any]:
         "id": element_id(place, *pair),
         "name": name,
         "value": facet.value,
-        "text": class_name(facet.value) if name == "error_type" else facet.value,
+        "text": class_name(facet.value) if name == "error_type" else visible(facet.value),
         "count": facet.count,
         "total": None,
         "is_active": is_active,

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from jobs.core.query import JobQuery
 from jobs.dashboard.components import charts
+from jobs.dashboard.components.job_set import JobSet
 from jobs.dashboard.components.periods import Period
 from jobs.dashboard.components.release_marks import release_marks
 from jobs.dashboard.formatting import count_with_noun
@@ -46,16 +47,13 @@ class RecentFailures:
         )
 
 
-def recent_failures(period: Period, query: JobQuery, jobs: Link) -> RecentFailures:
+def recent_failures(period: Period, jobs: JobSet) -> RecentFailures:
     """A filter on when jobs finished applies to when they failed, which no requeue changes."""
+    query = jobs.query
     since = max(filter(None, (period.since, query.finished_since, query.failed_since)))
     until = min(filter(None, (query.finished_until, query.failed_until)), default=None)
-    recent = replace(
-        query, finished_since=None, finished_until=None, failed_since=since, failed_until=until
+    hit = jobs.where(
+        finished_since=None, finished_until=None, failed_since=since, failed_until=until
     )
-    return RecentFailures(
-        read_history(period.edges, recent),
-        recent,
-        jobs.during("finished", None, None).during("failed", since, until),
-        is_cut=since > period.since or until is not None,
-    )
+    is_cut = since > period.since or until is not None
+    return RecentFailures(read_history(period.edges, hit.query), hit.query, hit.link, is_cut)

@@ -7,8 +7,10 @@ from typing import Any
 from django.utils import timezone
 
 from jobs.core.query import JobQuery
-from jobs.core.states import FailureStatus, JobState
+from jobs.core.states import FailureStatus
 from jobs.dashboard.components.failure_history import RecentFailures
+from jobs.dashboard.components.filter_bar import FIXED_FILTERS
+from jobs.dashboard.components.job_set import JobSet
 from jobs.dashboard.links import Link
 from jobs.monitor.triage.failures import Failure, count_dead_letters, load_failures
 
@@ -33,12 +35,11 @@ def failure_rows(query: JobQuery, recent: RecentFailures) -> list[FailureRow]:
 class FailureCells:
     """The values for the rows of a page, whose filter and period are ``here``."""
 
-    def __init__(self, recent: RecentFailures, here: Link) -> None:
+    def __init__(self, dead: JobSet, recent: RecentFailures, here: Link) -> None:
         self._recent = recent
-        self._dead = here.at("jobs").set(period=None, state=JobState.DEAD_LETTERED)
+        self._dead = dead.link
         # The failure itself says all of these.
-        implied = dict.fromkeys(("state", "phase", "wire_name", "error_type", "fingerprint"))
-        self._page = here.set(**implied)
+        self._page = here.set(**dict.fromkeys(FIXED_FILTERS["failure"]))
 
     def dead_link(self, row: FailureRow) -> Link:
         return self._dead.set(fingerprint=row.failure.fingerprint)

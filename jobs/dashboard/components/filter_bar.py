@@ -20,9 +20,9 @@ from jobs.monitor.values import TimeField
 PRESETS = {"15 min": "-15m", "1 h": "-1h", "24 h": "-24h", "7 d": "-7d", "30 d": "-30d"}
 
 # Those that a page sets itself.
-_FIXED_FILTERS = {
-    "dead-letters": ("state", "phase"),
-    "failure": ("state", "phase", "wire_name", "error_type", "fingerprint"),
+FIXED_FILTERS = {
+    "dead-letters": ("state", "phase", "failure_status"),
+    "failure": ("state", "phase", "wire_name", "error_type", "fingerprint", "failure_status"),
 }
 
 
@@ -84,7 +84,7 @@ def filter_bar(link: Link, page: str, submitted: Mapping[str, str] | None = None
     """``submitted`` is the input of an invalid form. Without it, inputs show the active filter."""
     values = dict(link.pairs) if submitted is None else submitted
     field = time_field(link, page)
-    fixed = _FIXED_FILTERS.get(page, ())
+    fixed = FIXED_FILTERS.get(page, ())
     ranges = (*DURATION_FILTERS, *TIME_FILTERS)
     inputs = {n: f.field for n, f in FILTERS.items() if n not in (*fixed, *ranges)}
     choices = [(n, tuple(f.choices), values.get(n)) for n, f in inputs.items() if f.choices]

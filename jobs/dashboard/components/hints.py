@@ -8,7 +8,7 @@ from jobs import monitor
 from jobs.core.query import JobQuery
 from jobs.dashboard.components.filter_bar import Chip, describe_parameter
 from jobs.dashboard.links import Link
-from jobs.filters.filterset import NOT, Pair, is_tag_parameter
+from jobs.filters.filterset import NOT, TAG_PREFIX, Pair, is_tag_parameter
 from jobs.filters.near_misses import has_empty_period, near_misses, unmatched_exclusions
 
 
@@ -18,6 +18,7 @@ def hints(link: Link, query: JobQuery) -> dict[str, Any]:
     return {
         "excluded_jobs": exclusions and monitor.count_jobs(replace(query, excluded_tags=())),
         "without_exclusions": reduce(Link.remove, exclusions, link),
+        "replacing": _replacing(link),
         "empty_period": has_empty_period(query),
         "others": [_instead(link, given, other) for given, other in similar],
         "has_field_as_tag": any(
@@ -36,6 +37,15 @@ def exclusion_hints(link: Link, query: JobQuery) -> list[tuple[Chip, list[Chip]]
         )
         for given, others in unmatched_exclusions(query)
     ]
+
+
+def _replacing(link: Link) -> list[Chip]:
+    """For a key that is asked to have several values: the filter with only the newest of them."""
+    for pair in reversed(link.pairs):
+        earlier = [each for each in link.pairs if each[0] == pair[0] and each != pair]
+        if earlier and pair[0].startswith(TAG_PREFIX):
+            return [Chip(*describe_parameter(pair), reduce(Link.remove, earlier, link))]
+    return []
 
 
 def _instead(link: Link, given: Pair, other: Pair) -> Chip:

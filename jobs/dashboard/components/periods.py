@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.http import HttpRequest
+from django.http import QueryDict
 from django.utils import timezone
 
 from jobs.dashboard.access import bad_filter
@@ -35,8 +35,8 @@ class Period:
         return [(text, here.set(period=n), n == self.name) for n, (text, _) in PERIODS.items()]
 
 
-def read_period(request: HttpRequest) -> Period:
-    if (name := request.GET.get("period", "24h")) not in PERIODS:
+def read_period(parameters: QueryDict) -> Period:
+    if (name := parameters.get("period", "24h")) not in PERIODS:
         raise bad_filter([f"period is one of {', '.join(PERIODS)}."])
     # The index answers for whole seconds without asking the table.
     now = timezone.now().replace(microsecond=0)

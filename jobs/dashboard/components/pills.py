@@ -11,6 +11,7 @@ from django.utils.safestring import SafeString
 from jobs.core.tags import JobTag
 from jobs.dashboard.links import Link, encode_pair
 from jobs.filters.filterset import parameter
+from jobs.filters.text import visible
 from jobs.monitor.triage.top_tags import TagCount
 
 # A row shows up to COLLAPSE_ABOVE pills. With more, it shows SHOWN and collapses the rest.
@@ -33,7 +34,7 @@ class PillRenderer:
         self, tag: JobTag, link: Link, *, active: bool = False, count: int | None = None
     ) -> SafeString:
         """Key and value are separate elements, so the label ``a=b`` cannot pass for a keyed tag."""
-        key, value = tag.key and escape(tag.key), escape(tag.value)
+        key, value = tag.key and escape(visible(tag.key)), escape(visible(tag.value))
         if key is None:
             classes, title = "label", f"label {value}"
         else:

@@ -1,12 +1,13 @@
 """The rows of ``parts/queue_table.html``, with the queues in trouble first."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
 from jobs import monitor
 from jobs.core.states import JobPhase, JobState
 from jobs.dashboard.links import Link
+from jobs.monitor.backlog import get_trends
 from jobs.monitor.values import QueueSnapshot
 
 # Shorter waits come and go, and would reorder the table at every refresh.
@@ -32,17 +33,18 @@ def is_abandoned(queue: QueueSnapshot) -> bool:
     return queue.unserved and not queue.paused_at
 
 
-def queue_rows(queues: Iterable[QueueSnapshot]) -> list[dict[str, Any]]:
-    rows, jobs = [], Link.to("jobs")
+def queue_rows(queues: Sequence[QueueSnapshot]) -> list[dict[str, Any]]:
+    rows, jobs, trends = [], Link.to("jobs"), get_trends(queues)
     for queue in queues:
         link = jobs.set(queue=queue.name)
-        depths = [(getattr(queue, phase), link.set(phase=phase)) for phase in JobPhase]
+        depths = [(phase, getattr(queue, phase), link.set(phase=phase)) for phase in JobPhase]
         rows.append(
             {
                 "queue": queue,
                 "link": link,
+                "trend": trends.get(queue.name),
                 "waiting_link": link.set(state=JobState.SCHEDULED).longest_wait_first(),
-                "depths": [*depths, (queue.running, link.set(state=JobState.RUNNING))],
+                "depths": [*depths, ("running", queue.running, link.set(state=JobState.RUNNING))],
                 "finished_link": link.set(finished_since=queue.finished_since),
             }
         )

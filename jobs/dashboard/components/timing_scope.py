@@ -12,7 +12,7 @@ from jobs.dashboard.access import bad_filter
 from jobs.dashboard.components.breakdown import title
 from jobs.dashboard.components.periods import Period, read_period
 from jobs.dashboard.links import Link
-from jobs.filters.filterset import TAG_PREFIX
+from jobs.filters.filterset import TAG_PREFIX, JobFilterSet
 from jobs.filters.grouping import parse_grouping
 from jobs.monitor.timings.percentiles import count_awaiting_timings
 
@@ -35,13 +35,32 @@ class Scope:
         return [(text, link, current and not self.is_custom) for text, link, current in tabs]
 
 
-def read_scope(request: HttpRequest, query: JobQuery) -> Scope:
-    period = read_period(request)
+def read_scope(filters: JobFilterSet) -> Scope:
+    query, period = filters.query, read_period(filters.data)
     until = max(min(query.finished_until or period.now, period.now), LONG_AGO)
     since = query.finished_since or until - (period.now - period.since)
     is_custom = bool(query.finished_since or query.finished_until)
     within = replace(query, finished_since=since)
     return Scope(within, period, min(max(since, LONG_AGO), until), until, is_custom)
+
+
+def read_sides(filters: JobFilterSet, scope: Scope) -> tuple[JobQuery, JobQuery]:
+    """What a comparison has before and after: two releases, or the period and the one before."""
+    query, old, new = filters.query, filters.data.get("old"), filters.data.get("new")
+    if not (old or new):
+        since, until = scope.since, scope.until
+        return (
+            replace(scope.query, finished_since=since - (until - since), finished_until=since),
+            replace(scope.query, finished_since=since, finished_until=until),
+        )
+    if not (old and new):
+        raise bad_filter(["To compare releases, name both old and new."])
+    if query.release:
+        raise bad_filter(["This page compares two releases. Leave out the filter on release."])
+    try:
+        return replace(query, release=old), replace(query, release=new)
+    except ValueError as error:
+        raise bad_filter([error]) from None
 
 
 def read_by(request: HttpRequest) -> str | None:

@@ -9,13 +9,14 @@ from django.contrib import messages
 from django.contrib.auth import views
 from django.contrib.auth.forms import AuthenticationForm, PasswordChangeForm
 from django.core.exceptions import ValidationError
-from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.urls import reverse_lazy
 
 from jobs.dashboard.access import account_page, public_page
 from jobs.dashboard.account_links import sign_in_url
 from jobs.dashboard.error_pages import locked_out
+from jobs.dashboard.links import Redirect
 from jobs.operations import guessing
 
 
@@ -65,6 +66,6 @@ change_password = account_page(_PasswordChangeView.as_view())
 def sign_out(request: HttpRequest) -> HttpResponseBase:
     if request.method == "GET":
         if not request.user.is_authenticated:
-            return HttpResponseRedirect(sign_in_url())
+            return Redirect(sign_in_url())
         return render(request, "backwave/sign_out.html")
     return views.LogoutView.as_view(next_page=sign_in_url())(request)

@@ -1,14 +1,14 @@
 """Starting a requeue, cancel or run now: at once for one job, and by preparing it for many."""
 
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse
 
 from jobs import monitor, operations
 from jobs.core.lifecycle import Action, Seen
 from jobs.dashboard import selection
 from jobs.dashboard.access import ErrorPage, action, next_url, read_filter, require_permission
 from jobs.dashboard.components.bulk_buttons import PAST_TENSE, PERMISSIONS
-from jobs.dashboard.links import Link, route
+from jobs.dashboard.links import Link, Redirect, route
 from jobs.dashboard.views.bulk_action import action_url
 from jobs.dashboard.views.job_detail import no_such_job
 from jobs.operations.actions import act_on_one
@@ -32,7 +32,7 @@ def act_on_job(request: HttpRequest, id: int, name: str) -> HttpResponse:
         messages.success(request, f"Asked job #{id} to stop.", fail_silently=True)
     else:
         messages.success(request, f"{PAST_TENSE[chosen]} job #{id}.", fail_silently=True)
-    return HttpResponseRedirect(next_url(request, route("job", id)))
+    return Redirect(next_url(request, route("job", id)))
 
 
 @action
@@ -41,7 +41,7 @@ def prepare_matching(request: HttpRequest, name: str) -> HttpResponse:
     if query.is_empty:
         raise ActionRefused("There is no filter, so this would apply to every job. Choose one.")
     bulk = operations.prepare_action(chosen, query, actor=request.user)
-    return HttpResponseRedirect(action_url(request, bulk.id))
+    return Redirect(action_url(request, bulk.id))
 
 
 @action
@@ -50,9 +50,9 @@ def prepare_selected(request: HttpRequest, name: str) -> HttpResponse:
     selection.remember(request)
     if not selected:
         messages.warning(request, "Tick some jobs first.", fail_silently=True)
-        return HttpResponseRedirect(next_url(request))
+        return Redirect(next_url(request))
     bulk = prepare_seen(chosen, selected, actor=request.user)
-    return HttpResponseRedirect(action_url(request, bulk.id))
+    return Redirect(action_url(request, bulk.id))
 
 
 @action
@@ -60,13 +60,13 @@ def keep_selection(request: HttpRequest) -> HttpResponse:
     """Turn to another page of the list without JavaScript."""
     filters = read_filter(request.GET)
     selection.remember(request)
-    return HttpResponseRedirect(str(Link.of_list(filters).set(before=request.GET.get("before"))))
+    return Redirect(str(Link.of_list(filters).set(before=request.GET.get("before"))))
 
 
 @action
 def clear_selection(request: HttpRequest) -> HttpResponse:
     selection.forget(request)
-    return HttpResponseRedirect(next_url(request))
+    return Redirect(next_url(request))
 
 
 def _permitted_action(request: HttpRequest, name: str) -> Action:

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse
 
 from jobs import monitor
 from jobs.alerts.actions import save_rule
@@ -18,7 +18,7 @@ from jobs.dashboard.components.alert_rows import value_row
 from jobs.dashboard.components.filter_bar import chips
 from jobs.dashboard.components.hints import exclusion_hints, hints
 from jobs.dashboard.layout import panel, render
-from jobs.dashboard.links import Link, route
+from jobs.dashboard.links import Link, Redirect, route
 from jobs.dashboard.views.alerts import find_alert
 from jobs.dashboard.views.filter_form import submitted_filter
 from jobs.filters.saved import parse_saved
@@ -98,7 +98,7 @@ def _form(request: HttpRequest, start: dict[str, str], saved_at: datetime | None
             )
             text = f"Saved the alert “{typed['name'].strip()}”."
             messages.success(request, text, fail_silently=True)
-            return HttpResponseRedirect(route("alerts"))
+            return Redirect(route("alerts"))
     except InvalidRule as error:
         problems[error.name] = error.message
     except ActionRefused as refusal:

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse
 
 from jobs import monitor, operations
 from jobs.alerts import actions as changes
@@ -25,7 +25,7 @@ from jobs.dashboard.components.alert_rows import alert_row, checking, message_ro
 from jobs.dashboard.components.paging import Paging, page_offset
 from jobs.dashboard.formatting import exact_time
 from jobs.dashboard.layout import panel, render
-from jobs.dashboard.links import Link, route
+from jobs.dashboard.links import Link, Redirect, route
 from jobs.filters.filterset import job_id
 from jobs.operations.values import MAX_REASON_LENGTH, ActionRefused
 
@@ -100,7 +100,7 @@ def silence(request: HttpRequest, id: int) -> HttpResponse:
     operations.silence_alert(alert.name, until, actor=request.user, reason=reason)
     state = f"silenced until {exact_time(until)}" if until else "no longer silenced"
     messages.success(request, f"“{alert.name}” is {state}.", fail_silently=True)
-    return HttpResponseRedirect(next_url(request, route("alerts")))
+    return Redirect(next_url(request, route("alerts")))
 
 
 @action
@@ -109,7 +109,7 @@ def delete(request: HttpRequest, id: int) -> HttpResponse:
     name = find_alert(id).name
     operations.delete_alert(name, actor=request.user, reason=request.POST.get("reason", ""))
     messages.success(request, f"Deleted the alert “{name}”.", fail_silently=True)
-    return HttpResponseRedirect(route("alerts"))
+    return Redirect(route("alerts"))
 
 
 @action
@@ -118,7 +118,7 @@ def send_test(request: HttpRequest) -> HttpResponse:
     is_new = changes.send_test(channel := request.GET.get("channel", ""), actor=request.user)
     text = f"{'A' if is_new else 'The last'} test goes to “{channel}”. Channels shows its result."
     messages.success(request, text, fail_silently=True)
-    return HttpResponseRedirect(route("alerts"))
+    return Redirect(route("alerts"))
 
 
 @action
@@ -128,4 +128,4 @@ def discard(request: HttpRequest, id: int) -> HttpResponse:
         messages.success(request, "The message will not be tried again.", fail_silently=True)
     else:
         messages.warning(request, "It has been sent or discarded already.", fail_silently=True)
-    return HttpResponseRedirect(route("alerts"))
+    return Redirect(route("alerts"))

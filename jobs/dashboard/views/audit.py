@@ -12,7 +12,7 @@ from jobs.dashboard.components.filter_bar import Chip, chips
 from jobs.dashboard.layout import panel, render
 from jobs.dashboard.links import Link, route
 from jobs.filters.filterset import job_id
-from jobs.monitor.audit import AuditEntry
+from jobs.monitor.audit import FAILURE_ACTIONS, AuditEntry
 
 PAGE_SIZE = 50
 SHOWN_JOBS = 5
@@ -41,6 +41,7 @@ ACTION_LABELS = {
     "test_channel": "tested a channel",
     "discard_message": "discarded a message",
     "view_sensitive_data": "viewed sensitive data",
+    "view_errors": "viewed error text",
     "redact_tags": "redacted tags",
 }
 
@@ -82,7 +83,7 @@ def _label(entry: AuditEntry, pronoun: str) -> str:
     if entry.asked_to_stop:
         asked = f"asked{pronoun} to stop"
         return asked if entry.asked_to_stop == entry.moved else f"{label}{pronoun} or {asked}"
-    if entry.action not in list(Action) and not entry.fingerprint:
+    if entry.action not in (*Action, *FAILURE_ACTIONS.values()):
         return label
     verb, space, particle = label.partition(" ")
     return f"{verb}{pronoun}{space}{particle}"

@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html
 from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
@@ -30,7 +30,7 @@ from jobs.dashboard.components.bulk_buttons import PAST_TENSE, PERMISSIONS, verb
 from jobs.dashboard.components.filter_bar import chips
 from jobs.dashboard.components.rows import job_rows
 from jobs.dashboard.layout import panel, render
-from jobs.dashboard.links import Link, route
+from jobs.dashboard.links import Link, Redirect, route
 from jobs.dashboard.views import job_list
 from jobs.monitor.audit import get_bulk_entry
 from jobs.monitor.selected import list_selected
@@ -65,7 +65,7 @@ def selected_jobs(request: HttpRequest, id: int) -> HttpResponse:
     """What a count of the confirmation counts. ``state`` is a job's state when it was chosen."""
     bulk, filters = _get_action_or_404(id), read_filter(request.GET, also=["next"])
     if bulk.status is not BulkStatus.PREPARED:
-        return HttpResponseRedirect(action_url(request, id))
+        return Redirect(action_url(request, id))
     require_permission(request, PERMISSIONS[bulk.action])
     if request.GET.keys() - {"state", "wire_name", "before", "next"}:
         raise bad_filter(["This list takes only state, wire_name and before."])
@@ -91,7 +91,12 @@ def selected_jobs(request: HttpRequest, id: int) -> HttpResponse:
 
 @action_from(action_url)
 def confirm(request: HttpRequest, id: int) -> HttpResponse:
-    bulk = _get_action_or_404(id)
+    if not (bulk := operations.get_action(id)):
+        reason = request.POST.get("reason", "").strip()[:MAX_REASON_LENGTH]
+        text = "Nothing was changed: a confirmation lasts an hour. Start the action again."
+        text += f" Your reason was “{reason}”." if reason else ""
+        messages.warning(request, text, extra_tags="expired", fail_silently=True)
+        return Redirect(next_url(request))
     require_permission(request, PERMISSIONS[bulk.action])
     try:
         bulk, is_first = confirm_once(
@@ -112,7 +117,7 @@ def confirm(request: HttpRequest, id: int) -> HttpResponse:
     who = "You" if _is_own(request, bulk) else _shown_actor(request, bulk) or "Someone else"
     text = f"{who} had already confirmed this action, so this confirmation changed nothing."
     messages.warning(request, text, fail_silently=True)
-    return HttpResponseRedirect(action_url(request, id))
+    return Redirect(action_url(request, id))
 
 
 @action_from(action_url)
@@ -133,7 +138,7 @@ def _advance(request: HttpRequest, id: int) -> HttpResponse:
         level = messages.WARNING if bulk.skipped else messages.SUCCESS
         messages.add_message(request, level, text, fail_silently=True)
         url = next_url(request)
-    return (HttpResponseClientRedirect if htmx else HttpResponseRedirect)(url)
+    return (HttpResponseClientRedirect if htmx else Redirect)(url)
 
 
 def _confirmation(

@@ -1,18 +1,22 @@
 """The page that compares two releases, or a period with the one before."""
 
-from dataclasses import replace
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 
-from jobs.core.query import JobQuery
 from jobs.core.tags import JobTag
-from jobs.dashboard.access import bad_filter, page, read_filter
+from jobs.dashboard.access import page, read_filter
 from jobs.dashboard.components.filter_bar import PAGE_OPTIONS, filter_bar
 from jobs.dashboard.components.hints import exclusion_hints, hints
 from jobs.dashboard.components.paging import Paging, page_offset
 from jobs.dashboard.components.pills import PillRenderer
-from jobs.dashboard.components.timing_scope import Scope, backfill, by_menu, read_by, read_scope
+from jobs.dashboard.components.timing_scope import (
+    backfill,
+    by_menu,
+    read_by,
+    read_scope,
+    read_sides,
+)
 from jobs.dashboard.layout import banners, panel, panels, render
 from jobs.dashboard.links import Link, element_id
 from jobs.dashboard.views.overview import DEFAULT_BREAKDOWN_KEY
@@ -32,8 +36,8 @@ def comparison(request: HttpRequest) -> HttpResponse:
     options = PAGE_OPTIONS["comparison"]
     filters = read_filter(request.GET, also=(*options, "page"))
     query, by, offset = filters.query, read_by(request), page_offset(request, PAGE_SIZE)
-    scope, names = read_scope(request, query), [request.GET.get(name) for name in ("old", "new")]
-    before, after = _releases(query, names) if any(names) else _periods(scope)
+    scope, names = read_scope(filters), [request.GET.get(name) for name in ("old", "new")]
+    before, after = read_sides(filters, scope)
     link = Link.of_filter("comparison", filters)
     here = link.set(**{name: request.GET.get(name) for name in options})
     by_period = here.set(old=None, new=None)
@@ -64,25 +68,6 @@ def comparison(request: HttpRequest) -> HttpResponse:
     return render(request, "comparison", context)
 
 
-def _releases(query: JobQuery, names: list[str | None]) -> tuple[JobQuery, JobQuery]:
-    if not all(names):
-        raise bad_filter(["To compare releases, name both old and new."])
-    if query.release:
-        raise bad_filter(["This page compares two releases. Leave out the filter on release."])
-    try:
-        return replace(query, release=names[0]), replace(query, release=names[1])
-    except ValueError as error:
-        raise bad_filter([error]) from None
-
-
-def _periods(scope: Scope) -> tuple[JobQuery, JobQuery]:
-    since, until = scope.since, scope.until
-    return (
-        replace(scope.query, finished_since=since - (until - since), finished_until=since),
-        replace(scope.query, finished_since=since, finished_until=until),
-    )
-
-
 def _choices(chosen: list[str | None]) -> dict[str, Any]:
     known = [release.name for release in list_releases(SHOWN_RELEASES)]
     names = list(dict.fromkeys([*known, *filter(None, chosen)]))
@@ -110,6 +95,7 @@ def _table(by: str | None, offset: int, before: Side, after: Side, here: Link) -
             "sides": [_cell(pair, before, old), _cell(pair, after, new)],
             "p95": _factor(old.p95, new.p95) if change.p95_changed else None,
             "rate": _factor(old.failure_rate, new.failure_rate) if change.rate_changed else None,
+            "change": change,
         }
 
     return {
@@ -117,6 +103,7 @@ def _table(by: str | None, offset: int, before: Side, after: Side, here: Link) -
         "has_rates": has_rates,
         "rows": list(map(row, changes[offset : offset + PAGE_SIZE])),
         "changed": sum(change.p95_changed or change.rate_changed for change in changes),
+        "unsure": sum(change.is_unsure for change in changes),
         "tested": (tested := sum(change.is_tested for change in changes)),
         "untested": len(changes) - tested,
         "has_before": any(change.before.jobs or change.before.outcomes for change in changes),

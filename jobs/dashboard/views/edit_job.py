@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse
 from django.views.decorators.debug import sensitive_post_parameters
 
 from jobs import monitor, operations
@@ -14,7 +14,7 @@ from jobs.dashboard.access import form_page, require_permission
 from jobs.dashboard.components import json_text
 from jobs.dashboard.components.evidence import evidence_by_attempt
 from jobs.dashboard.layout import render
-from jobs.dashboard.links import route
+from jobs.dashboard.links import Redirect, route
 from jobs.dashboard.selection import format_seen, parse_seen
 from jobs.dashboard.views.job_detail import no_such_job
 from jobs.operations import editing
@@ -79,7 +79,7 @@ def edit_job(request: HttpRequest, id: int) -> HttpResponse:
     else:
         text = f"Requeued job #{id} with the edited arguments."
         messages.success(request, text, fail_silently=True)
-    return HttpResponseRedirect(route("job", id))
+    return Redirect(route("job", id))
 
 
 def _form(

@@ -1,15 +1,15 @@
 """The page of one failure, and resolving, muting and reopening it."""
 
-from dataclasses import replace
 from typing import Any
 
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse
+from django_htmx.middleware import HtmxDetails
 
-from jobs import monitor, operations
+from jobs import monitor
 from jobs.codec.fingerprints import OTHER_ERRORS
 from jobs.core.query import JobQuery, checked_fingerprint
-from jobs.core.states import FailureStatus, JobPhase, JobState
+from jobs.core.states import FailureStatus, JobPhase
 from jobs.dashboard.access import (
     ErrorPage,
     action,
@@ -20,21 +20,24 @@ from jobs.dashboard.access import (
     read_filter,
     require_permission,
 )
-from jobs.dashboard.components.bulk_buttons import buttons_for_matching
+from jobs.dashboard.components.bulk_buttons import buttons_for_dead_letters
 from jobs.dashboard.components.evidence import evidence_by_attempt
 from jobs.dashboard.components.failure_history import recent_failures
 from jobs.dashboard.components.failure_rows import shown_status
 from jobs.dashboard.components.filter_bar import PAGE_OPTIONS, filter_bar
 from jobs.dashboard.components.hints import exclusion_hints
+from jobs.dashboard.components.job_set import JobSet
+from jobs.dashboard.components.page_jobs import triage_scope
 from jobs.dashboard.components.periods import Period, read_period
 from jobs.dashboard.components.pills import PillRenderer
 from jobs.dashboard.components.rows import job_rows
 from jobs.dashboard.components.suspects import suspect_rows
 from jobs.dashboard.layout import banners, panels, render
-from jobs.dashboard.links import Link, route
+from jobs.dashboard.links import Link, Redirect, route
 from jobs.dashboard.views import audit
 from jobs.monitor.triage.failures import Failure, find_latest_attempt
 from jobs.monitor.triage.top_tags import get_top_tags
+from jobs.operations.audit import record_error_view
 from jobs.operations.failures import set_status
 from jobs.operations.values import MAX_REASON_LENGTH, ActionRefused
 
@@ -57,30 +60,27 @@ _OFFERED = {
 
 @page
 def failure_page(request: HttpRequest, fingerprint: str) -> HttpResponse:
-    filters, period = read_filter(request.GET, also=PAGE_OPTIONS["failure"]), read_period(request)
-    fingerprint, given = _checked(fingerprint), filters.query
+    filters = read_filter(request.GET, also=PAGE_OPTIONS["failure"])
+    fingerprint, given, period = _checked(fingerprint), filters.query, read_period(request.GET)
     if given.state or given.phase or given.fingerprint not in (None, fingerprint):
         raise bad_filter(["This page shows one failure. Leave out state, phase and fingerprint."])
-    query = replace(given, fingerprint=fingerprint)
-    jobs = Link.of_filter("jobs", filters).set(fingerprint=fingerprint)
-    here = jobs.at("failure", fingerprint).set(period=request.GET.get("period"))
-    dead, dead_link = (
-        replace(query, state=JobState.DEAD_LETTERED),
-        jobs.set(state=JobState.DEAD_LETTERED),
-    )
+    scope = triage_scope(filters).where(fingerprint=fingerprint)
+    dead = scope.dead_letters()
+    here = scope.link.at("failure", fingerprint).set(period=request.GET.get("period"))
     found = panels(
         failure=lambda: _find(fingerprint),
-        jobs=lambda: _jobs(request, query, period, jobs),
-        suspects=lambda: suspect_rows(dead, dead_link),
+        jobs=lambda: _jobs(request, scope, dead, period),
+        suspects=lambda: suspect_rows(dead),
         evidence=lambda: _evidence(request, fingerprint, given),
         notes=lambda: _notes(request, fingerprint),
         banners=banners,
-        exclusion_hints=lambda: exclusion_hints(here, query),
+        exclusion_hints=lambda: exclusion_hints(here, scope.query),
     )
     if not (failure := found["failure"]):
         return render(request, "failure", {"section": "dead-letters", "live": True})
     if found["evidence"] and found["evidence"].get("is_shown"):
-        operations.record_sensitive_view(found["evidence"]["job_id"], actor=request.user)
+        job_id, is_refresh = found["evidence"]["job_id"], bool(HtmxDetails(request))
+        record_error_view(job_id, fingerprint, actor=request.user, is_refresh=is_refresh)
     context = {
         "section": "dead-letters",
         "live": True,
@@ -114,7 +114,7 @@ def change_status(request: HttpRequest, fingerprint: str, name: str) -> HttpResp
             messages.warning(request, text, fail_silently=True)
     except ActionRefused as refusal:
         messages.warning(request, f"Nothing was changed. {refusal}{unsaved}", fail_silently=True)
-    return HttpResponseRedirect(next_url(request, route("failure", fingerprint)))
+    return Redirect(next_url(request, route("failure", fingerprint)))
 
 
 def _checked(fingerprint: str) -> str:
@@ -134,30 +134,27 @@ def _not_found(fingerprint: str) -> ErrorPage:
     return ErrorPage(404, "No such failure", f"None has the fingerprint “{fingerprint[:40]}”.")
 
 
-def _jobs(request: HttpRequest, query: JobQuery, period: Period, jobs: Link) -> dict[str, Any]:
+def _jobs(request: HttpRequest, scope: JobSet, dead: JobSet, period: Period) -> dict[str, Any]:
     """The jobs that have this failure now, and those that had it in the period."""
-    assert query.fingerprint
-    recent = recent_failures(period, query, jobs)
-    dead, dead_link = (
-        replace(query, state=JobState.DEAD_LETTERED),
-        jobs.set(state=JobState.DEAD_LETTERED),
-    )
-    count = monitor.count_jobs(dead)
+    fingerprint = scope.query.fingerprint
+    assert fingerprint
+    recent = recent_failures(period, scope)
+    retrying = scope.by_latest_failure().where(phase=JobPhase.RETRYING)
     # Before anything is dead, and after a requeue, the recent jobs say whom it hit.
-    shown, shown_link = (dead, dead_link) if count else (recent.query, recent.link)
-    tags = get_top_tags(shown, [query.fingerprint], TOP_TAGS).get(query.fingerprint, [])
+    shown, shown_link = (dead.query, dead.link) if dead.count else (recent.query, recent.link)
+    tags = get_top_tags(shown, [fingerprint], TOP_TAGS).get(fingerprint, [])
     newest = monitor.list_jobs(shown, limit=SHOWN_JOBS)
     return {
         "recent": recent,
         "chart": recent.chart(height=110),
-        "dead_letters": count,
-        "dead_link": dead_link,
-        "buttons": buttons_for_matching(request, dead_link, dead, {JobState.DEAD_LETTERED: count}),
-        "retrying": monitor.count_jobs(replace(query, phase=JobPhase.RETRYING)),
-        "retrying_link": jobs.set(phase=JobPhase.RETRYING),
+        "dead_letters": dead.count,
+        "dead_link": dead.link,
+        "buttons": buttons_for_dead_letters(request, dead),
+        "retrying": retrying.count,
+        "retrying_link": retrying.link,
         "pills": PillRenderer().render_counted(tags, shown_link),
         "rows": job_rows(newest, shown_link, selectable=False, may_requeue=False),
-        "shown": count or recent.history.jobs,
+        "shown": dead.count or recent.history.jobs,
         "shown_link": shown_link,
     }
 

@@ -10,7 +10,7 @@ from django.utils import timezone
 from jobs import monitor, operations
 from jobs.core.lifecycle import state_refusal
 from jobs.core.query import JobQuery
-from jobs.core.states import FINISHED_STATES, Engine, JobState
+from jobs.core.states import FINISHED_STATES, Engine, JobPhase, JobState
 from jobs.dashboard.access import ErrorPage, has_permission, page
 from jobs.dashboard.components import json_text, markup
 from jobs.dashboard.components.action_counts import Count
@@ -84,6 +84,7 @@ def _load(request: HttpRequest, id: int) -> dict[str, Any]:
         "job": job,
         "status": status_of(job, timezone.now(), find_stalls([job])),
         "hold": get_hold(id) if job.held else None,
+        "held_link": jobs.set(wire_name=job.wire_name, phase=JobPhase.HELD).longest_wait_first(),
         "unfinished": job.state not in FINISHED_STATES,
         "type_link": jobs.set(wire_name=job.wire_name),
         "queue_link": jobs.set(queue=job.queue),

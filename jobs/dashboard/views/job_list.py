@@ -11,6 +11,7 @@ from jobs.dashboard.access import has_permission, page, read_filter
 from jobs.dashboard.components.bulk_buttons import buttons_for_matching, buttons_for_selected
 from jobs.dashboard.components.filter_bar import filter_bar
 from jobs.dashboard.components.hints import exclusion_hints, hints
+from jobs.dashboard.components.job_set import JobSet
 from jobs.dashboard.components.rows import job_rows
 from jobs.dashboard.layout import banners, panel, panels, render
 from jobs.dashboard.links import Link, route
@@ -77,7 +78,7 @@ def job_list(request: HttpRequest) -> HttpResponse:
         "export_link": link.at("export").set(first=None),
         "triage_link": link.at("dead-letters").set(state=None, first=None),
         "shows_dead_letters": query.state is JobState.DEAD_LETTERED,
-        "matching_buttons": buttons_for_matching(request, link, query) if jobs else [],
+        "matching_buttons": buttons_for_matching(request, JobSet.of(filters)) if jobs else [],
         "selected_buttons": selected_buttons,
         "banners": loaded["banners"],
         "exclusion_hints": loaded["exclusion_hints"],

@@ -1,6 +1,5 @@
 """The overview page: counts by state, outcomes, newest failures, a tag breakdown and queues."""
 
-from dataclasses import replace
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -13,9 +12,11 @@ from jobs.dashboard.access import bad_filter, page, read_filter
 from jobs.dashboard.components.alert_rows import alert_row, checking
 from jobs.dashboard.components.breakdown import breakdown_table, read_sort, table_link
 from jobs.dashboard.components.failure_history import RecentFailures, recent_failures
-from jobs.dashboard.components.failure_rows import FailureCells, FailureRow, failure_rows
+from jobs.dashboard.components.failure_rows import NEW, FailureCells, FailureRow, failure_rows
 from jobs.dashboard.components.filter_bar import PAGE_OPTIONS, chips
 from jobs.dashboard.components.hints import exclusion_hints
+from jobs.dashboard.components.job_set import JobSet
+from jobs.dashboard.components.page_jobs import finished_in
 from jobs.dashboard.components.periods import Period, read_period
 from jobs.dashboard.components.queue_table import overview_queues
 from jobs.dashboard.layout import banners, panels, render
@@ -42,7 +43,7 @@ _TILES = (
 @page
 def overview(request: HttpRequest) -> HttpResponse:
     filters = read_filter(request.GET, also=PAGE_OPTIONS["overview"])
-    period, by = read_period(request), request.GET.get("by")
+    period, by = read_period(request.GET), request.GET.get("by")
     try:
         key = None if by is None else checked_key(by)
     except ValueError as error:
@@ -50,14 +51,16 @@ def overview(request: HttpRequest) -> HttpResponse:
     query, jobs = filters.query, Link.of_filter("jobs", filters)
     sort = read_sort(request, "failure_rate")
     here = jobs.at("overview").set(**{n: request.GET.get(n) for n in PAGE_OPTIONS["overview"]})
-    since = max(period.since, query.finished_since or period.since)
-    recent, recent_jobs = replace(query, finished_since=since), jobs.set(finished_since=since)
+    finished = finished_in(period, filters)
+    recent, recent_jobs = finished.query, finished.link
     context = {
         "section": "overview",
         "live": True,
         "chips": chips(here, "overview"),
         "period": period,
-        "cut_period_start": since if since > period.since else None,
+        "cut_period_start": recent.finished_since
+        if recent.finished_since != period.since
+        else None,
         "periods": period.tabs(here),
         "triage_link": jobs.at("dead-letters").set(
             state=None, phase=None, period=here.get("period")
@@ -67,7 +70,7 @@ def overview(request: HttpRequest) -> HttpResponse:
             outcomes=lambda: histogram.draw(
                 "finished", period.edges, recent, recent_jobs, height=110
             ),
-            failures=lambda: _failures(period, query, jobs, here),
+            failures=lambda: _failures(period, JobSet.of(filters), here),
             alerts=_alerts,
             queues=overview_queues,
             banners=banners,
@@ -100,16 +103,24 @@ def _tiles(query: JobQuery, jobs: Link) -> list[tuple[str, int, Link]]:
     return tiles
 
 
-def _failures(period: Period, query: JobQuery, jobs: Link, here: Link) -> dict[str, Any]:
-    recent = recent_failures(period, query, jobs)
-    every = failure_rows(query, recent)
+def _failures(period: Period, jobs: JobSet, here: Link) -> dict[str, Any]:
+    recent = recent_failures(period, jobs)
+    every = failure_rows(jobs.query, recent)
     rows = [row for row in every if row.status != FailureStatus.MUTED]
     rows.sort(key=lambda row: _urgency(row, recent), reverse=True)
-    cells = FailureCells(recent, jobs.set(period=here.get("period")))
+    changed = [
+        row
+        for status in (FailureStatus.REGRESSED, NEW)
+        for row in rows[SHOWN_FAILURES:]
+        if row.status == status
+    ]
+    cells = FailureCells(jobs.dead_letters(), recent, jobs.link.set(period=here.get("period")))
     return {
         "recent": recent,
         "chart": recent.chart(height=110),
         "rows": list(map(cells.render, rows[:SHOWN_FAILURES])),
+        "left_out": list(map(cells.render, changed[:SHOWN_FAILURES])),
+        "more_left_out": len(changed[SHOWN_FAILURES:]),
         "total": len(rows),
         "muted": len(every) - len(rows),
     }

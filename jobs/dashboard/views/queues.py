@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse
 
 from jobs import monitor, operations
 from jobs.core.states import Engine, JobState
@@ -11,7 +11,7 @@ from jobs.dashboard.access import action, bad_filter, next_url, page, require_pe
 from jobs.dashboard.components.paging import Paging, page_offset
 from jobs.dashboard.components.queue_table import is_abandoned, queue_rows, queues_by_trouble
 from jobs.dashboard.layout import panel, render
-from jobs.dashboard.links import Link, route
+from jobs.dashboard.links import Link, Redirect, route
 from jobs.filters.text import trimmed
 from jobs.monitor.values import QueueSnapshot
 from jobs.operations.queues import pause_refusals
@@ -79,7 +79,10 @@ def set_paused(request: HttpRequest, paused: bool) -> HttpResponse:
     require_permission(request, "pause_queue")
     name = request.GET.get("queue") or request.POST.get("queue", "")
     change = operations.pause_queue if paused else operations.resume_queue
-    change(name, actor=request.user, reason=request.POST.get("reason", "").strip())
-    text = "is paused. Its running jobs will finish." if paused else "is running again."
-    messages.success(request, f"Queue {name} {text}", fail_silently=True)
-    return HttpResponseRedirect(next_url(request, route("queues")))
+    if change(name, actor=request.user, reason=request.POST.get("reason", "").strip()):
+        text = "is paused. Its running jobs will finish." if paused else "is running again."
+        messages.success(request, f"Queue {name} {text}", fail_silently=True)
+    else:
+        text = f"Queue {name} was {'already' if paused else 'not'} paused. Nothing changed."
+        messages.warning(request, text, fail_silently=True)
+    return Redirect(next_url(request, route("queues")))

@@ -1,23 +1,21 @@
 """Saved views: the list with their counts, and saving, renaming and deleting one."""
 
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse
 
 from jobs import monitor, operations
 from jobs.alerts.reads import ViewSnapshot
 from jobs.conf import MAX_NAME_LENGTH
-from jobs.core.states import JobState
-from jobs.dashboard.access import action, form_page, next_url, page, require_permission
-from jobs.dashboard.components.filter_bar import chips
+from jobs.dashboard.access import ErrorPage, action, form_page, next_url, page, require_permission
+from jobs.dashboard.components.filter_bar import Chip, chips
 from jobs.dashboard.components.paging import Paging, page_offset
+from jobs.dashboard.components.view_counts import summarise
 from jobs.dashboard.layout import panels, render
-from jobs.dashboard.links import Link, route
+from jobs.dashboard.links import Link, Redirect, route
 from jobs.dashboard.views.filter_form import submitted_filter
-from jobs.filters.saved import PAGE_OPTIONS, parse_saved
+from jobs.filters.saved import PAGE_OPTIONS, pairs_of, parse_saved
 from jobs.operations.values import ActionRefused
 
 PAGE_SIZE = 25
@@ -27,12 +25,9 @@ PAGE_SIZE = 25
 def list_views(request: HttpRequest) -> HttpResponse:
     views, offset = monitor.list_views(), page_offset(request, PAGE_SIZE)
     rows = [_row(view) for view in views[offset : offset + PAGE_SIZE]]
-    counted = {str(row["view"].id): row for row in rows if "query" in row}
-    counts = panels(
-        **{id: partial(monitor.count_jobs, row["query"]) for id, row in counted.items()}
-    )
-    for id, count in counts.items():
-        counted[id]["count"] = count
+    counted = {str(row["view"].id): row for row in rows if "count" in row}
+    for id, counts in panels(**{id: row["count"] for id, row in counted.items()}).items():
+        counted[id]["counts"] = counts
     context = {
         "section": "views",
         "live": True,
@@ -51,17 +46,15 @@ def _row(view: ViewSnapshot) -> dict[str, Any]:
     }
     try:
         filters = parse_saved(view.filter, also=PAGE_OPTIONS[view.page])
-    except (KeyError, ValueError):
-        # A later release has saved it.
+        arguments = [filters.query.fingerprint] if view.page == "failure" else []
+        url = Link(route(view.page, *arguments), tuple(pairs_of(filters)))
+        summary = summarise(view.page, filters, url)
+    except (KeyError, ValueError, ErrorPage):
+        # As when a later release has saved it.
         return row
-    query, jobs = filters.query, Link.of_filter("jobs", filters)
-    arguments = [query.fingerprint] if view.page == "failure" else []
-    target = Link(route(view.page, *arguments))
-    row |= {"url": f"{target}?{view.filter}".removesuffix("?"), "chips": chips(jobs)}
-    if view.page in ("dead-letters", "failure"):
-        query = replace(query, state=JobState.DEAD_LETTERED)
-        jobs = jobs.set(state=JobState.DEAD_LETTERED)
-    return row | {"query": query, "jobs_link": jobs}
+    options = [Chip("field", *option, url) for option in summary.options]
+    filtered = chips(Link.of_filter("jobs", filters))
+    return row | {"url": url, "chips": [*filtered, *options], "count": summary.count}
 
 
 @form_page
@@ -85,7 +78,7 @@ def new_view(request: HttpRequest) -> HttpResponse:
             problem = str(refusal)
         else:
             messages.success(request, f"Saved the view “{name.strip()}”.", fail_silently=True)
-            return HttpResponseRedirect(route("views"))
+            return Redirect(route("views"))
     context = {
         "section": "views",
         "page_name": page_name,
@@ -113,7 +106,7 @@ def rename_view(request: HttpRequest) -> HttpResponse:
     except ActionRefused as refusal:
         text = f"Nothing was renamed to “{new_name[:MAX_NAME_LENGTH]}”. {refusal}"
         messages.warning(request, text, fail_silently=True)
-    return HttpResponseRedirect(next_url(request, route("views")))
+    return Redirect(next_url(request, route("views")))
 
 
 @action
@@ -123,4 +116,4 @@ def delete_view(request: HttpRequest) -> HttpResponse:
         messages.success(request, f"Deleted the view “{name}”.", fail_silently=True)
     else:
         messages.warning(request, f"No view is named “{name}” any more.", fail_silently=True)
-    return HttpResponseRedirect(next_url(request, route("views")))
+    return Redirect(next_url(request, route("views")))

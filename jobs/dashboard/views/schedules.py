@@ -1,10 +1,12 @@
 """The Schedules page; pausing, resuming and running a schedule."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse
+from django.utils.html import format_html
 
 from jobs import monitor, operations
 from jobs.core.limit import digest
@@ -13,7 +15,7 @@ from jobs.core.tags import JobTagPredicate
 from jobs.dashboard.access import action, bad_filter, next_url, page, require_permission
 from jobs.dashboard.components.paging import Paging, page_offset
 from jobs.dashboard.layout import panel, render
-from jobs.dashboard.links import Link, route
+from jobs.dashboard.links import Link, Redirect, route
 from jobs.filters.filterset import job_id
 from jobs.operations.values import MAX_REASON_LENGTH
 from jobs.schedules.actions import run_unless_changed
@@ -42,13 +44,14 @@ def list_schedules(request: HttpRequest) -> HttpResponse:
 
 def _load(offset: int) -> dict[str, Any]:
     every = sorted(monitor.list_schedules(), key=lambda each: each.removed_at is not None)
+    served = [worker.queues for worker in monitor.list_workers() if worker.concurrency]
     return {
-        "rows": [_row(each) for each in every[offset : offset + PAGE_SIZE]],
+        "rows": [_row(each, served) for each in every[offset : offset + PAGE_SIZE]],
         "paging": Paging(Link.to("schedules"), offset, PAGE_SIZE, len(every)),
     }
 
 
-def _row(schedule: ScheduleSnapshot) -> dict[str, Any]:
+def _row(schedule: ScheduleSnapshot, served: Sequence[Sequence[str]]) -> dict[str, Any]:
     name, jobs = schedule.name, Link.to("jobs")
     tagged = JobQuery(tag_predicates=[JobTagPredicate(TAG_KEY, name)])
     toggle = "resume-schedule" if schedule.paused_at else "pause-schedule"
@@ -56,6 +59,7 @@ def _row(schedule: ScheduleSnapshot) -> dict[str, Any]:
         "id": digest(name),
         "schedule": schedule,
         "is_overdue": schedule.next_tick and schedule.next_tick < monitor.now() - OVERDUE,
+        "is_served": any(not queues or schedule.queue in queues for queues in served),
         "ticks": schedule.ticks[:SHOWN_TICKS],
         "earlier_ticks": schedule.ticks[SHOWN_TICKS:],
         "jobs_link": Link.of_query("jobs", tagged),
@@ -70,9 +74,16 @@ def _row(schedule: ScheduleSnapshot) -> dict[str, Any]:
 def set_paused(request: HttpRequest, paused: bool) -> HttpResponse:
     name, reason = _name_and_reason(request)
     change = operations.pause_schedule if paused else operations.resume_schedule
-    change(name, actor=request.user, reason=reason)
-    text = "is paused. Its jobs so far will still run." if paused else "goes on from its next tick."
-    messages.success(request, f"The schedule {name} {text}", fail_silently=True)
+    if change(name, actor=request.user, reason=reason):
+        text = (
+            "is paused. Its jobs so far will still run."
+            if paused
+            else "goes on from its next tick."
+        )
+        messages.success(request, f"The schedule {name} {text}", fail_silently=True)
+    else:
+        text = f"The schedule {name} was {'already' if paused else 'not'} paused. Nothing changed."
+        messages.warning(request, text, fail_silently=True)
     return _back(request)
 
 
@@ -84,7 +95,10 @@ def run_now(request: HttpRequest) -> HttpResponse:
     except ValueError as error:
         raise bad_filter([error]) from None
     if (id := run_unless_changed(name, seen, actor=request.user, reason=reason)) is None:
-        text = f"The schedule {name} enqueued nothing: an earlier job is in its way."
+        ticks = next(each.ticks for each in monitor.list_schedules() if each.name == name)
+        earlier = next((tick.job_id for tick in ticks if tick.job_id), 0)
+        form = 'The schedule {} enqueued nothing: <a href="{}">job #{}</a> is in its way.'
+        text = format_html(form, name, route("job", earlier), earlier)
         messages.warning(request, text, fail_silently=True)
     else:
         messages.success(request, f"The schedule {name} enqueued job #{id}.", fail_silently=True)
@@ -98,4 +112,4 @@ def _name_and_reason(request: HttpRequest) -> tuple[str, str]:
 
 
 def _back(request: HttpRequest) -> HttpResponse:
-    return HttpResponseRedirect(next_url(request, route("schedules")))
+    return Redirect(next_url(request, route("schedules")))

@@ -1,6 +1,6 @@
 """The job list's facet counts, and autocomplete for tag keys and values."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -15,11 +15,13 @@ from jobs.dashboard.components.breakdown import table_link
 from jobs.dashboard.components.bulk_buttons import buttons_for_matching
 from jobs.dashboard.components.facet_list import Counted, facet_list, suggestion_list
 from jobs.dashboard.components.filter_bar import chips
+from jobs.dashboard.components.job_set import JobSet
 from jobs.dashboard.components.markup import exclude_button
+from jobs.dashboard.components.page_jobs import triage_scope
 from jobs.dashboard.formatting import count_with_noun, display_name
 from jobs.dashboard.layout import panel, panels, render_fragment
 from jobs.dashboard.links import Link
-from jobs.dashboard.views.filter_form import submitted_filter
+from jobs.dashboard.views.filter_form import submitted_filter, typed_key
 from jobs.dashboard.views.histogram import load_histogram
 from jobs.filters.filterset import TAG_PREFIX
 from jobs.filters.text import trimmed
@@ -43,7 +45,7 @@ def counts(request: HttpRequest) -> HttpResponse:
         sidebar=lambda: monitor.get_sidebar(query, top=TOP),
         histogram=lambda: load_histogram(query, link),
     )
-    context = _sidebar_context(request, link, query, found["sidebar"])
+    context = _sidebar_context(request, link, JobSet.of(filters), found["sidebar"])
     return render_fragment(request, "counts", context | {"histogram": found["histogram"]})
 
 
@@ -52,11 +54,13 @@ def facets(request: HttpRequest) -> HttpResponse:
     filters = read_filter(request.GET)
     link, query = Link.of_list(filters), filters.query
     sidebar = panel(lambda: monitor.get_sidebar(query, top=TOP))
-    return render_fragment(request, "facets", _sidebar_context(request, link, query, sidebar))
+    return render_fragment(
+        request, "facets", _sidebar_context(request, link, JobSet.of(filters), sidebar)
+    )
 
 
 def _sidebar_context(
-    request: HttpRequest, link: Link, query: JobQuery, sidebar: Sidebar | None
+    request: HttpRequest, link: Link, jobs: JobSet, sidebar: Sidebar | None
 ) -> dict[str, Any]:
     context = {"section": "jobs", "link": link, "chips": chips(link)}
     if not sidebar:
@@ -68,14 +72,14 @@ def _sidebar_context(
         for facet in group.values
     }
     others = [group for group in sidebar.groups if group.dimension not in ("state", "phase")]
-    others.sort(key=lambda group: _group_order(group, query))
+    others.sort(key=lambda group: _group_order(group, jobs.query))
     tables, by_state = link.at("breakdown"), {name: f.count for name, (_, f) in states.items()}
     return context | {
         "sidebar": sidebar,
         "keys_link": tables.set(by="has"),
         "states": facet_list(link, [states[n] for n in _ORDER if n in states], sidebar.total),
         "groups": [_group(link, tables, group, sidebar.total) for group in others],
-        "matching_buttons": buttons_for_matching(request, link, query, by_state),
+        "matching_buttons": buttons_for_matching(request, jobs, by_state),
     }
 
 
@@ -124,15 +128,14 @@ def _table_text(group: FacetGroup) -> str | None:
 def suggestions(request: HttpRequest) -> HttpResponse:
     """What matches the typed ``key`` and ``value``, with counts within the form's filter."""
     name, link, filters = submitted_filter(request)
-    query, jobs = filters.query, Link.of_filter("jobs", filters)
-    if name in ("dead-letters", "failure"):
-        query = replace(query, state=JobState.DEAD_LETTERED)
-        jobs = jobs.set(state=JobState.DEAD_LETTERED)
+    is_triage = name in ("dead-letters", "failure")
+    within = triage_scope(filters).dead_letters() if is_triage else JobSet.of(filters)
+    query, jobs = within.query, within.link
     dimension = request.GET.get("dimension", "")
     key, text = request.GET.get("key", ""), trimmed(request.GET.get("value", ""))
     if dimension != "tag":
         # Only the sidebar's searches, which say "tag", carry a key that nobody typed.
-        key = trimmed(key)
+        key = typed_key(request)
     try:
         if key:
             checked_key(key)

@@ -15,6 +15,7 @@ from jobs.dashboard.components.filter_bar import PAGE_OPTIONS, filter_bar
 from jobs.dashboard.components.heatmap import draw_heatmap
 from jobs.dashboard.components.hints import exclusion_hints, hints
 from jobs.dashboard.components.markup import exclude_button
+from jobs.dashboard.components.page_jobs import timed_in
 from jobs.dashboard.components.paging import Paging, page_offset
 from jobs.dashboard.components.pills import PillRenderer, pill
 from jobs.dashboard.components.suspects import SHOWN
@@ -54,7 +55,7 @@ class Figure:
 def timings(request: HttpRequest) -> HttpResponse:
     options = PAGE_OPTIONS["timings"]
     filters = read_filter(request.GET, also=(*options, "page"))
-    scope, by = read_scope(request, filters.query), read_by(request)
+    scope, by = read_scope(filters), read_by(request)
     measure, sort = request.GET.get("measure", "run"), request.GET.get("sort", "worker_ms")
     if measure not in MEASURES:
         raise bad_filter([f"measure is one of {', '.join(MEASURES)}."])
@@ -62,8 +63,8 @@ def timings(request: HttpRequest) -> HttpResponse:
         raise bad_filter([f"sort is one of {', '.join(COLUMNS)}."])
     offset, link = page_offset(request, PAGE_SIZE), Link.of_filter("timings", filters)
     here = link.set(**{name: request.GET.get(name) for name in options})
-    query = scope.query
-    jobs = link.at("jobs").set(finished_since=query.finished_since).slowest_first()
+    timed = timed_in(scope, filters)
+    query, jobs = timed.query, timed.link.slowest_first()
     found = panels(
         summary=lambda: _summary(query, jobs),
         heatmap=lambda: [
@@ -113,9 +114,7 @@ def _figures(timings: Timings, jobs: Link) -> dict[str, Any]:
         ms = getattr(getattr(timings, measure), percentile)
         link = _ordered(jobs, measure).set(**{f"min_{measure}_ms": ms})
         percentiles.append(Figure(order, name, ms, link))
-    # Any least run time leaves out the jobs that never ran, as the figures do.
-    timed = jobs.set(min_run_ms=jobs.get("min_run_ms") or 0)
-    return {"timings": timings, "link": timed, "percentiles": percentiles}
+    return {"timings": timings, "link": jobs, "percentiles": percentiles}
 
 
 def _summary(query: JobQuery, jobs: Link) -> dict[str, Any]:
@@ -153,15 +152,12 @@ def _table(
         }
 
     is_by_percentile = sort in PERCENTILES and sort != "run_max"
-    # A phone has room for two columns of figures.
-    on_phone = ("worker_ms", "run_p95" if sort == "worker_ms" else sort)
     rows = list(map(row, found.rows))
     return {
         "menu": menu,
         "rows": rows,
         "columns": [(order, text, here.set(sort=order)) for order, text in COLUMNS.items()],
         "sort": sort,
-        "on_phone": on_phone,
         "most_worker_ms": max((each.worker_ms for each in found.rows), default=0),
         "paging": Paging(here, offset, PAGE_SIZE, found.total),
         "has_unranked": any(each["is_unranked"] for each in rows),

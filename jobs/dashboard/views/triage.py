@@ -1,19 +1,20 @@
 """Dead letters and recent failed attempts, grouped by failure, and the tags that they share."""
 
-from dataclasses import replace
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 
 from jobs import monitor
 from jobs.core.query import JobQuery
-from jobs.core.states import FailureStatus, JobState
-from jobs.dashboard.access import bad_filter, page, read_filter
-from jobs.dashboard.components.bulk_buttons import buttons_for_matching
+from jobs.core.states import FailureStatus, JobState, Muting
+from jobs.dashboard.access import page, read_filter
+from jobs.dashboard.components.bulk_buttons import buttons_for_dead_letters
 from jobs.dashboard.components.failure_history import recent_failures
 from jobs.dashboard.components.failure_rows import NEW, FailureCells, FailureRow, failure_rows
 from jobs.dashboard.components.filter_bar import PAGE_OPTIONS, filter_bar
 from jobs.dashboard.components.hints import exclusion_hints, hints
+from jobs.dashboard.components.job_set import JobSet
+from jobs.dashboard.components.page_jobs import triage_scope
 from jobs.dashboard.components.paging import Paging, page_offset
 from jobs.dashboard.components.periods import Period, read_period
 from jobs.dashboard.components.pills import PillRenderer
@@ -32,51 +33,56 @@ _ORDER = (FailureStatus.REGRESSED, NEW, FailureStatus.OPEN, FailureStatus.RESOLV
 def dead_letters(request: HttpRequest) -> HttpResponse:
     options = PAGE_OPTIONS["dead-letters"]
     filters = read_filter(request.GET, also=[*options, "page"])
-    offset, period = page_offset(request, GROUPS), read_period(request)
-    if filters.query.phase or filters.query.state not in (None, JobState.DEAD_LETTERED):
-        raise bad_filter(["This page shows only dead letters. Leave out state and phase."])
-    if request.GET.get("show") not in (None, "muted"):
-        raise bad_filter(["show can only be muted."])
-    query = replace(filters.query, state=JobState.DEAD_LETTERED)
+    offset, period = page_offset(request, GROUPS), read_period(request.GET)
+    scope = triage_scope(filters)
+    dead = scope.dead_letters()
     link = Link.of_filter("dead-letters", filters).set(state=None)
     here = link.set(**{name: request.GET.get(name) for name in options})
-    jobs = link.at("jobs").set(state=JobState.DEAD_LETTERED)
     found = panels(
-        total=lambda: monitor.count_jobs(query),
-        failures=lambda: _failures(query, period, here, offset),
-        suspects=lambda: suspect_rows(query, jobs),
+        heading=lambda: _heading(request, dead),
+        failures=lambda: _failures(scope, dead, period, here, offset),
+        suspects=lambda: suspect_rows(dead),
         banners=banners,
-        exclusion_hints=lambda: exclusion_hints(here, query),
+        exclusion_hints=lambda: exclusion_hints(here, dead.query),
     )
     context = {
         "section": "dead-letters",
         "live": True,
         "link": link,
-        "jobs_link": jobs,
-        "export_link": jobs.at("export"),
+        "jobs_link": dead.link,
+        "export_link": dead.link.at("export"),
         "bar": filter_bar(here, "dead-letters"),
         "period": period,
         "periods": period.tabs(here),
+        "shows_muted": dead.query.failure_status is Muting.MUTED,
+        "muted_link": here.set(show="muted"),
+        "plain_link": here.set(show=None, failure_status=None),
         **found,
-        "matching_buttons": buttons_for_matching(
-            request, jobs, query, {JobState.DEAD_LETTERED: found["total"] or 0}
-        ),
     }
-    if found["total"] == 0 and link.pairs:
-        context["hints"] = panel(lambda: hints(link, query))
+    if found["heading"] and not dead.count and link.pairs:
+        context["hints"] = panel(lambda: hints(here, dead.query))
     return render(request, "triage", context)
 
 
-def _failures(query: JobQuery, period: Period, here: Link, offset: int) -> dict[str, Any]:
-    plain = here.set(show=None)
-    recent = recent_failures(period, replace(query, state=None), plain.at("jobs").set(period=None))
-    every = failure_rows(query, recent)
-    muted = [row for row in every if row.status == FailureStatus.MUTED]
-    shows_muted = bool(here.get("show"))
-    listed = muted if shows_muted else [row for row in every if row.status != FailureStatus.MUTED]
+def _heading(request: HttpRequest, dead: JobSet) -> dict[str, Any]:
+    is_mixed = dead.count and not dead.query.failure_status
+    return {
+        "total": dead.count,
+        "buttons": buttons_for_dead_letters(request, dead),
+        "muted": dead.where(failure_status=Muting.MUTED).count if is_mixed else 0,
+    }
+
+
+def _failures(
+    scope: JobSet, dead: JobSet, period: Period, here: Link, offset: int
+) -> dict[str, Any]:
+    recent = recent_failures(period, scope)
+    every = failure_rows(dead.query, recent)
+    hidden = None if dead.query.failure_status else FailureStatus.MUTED
+    listed = [row for row in every if row.status != hidden]
     shown = sorted(listed, key=_rank)[offset : offset + GROUPS]
-    tags = get_top_tags(query, {row.failure.fingerprint for row in shown}, TOP_TAGS)
-    cells, pills = FailureCells(recent, plain), PillRenderer()
+    tags = get_top_tags(dead.query, {row.failure.fingerprint for row in shown}, TOP_TAGS)
+    cells, pills = FailureCells(dead, recent, here.set(show=None)), PillRenderer()
 
     def with_tags(row: FailureRow) -> dict[str, Any]:
         common = tags.get(row.failure.fingerprint, [])
@@ -87,11 +93,9 @@ def _failures(query: JobQuery, period: Period, here: Link, offset: int) -> dict[
         "chart": recent.chart(height=90),
         "rows": list(map(with_tags, shown)),
         "paging": Paging(here, offset, GROUPS, len(listed)),
-        "shows_muted": shows_muted,
-        "muted": len(muted),
-        "muted_dead_letters": sum(row.failure.dead_letters for row in muted),
-        "muted_link": here.set(show=None if shows_muted else "muted"),
-        "ungrouped": monitor.count_jobs(query) - sum(row.failure.dead_letters for row in every),
+        "muted": len(every) - len(listed),
+        "muted_dead_letters": sum(r.failure.dead_letters for r in every if r.status == hidden),
+        "ungrouped": monitor.count_jobs(dead.query) - sum(r.failure.dead_letters for r in every),
     }
 
 

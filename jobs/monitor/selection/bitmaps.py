@@ -9,9 +9,9 @@ from typing import Any
 from django.utils.functional import cached_property
 from pyroaring import BitMap64
 
-from jobs.core.fields import FAILURE_COLUMNS, INDEXED, Filter, Kind
+from jobs.core.fields import FAILURE_COLUMNS, FILTERS, INDEXED, Filter, Kind
 from jobs.core.query import Counts, JobQuery, Span
-from jobs.core.states import JobPhase
+from jobs.core.states import JobPhase, Muting
 from jobs.core.tags import JobTagPredicate
 from jobs.db import reading
 from jobs.index import slices, times
@@ -31,7 +31,7 @@ from jobs.monitor.selection.protocol import (
     holding,
     ranked,
 )
-from jobs.monitor.selection.querysets import SlowQuery, condition
+from jobs.monitor.selection.querysets import SlowQuery, condition, muted_fingerprints
 from jobs.monitor.values import Grouping, Measure, TagFacet, TimeField
 
 # Up to this many jobs, an identifier's values are read job by job.
@@ -165,6 +165,10 @@ class BitmapSelection:
         given = {
             f: v for f, v in self.query.job_filters.items() if f.field.kind is not Kind.DURATION
         }
+        if muting := given.pop(FILTERS["failure_status"], None):
+            muted, wanted = set(muted_fingerprints()), muting is Muting.MUTED
+            failures = self.reader.values("fingerprint").items()
+            yield union(ids for fingerprint, ids in failures if (fingerprint in muted) == wanted)
         if self.query.attempt_filters:
             # Outside a snapshot of its own, a newer attempt may belong to a job the index lacks.
             yield failed_attempts.jobs_that_failed(self.query) & self.reader.all_jobs

@@ -9,7 +9,7 @@ from pyroaring import BitMap64
 
 from jobs import db
 from jobs.core.query import JobQuery, Span
-from jobs.core.states import Unmuted
+from jobs.core.states import Muting, Unmuted
 from jobs.db import sql
 from jobs.index.terms import Values
 from jobs.monitor.selection.protocol import FailedAttempts
@@ -68,12 +68,14 @@ def of_jobs(attempts: FailedAttempts, ids: BitMap64) -> FailedAttempts:
 
 def _condition(query: JobQuery) -> tuple[str, list[Any]]:
     adapt = db.connection().ops.adapt_datetimefield_value
-    given = {f: value for f, value in query.attempt_filters.items() if f.name != "unmuted"}
+    given = {f: value for f, value in query.attempt_filters.items() if f.field.choices is None}
     operators = {"exact": "=", "gte": ">=", "lt": "<"}
     conditions = [f"{each.field.name} {operators[each.lookup]} %s" for each in given]
-    if query.unmuted:
-        muted = "SELECT fingerprint FROM backwave_failure WHERE status = 'muted'"
-        conditions += ["failed_at IS NOT NULL", f"fingerprint NOT IN ({muted})"]
+    muted = "(SELECT fingerprint FROM backwave_failure WHERE status = 'muted')"
+    if query.failure_status is Muting.MUTED:
+        conditions.append(f"fingerprint IN {muted}")
+    if query.unmuted or query.failure_status is Muting.UNMUTED:
+        conditions += ["failed_at IS NOT NULL", f"fingerprint NOT IN {muted}"]
     if query.unmuted is Unmuted.DEAD_LETTERS:
         conditions.append("dead_lettered")
     return (

@@ -13,7 +13,7 @@ from django.db.models.functions import Coalesce
 
 from jobs.core.fields import MAX_JOB_ID, Filter
 from jobs.core.query import JobQuery, check_aware
-from jobs.core.states import FailureStatus, JobPhase, JobState, Unmuted
+from jobs.core.states import FailureStatus, JobPhase, JobState, Muting, Unmuted
 from jobs.core.tags import JobTagPredicate, checked_key
 from jobs.db import reading, sql
 from jobs.models import Attempt, AuditedJob, FailureRecord, Job, Tag
@@ -82,11 +82,12 @@ def failed_attempts(query: JobQuery) -> QuerySet[Attempt]:
 
 
 def _attempts_passing(query: JobQuery) -> QuerySet[Attempt]:
-    given = {f: value for f, value in query.attempt_filters.items() if f.name != "unmuted"}
+    given = {f: value for f, value in query.attempt_filters.items() if f.field.choices is None}
     attempts = Attempt.objects.filter(**{f"{f.field.name}__{f.lookup}": given[f] for f in given})
+    if query.failure_status:
+        attempts = attempts.filter(with_failure(query.failure_status))
     if query.unmuted:
-        muted = FailureRecord.objects.filter(status=FailureStatus.MUTED.value).values("pk")
-        attempts = attempts.filter(failed_at__isnull=False).exclude(fingerprint__in=muted)
+        attempts = attempts.filter(with_failure(Muting.UNMUTED), failed_at__isnull=False)
     if query.unmuted is Unmuted.DEAD_LETTERS:
         attempts = attempts.filter(dead_lettered=True)
     return attempts
@@ -119,8 +120,24 @@ def moved_by(action_id: int) -> Q:
     return Q(id__in=links.values("job_id"))
 
 
+def muted_fingerprints() -> QuerySet[FailureRecord, str]:
+    return FailureRecord.objects.filter(status=FailureStatus.MUTED.value).values_list(
+        "pk", flat=True
+    )
+
+
+def with_failure(muting: Muting) -> Q:
+    """For jobs and for attempts."""
+    muted = Q(fingerprint__in=muted_fingerprints())
+    return muted if muting is Muting.MUTED else Q(~muted, fingerprint__isnull=False)
+
+
 # The condition for each filter whose field is no column.
-_DERIVED_CONDITIONS: dict[str, Callable[[Any], Q]] = {"phase": in_phase, "action_id": moved_by}
+_DERIVED_CONDITIONS: dict[str, Callable[[Any], Q]] = {
+    "phase": in_phase,
+    "action_id": moved_by,
+    "failure_status": with_failure,
+}
 
 
 def tags_matching(predicate: JobTagPredicate) -> QuerySet[Tag]:

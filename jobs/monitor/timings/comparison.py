@@ -77,6 +77,19 @@ class Change:
         return _have_enough_times(*sides) or _have_enough_outcomes(*sides)
 
     @property
+    def p95_is_unsure(self) -> bool:
+        """It differs enough to matter, and chance could explain that."""
+        return not self.p95_changed and _p95_differs(self.before, self.after)
+
+    @property
+    def rate_is_unsure(self) -> bool:
+        return not self.rate_changed and _rate_differs(self.before, self.after)
+
+    @property
+    def is_unsure(self) -> bool:
+        return self.size == 1 and (self.p95_is_unsure or self.rate_is_unsure)
+
+    @property
     def size(self) -> float:
         """The larger factor by which something changed, up or down. 1 if nothing did."""
         before, after = self.before, self.after
@@ -99,7 +112,7 @@ def has_failure_rate(query: JobQuery) -> bool:
 
 
 def compare(group: Grouping, before: Side, after: Side, *, rates: bool = True) -> list[Change]:
-    """Every value of either side: real changes first, the largest leading, then the most jobs."""
+    """Every value of either side: real changes first, the largest leading, then unsure ones."""
     with reading.snapshot():
         timed = [select_timed(side.timed, group) for side in (before, after)]
         old, new = (
@@ -118,7 +131,7 @@ def compare(group: Grouping, before: Side, after: Side, *, rates: bool = True) -
         Change(value, *pair, value in shifted, _rate_changed(*pair, errors[value]))
         for value, pair in pairs.items()
     ]
-    return sorted(changes, key=lambda change: (-change.size, -sizes[change.value], change.value))
+    return sorted(changes, key=lambda c: (-c.size, not c.is_unsure, -sizes[c.value], c.value))
 
 
 def _figures(group: Grouping, side: Side, timed: TimedGroups, rates: bool) -> dict[str, Figures]:
@@ -189,11 +202,14 @@ def _intervals(
     }
 
 
+def _rate_differs(before: Figures, after: Figures) -> bool:
+    low, high = sorted((before.failure_rate or 0, after.failure_rate or 0))
+    return _have_enough_outcomes(before, after) and _differ(low, high, SMALLEST_RATE_CHANGE)
+
+
 def _rate_changed(before: Figures, after: Figures, error: float) -> bool:
-    if not _have_enough_outcomes(before, after):
+    if not _rate_differs(before, after):
         return False
     low, high = sorted((before, after), key=lambda figures: figures.failure_rate or 0)
-    if not _differ(low.failure_rate or 0, high.failure_rate or 0, SMALLEST_RATE_CHANGE):
-        return False
     table = Stratum(high.outcomes, low.outcomes, high.failed, low.failed)
     return strength([table]) >= -math.log(error)

@@ -1,7 +1,5 @@
 """What failure groups and suspects share: the dead letters of a query, and the tags to look at."""
 
-from dataclasses import replace
-
 from jobs.core.query import JobQuery
 from jobs.core.states import JobState
 from jobs.monitor.selection.protocol import Selection, ranked
@@ -15,7 +13,7 @@ def dead_letters_of(query: JobQuery | None) -> JobQuery | None:
     query = checked_query(query)
     if query.state not in (None, JobState.DEAD_LETTERED):
         return None
-    return replace(query, state=JobState.DEAD_LETTERED)
+    return query.dead_letters()
 
 
 def common_keys(jobs: Selection) -> list[str]:
