@@ -88,7 +88,9 @@ def _wait(seconds: float) -> None:
 
 PAYMENTS = Service(
     0.3,
-    Fault(errors.CardDeclined, "card ending 4242 was declined (insufficient_funds)", 0.02),
+    Fault(errors.CardDeclined, "card ending 4242 was declined (insufficient_funds)", 0.01),
+    Fault(errors.CardDeclined, "card ending 4242 was declined (expired_card)", 0.006),
+    Fault(errors.CardDeclined, "the issuer answered 502 Bad Gateway", 0.004),
     Fault(TimeoutError, "payments.example.com did not answer within 10 s", 0.03),
 )
 MAIL = Service(

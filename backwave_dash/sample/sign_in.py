@@ -13,7 +13,8 @@ from jobs.management.roles import create_roles
 ROLES = {
     "viewer": "Sees jobs, tags and counts",
     "operator": "Also requeues, cancels and pauses",
-    "admin": "Also sees payloads and error text",
+    "developer": "Also reads and searches errors and logs",
+    "admin": "Also sees payloads, edits and erases",
 }
 
 

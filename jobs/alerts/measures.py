@@ -9,7 +9,7 @@ from jobs.core.query import Counts, JobQuery
 from jobs.core.states import AlertMeasure, FailureStatus, JobState, Unmuted
 from jobs.core.tags import JobTagPredicate
 from jobs.db import reading
-from jobs.filters.filterset import ListOrder
+from jobs.filters.cursors import ListOrder
 from jobs.models import PrunedUntil
 from jobs.monitor.selection import select, select_timed
 from jobs.monitor.selection.protocol import ALL

@@ -1,16 +1,13 @@
 """What saving views and saving alerts share: names, limits and audit entries."""
 
-from dataclasses import replace
 from typing import Any, TypeVar
 
 from jobs import db
 from jobs.conf import MAX_NAME_LENGTH
-from jobs.core.fields import TIME_FILTERS
 from jobs.core.query import JobQuery
 from jobs.core.tags import checked_text
 from jobs.filters.text import trimmed
 from jobs.models import Alert, SavedView
-from jobs.models.operations import dump_query
 from jobs.operations import audit
 from jobs.operations.values import ActionRefused
 
@@ -57,7 +54,5 @@ def stamp(actor: str) -> dict[str, Any]:
 def record(
     action: str, actor: str, detail: str, reason: str, query: JobQuery | None = None
 ) -> None:
-    """The entry leaves the filter's times out, since those may be relative."""
-    timeless: dict[str, Any] = dict.fromkeys(TIME_FILTERS)
-    stored = dump_query(replace(query, **timeless)) if query else None
+    stored = query and audit.timeless(query)
     audit.add_entry(action, actor, detail=detail, reason=reason, query=stored or None)

@@ -1,4 +1,4 @@
-"""Requeue and cancel: of one job, of a list of ids, or of all that match a filter."""
+"""Requeue, cancel and erase: of one job, of a list of ids, or of all that match a filter."""
 
 from collections.abc import Callable
 
@@ -14,6 +14,7 @@ Operation = Callable[..., operations.ActionResult]
 
 _REQUEUE = (*BaseApiView.permissions, "backwave.requeue_job")
 _CANCEL = (*BaseApiView.permissions, "backwave.cancel_job")
+_ERASE = (*BaseApiView.permissions, "backwave.erase_job")
 
 
 def _apply_to_job(operation: Operation, request: Request, id: int) -> Response:
@@ -76,3 +77,25 @@ class CancelJobs(BaseApiView):
     )
     def post(self, request: Request) -> Response:
         return _apply_to_jobs(operations.cancel, request)
+
+
+class EraseJob(BaseApiView):
+    """Delete a job in any state, with all that is stored of it. It cannot be undone."""
+
+    permissions = _ERASE
+
+    @document_endpoint("erase_job", serializers.ActionResult, body=serializers.Action)
+    def post(self, request: Request, id: int) -> Response:
+        return _apply_to_job(operations.erase, request, id)
+
+
+class EraseJobs(BaseApiView):
+    """Erase the jobs with these ids, or all that match. It cannot be undone."""
+
+    permissions = _ERASE
+
+    @document_endpoint(
+        "erase_jobs", serializers.ActionResult, *FILTERS, body=serializers.BulkAction
+    )
+    def post(self, request: Request) -> Response:
+        return _apply_to_jobs(operations.erase, request)

@@ -10,12 +10,14 @@ from rest_framework.request import Request
 from jobs import JobSnapshot, monitor
 from jobs.api.base import BadRequest
 from jobs.filters.filterset import JobFilterSet
+from jobs.monitor.searches import searching_as
 
 
 def parse_filters(request: Request, also: Collection[str] = ()) -> JobFilterSet:
     filters = JobFilterSet(request.query_params, also=also)
-    if filters.problems:
-        raise BadRequest({problem.parameter: problem.message for problem in filters.problems})
+    with searching_as(request.user):
+        if problems := filters.problems:
+            raise BadRequest({problem.parameter: problem.message for problem in problems})
     return filters
 
 

@@ -99,7 +99,7 @@ class SensitiveData(s.Serializer[Any]):
 class JobDetail(Job):
     history = Attempt(many=True)
     sensitive_data = SensitiveData(
-        allow_null=True, help_text="null without the permission backwave.view_sensitive_data."
+        allow_null=True, help_text="null without view_errors, which gives only errors and logs."
     )
 
 

@@ -6,16 +6,19 @@ from drf_spectacular.utils import OpenApiParameter
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from jobs import InvalidTag, monitor, operations
+from jobs import InvalidTag, monitor
 from jobs.api import parsing, serializers
 from jobs.api.base import BadRequest, BaseApiView
 from jobs.api.schema import FILTERS, document_endpoint, number_parameter
 from jobs.conf import config
 from jobs.core.tags import checked_key
 from jobs.filters import grouping
-from jobs.filters.filterset import ListOrder
+from jobs.filters.cursors import ListOrder
 from jobs.filters.paging import list_page
+from jobs.monitor.searches import searchable_by
+from jobs.monitor.sensitive import get_permitted_data
 from jobs.monitor.timings.percentiles import ORDERS, TimingsPage, get_timings_page
+from jobs.operations.audit import record_view
 
 DEFAULT_LIMIT = 50
 LIMITS = range(1, 1001)
@@ -57,13 +60,13 @@ class JobDetail(BaseApiView):
 
     @document_endpoint("get_job", serializers.JobDetail)
     def get(self, request: Request, id: int) -> Response:
-        permitted = request.user.has_perm("backwave.view_sensitive_data")
+        parts = searchable_by(request.user)
         with monitor.snapshot(config().query_time_limit):
             job = parsing.get_job_or_404(request, id)
             history = monitor.list_attempts(id)
-            sensitive = monitor.get_sensitive_data(id) if permitted else None
+            sensitive = get_permitted_data(id, parts)
         if sensitive:
-            operations.record_sensitive_view(id, actor=request.user)
+            record_view(id, sensitive, parts, actor=request.user)
         detail = {field.name: getattr(job, field.name) for field in fields(job)}
         detail |= {"history": history, "sensitive_data": sensitive}
         return Response(serializers.JobDetail(detail).data)

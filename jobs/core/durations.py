@@ -54,9 +54,8 @@ def _add_parts(written: str, text: str, forms: str) -> Decimal:
     units = [_SHORT_UNITS.get(unit, 0) for _, unit in parts]
     is_whole = "".join(map("".join, parts)) == written.replace(" ", "")
     total = sum((Decimal(n) * unit for (n, _), unit in zip(parts, units, strict=True)), Decimal(0))
-    if (
-        not (parts and is_whole and all(units) and len(parts) <= len(set(units)))
-        or total > _LONGEST
-    ):
+    if not (parts and is_whole and all(units) and len(parts) <= len(set(units))):
         raise ValueError(f"“{text[:60]}” is not a length of time. {forms}")
+    if total > _LONGEST:
+        raise ValueError(f"“{text[:60]}” is out of range.")
     return total

@@ -193,6 +193,14 @@ FIELDS = (
         description="Jobs that an action moved: the id of its audit entry.",
     ),
     Field(
+        "search_id",
+        Kind.INTEGER,
+        is_column=False,
+        filtered=True,
+        title="search",
+        description="Jobs that a search found: its id.",
+    ),
+    Field(
         "parent_id",
         Kind.INTEGER,
         filtered=True,

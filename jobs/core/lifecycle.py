@@ -195,12 +195,14 @@ class Action(StrEnum):
     REQUEUE = "requeue"
     CANCEL = "cancel"
     RUN_NOW = "run_now"
+    ERASE = "erase"
 
 
 MOVES_BY_QUERY = {
     Action.REQUEUE: (JobState.DEAD_LETTERED, JobState.CANCELLED),
     Action.RUN_NOW: (JobState.SCHEDULED,),
     Action.CANCEL: (JobState.SCHEDULED, JobState.RUNNING, JobState.DEAD_LETTERED),
+    Action.ERASE: tuple(JobState),
 }
 """The states that each action moves when a filter chooses the jobs."""
 
@@ -209,8 +211,10 @@ MOVES_BY_ID = MOVES_BY_QUERY | {
 }
 """Work that succeeded is repeated only for someone who names the job."""
 
-NEEDS_CONSENT = (JobState.SUCCEEDED, JobState.CANCELLED)
-"""The dashboard requeues such jobs in bulk only if the operator includes them on purpose."""
+NEEDS_CONSENT = dict.fromkeys(Action, tuple[JobState, ...]()) | {
+    Action.REQUEUE: (JobState.SUCCEEDED, JobState.CANCELLED)
+}
+"""The dashboard moves such jobs in bulk only if the operator includes them on purpose."""
 
 _WRONG_STATE = {
     Action.REQUEUE: "The job has not finished.",

@@ -59,6 +59,7 @@ class JobQuery:
     unmuted: Unmuted | None = None
     """Like ``failed_since``, it turns to the failed attempts. Alerts count jobs by it."""
     failure_status: Muting | None = None
+    search_id: int | None = None
     due_since: datetime | None = None
     due_until: datetime | None = None
     """Either selects only scheduled jobs, and none that is held."""

@@ -70,3 +70,8 @@ def percent(share: float) -> str:
     if 0.995 <= share < 1:
         return ">99%"
     return f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"
+
+
+def is_count(typed: str, count: int) -> bool:
+    """Whether someone has typed this number, with any separator of thousands or none."""
+    return re.sub(r"[\s,.'_]", "", typed) == str(count)

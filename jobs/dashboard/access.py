@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
+from django.core.exceptions import PermissionDenied
 from django.db import InterfaceError, OperationalError, transaction
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, QueryDict
 from django.templatetags.static import static
@@ -22,6 +23,7 @@ from jobs.dashboard.layout import render_error
 from jobs.dashboard.links import Link, Redirect, is_on_site, route
 from jobs.dashboard.links import next_url as next_url
 from jobs.filters.filterset import JobFilterSet, Problem, is_tag_parameter
+from jobs.monitor.searches import searchable_by, searching_as
 from jobs.operations.values import ActionRefused
 
 ViewFunction = Callable[..., HttpResponseBase]
@@ -73,6 +75,8 @@ def account_page(view: ViewFunction) -> ViewFunction:
 
 
 def has_permission(request: HttpRequest, permission: str) -> bool:
+    if permission == "view_errors":
+        return bool(searchable_by(request.user))
     return bool(request.user.has_perm(f"backwave.{permission}"))
 
 
@@ -101,7 +105,10 @@ def _protect(view: ViewFunction, form_url: Callable[..., str] | None = None) -> 
     def permitted(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
         try:
             require_permission(request, "view_job")
-            return view(request, **kwargs)
+            with searching_as(request.user):
+                return view(request, **kwargs)
+        except PermissionDenied as denial:
+            return render_error(request, "You may not do this", [denial], 403)
         except ErrorPage as error:
             return render_error(
                 request, error.title, error.reasons, error.status, _way_back(request, error)

@@ -14,6 +14,7 @@ from jobs.conf import config
 from jobs.dashboard.account_links import account_links
 from jobs.dashboard.links import next_url
 from jobs.errors import QueryTimeout
+from jobs.monitor.searches import searchable_by
 
 T = TypeVar("T")
 
@@ -22,6 +23,7 @@ PERMISSIONS = (
     "view_sensitive_data",
     "requeue_job",
     "cancel_job",
+    "erase_job",
     "pause_queue",
     "manage_alerts",
     "manage_schedules",
@@ -87,6 +89,7 @@ def _render(
         "base": f"backwave/layout/{base}.html",
         "current_url": request.get_full_path(),
         "permissions": {name: request.user.has_perm(f"backwave.{name}") for name in PERMISSIONS},
+        "searchable": searchable_by(request.user),
         "time_limit": f"{config().query_time_limit.total_seconds():g}",
     }
     if base == "page":

@@ -12,9 +12,9 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from jobs.core.fields import FILTERS
 from jobs.core.query import JobQuery
 from jobs.core.tags import JobTag, JobTagPredicate
+from jobs.filters.cursors import ListOrder
 from jobs.filters.filterset import (
     JobFilterSet,
-    ListOrder,
     Pair,
     is_tag_parameter,
     opposite,

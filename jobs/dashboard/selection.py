@@ -11,7 +11,7 @@ from django.http import HttpRequest
 from jobs.core.lifecycle import Seen
 from jobs.core.states import JobState
 from jobs.dashboard.links import Link
-from jobs.filters.filterset import job_id
+from jobs.filters.cursors import job_id
 from jobs.monitor.values import JobSnapshot
 from jobs.operations.values import ActionRefused
 

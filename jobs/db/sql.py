@@ -33,14 +33,26 @@ def among_ids(column: str, ids: BitMap64) -> str:
     return f"{column} IN (SELECT value FROM json_each('[{listed}]'))"
 
 
+def id_table(ids: BitMap64) -> str:
+    """A query for any number of ids."""
+    listed = ",".join(map(str, ids))
+    if db.is_postgres():
+        return f"SELECT unnest('{{{listed}}}'::bigint[])"
+    return f"SELECT value FROM json_each('[{listed}]')"
+
+
 def among_texts(column: str, texts: Collection[str]) -> tuple[str, str]:
     """A condition for any number of strings, and its one parameter."""
     return f"{column} IN (SELECT value FROM {text_table()})", json.dumps([*texts])
 
 
+def size(column: str) -> str:
+    """In bytes."""
+    return f"octet_length({column})" if db.is_postgres() else f"length(CAST({column} AS blob))"
+
+
 def is_not_ascii(column: str) -> str:
-    size = f"octet_length({column})" if db.is_postgres() else f"length(CAST({column} AS blob))"
-    return f"{size} > length({column})"
+    return f"{size(column)} > length({column})"
 
 
 def contains_ascii(column: str) -> str:

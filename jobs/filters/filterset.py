@@ -3,9 +3,7 @@
 import difflib
 import re
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from functools import cached_property, partial
 from typing import Any
@@ -17,13 +15,13 @@ from django.http import QueryDict
 from django.utils import timezone
 
 from jobs.core.durations import parse_milliseconds
-from jobs.core.fields import FILTERS, MAX_JOB_ID, Field, Kind
+from jobs.core.fields import FILTERS, Field, Kind
 from jobs.core.query import MAX_TAG_PREDICATES, JobQuery, checked_fingerprint
 from jobs.core.tags import JobTag, JobTagPredicate, checked_text
+from jobs.filters.cursors import CURSORS, Cursor, ListOrder, parse_cursor, parse_integer
 from jobs.filters.times import parse_time
 from jobs.models import Job
-from jobs.monitor.longest_wait import InLine
-from jobs.monitor.selection.protocol import UNTIMED, Place
+from jobs.monitor.searches import search_problem
 
 TAG_PREFIX = "tag."
 NOT = "not."
@@ -44,14 +42,6 @@ _ALIASES = {
 }
 # Ways in which people try to exclude: not.tenant, -label, exclude_tag.tenant, and label!=x.
 _NEGATED = re.compile(r"(?:(?:not|exclude)[._: -]|[-!])(.+)|(.+)!", re.IGNORECASE)
-
-
-class ListOrder(StrEnum):
-    """Which jobs a list has ``first``."""
-
-    NEWEST = "newest"
-    SLOWEST = "slowest"
-    LONGEST_WAIT = "longest_wait"
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,8 +91,8 @@ def _parse_value(field: Field, text: str) -> object:
     if field.kind is Kind.TIME:
         return parse_time(text, timezone.now())
     if field.kind is Kind.DURATION:
-        return _parse_integer(str(parse_milliseconds(text)), "a length of time")
-    return _parse_integer(text, "a whole number")
+        return parse_integer(str(parse_milliseconds(text)), "a length of time")
+    return parse_integer(text, "a whole number")
 
 
 def _parse_choice(choices: type[StrEnum], text: str) -> StrEnum:
@@ -110,46 +100,6 @@ def _parse_choice(choices: type[StrEnum], text: str) -> StrEnum:
     if (name := text.lower().replace("-", "_")) not in list(choices):
         raise ValueError(f"“{text[:60]}” is not one of {', '.join(choices)}.")
     return choices(name)
-
-
-def _parse_integer(text: str, what: str) -> int:
-    if not (text.isascii() and text.isdigit() and len(text) < 20 and int(text) <= MAX_JOB_ID):
-        raise ValueError(f"“{text[:60]}” is not {what}.")
-    return int(text)
-
-
-def job_id(text: str) -> int:
-    return _parse_integer(text, "a job's id")
-
-
-Cursor = int | Place | InLine
-"""The value of ``before``: the last job of a page, by its place in the list's order."""
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_CURSORS = {
-    ListOrder.NEWEST: ((int,), "an id"),
-    ListOrder.SLOWEST: ((Place,), "a run time and an id, as in 250ms:88213"),
-    ListOrder.LONGEST_WAIT: ((Place, InLine), "a wait and an id, as in 250ms:88213"),
-}
-
-
-def _parse_cursor(text: str) -> Cursor:
-    if found := re.fullmatch(r"(due|held):(-?[0-9]{1,17}):(.*)", text):
-        with suppress(OverflowError):
-            since = _EPOCH + int(found[2]) * timedelta.resolution
-            return InLine(found[1] == "held", since, job_id(found[3]))
-    if found := re.fullmatch(r"(none|[0-9]{1,15})(?:ms)?:(.*)", text):
-        return Place(UNTIMED if found[1] == "none" else int(found[1]), job_id(found[2]))
-    return job_id(text)
-
-
-def format_cursor(cursor: Cursor) -> int | str:
-    if isinstance(cursor, InLine):
-        microseconds = (cursor.since - _EPOCH) // timedelta.resolution
-        return f"{'held' if cursor.held else 'due'}:{microseconds}:{cursor.id}"
-    if isinstance(cursor, Place):
-        return f"{'none' if cursor.ms == UNTIMED else f'{cursor.ms}ms'}:{cursor.id}"
-    return cursor
 
 
 class JobFilterSet(django_filters.FilterSet):  # type: ignore[misc]
@@ -170,7 +120,7 @@ class JobFilterSet(django_filters.FilterSet):  # type: ignore[misc]
             },
             **{name: _tag_filter(name) for name in TAG_PARAMETERS},
             "first": _Filter("first", parse=partial(_parse_choice, ListOrder)),
-            "before": _Filter("before", parse=_parse_cursor),
+            "before": _Filter("before", parse=parse_cursor),
         }
 
     def __init__(self, data: QueryDict, *, also: Collection[str] = ()) -> None:
@@ -194,7 +144,10 @@ class JobFilterSet(django_filters.FilterSet):  # type: ignore[misc]
         tags = (self._cleaned[name] for name in self.data if is_tag_parameter(name))
         if not found and sum(map(len, tags)) > MAX_TAG_PREDICATES:
             found.append(Problem("tags", f"A filter takes at most {MAX_TAG_PREDICATES} of them."))
-        kinds, form = _CURSORS[self.order]
+        search_id = self._cleaned.get("search_id")
+        if search_id is not None and (problem := search_problem(search_id)):
+            found.append(Problem("search_id", problem))
+        kinds, form = CURSORS[self.order]
         if not (found or self.before is None or isinstance(self.before, kinds)):
             found.append(Problem("before", f"With first={self.order} it is {form}."))
         return found

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from jobs.filters.filterset import Cursor, JobFilterSet, ListOrder, format_cursor
+from jobs.filters.cursors import Cursor, ListOrder, format_cursor
+from jobs.filters.filterset import JobFilterSet
 from jobs.monitor.listing import list_longest, list_newest_first, place_of
 from jobs.monitor.longest_wait import list_longest_wait
 from jobs.monitor.selection.protocol import Place

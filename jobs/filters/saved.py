@@ -17,7 +17,7 @@ MAX_LENGTH = 40_000
 PAGE_OPTIONS = {
     "jobs": ("first",),
     "dead-letters": ("period", "show"),
-    "failure": ("period", "fingerprint"),
+    "failure": ("period", "fingerprint", "split"),
     "overview": ("period", "by", "sort"),
     "breakdown": ("by", "search", "sort", "min_jobs"),
     "timings": ("period", "measure", "by", "sort"),
@@ -54,6 +54,8 @@ def parse_saved(text: str, also: Collection[str] = ()) -> JobFilterSet:
         filters = JobFilterSet(QueryDict(text.encode()), also=also)
     except (TooManyFieldsSent, UnicodeError):
         raise ValueError("The filter has too many parameters, or a lone surrogate.") from None
+    if "search_id" in filters.data:
+        raise ValueError("A search lasts only a day, so it cannot be saved. Leave out search_id.")
     if filters.problems:
         raise ValueError(f"The filter cannot be read. {' '.join(map(str, filters.problems))}")
     return filters

@@ -8,7 +8,7 @@ from typing import Any
 from django.utils import timezone
 
 from jobs.core.wording import quote_if_needed, tag_text
-from jobs.filters.filterset import ListOrder
+from jobs.filters.cursors import ListOrder
 from jobs.management.filter_options import describe_query
 from jobs.management.terminal import table
 from jobs.monitor.audit import AuditEntry

@@ -10,7 +10,7 @@ from django.core.management.base import CommandParser
 from jobs.core.durations import parse_duration
 from jobs.core.fields import FACETS
 from jobs.core.wording import printable
-from jobs.filters.filterset import job_id
+from jobs.filters.cursors import job_id
 from jobs.management.filter_options import add_filter_options
 from jobs.management.operator_command import (
     add_change_options,
@@ -24,6 +24,7 @@ _ACTIONS = {
     "requeue": "Give dead letters and cancelled jobs a fresh budget; succeeded ones only by id.",
     "cancel": "Cancel scheduled jobs, dismiss dead letters, and ask running jobs to stop.",
     "run-now": "Make scheduled jobs due.",
+    "erase": "Delete jobs in any state, with all that is stored of them. It cannot be undone.",
 }
 _QUEUE_ACTIONS = {
     "pause": "Stop workers from starting a queue's jobs.",

@@ -14,7 +14,7 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.db import DatabaseError
 
 from jobs.codec.encoding import error_type_of
-from jobs.core.wording import printable
+from jobs.core.wording import is_count, printable
 from jobs.errors import InvalidTag
 from jobs.filters.filterset import NOT, TAG_PREFIX
 from jobs.management.store_command import require_tables
@@ -58,11 +58,12 @@ class OperatorCommand(BaseCommand):
     def write_result(self, options: Options, data: object, text: str) -> None:
         self.stdout.write(as_json(data) if options["json"] else text)
 
-    def confirm(self, options: Options, question: str) -> None:
-        """Go on only after a yes. The question goes to stderr, which keeps ``--json`` clean."""
+    def confirm(self, options: Options, question: str, count: int | None = None) -> None:
+        """Go on only after a yes, or that ``count``. It asks on stderr, which keeps JSON clean."""
         if options["yes"]:
             return
-        self.stderr.write(f"{question} [y/N] ", style_func=str, ending="")
+        prompt = "[y/N]" if count is None else "This cannot be undone. Type their number:"
+        self.stderr.write(f"{question} {prompt} ", style_func=str, ending="")
         self.stderr.flush()
         try:
             reply = input()
@@ -71,7 +72,7 @@ class OperatorCommand(BaseCommand):
             raise CommandError(
                 "Nothing changed: nobody answered. Pass --yes to go ahead."
             ) from None
-        if reply.strip().lower() not in ("y", "yes"):
+        if not (reply.strip().lower() in ("y", "yes") if count is None else is_count(reply, count)):
             raise CommandError("Nothing changed.")
 
 

@@ -1,4 +1,4 @@
-"""Three groups that cover the usual division of the app's permissions."""
+"""Four groups that cover the usual division of the app's permissions."""
 
 from django.contrib.auth.models import Group, Permission
 from django.db import router, transaction
@@ -12,7 +12,8 @@ _OPERATOR = (
 ROLES = {
     "viewer": _VIEWER,
     "operator": _OPERATOR,
-    "admin": (*_OPERATOR, "view_sensitive_data", "edit_job"),
+    "developer": (*_OPERATOR, "view_errors"),
+    "admin": (*_OPERATOR, "view_sensitive_data", "edit_job", "erase_job"),
 }
 
 

@@ -6,6 +6,7 @@ from jobs.models.job import Attempt, Backfill, Job, PrunedUntil, Tag
 from jobs.models.keys import KeySecret, LimitKey, UniqueKey
 from jobs.models.operations import Audit, AuditedJob, Bulk, BulkJob
 from jobs.models.schedules import Schedule, Tick
+from jobs.models.sensitive import Erasure, StoredSearch
 from jobs.models.sign_in import SignInTry
 from jobs.models.workers import Queue, Release, Worker
 
@@ -22,6 +23,7 @@ __all__ = [
     "BulkJob",
     "CeleryTask",
     "CeleryWorker",
+    "Erasure",
     "FailureRecord",
     "IndexBitmap",
     "IndexLog",
@@ -35,6 +37,7 @@ __all__ = [
     "SavedView",
     "Schedule",
     "SignInTry",
+    "StoredSearch",
     "Tag",
     "Tick",
     "UniqueKey",

@@ -77,11 +77,13 @@ class Job(Model):
         default_permissions = ("view",)
         permissions = [
             ("view_sensitive_data", "Can view payloads, output and error text"),
+            ("view_errors", "Can view error text and logs"),
             ("requeue_job", "Can requeue jobs and run them now"),
             ("cancel_job", "Can cancel jobs"),
             ("pause_queue", "Can pause and resume queues"),
             ("view_audit", "Can view the audit log"),
             ("edit_job", "Can requeue a dead letter with other arguments"),
+            ("erase_job", "Can erase jobs"),
         ]
         indexes = [
             models.Index(
@@ -160,6 +162,8 @@ class Attempt(Model):
     progress_done = models.BigIntegerField(null=True)
     progress_total = models.BigIntegerField(null=True)
 
+    # True once its job has been erased: its end then stores nothing of the handler's.
+    is_erased = models.BooleanField(null=True)
     _error = models.TextField(db_column="error", null=True)
     _log = models.TextField(db_column="log", null=True)
     # Only on the last attempt before an edit: what it ran with, as did those since the edit before.

@@ -33,7 +33,9 @@ def get_trends(queues: Sequence[QueueSnapshot]) -> dict[str, Trend]:
         is_old_retry = Q(enqueued_at__lte=since) & (Q(retrying=True) | Q(attempts__gt=1))
 
         def count(*conditions: Q) -> Counter[str]:
-            return Counter(dict(jobs.filter(*conditions).values_list("queue").annotate(Count("*"))))
+            return Counter(
+                dict(jobs.filter(*conditions).values_list("queue").annotate(jobs=Count("*")))
+            )
 
         is_new = Q(due_at__gt=since, due_at__lte=snapshot.now)
         is_new_retry = Q(retrying=True, due_at__gt=snapshot.now)

@@ -17,6 +17,7 @@ from jobs.monitor.listing import (
     list_jobs,
     list_slowest_jobs,
 )
+from jobs.monitor.messages.reads import MessageGroup, get_message_groups
 from jobs.monitor.queues import has_live_worker, list_queues, list_workers
 from jobs.monitor.search.suggestions import find_case_variants, suggest_keys, suggest_values
 from jobs.monitor.sensitive import get_sensitive_data
@@ -39,6 +40,7 @@ aget_field_timings = sync_to_async(get_field_timings)
 aget_histogram = sync_to_async(get_histogram)
 aget_job = sync_to_async(get_job)
 aget_jobs = sync_to_async(get_jobs)
+aget_message_groups = sync_to_async(get_message_groups)
 aget_sensitive_data = sync_to_async(get_sensitive_data)
 aget_sidebar = sync_to_async(get_sidebar)
 aget_slow_suspects = sync_to_async(get_slow_suspects)
@@ -64,6 +66,7 @@ asuggest_values = sync_to_async(suggest_values)
 
 __all__ = [
     "AuditEntry",
+    "MessageGroup",
     "acount_jobs",
     "afind_case_variants",
     "afind_job_id",
@@ -75,6 +78,7 @@ __all__ = [
     "aget_histogram",
     "aget_job",
     "aget_jobs",
+    "aget_message_groups",
     "aget_sensitive_data",
     "aget_sidebar",
     "aget_slow_suspects",
@@ -109,6 +113,7 @@ __all__ = [
     "get_histogram",
     "get_job",
     "get_jobs",
+    "get_message_groups",
     "get_sensitive_data",
     "get_sidebar",
     "get_slow_suspects",

@@ -1,5 +1,6 @@
-"""The only read of payloads, output, error text and logs."""
+"""One job's payloads, output, error text and logs."""
 
+from collections.abc import Collection
 from typing import Any
 
 from jobs.codec.encoding import decode
@@ -8,6 +9,16 @@ from jobs.errors import UndecryptableData
 from jobs.models import Attempt, Job
 from jobs.monitor.listing import checked_id
 from jobs.monitor.values import AttemptError, AttemptLog, SensitiveData
+
+
+def get_permitted_data(id: int, parts: Collection[str]) -> SensitiveData | None:
+    """For a user who may see these ``searches.PARTS``."""
+    if not (data := parts and get_sensitive_data(id)):
+        return None
+    if "payload" in parts:
+        return data
+    unreadable = [text for text in data.unreadable if text.startswith(("The error", "The log"))]
+    return SensitiveData(None, None, data.errors, unreadable, data.logs)
 
 
 def get_sensitive_data(id: int) -> SensitiveData | None:

@@ -1,4 +1,4 @@
-"""Requeue, cancel and run now, each complete when the call returns."""
+"""Requeue, cancel, run now and erase, each complete when the call returns."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -59,6 +59,13 @@ def run_now(
     return _act(Action.RUN_NOW, target, actor, reason, everything, attempts)
 
 
+def erase(
+    target: Target, *, actor: Actor = UNNAMED, reason: str = "", everything: bool = False
+) -> ActionResult:
+    """Delete jobs in any state, with all that is stored of them. It cannot be undone."""
+    return _act(Action.ERASE, target, actor, reason, everything, None)
+
+
 def result_of(action: BulkAction) -> ActionResult:
     problems = Counter(action.problems) + Counter(action.left_out)
     return ActionResult(action.moved, problems.total(), dict(problems))
@@ -75,7 +82,7 @@ def _act(
 ) -> ActionResult:
     chosen = checked_target(target, attempts, everything=everything)
     name, reason, spread = actor_name(actor), checked_reason(reason), checked_spread(action, spread)
-    if isinstance(chosen, dict) and len(chosen) <= 1:
+    if isinstance(chosen, dict) and len(chosen) <= 1 and action is not Action.ERASE:
         if not chosen:
             return ActionResult()
         result = act_on_one(action, *chosen.popitem(), actor=name, reason=reason)

@@ -1,19 +1,26 @@
 """Writing the audit log. Each function joins the transaction of the change that it records."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
 from jobs import db
+from jobs.core.fields import TIME_FILTERS
+from jobs.core.lifecycle import Action
+from jobs.core.query import JobQuery
 from jobs.db import sql
 from jobs.models import Audit, AuditedJob
+from jobs.models.operations import dump_query
 from jobs.monitor.listing import checked_id
+from jobs.monitor.values import SensitiveData
 from jobs.operations.values import Actor, actor_name
 
 SAMPLE_SIZE = 5
 VIEW_SENSITIVE_DATA = "view_sensitive_data"
 VIEW_ERRORS = "view_errors"
 REPEAT_WINDOW = timedelta(minutes=10)
+RECENT_PAGES = 100
 OPEN_PAGE_WINDOW = timedelta(days=1)
 
 
@@ -32,6 +39,7 @@ def extend_entry(
     entry.moved += len(jobs)
     entry.skipped += skipped
     entry.asked_to_stop = (entry.asked_to_stop or 0) + asked_to_stop
+    jobs = () if entry.action == Action.ERASE else jobs
     entry.job_ids = [*entry.job_ids, *jobs[:SAMPLE_SIZE]][:SAMPLE_SIZE]
     entry.save(using=db.alias(), update_fields=["moved", "skipped", "asked_to_stop", "job_ids"])
     _link(entry, jobs)
@@ -56,20 +64,54 @@ def record_sensitive_view(job_id: int, *, actor: Actor) -> None:
             add_entry(VIEW_SENSITIVE_DATA, name, [job_id])
 
 
-def record_error_view(job_id: int, fingerprint: str, *, actor: Actor, is_refresh: bool) -> None:
-    """Note that a failure's page showed someone a job's error and log.
+def record_view(
+    id: int, data: SensitiveData, parts: Collection[str], *, actor: Actor, is_refresh: bool = False
+) -> None:
+    """For what ``get_permitted_data`` gave."""
+    if "payload" in parts:
+        record_sensitive_view(id, actor=actor)
+    elif data.errors or data.logs:
+        record_error_view([id], actor=actor, is_refresh=is_refresh)
 
-    As the page refreshes, each further job that it shows joins the same entry.
+
+def record_error_view(
+    jobs: Collection[int],
+    query: JobQuery | None = None,
+    *,
+    actor: Actor,
+    is_refresh: bool = False,
+    fingerprint: str | None = None,
+) -> None:
+    """Note that someone was shown these jobs' error text or logs, and no payload.
+
+    One entry stands for a page and its filter, and each further job that it shows joins that.
+    Without a ``query`` the page is that of the one job.
     """
+    if not jobs:
+        return
     name, window = actor_name(actor), OPEN_PAGE_WINDOW if is_refresh else REPEAT_WINDOW
+    stored = query and timeless(query)
     entries = Audit.objects.filter(action=VIEW_ERRORS, actor=name, fingerprint=fingerprint)
-    entry = entries.filter(at__gt=db.now() - window).last()
-    if not (entry and AuditedJob.objects.filter(audit=entry, job_id=job_id).exists()):
+    recent = entries.filter(at__gt=db.now() - window).order_by("-id")[:RECENT_PAGES]
+    own = (e for e in recent if e.query == stored and (query or e.job_ids == [*jobs]))
+    entry = next(own, None)
+    known = (
+        AuditedJob.objects.filter(audit=entry, job_id__in=jobs)
+        if entry
+        else AuditedJob.objects.none()
+    )
+    if new := sorted({*jobs} - {*known.values_list("job_id", flat=True)}):
         with db.writing():
             if entry:
-                _link(entry, [job_id])
+                _link(entry, new)
             else:
-                add_entry(VIEW_ERRORS, name, [job_id], fingerprint=fingerprint)
+                add_entry(VIEW_ERRORS, name, new, fingerprint=fingerprint, query=stored)
+
+
+def timeless(query: JobQuery) -> dict[str, Any] | None:
+    """The stored form without the times, since those may be relative."""
+    times: dict[str, Any] = dict.fromkeys(TIME_FILTERS)
+    return dump_query(replace(query, **times))
 
 
 def _link(entry: Audit, jobs: Sequence[int]) -> None:

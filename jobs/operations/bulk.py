@@ -9,6 +9,7 @@ from jobs import db
 from jobs.core.lifecycle import Action, Seen
 from jobs.core.states import JobState
 from jobs.db import sql
+from jobs.index.maintenance import forget_removed_tags
 from jobs.models import Audit, Bulk, BulkJob
 from jobs.models.operations import load_query
 from jobs.operations import audit, moving, preparing
@@ -133,9 +134,11 @@ def step(id: int, *, wait: bool) -> BulkAction:
         # If another process has just written a batch, SQLite's other writers are due a new pause.
         if locked and (locked.status != bulk.status or (pauses and locked.moved != bulk.moved)):
             return _describe(locked)
-        if locked and _move_batch(locked, wait=wait):
-            return _describe(locked)
-    time.sleep(BUSY_SECONDS)
+        has_moved = locked and _move_batch(locked, wait=wait)
+    if not has_moved:
+        time.sleep(BUSY_SECONDS)
+    elif locked and (locked.action, locked.status) == (Action.ERASE, BulkStatus.DONE):
+        forget_removed_tags()
     return _describe(locked or bulk)
 
 

@@ -31,7 +31,7 @@ def register_engine(engine: Engine, actions: EngineActions) -> None:
 
 
 def engine_refusal(action: Action, job: JobSnapshot) -> str | None:
-    if job.engine == Engine.BACKWAVE:
+    if job.engine == Engine.BACKWAVE or (action is Action.ERASE and job.finished_at):
         return None
     if job.engine not in registered:
         name = job.engine.title()

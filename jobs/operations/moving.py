@@ -16,6 +16,7 @@ from jobs.operations.engines import EngineUnavailable, engine_refusal, registere
 from jobs.operations.rules import CHANGED, GONE, KEY_TAKEN, REPLACED, find_replaced
 from jobs.operations.values import ActionRefused
 from jobs.store import actions
+from jobs.store.erase import erase
 
 logger = logging.getLogger("jobs.operations")
 
@@ -45,7 +46,7 @@ def skip_reason(
 ) -> str | None:
     if job is None:
         return GONE
-    if not seen.matches(job):
+    if action is not Action.ERASE and not seen.matches(job):
         return CHANGED
     return state_refusal(action, job, now)
 
@@ -64,13 +65,13 @@ def move(
         jobs = actions.lock([min(chosen)], wait=True)
     busy = actions.read(chosen.keys() - jobs.keys())
     now = db.now()
-    ours, other_engines = {}, {}
+    ours, other_engines, is_erasure = {}, {}, action is Action.ERASE
     for id, seen in chosen.items():
         if id in busy:
             continue
         if problem := skip_reason(action, jobs.get(id), seen, now):
             result.skipped[id] = problem
-        elif jobs[id].engine == Engine.BACKWAVE:
+        elif jobs[id].engine == Engine.BACKWAVE or (is_erasure and jobs[id].finished_at):
             ours[id] = now + delays.get(id, timedelta(0))
         else:
             other_engines[id] = now + delays.get(id, timedelta(0))
@@ -88,10 +89,12 @@ def move(
         actions.requeue(ours)
     elif action is Action.CANCEL:
         actions.cancel(ours, now)
-    else:
+    elif action is Action.RUN_NOW:
         actions.run_now(ours, now)
     result.moved += ours
     _apply_through_engines(action, other_engines, result)
+    if is_erasure:
+        erase([jobs[id] for id in result.moved])
     result.asked_to_stop = sum(jobs[id].state == JobState.RUNNING for id in result.moved)
     return result
 

@@ -3,7 +3,8 @@
 from jobs.alerts.actions import delete_alert, save_alert, silence_alert
 from jobs.alerts.saved_views import delete_view, rename_view, save_view
 from jobs.core.lifecycle import Action
-from jobs.operations.actions import cancel, requeue, run_now
+from jobs.monitor.searches import Search
+from jobs.operations.actions import cancel, erase, requeue, run_now
 from jobs.operations.audit import record_sensitive_view
 from jobs.operations.bulk import (
     advance_action,
@@ -17,6 +18,7 @@ from jobs.operations.editing import requeue_edited
 from jobs.operations.failures import mute_failure, reopen_failure, resolve_failure
 from jobs.operations.queues import pause_queue, pause_refusal, resume_queue
 from jobs.operations.rules import refusal
+from jobs.operations.searching import search
 from jobs.operations.values import ActionRefused, ActionResult, BulkAction, BulkStatus
 from jobs.schedules.actions import pause_schedule, resume_schedule, run_schedule
 
@@ -26,12 +28,14 @@ __all__ = [
     "ActionResult",
     "BulkAction",
     "BulkStatus",
+    "Search",
     "advance_action",
     "advance_pending",
     "cancel",
     "confirm_action",
     "delete_alert",
     "delete_view",
+    "erase",
     "get_action",
     "list_unfinished_actions",
     "mute_failure",
@@ -52,5 +56,6 @@ __all__ = [
     "run_schedule",
     "save_alert",
     "save_view",
+    "search",
     "silence_alert",
 ]

@@ -45,4 +45,4 @@ def movable(action: Action, now: datetime) -> Q:
         return states & ~Q(state=JobState.RUNNING.value, cancel_requested=True)
     if action is Action.RUN_NOW:
         return states & Q(due_at__gt=now, held_since=None)
-    return states & ~_is_replaced()
+    return Q() if action is Action.ERASE else states & ~_is_replaced()

@@ -1,11 +1,15 @@
 """Starting attempts and ending them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+
+from django.db import Error
 
 from jobs.core.states import JobState, Outcome
 from jobs.models import Attempt
 from jobs.store import get_store
 from jobs.store.claim import ClaimRequest, ClaimResult
+from jobs.store.erase import delete_stopped
 from jobs.store.failures import Cause, register
 from jobs.store.hooks import changing_states
 from jobs.store.results import AttemptRef, AttemptResult, NewStates
@@ -25,6 +29,9 @@ def finish_and_claim(
     with changing_states() as changed:
         states, claimed = get_store().finish_and_claim(results, request)
         changed.update((id, state) for (id, _), state in states.items())
+    if JobState.CANCELLED in states.values():
+        with suppress(Error):  # The claim must reach its caller. Maintenance does this too.
+            delete_stopped()
     return states, claimed
 
 

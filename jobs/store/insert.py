@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from jobs import db
+from jobs.errors import Cancelled
 from jobs.store import get_store, hooks, unique
 from jobs.store.prepared import PreparedJob
 from jobs.store.statements import batches
@@ -16,6 +17,11 @@ def insert_jobs(jobs: Sequence[PreparedJob]) -> list[int]:
 
     A job whose unique key is taken is left out, and gets the id of the job that has the key.
     """
+    if jobs and jobs[0].parent_id:
+        from jobs.store.erase import is_erased  # It needs the models.
+
+        if is_erased(jobs[0].parent_id):
+            raise Cancelled
     if not any(job.unique or job.limited for job in jobs):
         return _insert(jobs)
     from jobs.store.secret import protector  # It needs the models.

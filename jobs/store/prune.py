@@ -1,6 +1,6 @@
 """Deleting finished jobs, with their attempts and tags."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import cast
 
@@ -56,13 +56,20 @@ def _delete(jobs: QuerySet[Job]) -> int:
     with db.writing_batch():
         # The lock checks the state again, so a job that was requeued a moment ago stays.
         ids = list(jobs.select_for_update(skip_locked=True).values_list("id", flat=True))
-        failures.save_times(ids)
-        _mark_unique_keys(ids)
-        _, deleted = Job.objects.filter(id__in=ids).only("id").delete()
+        return delete_jobs(ids)
+
+
+def delete_jobs(ids: Collection[int]) -> int:
+    """With all that is stored of them. The caller has locked them."""
+    if not ids:
+        return 0
+    failures.save_times(ids)
+    _mark_unique_keys(ids)
+    _, deleted = Job.objects.filter(id__in=ids).only("id").delete()
     return deleted.get(Job._meta.label, 0)
 
 
-def _mark_unique_keys(job_ids: list[int]) -> None:
+def _mark_unique_keys(job_ids: Collection[int]) -> None:
     """A key outlives its job until its ``unique_for`` is over."""
     digests = Job.objects.filter(id__in=job_ids, unique_key__isnull=False).values("unique_key")
     if keys := _lock(UniqueKey.objects.filter(digest__in=digests, job_id__in=job_ids)):

@@ -18,10 +18,10 @@ from tests.support.postgres import find_programs
 # In the table's order.
 SECTIONS = [
     *("pages", "counts", "drain", "handlers", "snapshot", "limits"),
-    *("pickup", "enqueue", "operations", "celery", "growth"),
+    *("pickup", "enqueue", "operations", "search", "celery", "growth"),
 ]
 ONLY_WHEN_NAMED = ["growth"]
-ON_SQLITE = ["pages", "counts", "operations", "growth"]
+ON_SQLITE = ["pages", "counts", "operations", "search", "growth"]
 
 
 def parse_arguments():

@@ -1,15 +1,16 @@
 """The same pages on ten times the jobs. A ratio of 0.1 means that time grows as the jobs do.
 
-An identifier's full table is left out: five million orders are past a page's time limit.
+A page that runs into its time limit fails the run. That of all orders asks for a search.
 """
 
 import psutil
 
-from tests.benchmarks.sites import PAGES, SCREENS, open_site
+from tests.benchmarks.sites import IDENTIFIER_TABLE, PAGES, SCREENS, open_site
 
 TARGETS = {
     **dict.fromkeys(["List: rows alone", "List: a deep page"], 0.5),
     "List: two labels that never meet": 0.5,
+    "Sidebar and chart: failed in the last 7 days": 0.1,
     **dict.fromkeys([*SCREENS, "Sidebar alone", "Timings", "Timings of 30 days"], 0.1),
 }
 MEMORY_MB = 600
@@ -18,7 +19,9 @@ MEMORY_MB = 600
 def run(bench):
     many = 10 * bench.jobs
     with open_site(bench, many) as large, open_site(bench, bench.jobs) as small:
-        at_large, at_small = (site.pages(SCREENS | PAGES) for site in (large, small))
+        at_large, at_small = (
+            site.pages(SCREENS | PAGES | IDENTIFIER_TABLE) for site in (large, small)
+        )
         for name in at_large:
             pair = {"large": at_large[name], "small": at_small[name]}
             own, base = bench.interleave(pair, rounds=5, warm_up=1).values()

@@ -29,6 +29,7 @@ def run(bench):
         own, _ = timed(ours)
         assert (changed, monitor.count_jobs(query)) == (jobs, 0)
         bench.report(work, 1000 * jobs / own, "jobs/s", "plain SQL", 1000 * jobs / plain)
+        return 1000 * jobs / own
 
     def requeue():
         operations.requeue(dead, actor="bench")
@@ -45,7 +46,11 @@ def run(bench):
         until = succeeded[bench.jobs // 10].finished_at
         old = JobQuery(state="succeeded", finished_until=until)
         stored = connection.ops.adapt_datetimefield_value(until)
-        compare("Prune the oldest tenth", old, prune, PRUNE, stored)
+        pruning = compare("Prune the oldest tenth", old, prune, PRUNE, stored)
+        until = succeeded[bench.jobs // 10].finished_at
+        own, result = timed(operations.erase, JobQuery(state="succeeded", finished_until=until))
+        rate = 1000 * result.moved / own
+        bench.report("Erase the next tenth", rate, "jobs/s", "pruning", pruning, target=0.5)
 
 
 def _roll_back(statements, parameters):

@@ -1,4 +1,4 @@
-"""A signed-in superuser, in a process of its own that also serves the pages.
+"""A superuser, or a user with the named permissions, in a process that also serves the pages.
 
 For each path on its input it prints the milliseconds that the whole request took, through every
 middleware. It needs only Django, so the peers' environment runs it too.
@@ -31,15 +31,17 @@ def browser(command, **options):
         yield Browser(process)
 
 
-def serve():
-    from django.contrib.auth.models import User
+def serve(permissions=()):
+    from django.contrib.auth.models import Permission, User
     from django.test import Client
     from django.urls import get_resolver
 
     client = Client(SERVER_NAME="localhost")
-    client.force_login(
-        User.objects.get_or_create(username="b", is_staff=True, is_superuser=True)[0]
+    user, _ = User.objects.get_or_create(
+        username="-".join(["b", *permissions]), is_staff=True, is_superuser=not permissions
     )
+    user.user_permissions.set(Permission.objects.filter(codename__in=permissions))
+    client.force_login(user)
     # Imports the views, which a running server has behind it.
     get_resolver().check()
     for line in sys.stdin:
@@ -55,4 +57,4 @@ def serve():
 
 if __name__ == "__main__":
     django.setup()
-    serve()
+    serve(sys.argv[1:])

@@ -48,7 +48,11 @@ PAGES = {
     "Queues": (WIDE, "queues/"),
 }
 # The index has no bitmaps for an identifier's values.
-IDENTIFIER_TABLE = {"Full table of orders": (WIDE, "jobs/breakdown/?{filter}&by=tag.order")}
+_ORDERS = "jobs/breakdown/?{filter}&by=tag.order"
+IDENTIFIER_TABLE = {
+    "Full table of orders": (WIDE, _ORDERS),
+    "Full table of orders, searched": (WIDE, _ORDERS + "&search=a-10421"),
+}
 
 
 class Site:

@@ -1,7 +1,7 @@
 import pytest
 from django.test import Client
 
-from tests.dashboard.pages import ADMIN, OPERATOR, Reader
+from tests.dashboard.pages import ADMIN, DEVELOPER, OPERATOR, Reader
 
 
 @pytest.fixture
@@ -27,3 +27,8 @@ def operator(sign_in):
 @pytest.fixture
 def admin(sign_in):
     return sign_in("admin", *ADMIN)
+
+
+@pytest.fixture
+def developer(sign_in):
+    return sign_in("developer", *DEVELOPER)

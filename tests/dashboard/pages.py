@@ -10,7 +10,8 @@ from jobs.filters.filterset import JobFilterSet
 
 OPERATOR = ("view_job", "requeue_job", "cancel_job", "pause_queue", "resolve_failure", "view_audit")
 OPERATOR += ("manage_alerts", "manage_schedules")
-ADMIN = (*OPERATOR, "view_sensitive_data", "edit_job")
+DEVELOPER = (*OPERATOR, "view_errors")
+ADMIN = (*OPERATOR, "view_sensitive_data", "edit_job", "erase_job")
 HTMX = {"HX-Request": "true"}
 
 
@@ -51,7 +52,7 @@ class Page:
     def follow(self, selector, text=None):
         return self.reader.get(self.find(selector, text)["href"])
 
-    def press(self, text, selector="button", **typed):
+    def press(self, text, selector="button", /, **typed):
         """Submit a button's form, with its inputs as they stand except for ``typed``."""
         button = self.find(selector, text)
         form = button.find_parent("form")

@@ -14,7 +14,7 @@ from jobs.testing import drain
 from tests.dashboard.crawl import crawl, route_of
 from tests.dashboard.pages import HTMX, OPERATOR
 from tests.handlers.dashboard import leaky
-from tests.support.rows import make_job
+from tests.support.rows import dump, make_job
 
 PAGES = ["", "jobs/", "jobs/facets/", "jobs/histogram/", "jobs/export.csv", "dead-letters/"]
 PAGES += ["jobs/counts/"]
@@ -96,8 +96,9 @@ def test_without_the_permission_sensitive_data_is_never_loaded(leaked, sign_in):
     assert not [page.url for page in crawled if MARKER in page.html]
     for path in ("", "jobs/", "jobs/facets/", "jobs/export.csv", "api/jobs/", failure, *details):
         assert "public-tag" in bodies[path, False]
-    for path in (failure, others[0], *details):
+    for path in (others[0], *details):
         assert "backwave.view_sensitive_data" in bodies[path, False]
+    assert "backwave.view_errors" in bodies[failure, False]
     columns = ('"payload"', '"output"', '"error"', '"log"')
     assert not [q for q in queries if any(column in q["sql"] for column in columns)]
     assert [entry.action for entry in monitor.list_audit()] == ["save_alert", "requeue_edited"]
@@ -121,13 +122,8 @@ def test_the_raw_database_holds_the_tags_and_not_the_marker(leaked, admin):
         reply = admin.client.post(f"/ops/jobs/{leaked[1]}/edit/", {"args": text})
         assert MARKER not in repr(list(get_messages(reply.wsgi_request)))
     assert monitor.get_job(leaked[1]).state == "scheduled"
-    with connection.cursor() as cursor:
-        dump = ""
-        for table in connection.introspection.table_names():
-            cursor.execute(f'SELECT * FROM "{table}"')
-            dump += repr(cursor.fetchall())
-    assert "public-tag" in dump
-    assert MARKER not in dump
+    assert "public-tag" in dump()
+    assert MARKER not in dump()
 
 
 def test_a_damaged_payload_and_a_deleted_handler_break_no_page(admin):

@@ -90,7 +90,7 @@ def test_evidence_needs_the_permission_follows_the_filter_and_is_audited(operato
     assert monitor.list_audit() == []
     assert f"latest {MARKER}" in admin.get(url).text("#evidence")
     assert f"older {MARKER}" in admin.get(f"{url}?tag.region=eu").text("#evidence")
-    assert [entry.job_ids for entry in monitor.list_audit()] == [[older], [older + 1]]
+    assert [entry.job_ids for entry in monitor.list_audit()] == [[older], [older, older + 1]]
 
 
 def test_two_operators_change_a_status_with_notes(operator, admin, viewer):

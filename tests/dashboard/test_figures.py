@@ -65,7 +65,7 @@ def test_the_overview_names_the_worst_that_its_tables_have_no_room_for(viewer):
     for error_type in "ABCDE":
         add(2, "dead_lettered", tags=everyone, error_type=error_type)
     add(1, "dead_lettered", error_type="Back")
-    FailureRecord.objects.update(first_at=ago(days=9))
+    FailureRecord.objects.update(saved_first_at=ago(days=9))
     FailureRecord.objects.filter(error_type="Back").update(status="regressed", regressed_at=ago())
     page = viewer.get("/ops/")
     assert "tenant doomed 19 dead (100%)" in page.text("#left-out")
@@ -77,7 +77,7 @@ def test_a_comparison_says_where_it_is_unsure_and_leads_to_the_tenants(viewer):
         for number in range(count):
             tenant, ms = ("slow", 1000) if number < slow else ("usual", 441)
             make_job("succeeded", run_ms=ms, finished_at=ago(hours=hours), tags={"tenant": tenant})
-    make_job("succeeded", run_ms=1, wire_name="rare")
+    make_job("succeeded", run_ms=1, wire_name="rare", finished_at=ago(hours=1))
     page = viewer.get("/ops/timings/compare/")
     assert list(filter(None, page.texts("td.change"))) == ["unsure", "too few jobs"]
     assert "tenant slow" in page.follow("td a", "unsure").text("#values")

@@ -23,7 +23,7 @@ def test_each_pill_shows_its_text_and_finds_only_its_own_job(viewer):
     for id, (look, parts) in expected.items():
         pill = page.find(f"#job-{id} .pill")
         assert look in pill["class"]
-        assert [part.get_text() for part in pill.select("bdi")] == parts
+        assert [part.get_text().replace("␣", " ") for part in pill.select("bdi")] == parts
         assert viewer.get(pill["href"]).ids == [id]
 
 

@@ -85,7 +85,7 @@ def test_a_held_jobs_page_names_its_limit_and_links_to_the_holder(sign_in):
     assert page.text(".heading .state") == "held"
     assert page.text("#hold").replace(" .", ".").replace(" :", ":") == (
         f"It waits for the limit l.one: 1 at once. Running under it: #{holder}. "
-        "Held ahead of this one: 1 job."
+        "Held ahead of this one: 1 job. The held jobs of this type"
     )
     assert page.follow("#hold a").url == f"/ops/jobs/{holder}/"
     assert page.texts("#job-actions [formaction]") == ["Cancel job"]
@@ -100,6 +100,6 @@ def test_a_rate_and_a_snooze_are_explained(sign_in):
     drain()
     reader = sign_in("view_job")
     page = reader.get(f"/ops/jobs/{held}/")
-    assert "2 starts an hour, for each account. Its rate counts 2 recent starts." in page.text()
+    assert "2 starts an hour, for each account. Its rate counts 2 recent starts," in page.text()
     assert "a-secret" not in page.html
     assert "asked to run again later" in reader.get(f"/ops/jobs/{snoozed}/").text("#attempts")

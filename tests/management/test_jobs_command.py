@@ -282,3 +282,11 @@ def test_an_empty_list_says_what_may_have_been_meant(run):
     make_job("dead_lettered", error_type="jobs.JobTimeout")
     assert run("backwave_jobs", "list", "--error-type", "JobTimeout") == "No jobs match.\n"
     assert run.stderr == "Did you mean --error-type jobs.JobTimeout?\n"
+
+
+def test_erasing_takes_the_count_and_no_yes(run):
+    make_job(), make_job("succeeded")
+    with pytest.raises(CommandError, match="Nothing changed"):
+        run("backwave_jobs", "erase", "--queue", "default", typed="y\n")
+    assert "Erased 2 jobs" in run("backwave_jobs", "erase", "--queue", "default", typed="2\n")
+    assert monitor.count_jobs() == 0

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from jobs import JobQuery, monitor
+from jobs.models import KeySecret
 from tests.support.processes import ROOT
 from tests.support.released import released_checkout
 from tests.support.waiting import wait_for
@@ -18,6 +19,7 @@ def counts(facets):
 
 @pytest.mark.slow
 def test_old_and_new_processes_share_their_jobs(processes, tmp_path):
+    KeySecret.objects.all().delete()  # As in an upgraded database.
     checkouts = {"old": released_checkout(tmp_path), "new": ROOT}
 
     def run(code, *arguments):

@@ -53,7 +53,12 @@ class Demo:
         browser = build_opener(ProxyHandler({}), HTTPCookieProcessor(CookieJar()))
         with browser.open(f"http://127.0.0.1:{self.port}{path}") as reply:
             page = reply.read().decode()
-        assert re.findall(r'name="role" value="(\w+)"', page) == ["viewer", "operator", "admin"]
+        assert re.findall(r'name="role" value="(\w+)"', page) == [
+            "viewer",
+            "operator",
+            "developer",
+            "admin",
+        ]
         hidden = dict(re.findall(r'name="(csrfmiddlewaretoken|next)" value="([^"]*)"', page))
         form = urlencode(hidden | {"role": role}).encode()
         with browser.open(f"http://127.0.0.1:{self.port}/sign-in/", form) as reply:
@@ -89,7 +94,7 @@ def test_the_demo_from_its_first_run_to_a_restart_days_later(processes, tmp_path
             (SELECT min(id) FROM backwave_job WHERE wire_name = 'reindex-catalogue')"""
     assert wait_for(lambda: demo.sql(children), "the fan-out") == 24
     dead = demo.sql("SELECT max(id) FROM backwave_job WHERE error_type LIKE '%CertificateExpired'")
-    for role in ("viewer", "operator", "admin"):
+    for role in ("viewer", "operator", "developer", "admin"):
         address, page = demo.sign_in(role, f"/jobs/{dead}/")
         assert address.endswith(f"/jobs/{dead}/")
         assert (f"/jobs/{dead}/requeue/" in page) == (role != "viewer")
@@ -131,7 +136,7 @@ def test_a_busy_port_is_reported_before_anything_is_seeded(processes, tmp_path):
     )
 
 
-@pytest.mark.parametrize("role", ["viewer", "operator", "admin"])
+@pytest.mark.parametrize("role", ["viewer", "operator", "developer", "admin"])
 def test_the_shortcut_does_not_exist_outside_the_demo(db, client, settings, role):
     settings.ROOT_URLCONF = "backwave_dash.urls"
 

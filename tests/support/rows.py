@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from django.db import connection
 from django.utils import timezone
 
 from jobs import JobState, JobTag
@@ -114,3 +115,14 @@ def backfill():
     backfiller = Backfiller()
     while backfiller.step():
         pass
+
+
+def dump():
+    """Every row of every table, as text. A bitmap of the index holds only ids."""
+    text = ""
+    with connection.cursor() as cursor:
+        for table in connection.introspection.table_names():
+            cursor.execute(f'SELECT * FROM "{table}"')
+            rows = [[bytes(v) if isinstance(v, memoryview) else v for v in row] for row in cursor]
+            text += f"{table} {rows!r}\n"
+    return text

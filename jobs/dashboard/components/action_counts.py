@@ -43,12 +43,12 @@ class SelectedGroup:
     is_included: bool
 
 
-def selected_groups(bulk_id: int, link: Link, included: Collection[str]) -> list[SelectedGroup]:
+def selected_groups(bulk: BulkAction, link: Link, included: Collection[str]) -> list[SelectedGroup]:
     """Those that need consent come last. If counting the types takes too long, they are omitted."""
-    states = count_by_state(bulk_id)
-    types = panel(lambda: {state: count_by_type(bulk_id, state) for state in states}) or {}
+    states, optional = count_by_state(bulk.id), NEEDS_CONSENT[bulk.action]
+    types = panel(lambda: {state: count_by_type(bulk.id, state) for state in states}) or {}
     groups = []
-    for state in sorted(states, key=lambda state: state in NEEDS_CONSENT):
+    for state in sorted(states, key=lambda state: state in optional):
         in_state, found = link.set(state=state), types.get(state, [])
         shown = [
             Count(t.value, t.count, in_state.set(wire_name=t.value)) for t in found[:SHOWN_TYPES]
@@ -60,8 +60,8 @@ def selected_groups(bulk_id: int, link: Link, included: Collection[str]) -> list
                 link=in_state,
                 types=shown,
                 more_types=len(found) - len(shown),
-                needs_consent=state in NEEDS_CONSENT,
-                is_included=state not in NEEDS_CONSENT or state in included,
+                needs_consent=state in optional,
+                is_included=state not in optional or state in included,
             )
         )
     return groups

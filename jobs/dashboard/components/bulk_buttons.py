@@ -15,11 +15,13 @@ PERMISSIONS = {
     Action.REQUEUE: "requeue_job",
     Action.RUN_NOW: "requeue_job",
     Action.CANCEL: "cancel_job",
+    Action.ERASE: "erase_job",
 }
 PAST_TENSE = {
     Action.REQUEUE: "Requeued",
     Action.CANCEL: "Cancelled",
     Action.RUN_NOW: "Brought forward",
+    Action.ERASE: "Erased",
 }
 
 
@@ -57,7 +59,9 @@ def buttons_for_matching(
             text = f"{verb(action)} all matching"
         else:
             # The number that the confirmation starts with, unless every job there needs consent.
-            included = sum(counts.get(name, 0) for name in states if name not in NEEDS_CONSENT)
+            included = sum(
+                counts.get(name, 0) for name in states if name not in NEEDS_CONSENT[action]
+            )
             movable = included or sum(counts.get(name, 0) for name in states)
             whole = movable == sum(counts.get(name, 0) for name in JobState)
             text = f"{verb(action)} {'all ' * whole}{movable:,}" if movable else ""

@@ -9,12 +9,13 @@ from django.utils import timezone
 from jobs.core.durations import parse_milliseconds
 from jobs.core.fields import DURATION_FILTERS, FILTERS, TIME_FILTERS
 from jobs.core.query import LONG_AGO
-from jobs.core.states import FINISHED_STATES
+from jobs.core.states import FINISHED_STATES, JobState
 from jobs.dashboard import formatting
 from jobs.dashboard.links import Link
 from jobs.filters.filterset import NOT, TAG_PREFIX, Pair, opposite
 from jobs.filters.saved import PAGE_OPTIONS as PAGE_OPTIONS
 from jobs.filters.times import parse_time, relative_part
+from jobs.monitor.searches import get_search
 from jobs.monitor.values import TimeField
 
 PRESETS = {"15 min": "-15m", "1 h": "-1h", "24 h": "-24h", "7 d": "-7d", "30 d": "-30d"}
@@ -80,6 +81,13 @@ def time_field(link: Link, page: str = "jobs") -> TimeField | Literal["failed"]:
     return "finished" if is_finished else "enqueued"
 
 
+def _searched(link: Link, page: str) -> Link:
+    """The jobs that a search from this page looks at. The page then narrows what it finds."""
+    options = dict.fromkeys(name for name in PAGE_OPTIONS[page] if name not in FILTERS)
+    is_triage = page == "dead-letters"
+    return link.set(**options, **{"state": JobState.DEAD_LETTERED} if is_triage else {})
+
+
 def filter_bar(link: Link, page: str, submitted: Mapping[str, str] | None = None) -> dict[str, Any]:
     """``submitted`` is the input of an invalid form. Without it, inputs show the active filter."""
     values = dict(link.pairs) if submitted is None else submitted
@@ -95,6 +103,8 @@ def filter_bar(link: Link, page: str, submitted: Mapping[str, str] | None = None
         "save_view": Link.to("new-view").set(page=page, filter=link.query_string or None),
         "save_alert": Link.to("new-alert").set(page=page, filter=link.query_string or None),
         "chips": chips(link, page),
+        "search_link": _searched(link, page).at("start-search"),
+        "search": (id := link.get("search_id")) and get_search(int(id)),
         "values": values,
         "open": submitted is not None,
         "choices": tuple(choices),

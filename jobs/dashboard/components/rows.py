@@ -15,7 +15,7 @@ from jobs.dashboard.components import markup
 from jobs.dashboard.components.pills import FilterPills
 from jobs.dashboard.links import Link
 from jobs.dashboard.selection import format_seen
-from jobs.filters.filterset import ListOrder
+from jobs.filters.cursors import ListOrder
 from jobs.monitor.longest_wait import is_waiting
 from jobs.monitor.stalls import Stall, find_stalls
 from jobs.monitor.values import JobSnapshot
@@ -35,7 +35,12 @@ def status_of(job: JobSnapshot, now: datetime, stalls: Mapping[int, Stall]) -> s
 
 
 def job_rows(
-    jobs: Sequence[JobSnapshot], link: Link, *, selectable: bool, may_requeue: bool
+    jobs: Sequence[JobSnapshot],
+    link: Link,
+    *,
+    selectable: bool,
+    may_requeue: bool,
+    messages: Mapping[int, str] | None = None,
 ) -> list[dict[str, Any]]:
     """Their text is escaped, as the manual promises a host that overrides the template."""
     now, zone = timezone.now(), timezone.get_current_timezone()
@@ -76,6 +81,7 @@ def job_rows(
             "pills": shown,
             "overflow": overflow,
             "error_type": escape(job.error_type or ""),
+            "message": escape(messages.get(job.id, "")) if messages else "",
             "error_class": escape(class_name(job.error_type)),
             "error_url": escape(link.set(error_type=job.error_type)) if job.error_type else None,
             "requeue_url": SafeString(requeue_url) if requeueable else None,

@@ -22,6 +22,9 @@ def act_on_job(request: HttpRequest, id: int, name: str) -> HttpResponse:
     chosen = _permitted_action(request, name)
     if monitor.get_job(id) is None:
         raise no_such_job(id)
+    if chosen is Action.ERASE:
+        bulk = prepare_seen(chosen, {id: Seen()}, actor=request.user)
+        return Redirect(route("bulk", bulk.id))
     selection.remember(request)
     seen = selection.parse_seen(shown) if (shown := request.GET.get("seen")) else Seen()
     result = act_on_one(chosen, id, seen, actor=request.user, reason=request.POST.get("reason", ""))

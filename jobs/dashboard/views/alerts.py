@@ -26,7 +26,7 @@ from jobs.dashboard.components.paging import Paging, page_offset
 from jobs.dashboard.formatting import exact_time
 from jobs.dashboard.layout import panel, render
 from jobs.dashboard.links import Link, Redirect, route
-from jobs.filters.filterset import job_id
+from jobs.filters.cursors import job_id
 from jobs.operations.values import MAX_REASON_LENGTH, ActionRefused
 
 SHOWN_VALUES = 5

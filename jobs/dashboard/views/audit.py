@@ -11,7 +11,7 @@ from jobs.dashboard.access import bad_filter, page, require_permission
 from jobs.dashboard.components.filter_bar import Chip, chips
 from jobs.dashboard.layout import panel, render
 from jobs.dashboard.links import Link, route
-from jobs.filters.filterset import job_id
+from jobs.filters.cursors import job_id
 from jobs.monitor.audit import FAILURE_ACTIONS, AuditEntry
 
 PAGE_SIZE = 50
@@ -22,6 +22,8 @@ ACTION_LABELS = {
     "requeue": "requeued",
     "requeue_edited": "edited and requeued",
     "cancel": "cancelled",
+    "erase": "erased",
+    "search": "searched",
     "run_now": "brought forward",
     "pause_queue": "paused",
     "resume_queue": "resumed",
@@ -80,7 +82,7 @@ def audit_rows(entries: Iterable[AuditEntry], link: Link | None = None) -> list[
 
 def _label(entry: AuditEntry, pronoun: str) -> str:
     label = ACTION_LABELS.get(entry.action, entry.action)
-    if entry.asked_to_stop:
+    if entry.asked_to_stop and entry.action != Action.ERASE:
         asked = f"asked{pronoun} to stop"
         return asked if entry.asked_to_stop == entry.moved else f"{label}{pronoun} or {asked}"
     if entry.action not in (*Action, *FAILURE_ACTIONS.values()):

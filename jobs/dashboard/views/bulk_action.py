@@ -13,7 +13,8 @@ from django_htmx.middleware import HtmxDetails
 
 from jobs import operations
 from jobs.core.durations import parse_duration
-from jobs.core.lifecycle import NEEDS_CONSENT
+from jobs.core.lifecycle import NEEDS_CONSENT, Action
+from jobs.core.wording import is_count
 from jobs.dashboard import formatting, selection
 from jobs.dashboard.access import (
     ErrorPage,
@@ -33,6 +34,7 @@ from jobs.dashboard.layout import panel, render
 from jobs.dashboard.links import Link, Redirect, route
 from jobs.dashboard.views import job_list
 from jobs.monitor.audit import get_bulk_entry
+from jobs.monitor.searches import get_search
 from jobs.monitor.selected import list_selected
 from jobs.operations.bulk import confirm as confirm_once
 from jobs.operations.values import (
@@ -57,6 +59,7 @@ def bulk_action(request: HttpRequest, id: int) -> HttpResponse:
     if bulk.status is not BulkStatus.PREPARED:
         return _result(request, bulk)
     require_permission(request, PERMISSIONS[bulk.action])
+    _check_search(bulk)
     return _confirmation(request, bulk)
 
 
@@ -67,6 +70,7 @@ def selected_jobs(request: HttpRequest, id: int) -> HttpResponse:
     if bulk.status is not BulkStatus.PREPARED:
         return Redirect(action_url(request, id))
     require_permission(request, PERMISSIONS[bulk.action])
+    _check_search(bulk)
     if request.GET.keys() - {"state", "wire_name", "before", "next"}:
         raise bad_filter(["This list takes only state, wire_name and before."])
     state, name, before = filters.query.state, filters.query.wire_name, filters.before_id
@@ -98,13 +102,16 @@ def confirm(request: HttpRequest, id: int) -> HttpResponse:
         messages.warning(request, text, extra_tags="expired", fail_silently=True)
         return Redirect(next_url(request))
     require_permission(request, PERMISSIONS[bulk.action])
+    _check_search(bulk)
     try:
+        if bulk.action is Action.ERASE and not is_count(request.POST.get("count", ""), bulk.total):
+            raise ActionRefused(f"To erase them, type their number: {bulk.total:,}.")
         bulk, is_first = confirm_once(
             id,
             actor=request.user,
             reason=request.POST.get("reason", ""),
             spread=_parse_spread(request.POST.get("spread", "")),
-            leave_out=[s for s in NEEDS_CONSENT if s not in request.POST.getlist("include")],
+            leave_out={*NEEDS_CONSENT[bulk.action]} - {*request.POST.getlist("include")},
         )
     except ActionRefused as refusal:
         if (bulk := _get_action_or_404(id)).status is BulkStatus.PREPARED:
@@ -145,7 +152,7 @@ def _confirmation(
     request: HttpRequest, bulk: BulkAction, refusal: ActionRefused | None = None
 ) -> HttpResponse:
     link = Link(route("selected-jobs", bulk.id)).set(next=next_url(request))
-    groups = action_counts.selected_groups(bulk.id, link, request.POST.getlist("include"))
+    groups = action_counts.selected_groups(bulk, link, request.POST.getlist("include"))
     context = {
         "groups": groups,
         "count": sum(group.jobs for group in groups if group.is_included),
@@ -172,7 +179,7 @@ def _result(request: HttpRequest, bulk: BulkAction) -> HttpResponse:
         "confirmed_at": entry and entry.at,
     }
     # Counting after every batch would slow the action down.
-    if entry and bulk.moved and not advancing:
+    if entry and bulk.moved and not advancing and bulk.action is not Action.ERASE:
         context["outcomes"] = panel(lambda: action_counts.outcomes(bulk, entry.id))
     return render(request, "bulk_action", _context(request, bulk) | context)
 
@@ -186,6 +193,12 @@ def _context(request: HttpRequest, bulk: BulkAction) -> dict[str, Any]:
         "chips": chips(Link.of_query("jobs", bulk.query)) if bulk.query else [],
         "back": next_url(request),
     }
+
+
+def _check_search(bulk: BulkAction) -> None:
+    """Its jobs would tell what the search found."""
+    if bulk.query and bulk.query.search_id is not None:
+        get_search(bulk.query.search_id)
 
 
 def _is_own(request: HttpRequest, bulk: BulkAction) -> bool:
@@ -212,6 +225,11 @@ def _parse_spread(text: str) -> timedelta:
 
 
 def _moved(bulk: BulkAction) -> str:
+    if bulk.action is Action.ERASE:
+        text = f"Erased {formatting.count_with_noun(bulk.moved, 'job')}."
+        if running := bulk.asked_to_stop:
+            text += f" Those that were running ({running:,}) are blank, and go once they stop."
+        return text
     ended = bulk.moved - bulk.asked_to_stop
     sentences = []
     if ended or not bulk.asked_to_stop:

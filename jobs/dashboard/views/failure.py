@@ -27,6 +27,7 @@ from jobs.dashboard.components.failure_rows import shown_status
 from jobs.dashboard.components.filter_bar import PAGE_OPTIONS, filter_bar
 from jobs.dashboard.components.hints import exclusion_hints
 from jobs.dashboard.components.job_set import JobSet
+from jobs.dashboard.components.messages import message_groups, messages_of
 from jobs.dashboard.components.page_jobs import triage_scope
 from jobs.dashboard.components.periods import Period, read_period
 from jobs.dashboard.components.pills import PillRenderer
@@ -35,6 +36,8 @@ from jobs.dashboard.components.suspects import suspect_rows
 from jobs.dashboard.layout import banners, panels, render
 from jobs.dashboard.links import Link, Redirect, route
 from jobs.dashboard.views import audit
+from jobs.monitor.searches import searchable_by
+from jobs.monitor.sensitive import get_permitted_data
 from jobs.monitor.triage.failures import Failure, find_latest_attempt
 from jobs.monitor.triage.top_tags import get_top_tags
 from jobs.operations.audit import record_error_view
@@ -44,6 +47,8 @@ from jobs.operations.values import MAX_REASON_LENGTH, ActionRefused
 TOP_TAGS = 8
 SHOWN_JOBS = 5
 SHOWN_NOTES = 20
+# More dead letters than this are split by message only on request.
+SPLIT_AT_ONCE = 20_000
 
 CHANGES = {
     "resolve": FailureStatus.RESOLVED,
@@ -78,13 +83,25 @@ def failure_page(request: HttpRequest, fingerprint: str) -> HttpResponse:
     )
     if not (failure := found["failure"]):
         return render(request, "failure", {"section": "dead-letters", "live": True})
+    is_refresh, shown = bool(HtmxDetails(request)), {*(found["jobs"] or {}).get("messages", ())}
     if found["evidence"] and found["evidence"].get("is_shown"):
-        job_id, is_refresh = found["evidence"]["job_id"], bool(HtmxDetails(request))
-        record_error_view(job_id, fingerprint, actor=request.user, is_refresh=is_refresh)
+        shown.add(found["evidence"]["job_id"])
+    record_error_view(
+        shown, given, actor=request.user, is_refresh=is_refresh, fingerprint=fingerprint
+    )
+    is_quick = found["jobs"] and dead.count <= SPLIT_AT_ONCE
+    splits = (
+        has_permission(request, "view_errors")
+        and not is_refresh
+        and (is_quick or "split" in request.GET)
+    )
     context = {
         "section": "dead-letters",
         "live": True,
         "status": shown_status(failure),
+        "groups": splits and message_groups(request, dead, here),
+        "scanned_at": monitor.now(),
+        "split_link": here.set(fingerprint=None, split="all"),
         "is_overflow": failure.error_type == OTHER_ERRORS,
         "type_link": Link.to("jobs").set(wire_name=failure.wire_name),
         "changes": _OFFERED[failure.status] if has_permission(request, "resolve_failure") else (),
@@ -153,7 +170,8 @@ def _jobs(request: HttpRequest, scope: JobSet, dead: JobSet, period: Period) -> 
         "retrying": retrying.count,
         "retrying_link": retrying.link,
         "pills": PillRenderer().render_counted(tags, shown_link),
-        "rows": job_rows(newest, shown_link, selectable=False, may_requeue=False),
+        "messages": (lines := messages_of(request, newest)),
+        "rows": job_rows(newest, shown_link, selectable=False, may_requeue=False, messages=lines),
         "shown": dead.count or recent.history.jobs,
         "shown_link": shown_link,
     }
@@ -164,9 +182,7 @@ def _evidence(request: HttpRequest, fingerprint: str, query: JobQuery) -> dict[s
         return {"job_id": None}
     job_id, number = latest
     found: dict[str, Any] = {"job_id": job_id, "number": number}
-    if has_permission(request, "view_sensitive_data") and (
-        data := monitor.get_sensitive_data(job_id)
-    ):
+    if data := get_permitted_data(job_id, searchable_by(request.user)[:2]):
         shown = evidence_by_attempt(data).get(number)
         found |= {"is_shown": True, "shown": shown, "unreadable": data.unreadable}
     return found

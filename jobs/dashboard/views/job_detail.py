@@ -6,6 +6,7 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
+from django_htmx.middleware import HtmxDetails
 
 from jobs import monitor, operations
 from jobs.core.lifecycle import state_refusal
@@ -24,8 +25,11 @@ from jobs.dashboard.selection import format_seen
 from jobs.dashboard.views import audit
 from jobs.limits.reads import get_hold
 from jobs.monitor.listing import is_isolated_next
+from jobs.monitor.searches import searchable_by
+from jobs.monitor.sensitive import get_permitted_data
 from jobs.monitor.stalls import find_stalls
 from jobs.monitor.values import AttemptSnapshot, JobSnapshot, SensitiveData
+from jobs.operations.audit import record_view
 from jobs.operations.editing import edit_refusal
 from jobs.operations.values import MAX_REASON_LENGTH
 
@@ -63,8 +67,9 @@ def no_such_job(id: int) -> ErrorPage:
 @page
 def job_detail(request: HttpRequest, id: int) -> HttpResponse:
     context = panel(lambda: _load(request, id)) or {}
-    if context.get("sensitive"):
-        operations.record_sensitive_view(id, actor=request.user)
+    if data := context.pop("data", None):
+        parts, is_refresh = searchable_by(request.user), bool(HtmxDetails(request))
+        record_view(id, data, parts, actor=request.user, is_refresh=is_refresh)
     if (job := context.get("job")) and job.run_ms is not None:
         # Apart, so that the job still shows if this takes too long.
         context["among_its_type"] = panel(lambda: _among_its_type(job))
@@ -75,13 +80,14 @@ def _load(request: HttpRequest, id: int) -> dict[str, Any]:
     job = monitor.get_job(id)
     if job is None:
         raise no_such_job(id)
-    sensitive = (
-        monitor.get_sensitive_data(id) if has_permission(request, "view_sensitive_data") else None
-    )
+    data = get_permitted_data(id, searchable_by(request.user))
+    sensitive = data if has_permission(request, "view_sensitive_data") else None
     attempts, jobs = monitor.list_attempts(id), Link.to("jobs")
     buttons, unavailable = _action_buttons(request, job)
     return {
         "job": job,
+        "data": data,
+        "unreadable": data and data.unreadable,
         "status": status_of(job, timezone.now(), find_stalls([job])),
         "hold": get_hold(id) if job.held else None,
         "held_link": jobs.set(wire_name=job.wire_name, phase=JobPhase.HELD).longest_wait_first(),
@@ -96,14 +102,13 @@ def _load(request: HttpRequest, id: int) -> dict[str, Any]:
         "progress": job.progress and markup.progress(*job.progress),
         "parent": job.parent_id and monitor.get_job(job.parent_id),
         "children": _children(id),
-        "attempt_rows": _attempt_rows(attempts, sensitive, request.GET.get("log")),
+        "attempt_rows": _attempt_rows(attempts, data, request.GET.get("log")),
         # Old snoozes are not kept, so there may be more than there are rows.
         "earlier": max(job.attempts - SHOWN_ATTEMPTS, 0) if len(attempts) >= SHOWN_ATTEMPTS else 0,
         "sensitive": sensitive
         and {
             "payload": json_text.pretty(_arguments(sensitive.payload)),
             "output": json_text.pretty(sensitive.output),
-            "unreadable": sensitive.unreadable,
             "edited_after": max(sensitive.earlier_payloads, default=None),
         },
         "buttons": buttons,

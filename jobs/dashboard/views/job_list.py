@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
+from django_htmx.middleware import HtmxDetails
 
 from jobs import monitor
 from jobs.core.states import JobState
@@ -12,11 +13,13 @@ from jobs.dashboard.components.bulk_buttons import buttons_for_matching, buttons
 from jobs.dashboard.components.filter_bar import filter_bar
 from jobs.dashboard.components.hints import exclusion_hints, hints
 from jobs.dashboard.components.job_set import JobSet
+from jobs.dashboard.components.messages import messages_of
 from jobs.dashboard.components.rows import job_rows
 from jobs.dashboard.layout import banners, panel, panels, render
 from jobs.dashboard.links import Link, route
-from jobs.filters.filterset import ListOrder
+from jobs.filters.cursors import ListOrder
 from jobs.filters.paging import list_page
+from jobs.operations.audit import record_error_view
 
 PAGE_SIZE = 50
 
@@ -37,8 +40,11 @@ def job_list(request: HttpRequest) -> HttpResponse:
 
     def load_page() -> tuple[Any, ...]:
         jobs, older = list_page(filters, PAGE_SIZE)
-        rows = job_rows(jobs, link, selectable=bool(selected_buttons), may_requeue=may_requeue)
-        return jobs, rows, older
+        messages, selectable = messages_of(request, jobs), bool(selected_buttons)
+        rows = job_rows(
+            jobs, link, selectable=selectable, may_requeue=may_requeue, messages=messages
+        )
+        return jobs, rows, older, messages
 
     loaded = panels(
         page=load_page,
@@ -46,7 +52,8 @@ def job_list(request: HttpRequest) -> HttpResponse:
         banners=banners,
         exclusion_hints=lambda: exclusion_hints(link, query),
     )
-    jobs, rows, older = loaded["page"] or ([], [], None)
+    jobs, rows, older, messages = loaded["page"] or ([], [], None, {})
+    record_error_view(messages, query, actor=request.user, is_refresh=bool(HtmxDetails(request)))
     remembered = selection.remembered(request, link, jobs)
     for job, row in zip(jobs, rows, strict=True):
         row["tick"] = remembered.on_page.get(job.id)

@@ -16,7 +16,7 @@ from jobs.dashboard.access import action, bad_filter, next_url, page, require_pe
 from jobs.dashboard.components.paging import Paging, page_offset
 from jobs.dashboard.layout import panel, render
 from jobs.dashboard.links import Link, Redirect, route
-from jobs.filters.filterset import job_id
+from jobs.filters.cursors import job_id
 from jobs.operations.values import MAX_REASON_LENGTH
 from jobs.schedules.actions import run_unless_changed
 from jobs.schedules.declarations import TAG_KEY

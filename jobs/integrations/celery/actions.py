@@ -83,14 +83,14 @@ class CeleryActions:
             return NO_RUN_NOW
         if action == Action.REQUEUE and (obstacle := find_obstacle(job.id)):
             return OBSTACLES[obstacle]
-        if action == Action.CANCEL and not job.finished_at and shares_its_id(job.id):
+        if action != Action.REQUEUE and not job.finished_at and shares_its_id(job.id):
             return SHARED_ID
         return None
 
     def apply(self, action: Action, job: JobSnapshot, due_at: datetime) -> None:
         if action == Action.REQUEUE:
             self._requeue(job, due_at)
-        elif action == Action.CANCEL:
+        elif action in (Action.CANCEL, Action.ERASE):
             self._cancel(job, due_at)
         else:
             raise ActionRefused(NO_RUN_NOW)

@@ -31,6 +31,7 @@ _VERBS = {
     Action.REQUEUE: ("requeue", "Requeued"),
     Action.CANCEL: ("cancel", "Cancelled"),
     Action.RUN_NOW: ("bring forward", "Brought forward"),
+    Action.ERASE: ("erase", "Erased"),
 }
 
 
@@ -47,7 +48,7 @@ def _groupings_like(key: str) -> list[str]:
 
 
 class Command(OperatorCommand):
-    help = "List, count, time and show jobs; requeue, cancel or run them; pause and resume queues."
+    help = "List, count, time and show jobs; requeue, cancel, run or erase them; pause and resume."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_subcommands(parser)
@@ -142,14 +143,16 @@ class Command(OperatorCommand):
         bulk = operations.prepare_action(action, target, actor=name, everything=True)
         try:
             if bulk.total:
-                self.confirm(options, f"{verb.capitalize()} {counted(bulk.total, 'job')} {scope}?")
+                question = f"{verb.capitalize()} {counted(bulk.total, 'job')} {scope}?"
+                self.confirm(options, question, bulk.total if action is Action.ERASE else None)
                 bulk = operations.confirm_action(bulk.id, actor=name, reason=reason, spread=spread)
         finally:
             while bulk.status is BulkStatus.PREPARED and preparing.discard(bulk.id):
                 pass
         bulk = self.finish(bulk)
-        self.report(options, done, scope, result_of(bulk), bulk.asked_to_stop)
-        if bulk.moved and (entry := get_bulk_entry(bulk.id)):
+        asked = 0 if action is Action.ERASE else bulk.asked_to_stop
+        self.report(options, done, scope, result_of(bulk), asked)
+        if bulk.moved and action is not Action.ERASE and (entry := get_bulk_entry(bulk.id)):
             self.write_hint(options, f"To list these jobs: list --action-id {entry.id}")
 
     def target(self, options: Options) -> JobQuery | list[int]:

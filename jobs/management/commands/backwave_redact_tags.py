@@ -16,6 +16,11 @@ from jobs.management.operator_command import (
 from jobs.management.terminal import counted
 from jobs.operations.redaction import Redaction, TagsToErase, preview_redaction, redact_tags
 
+LEFT = (
+    "The jobs keep their payloads, output, errors and logs, and the tag no longer finds them. "
+    "To delete those too, use backwave_jobs erase before you redact."
+)
+
 
 class _StoreOnce(Action):
     """Reject a repeated option. argparse would keep the last, and leave the others unerased."""
@@ -59,12 +64,12 @@ class Command(OperatorCommand):
         else:
             if not options["yes"]:
                 scope = _summary(target, preview_redaction(target))
-                self.confirm(options, f"Erase {scope}? This cannot be undone.")
+                self.confirm(options, f"Erase {scope}? This cannot be undone. {LEFT}")
             verb, result = "Erased", redact_tags(target, actor=name, reason=options["reason"])
         data = asdict(result) | {"dry_run": options["dry_run"]}
         found = result.tags or result.audit_entries or result.views_and_alerts
         text = f"{verb} {_summary(target, result)}." if found else _no_match_message(target, key)
-        self.write_result(options, data, text)
+        self.write_result(options, data, f"{text}\n{LEFT}" if result.tags else text)
 
 
 def _no_match_message(target: TagsToErase, key: str | None) -> str:

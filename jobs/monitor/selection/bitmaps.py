@@ -19,6 +19,7 @@ from jobs.index.intersections import count_each, count_many
 from jobs.index.reader import IndexReader
 from jobs.index.terms import Values, union
 from jobs.models import Job
+from jobs.monitor.searches import found_by
 from jobs.monitor.selection import bitmap_timings, failed_attempts, identifier_values, protocol
 from jobs.monitor.selection.bitmap_groups import BitmapGroups
 from jobs.monitor.selection.plain import SqlSelection
@@ -165,6 +166,8 @@ class BitmapSelection:
         given = {
             f: v for f, v in self.query.job_filters.items() if f.field.kind is not Kind.DURATION
         }
+        if (search_id := given.pop(FILTERS["search_id"], None)) is not None:
+            yield found_by(search_id) & self.reader.all_jobs
         if muting := given.pop(FILTERS["failure_status"], None):
             muted, wanted = set(muted_fingerprints()), muting is Muting.MUTED
             failures = self.reader.values("fingerprint").items()

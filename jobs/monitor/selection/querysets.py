@@ -18,6 +18,7 @@ from jobs.core.tags import JobTagPredicate, checked_key
 from jobs.db import reading, sql
 from jobs.models import Attempt, AuditedJob, FailureRecord, Job, Tag
 from jobs.models.job import IS_HELD
+from jobs.monitor.searches import found_by
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -120,6 +121,10 @@ def moved_by(action_id: int) -> Q:
     return Q(id__in=links.values("job_id"))
 
 
+def found_in_search(search_id: int) -> Q:
+    return Q(id__in=RawSQL(sql.id_table(found_by(search_id)), []))
+
+
 def muted_fingerprints() -> QuerySet[FailureRecord, str]:
     return FailureRecord.objects.filter(status=FailureStatus.MUTED.value).values_list(
         "pk", flat=True
@@ -136,6 +141,7 @@ def with_failure(muting: Muting) -> Q:
 _DERIVED_CONDITIONS: dict[str, Callable[[Any], Q]] = {
     "phase": in_phase,
     "action_id": moved_by,
+    "search_id": found_in_search,
     "failure_status": with_failure,
 }
 

@@ -41,16 +41,17 @@ WITH owned AS MATERIALIZED (
         failed_at = CASE WHEN owned.fingerprint IS NOT NULL THEN {NOW} END,
         dead_lettered = CASE WHEN owned.fingerprint IS NOT NULL
             THEN new_state = 'dead_lettered' END,
-        error = owned.error, warnings = coalesce(owned.warnings, ''),
-        log = coalesce(owned.log, attempt.log),
+        error = CASE WHEN is_erased IS NULL THEN owned.error END,
+        log = CASE WHEN is_erased IS NULL THEN coalesce(owned.log, attempt.log) END,
+        warnings = coalesce(owned.warnings, ''),
         progress_done = coalesce(owned.progress_done, attempt.progress_done),
         progress_total = CASE WHEN owned.progress_done IS NULL
             THEN attempt.progress_total ELSE owned.progress_total END
     FROM owned WHERE attempt.job_id = ANY (ARRAY[owned.job_id]) AND number = owned.attempt
-    RETURNING owned.*, {DURATIONS}
+    RETURNING owned.*, is_erased, {DURATIONS}
 ), tag AS (
     INSERT INTO backwave_tag (job_id, key, value)
-    SELECT job_id, unnest(tag_keys), unnest(tag_values) FROM owned
+    SELECT job_id, unnest(tag_keys), unnest(tag_values) FROM ended WHERE is_erased IS NULL
     ON CONFLICT DO NOTHING
 )
 UPDATE backwave_job job SET
@@ -76,9 +77,10 @@ UPDATE backwave_job job SET
     wait_ms = coalesce(ended.wait_ms, job.wait_ms),
     worker_ms = CASE WHEN ended.run_ms IS NULL THEN worker_ms
         ELSE least(coalesce(worker_ms, 0) + ended.run_ms, {LONGEST_MS}) END,
-    output = CASE WHEN new_state = 'succeeded' THEN ended.output ELSE job.output END
+    output = CASE WHEN new_state = 'succeeded' AND is_erased IS NULL
+        THEN ended.output ELSE job.output END
 FROM ended WHERE job.id = ANY (ARRAY[ended.job_id])
-RETURNING job_id, attempt, new_state
+RETURNING job_id, attempt, CASE WHEN is_erased THEN 'cancelled' ELSE new_state END
 """
 
 FORGET_SNOOZES = """
@@ -99,7 +101,7 @@ FROM json_to_recordset(%(updates)s::json) AS given(
     job_id bigint, number int, progress_done bigint, progress_total bigint, log text
 ), LATERAL (
     SELECT id FROM backwave_attempt
-    WHERE job_id = given.job_id AND number = given.number AND outcome IS NULL
+    WHERE job_id = given.job_id AND number = given.number AND outcome IS NULL AND is_erased IS NULL
     FOR NO KEY UPDATE SKIP LOCKED) running
 WHERE attempt.id = ANY (ARRAY[running.id])
 """

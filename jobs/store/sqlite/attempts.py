@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import fields
+from dataclasses import fields, replace
 from datetime import datetime, timedelta
 
 from jobs import db
@@ -20,7 +20,8 @@ from jobs.store.statements import Row
 _COLUMNS = [field.name for field in fields(JobRow)]
 
 READ_JOBS = f"""
-SELECT id, {", ".join(_COLUMNS)} FROM backwave_job
+SELECT id, (SELECT is_erased FROM backwave_attempt WHERE job_id = job.id AND number = attempts),
+    {", ".join(_COLUMNS)} FROM backwave_job AS job
 WHERE id IN (SELECT value FROM json_each(%(ids)s))
 """
 
@@ -51,7 +52,7 @@ UPDATE backwave_attempt
 SET log = coalesce(%(log)s, log), progress_done = coalesce(%(progress_done)s, progress_done),
     progress_total = CASE WHEN %(progress_done)s IS NULL
         THEN progress_total ELSE %(progress_total)s END
-WHERE job_id = %(job_id)s AND number = %(number)s AND outcome IS NULL
+WHERE job_id = %(job_id)s AND number = %(number)s AND outcome IS NULL AND is_erased IS NULL
 """
 
 
@@ -71,14 +72,17 @@ def _finish(results: Sequence[AttemptResult]) -> NewStates:
     """Every attempt ends here."""
     cursor, now = Cursor(), db.now()
     found = cursor.fetch(READ_JOBS, ids=[result.job_id for result in results])
-    stored = {id: JobRow(*columns) for id, *columns in found}
+    stored = {id: JobRow(*columns) for id, _, *columns in found}
+    erased = {id for id, is_erased, *_ in found if is_erased}
     states: NewStates = {}
     jobs, attempts, tags = [], [], []
     for result in results:
         id = result.job_id
         if id in stored and _is_owned(stored[id], result, now):
             row, outcome = lifecycle.after_attempt(stored.pop(id), result.transition, now)
-            states[result.ref] = JobState(row.state)
+            states[result.ref] = JobState.CANCELLED if id in erased else JobState(row.state)
+            if id in erased:
+                result = replace(result, error=None, output=None, log=None, tags=())
             jobs.append({"id": id, "output": result.output or None, **vars(row)})
             attempts.append(_attempt_row(result, outcome, row, now))
             tags += [{"job_id": id, "key": tag.key, "value": tag.value} for tag in result.tags]

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 
 from jobs.codec.encoding import decode
+from jobs.core.limit import digest
 from jobs.errors import UndecryptableData
 from jobs.integrations.celery.store.reports import Description, Report
 from jobs.integrations.celery.store.rows import LockedTask
 from jobs.models import CeleryTask
+from jobs.store.statements import Rows
 
 
 def find_task(report: Report, candidates: Sequence[LockedTask]) -> LockedTask | None:
@@ -20,6 +22,15 @@ def find_task(report: Report, candidates: Sequence[LockedTask]) -> LockedTask | 
     # A publisher without the integration does not mark its messages.
     unmarked = [task for task in candidates[::-1] if not (task.publication and report.publication)]
     return _find_by_message(report.describe(), unmarked) if unmarked and report.describe else None
+
+
+def is_of_erased(report: Report, erased: Rows) -> bool:
+    """``erased`` is what ``statements.read_erased`` found."""
+    return any(
+        task == digest(report.ref.task_id)
+        and (publication == report.publication or not (publication and report.publication))
+        for task, publication, _ in erased
+    )
 
 
 def _find_by_message(message: Description, candidates: list[LockedTask]) -> LockedTask | None:

@@ -18,7 +18,7 @@ from jobs.core.states import Engine, JobState
 from jobs.db import sql
 from jobs.integrations.celery.store import statements
 from jobs.integrations.celery.store.applying import apply
-from jobs.integrations.celery.store.matching import find_task
+from jobs.integrations.celery.store.matching import find_task, is_of_erased
 from jobs.integrations.celery.store.reports import (
     Description,
     Overdue,
@@ -38,6 +38,7 @@ from jobs.integrations.celery.store.rows import (
 )
 from jobs.integrations.celery.store.statements import CLEAR_OUTPUT, insert, update
 from jobs.store import get_store
+from jobs.store.erase import settle
 from jobs.store.failures import Cause, find_new, register
 from jobs.store.hooks import changing_states
 from jobs.store.statements import Call, Row
@@ -69,16 +70,17 @@ def _write(reports: Sequence[Report], fingerprints: Fingerprints) -> WriteResult
     store, task_ids = get_store(), list({report.ref.task_id for report in reports})
     with db.writing(), changing_states() as changed:
         # The read is a statement of its own, so it sees what was committed during the wait.
-        *_, rows, [(now,)] = store.run(
+        *_, rows, erased, [(now,)] = store.run(
             statements.USE_INDEXES.once(),
             statements.lock(task_ids),
             statements.read(task_ids),
+            statements.read_erased(task_ids),
             statements.READ_TIME.once(),
         )
         stored = [dict(zip(statements.READ_COLUMNS, row, strict=True)) for row in rows]
         locked = _ReportWriter(sql.time_zone_setter()(now), stored, fingerprints)
         for report in reports:
-            locked.apply(report)
+            locked.apply(report, may_create=not is_of_erased(report, erased))
         if new := find_new(fingerprints.assumed):
             raise _NewFailures(*new)
         (ids,) = store.run(insert("backwave_job", locked.new_jobs(), "RETURNING id"))
@@ -87,6 +89,8 @@ def _write(reports: Sequence[Report], fingerprints: Fingerprints) -> WriteResult
         store.run(*locked.writes())
         store.time_jobs(locked.ids_to_time())
         changed.update(locked.new_states())
+        if blanked := [id for *_, id in erased if id in locked.jobs]:
+            settle(blanked)
     receipts = {run.token: receipt for task, run in locked.runs if (receipt := task.receipt(run))}
     dead_letters = [id for id, state in changed.items() if state is JobState.DEAD_LETTERED]
     return WriteResult(receipts, dead_letters)
@@ -119,12 +123,12 @@ class _ReportWriter:
             self.tasks[TaskRef(row["task_id"], row["nesting"])].append(task)
             self.stored.append((task, row))
 
-    def apply(self, report: Report) -> None:
+    def apply(self, report: Report, *, may_create: bool) -> None:
         candidates = self.tasks[report.ref]
         if isinstance(report, Overdue):
             for candidate in candidates:
                 apply(candidate, report, self.clock)
-        elif task := find_task(report, candidates) or self._create(report):
+        elif task := find_task(report, candidates) or (may_create and self._create(report)):
             apply(task, report, self.clock)
             if isinstance(report, Started | Renewed):
                 self.runs.append((task, report.run))

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterable, Sequence
 
 from jobs.core.fields import STATE_COLUMNS
+from jobs.core.limit import digest
 from jobs.db.sql import readable_time
 from jobs.store.statements import CLOCK, Call, Row, Statement
 
@@ -63,6 +64,15 @@ def read(task_ids: list[str]) -> Call:
         postgres=f"{select} WHERE task_id = ANY(%(ids)s) ORDER BY job.id + 0 FOR NO KEY UPDATE",
         sqlite=f"{select} WHERE task_id IN (SELECT value FROM json_each(%(ids)s))",
     ).once(ids=task_ids)
+
+
+def read_erased(task_ids: Iterable[str]) -> Call:
+    """The id's digest, the publication and the job of each of these that has been erased."""
+    select = "SELECT task_digest, publication, job_id FROM backwave_erasure WHERE task_digest"
+    return Statement(
+        postgres=f"{select} = ANY(%(ids)s)",
+        sqlite=f"{select} IN (SELECT value FROM json_each(%(ids)s))",
+    ).once(ids=list(map(digest, task_ids)))
 
 
 def insert(table: str, rows: list[Row], then: str = "") -> Call:

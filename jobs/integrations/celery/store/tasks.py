@@ -14,7 +14,7 @@ from jobs.core.states import Engine, JobState
 from jobs.core.tags import JobTag
 from jobs.integrations.celery.store import statements
 from jobs.integrations.celery.store.reports import Obstacle, TaskRef
-from jobs.models import CeleryTask
+from jobs.models import CeleryTask, Erasure
 from jobs.store import actions, get_store
 
 
@@ -75,7 +75,12 @@ def mark_revoking(job_id: int) -> str | None:
 def list_revoking(limit: int) -> list[str]:
     """The newest cancelled ids whose messages may still wait in the broker."""
     waiting = CeleryTask.objects.filter(revoking=True).order_by("-id")
-    return list(waiting.values_list("task_id", flat=True)[:limit])
+    erased = Erasure.objects.filter(revoking__isnull=False).order_by("-id")
+    ids = [
+        *erased.values_list("revoking", flat=True)[:limit],
+        *waiting.values_list("task_id", flat=True)[:limit],
+    ]
+    return list(map(str, ids[:limit]))
 
 
 def find_overdue(limit: int) -> list[TaskRef]:
