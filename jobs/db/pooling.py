@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
@@ -44,9 +45,11 @@ class _Pooled:
         self._age = self._settings["CONN_MAX_AGE"]
         self._is_behind_pooler = self._has_said_full = False
         self._error: psycopg.OperationalError | None = None
-        self._reset = sql.SQL(_RESET) + sql.SQL("; SET TIME ZONE {}").format(wrapper.timezone_name)
-        if role := self._settings["OPTIONS"].get("assume_role"):
-            self._reset += sql.SQL("; SET ROLE {}").format(role)
+        self._usual = self._settings["OPTIONS"]
+        self._set_up = sql.SQL("SET TIME ZONE {}").format(wrapper.timezone_name)
+        if role := self._usual.get("assume_role"):
+            self._set_up += sql.SQL("; SET ROLE {}").format(role)
+        self._reset = sql.SQL(f"{_RESET}; ") + self._set_up
         lifetime = FOR_EVER if self._age is None else self._age
         options = {
             "min_size": 0,
@@ -61,12 +64,13 @@ class _Pooled:
             "connection_class": type("Connector", (), {"connect": self._connect}),
         }
         self._settings |= {"CONN_MAX_AGE": 0, "CONN_HEALTH_CHECKS": True}
-        self._settings["OPTIONS"] = self._settings["OPTIONS"] | {"pool": options}
+        # To set the role, Django would ask the pool for a connection while the pool waits for it.
+        self._settings["OPTIONS"] = self._usual | {"pool": options, "assume_role": None}
         # It would warn of each try while the database is full.
         logging.getLogger("psycopg.pool").setLevel(logging.ERROR)
 
     def bypass(self) -> None:
-        self._settings["OPTIONS"].pop("pool", None)
+        self._settings["OPTIONS"] = self._usual
 
     def close(self) -> None:
         self._wrapper.close_pool()
@@ -82,6 +86,7 @@ class _Pooled:
                 message = "The database %r has no connection left, so jobs wait for one."
                 logger.warning(message, self._wrapper.alias)
             raise
+        connection.execute(self._set_up)
         # A pooler makes up the process id that it reports when a client connects.
         row = connection.execute("SELECT pg_backend_pid()").fetchone()
         self._is_behind_pooler = row != (connection.info.backend_pid,)
@@ -102,7 +107,7 @@ class _Pooled:
             pool.check()  # It tries to grow again.
         elif self._wrapper.pool is pool:
             pool.name = f"{self._wrapper.alias}, which cannot connect: {self._error}"
-            self.close()
+            threading.Thread(target=self.close).start()  # It waits for this thread to end.
 
     def _is_full(self) -> bool:
         return any(words in str(self._error) for words in _FULL)

@@ -29,6 +29,8 @@ OPERATIONS = [
     "cancel_job",
     "requeue_jobs",
     "cancel_jobs",
+    "erase_job",
+    "erase_jobs",
 ]
 BILLING = {"label": "billing"}
 # A query and a body that the operation accepts.
@@ -42,6 +44,7 @@ VALID = {
     "delete_alert": ({"name": "some"}, NOT_SET),
     "requeue_jobs": (BILLING, {}),
     "cancel_jobs": (BILLING, {}),
+    "erase_jobs": (BILLING, {}),
 }
 CHECKS = [
     not_a_server_error,

@@ -95,4 +95,4 @@ def requeue_what_a_rival_has_cancelled(open_page, ids):
     press_for_selected(ann, "Requeue")
     expect(ann.locator("h1")).to_have_text("There is no job that this would move")
     assert {job.state for job in monitor.get_jobs(ids)} == {"cancelled"}
-    assert {entry.actor for entry in monitor.list_audit()} == {"bob"}
+    assert {entry.actor for entry in monitor.list_audit() if entry.moved} == {"bob"}

@@ -233,7 +233,7 @@ quits, *other_quitters = (
 )
 
 
-@app.task(throws=[LookupError])
+@app.task(throws=(LookupError,))
 def sold_out():
     raise KeyError("A-1")
 

@@ -140,7 +140,7 @@ def test_every_button_confirms_exactly_the_jobs_that_its_page_shows(admin, start
         return set(admin.all_ids(url))
 
     pressed, urls = 0, [f"/ops/{path}?{filters}" for path in ("jobs/", "dead-letters/")]
-    for page in crawl(admin, urls, lambda url: [route_of(url) == "failure" and url]):
+    for page in crawl(admin, urls, lambda url: [route_of(url) == "failure" and urlsplit(url).path]):
         for button in page.soup.select("button[formaction*='/matching/']"):
             action = Action(urlsplit(button["formaction"]).path.split("/")[-2])
             groups = admin.post(button["formaction"]).soup.select(

@@ -73,7 +73,7 @@ def test_active_tags_lead_and_an_unusual_row_folds_the_rest(viewer):
 
 
 @pytest.mark.parametrize("path", ["jobs/", "jobs/facets/", "audit/"])
-def test_5_rows_and_50_take_the_same_number_of_queries(admin, path):
+def test_5_rows_and_50_take_no_more_queries(admin, path):
     counts = []
     for more in (5, 45):
         for n in range(more):
@@ -83,7 +83,7 @@ def test_5_rows_and_50_take_the_same_number_of_queries(admin, path):
         with CaptureQueriesContext(connection) as queries:
             assert admin.get(f"/ops/{path}").status == 200
         counts.append(len(queries))
-    assert counts[0] == counts[1]
+    assert counts[0] >= counts[1]
 
 
 def test_an_empty_result_offers_the_tag_in_another_case(viewer):

@@ -64,4 +64,4 @@ def test_a_parent_and_its_children_lead_to_each_other(viewer):
     assert child.text("#parent") == f"Enqueued by e.fan-out #{id}"
     assert not child.soup.select("#children")
     Job.objects.filter(id=id).delete()
-    assert viewer.get(child.url).text("#parent") == f"Enqueued by #{id} (pruned)"
+    assert viewer.get(child.url).text("#parent") == f"Enqueued by #{id} (deleted)"

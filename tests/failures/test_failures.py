@@ -118,9 +118,8 @@ def test_with_a_failed_period_every_count_equals_the_filter_that_it_stands_for()
         assert facets == {
             name: monitor.count_jobs(replace(scope, error_type=name)) for name in facets
         }
-        assert {
-            each.error_type: each.dead_letters for each in monitor.list_failures(scope)
-        } == facets
+        died_of = {each.error_type: each.dead_letters for each in monitor.list_failures(scope)}
+        assert died_of == {"EOF": 1, "KeyError": 1}
     assert monitor.count_jobs(JobQuery(error_type="OSError")) == 0
 
 

@@ -17,8 +17,10 @@ def test_the_roles_divide_the_permissions_and_leave_a_hosts_groups_alone():
     call_command("backwave_roles")
     everything = set(OURS.values_list("codename", flat=True))
     assert granted("Backwave viewer") == {"view_job"}
-    assert granted("Backwave operator") == everything - {"view_sensitive_data", "edit_job"}
-    assert granted("Backwave admin") == everything
+    developer = everything - {"view_sensitive_data", "edit_job", "erase_job"}
+    assert granted("Backwave developer") == developer
+    assert granted("Backwave operator") == developer - {"view_errors"}
+    assert granted("Backwave admin") == everything - {"view_errors"}
     assert granted("admin") == set()
 
 
@@ -27,7 +29,7 @@ def test_a_second_run_restores_and_removes_nothing():
     Group.objects.get(name="Backwave viewer").permissions.set(OURS.filter(codename="view_audit"))
     call_command("backwave_roles")
     assert granted("Backwave viewer") == {"view_job", "view_audit"}
-    assert Group.objects.count() == 3
+    assert Group.objects.count() == 4
 
 
 def test_a_missing_permission_makes_no_group():

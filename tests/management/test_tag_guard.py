@@ -118,7 +118,8 @@ def test_redacting_one_value_leaves_everything_else(run):
 
     out = run("backwave_redact_tags", "--key", "tenant", "--value", "42", "-y")
 
-    assert out == "Erased one value of the key “tenant”: 1 tag, and text in 1 audit entry.\n"
+    assert out.startswith("Erased one value of the key “tenant”: 1 tag, and text in 1 audit entry.")
+    assert "use backwave_jobs erase" in out
     assert set(monitor.get_job(id).tags) == kept
     [entry] = monitor.list_audit(action="requeue")
     assert (entry.query, entry.reason) == (tagged("tenant", "1042"), "[redacted], not 1042 or 42nd")

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from jobs import JobPhase, JobQuery, JobState, JobTag, JobTagPredicate, TagFacet, monitor
 from jobs.models import Job, Tag
 from jobs.monitor.trends import get_span_in_seconds
-from jobs.monitor.values import BreakdownPage, BreakdownRow, FacetGroup, Sidebar
+from jobs.monitor.values import BreakdownRow, FacetGroup, Sidebar
 
 NOON = datetime(2020, 3, 4, 12, tzinfo=UTC)
 KEYS = ["tenant", "Tenant", "order"]
@@ -160,7 +160,7 @@ def check_monitor(stored, query, edges):
         ("queue", None, "jobs", "", 1),
     ]:
         rows = breakdown(jobs, dimension, key, order, search)
-        assert monitor.get_breakdown_page(
+        page = monitor.get_breakdown_page(
             dimension,
             query,
             key=key,
@@ -169,7 +169,9 @@ def check_monitor(stored, query, edges):
             min_jobs=2,
             limit=2,
             offset=offset,
-        ) == BreakdownPage(rows[offset : offset + 2], len(rows))
+        )
+        assert (page.rows, page.total) == (rows[offset : offset + 2], len(rows))
+        assert all(row in rows and row not in page.rows for row in page.unranked)
     assert monitor.suggest_keys("", query) == key_facet(jobs)
     for field in ("enqueued", "finished"):
         timed = [(job[f"{field}_at"], job["state"]) for job in jobs if job[f"{field}_at"]]

@@ -94,7 +94,8 @@ def test_a_filter_moves_what_an_id_would_except_work_that_succeeded(action):
     rows = actions.read(ids)
     by_id = {id for id, row in rows.items() if not lifecycle.state_refusal(action, row, now)}
     by_filter = set(Job.objects.filter(movable(action, now)).values_list("id", flat=True))
-    assert by_filter == {id for id in by_id if rows[id].state != JobState.SUCCEEDED} != set()
+    spared = JobState.SUCCEEDED if action == "requeue" else None
+    assert by_filter == {id for id in by_id if rows[id].state != spared} != set()
 
 
 def test_celery_writes_the_columns_that_every_job_has():
