@@ -1,10 +1,11 @@
 """Background jobs for Django, with tags. Every name here imports before the models have loaded."""
 
 from jobs import monitor, operations
-from jobs.client.ambient import tagged
+from jobs.client.ambient import fair_key, tagged
 from jobs.client.context import JobContext, current_job
+from jobs.client.declaring import job
 from jobs.client.enqueue import PreparedJob, aenqueue_many, enqueue_many
-from jobs.client.job_type import JobType, job
+from jobs.client.job_type import JobType
 from jobs.core.limit import Limit
 from jobs.core.query import JobQuery
 from jobs.core.states import FailureStatus, JobPhase, JobState, Outcome
@@ -50,6 +51,7 @@ __all__ = [
     "alert_changed",
     "current_job",
     "enqueue_many",
+    "fair_key",
     "job",
     "job_dead_lettered",
     "monitor",

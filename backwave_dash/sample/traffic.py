@@ -4,6 +4,7 @@ import itertools
 import logging
 import random
 import threading
+from dataclasses import replace
 from datetime import timedelta
 
 from django.apps import apps
@@ -11,7 +12,7 @@ from django.db import DatabaseError, connections
 from django.db.models import DateTimeField, F, Max
 
 from backwave_dash.sample import mix
-from backwave_dash.sample.jobs import import_products, reindex_catalogue
+from backwave_dash.sample.jobs import import_products, reindex_catalogue, sync_stock
 from jobs import JobTags, PreparedJob, db, enqueue_many
 from jobs.index.maintenance import bulk_load
 from jobs.models import Job, Schedule, Tick, Worker
@@ -21,6 +22,7 @@ logger = logging.getLogger(__name__)
 SECONDS_BETWEEN_JOBS = 4
 # That is about three minutes, and an import takes two.
 JOBS_BETWEEN_IMPORTS = 45
+FLOOD = 600
 MAX_DOWNTIME = timedelta(minutes=30)
 
 
@@ -44,9 +46,9 @@ def enqueue_continuously(stop: threading.Event) -> None:
     rng = random.Random()
     newest = Job.objects.aggregate(newest=Max("id"))["newest"] or 0
     for number in itertools.count(newest):
-        jobs = [mix.new_job(rng, mix.order_number(number))]
+        jobs = [_under_its_tenant(mix.new_job(rng, mix.order_number(number)))]
         if (number - newest) % JOBS_BETWEEN_IMPORTS == 0:
-            jobs += _catalogue_jobs(with_mistake=number == newest)
+            jobs += _catalogue_jobs(with_mistake=number == newest) + _flood()
         try:
             enqueue_many(jobs)
         except DatabaseError as error:
@@ -54,6 +56,18 @@ def enqueue_continuously(stop: threading.Event) -> None:
         if stop.wait(SECONDS_BETWEEN_JOBS * rng.uniform(0.2, 1.8)):
             break
     connections.close_all()
+
+
+def _under_its_tenant(job: PreparedJob) -> PreparedJob:
+    tenant = next((tag.value for tag in job.tags if tag.key == "tenant"), None)
+    return replace(job, order=job.order.under(tenant))
+
+
+def _flood() -> list[PreparedJob]:
+    """One tenant lists all its stock at once. Under its own fair key, that delays no other."""
+    tags = JobTags.EMPTY.with_tag("tenant", "7").with_tag("region", "us")
+    sync = sync_stock.using(tags=tags, fair_key="7")
+    return [sync.prepare("7", f"SKU-{5000 + n}", n % 40) for n in range(FLOOD)]
 
 
 def _catalogue_jobs(*, with_mistake: bool) -> list[PreparedJob]:

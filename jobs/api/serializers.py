@@ -50,6 +50,9 @@ class Job(s.Serializer[Any]):
     cancel_requested = s.BooleanField()
     engine = one_of(Engine)
     fingerprint = s.CharField(allow_null=True, help_text="That of the latest failure.")
+    priority = s.IntegerField()
+    fair_key = s.CharField(allow_null=True)
+    deadline = utc_time(allow_null=True)
     parent_id = s.IntegerField(allow_null=True, help_text="The job that enqueued this one.")
     progress = s.ListField(
         child=s.IntegerField(allow_null=True),

@@ -23,7 +23,7 @@ class JobContext:
     """One attempt of one job. Tags added here are written with the attempt's outcome."""
 
     _progress: tuple[int, int | None] | None = None
-    _captures_log = False
+    _captures_log = _has_connected = False
     _log: LogBuffer | None = None
 
     def __init__(
@@ -35,11 +35,13 @@ class JobContext:
         wire_name: str = "",
         queue: str = "",
         tick: datetime | None = None,
+        fair_key: str | None = None,
     ) -> None:
         self.job_id = job_id
         self.attempt = attempt
         self.wire_name = wire_name
         self.queue = queue
+        self.fair_key = fair_key
         self.tick = tick
         """For a schedule's job: the time that it was enqueued for, however late it runs."""
         self.warnings: list[str] = []

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from asgiref.sync import sync_to_async
 
-from jobs.client.ambient import ambient_tags
+from jobs.client.ambient import ambient_fair_key, ambient_tags
 from jobs.client.context import current_job
 from jobs.store.insert import insert_jobs
 from jobs.store.prepared import PreparedJob
@@ -32,6 +32,8 @@ def enqueue_many(prepared: Iterable[PreparedJob]) -> list[int]:
             )
     if ambient := ambient_tags():
         jobs = [replace(job, tags=job.tags.overriding(ambient)) for job in jobs]
+    if key := ambient_fair_key():
+        jobs = [replace(job, order=job.order.under(key)) for job in jobs]
     if (parent := current_job()) and parent.job_id:
         jobs = [replace(job, parent_id=parent.job_id) for job in jobs]
     return job_sink.get()(jobs)

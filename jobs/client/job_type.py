@@ -1,30 +1,28 @@
-"""``@job`` and the job types that it makes."""
+"""A job type: a handler, with the options that its jobs are enqueued with."""
 
 import random
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import lru_cache, partial, update_wrapper
-from typing import Any, Concatenate, Generic, Literal, ParamSpec, Protocol, Self, TypeVar, overload
+from typing import Any, Generic, ParamSpec, Self, TypeVar
 
 from jobs.client import arguments, registry
-from jobs.client.ambient import block_tags
-from jobs.client.context import JobContext
+from jobs.client.ambient import block_fair_key, block_tags
 from jobs.client.enqueue import PreparedJob, aenqueue_many, enqueue_many
-from jobs.client.keys import UniqueValue, checked_unique, find_parameter, rule_of
+from jobs.client.keys import UniqueValue, checked_debounce, checked_unique, rule_of
 from jobs.client.options import (
+    changed_order,
+    check_deadline,
     checked_max_attempts,
     checked_queue,
-    checked_run_after,
-    checked_timeout,
+    checked_time,
 )
 from jobs.client.tracing import trace_headers
 from jobs.codec.encoding import encode_payload
-from jobs.core.fields import MAX_WIRE_NAME_LENGTH
-from jobs.core.limit import Limit
+from jobs.core.order import USUAL, Order
 from jobs.core.signatures import signature_of
-from jobs.core.tags import GivenTags, JobTags, checked_text
-from jobs.store.prepared import Unique
+from jobs.core.tags import GivenTags, JobTags
+from jobs.store.prepared import Debounce, Unique
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -42,7 +40,13 @@ class JobType(Generic[P, R]):
     """A handler, with the options that its jobs are enqueued with."""
 
     def __init__(
-        self, handler: registry.Handler, *, queue: str, tags: JobTags, max_attempts: int
+        self,
+        handler: registry.Handler,
+        *,
+        queue: str,
+        tags: JobTags,
+        max_attempts: int,
+        order: Order = USUAL,
     ) -> None:
         update_wrapper(self, handler.function, updated=())
         self.handler = handler
@@ -50,7 +54,9 @@ class JobType(Generic[P, R]):
         self.tags = tags
         self.max_attempts = max_attempts
         self.run_after: datetime | timedelta = timedelta(0)
+        self._order = order
         self._unique: Unique | None = None
+        self._debounce: Debounce | None = None
         self._check_call = call_checker(handler)
         self._to_json = partial(arguments.to_json, handler)
 
@@ -67,11 +73,19 @@ class JobType(Generic[P, R]):
         run_after: datetime | timedelta | None = None,
         unique: UniqueValue | None = None,
         unique_for: timedelta | None = None,
+        debounce: UniqueValue | None = None,
+        debounce_max: timedelta | None = None,
+        priority: int | None = None,
+        fair_key: str | int | None = None,
+        expires: datetime | timedelta | None = None,
+        timeout: timedelta | float | None = None,
+        max_attempts: int | None = None,
     ) -> Self:
         """A configured copy. Tags add to those already there.
 
         With ``unique``, enqueueing stores nothing while a job of this type and key is unfinished,
-        or was enqueued within ``unique_for``.
+        or was enqueued within ``unique_for``. With ``debounce``, it changes the job of this type
+        and key that has yet to start, if there is one.
         """
         configured = object.__new__(type(self))
         vars(configured).update(vars(self))
@@ -82,14 +96,24 @@ class JobType(Generic[P, R]):
         if queue is not None:
             configured.queue = checked_queue(queue)
         if run_after is not None:
-            configured.run_after = checked_run_after(run_after)
+            configured.run_after = checked_time(run_after)
         if unique is not None or unique_for is not None:
             configured._unique = checked_unique(self.wire_name, self._unique, unique, unique_for)
+        if debounce is not None or debounce_max is not None:
+            known = self._debounce
+            configured._debounce = checked_debounce(self.wire_name, known, debounce, debounce_max)
+        if configured._unique and configured._debounce:
+            raise ValueError("A job is unique or debounced, and not both.")
+        if max_attempts is not None:
+            configured.max_attempts = checked_max_attempts(max_attempts)
+        configured._order = changed_order(self._order, priority, fair_key, expires, timeout)
         return configured
 
     def prepare(self, /, *args: P.args, **kwargs: P.kwargs) -> PreparedJob:
         """Check and encode one job for ``enqueue_many``. It touches no database."""
         self._check_call(len(args), *kwargs)
+        if self._order.expires:
+            check_deadline(self._order.expires, self.run_after)
         payload = encode_payload(args, kwargs, convert=self._to_json, trace=trace_headers())
         return PreparedJob(
             wire_name=self.wire_name,
@@ -100,6 +124,8 @@ class JobType(Generic[P, R]):
             payload=payload,
             unique=self._unique,
             limited=rule.apply(payload) if (rule := rule_of(self.handler)) else None,
+            order=self._order.under(block_fair_key()),
+            debounce=self._debounce,
         )
 
     def enqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> int:
@@ -134,113 +160,3 @@ def call_checker(handler: registry.Handler) -> Callable[..., None]:
             raise TypeError(f"Job type {handler.wire_name!r}: {error}{hint}") from None
 
     return check
-
-
-class _PlainDecorator(Protocol):
-    def __call__(self, function: Callable[P, R], /) -> JobType[P, R]: ...
-
-
-class _ContextDecorator(Protocol):
-    def __call__(self, function: Callable[Concatenate[JobContext, P], R], /) -> JobType[P, R]: ...
-
-
-@overload
-def job(wire_name: Callable[P, R], /) -> JobType[P, R]: ...
-
-
-@overload
-def job(
-    wire_name: str | None = ...,
-    *,
-    queue: str = ...,
-    labels: Iterable[str] = ...,
-    max_attempts: int = ...,
-    backoff: Backoff | None = ...,
-    timeout: timedelta | float | None = ...,
-    takes_context: Literal[False] = ...,
-    isolated: bool = ...,
-    limit: Limit | None = ...,
-) -> _PlainDecorator: ...
-
-
-@overload
-def job(
-    wire_name: str | None = ...,
-    *,
-    queue: str = ...,
-    labels: Iterable[str] = ...,
-    max_attempts: int = ...,
-    backoff: Backoff | None = ...,
-    timeout: timedelta | float | None = ...,
-    takes_context: Literal[True],
-    isolated: bool = ...,
-    limit: Limit | None = ...,
-) -> _ContextDecorator: ...
-
-
-def job(
-    wire_name: str | Callable[..., Any] | None = None,
-    *,
-    queue: str = "default",
-    labels: Iterable[str] = (),
-    max_attempts: int = 5,
-    backoff: Backoff | None = None,
-    timeout: timedelta | float | None = None,
-    takes_context: bool = False,
-    isolated: bool = False,
-    limit: Limit | None = None,
-) -> Callable[[Callable[..., Any]], JobType[..., Any]] | JobType[..., Any]:
-    """Declare a job type.
-
-    ``wire_name`` is its stored identity, so the code is free to move. The default is the
-    function's dotted path.
-    """
-    given_name = None if wire_name is None or callable(wire_name) else _checked_name(wire_name)
-    queue = checked_queue(queue)
-    tags = JobTags.of_labels(labels)
-    time_limit = checked_timeout(timeout)
-    checked_max_attempts(max_attempts)
-    if not isinstance(isolated, bool):
-        raise TypeError("isolated must be True or False.")
-    if not isinstance(limit, Limit | None):
-        raise TypeError("limit must be a Limit, such as Limit(running=1).")
-    if backoff is not None and not callable(backoff):
-        raise TypeError("backoff must be a function from the number of failures to a timedelta.")
-
-    def declare(function: Callable[..., Any]) -> JobType[..., Any]:
-        name = given_name or _checked_name(_dotted_path(function))
-        if takes_context:
-            try:
-                signature_of(function).bind_partial(None)
-            except TypeError:
-                raise TypeError(
-                    f"Job type {name!r} takes the context, "
-                    "so its handler needs a first, positional parameter for it."
-                ) from None
-        handler = registry.Handler(
-            name,
-            function,
-            takes_context,
-            backoff or exponential_backoff,
-            time_limit,
-            queue,
-            isolated,
-            limit=limit and replace(limit, name=limit.name or name),
-        )
-        if limit and limit.per_argument:
-            find_parameter(handler)
-        registry.register(handler)
-        return JobType(handler, queue=queue, tags=tags, max_attempts=max_attempts)
-
-    return declare(wire_name) if callable(wire_name) else declare
-
-
-def _checked_name(wire_name: object) -> str:
-    return checked_text(wire_name, "A wire name", MAX_WIRE_NAME_LENGTH, ValueError)
-
-
-def _dotted_path(function: Callable[..., Any]) -> str:
-    name = getattr(function, "__qualname__", "<lambda>")
-    if name.endswith("<lambda>"):
-        raise TypeError('A handler without a name needs a wire name: write job("send-invoice").')
-    return f"{function.__module__}.{name}"

@@ -1,4 +1,4 @@
-"""A job's unique key, and the key under which its type's limit counts it."""
+"""A job's unique or debounce key, and the key under which its type's limit counts it."""
 
 from contextlib import suppress
 from datetime import timedelta
@@ -12,7 +12,7 @@ from jobs.codec.encoding import decode_payload, json_form
 from jobs.core.limit import Limit, digest
 from jobs.core.signatures import signature_of
 from jobs.errors import MAX_DELAY, UndecryptableData
-from jobs.store.prepared import Limited, Unique
+from jobs.store.prepared import Debounce, Limited, Unique
 
 UniqueValue = str | int | UUID
 
@@ -22,23 +22,40 @@ def checked_unique(
 ) -> Unique:
     """``known`` with what ``using()`` was given. Messages leave the key out."""
     if key is not None:
-        if isinstance(key, bool) or not isinstance(key, UniqueValue):
-            raise TypeError(
-                f"unique must be a string, an integer or a UUID, not {type(key).__name__}."
-            )
-        if key == "":
-            raise ValueError("unique cannot be empty.")
-        text = json_form(key, "unique")  # An enum's member counts as its value.
-        known = Unique(digest(f"{wire_name}\0{text}"), known and known.window)
+        known = Unique(_digest_of(wire_name, key, "unique"), known and known.window)
     if known is None:
         raise ValueError("unique_for needs a key: pass unique too.")
-    if window is None:
+    return known if window is None else known._replace(window=_checked_span(window, "unique_for"))
+
+
+def checked_debounce(
+    wire_name: str, known: Debounce | None, key: UniqueValue | None, longest: timedelta | None
+) -> Debounce:
+    if key is not None:
+        digest = _digest_of(f"debounce\0{wire_name}", key, "debounce")
+        known = Debounce(digest, known and known.longest)
+    if known is None:
+        raise ValueError("debounce_max needs a key: pass debounce too.")
+    if longest is None:
         return known
-    if not isinstance(window, timedelta):
-        raise TypeError(f"unique_for must be a timedelta, not {type(window).__name__}.")
-    if not timedelta(0) < window <= MAX_DELAY:
-        raise ValueError("unique_for must be above zero, and at most 1,000 years.")
-    return known._replace(window=window)
+    return known._replace(longest=_checked_span(longest, "debounce_max"))
+
+
+def _digest_of(scope: str, key: UniqueValue, name: str) -> str:
+    if isinstance(key, bool) or not isinstance(key, UniqueValue):
+        raise TypeError(f"{name} must be a string, an integer or a UUID, not {type(key).__name__}.")
+    if key == "":
+        raise ValueError(f"{name} cannot be empty.")
+    # An enum's member counts as its value.
+    return digest(f"{scope}\0{json_form(key, name)}")
+
+
+def _checked_span(span: timedelta, name: str) -> timedelta:
+    if not isinstance(span, timedelta):
+        raise TypeError(f"{name} must be a timedelta, not {type(span).__name__}.")
+    if not timedelta(0) < span <= MAX_DELAY:
+        raise ValueError(f"{name} must be above zero, and at most 1,000 years.")
+    return span
 
 
 class KeyRule(NamedTuple):

@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
 from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
@@ -14,7 +15,7 @@ from jobs.core.limit import Limit
 from jobs.core.signatures import signature_of
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Handler:
     """What a worker needs to run a job type. It holds no tags: they never affect scheduling."""
 
@@ -33,6 +34,14 @@ class Handler:
     """An adapter's hook. It gets the context and the ``Finished``, before that is stored."""
     limit: Limit | None = None
     """It always has a name: by default, the wire name."""
+    retry_on: tuple[type[BaseException], ...] | None = None
+    """``None`` for every exception."""
+
+    @cached_property
+    def is_async(self) -> bool:
+        """Also behind a decorator that is not."""
+        function = self.target or self.function
+        return any(map(inspect.iscoroutinefunction, (function, inspect.unwrap(function))))
 
     @property
     def dotted_path(self) -> str:

@@ -9,6 +9,7 @@ from dataclasses import KW_ONLY, dataclass
 from enum import Enum, StrEnum, auto
 from typing import Literal
 
+from jobs.core.order import LEVEL_LENGTH, MAX_FAIR_KEY_LENGTH, MAX_PRIORITY
 from jobs.core.states import Engine, JobPhase, JobState, Muting, Unmuted
 
 MAX_QUEUE_LENGTH = 100
@@ -44,6 +45,8 @@ class Field:
     _: KW_ONLY
     max_length: int = 0
     """For text."""
+    bounds: tuple[int, int] = (0, MAX_JOB_ID)
+    """For a number. Both are inclusive."""
     choices: type[StrEnum] | None = None
     """For a choice."""
     is_column: bool = True
@@ -122,7 +125,7 @@ FIELDS = (
         Kind.CHOICE,
         choices=JobPhase,
         is_column=False,
-        computed_from=("state", "retrying", "due_at", "held_since"),
+        computed_from=("state", "retrying", "due_at", "waits_for"),
         filtered=True,
         faceted=True,
         indexed=True,
@@ -183,6 +186,26 @@ FIELDS = (
         indexed=True,
         hide_single_value=True,
         description="The release that ran the latest attempt.",
+    ),
+    Field(
+        "priority",
+        Kind.INTEGER,
+        bounds=(-MAX_PRIORITY, MAX_PRIORITY),
+        filtered=True,
+        faceted=True,
+        indexed=True,
+        hide_single_value=True,
+        description="Higher starts first.",
+    ),
+    Field(
+        "fair_key",
+        Kind.TEXT,
+        max_length=MAX_FAIR_KEY_LENGTH,
+        filtered=True,
+        faceted=True,
+        indexed=True,
+        hide_single_value=True,
+        description="The key under which the job takes turns.",
     ),
     Field(
         "action_id",
@@ -249,7 +272,16 @@ FIELDS = (
     Field("run_alone", Kind.FLAG),
     Field("grace_until", Kind.TIME),
     Field("limit_key", Kind.TEXT, max_length=MAX_LIMIT_KEY_LENGTH),
+    Field("waits_for", Kind.TEXT),
+    Field("paused_by", Kind.TEXT),
+    Field("freed_at", Kind.TIME),
     Field("held_since", Kind.TIME),
+    Field("lane", Kind.TEXT, max_length=LEVEL_LENGTH + MAX_FAIR_KEY_LENGTH),
+    Field("deadline", Kind.TIME),
+    Field("timeout", Kind.INTEGER),
+    Field("is_debounced", Kind.FLAG),
+    Field("is_ahead", Kind.FLAG),
+    Field("returns", Kind.INTEGER),
     Field("unique_key", Kind.TEXT, max_length=DIGEST_LENGTH),
     Field("tick", Kind.TIME),
     Field("payload", Kind.SEALED),

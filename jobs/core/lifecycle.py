@@ -6,20 +6,16 @@ lock, and a test holds it equal to ``after_attempt``.
 """
 
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Any, NamedTuple, Protocol
 
-from jobs.core.states import JobState, Outcome
+from jobs.core.states import JobState, Outcome, Wait
 
 WORKER_LOST = "jobs.WorkerLost"
 """The error type of a lost attempt."""
-
-HELD_DUE_AT = datetime(9000, 1, 1, tzinfo=UTC)
-"""A held job's ``due_at``, while ``held_since`` keeps the real one.
-
-So no claim of any release meets the job, and the claim needs no further index.
-"""
+EXPIRED = "jobs.Expired"
+"""That of a job which reached its deadline before it had failed."""
 
 
 @dataclass
@@ -42,6 +38,7 @@ class JobRow:
     worker_losses: int | None = None
     run_alone: bool = False
     grace_until: datetime | None = None
+    waits_for: str = Wait.WORKER.value
 
 
 def enqueued(at: datetime, due_at: datetime, max_attempts: int) -> JobRow:
@@ -103,6 +100,8 @@ class Transition(NamedTuple):
     """Whether the next attempt must be its worker's only job."""
     lost_with_worker: bool = False
     """Another worker reports this, so it counts only if the lease is still expired."""
+    is_unstarted: bool = False
+    """It was claimed ahead and never started, so it leaves no attempt on the job's record."""
     origin: Origin | None = None
     """Where the exception was raised."""
     fingerprint: str | None = None
@@ -111,6 +110,7 @@ class Transition(NamedTuple):
 
 SUCCEEDED = Transition(Outcome.SUCCEEDED, JobState.SUCCEEDED)
 CANCELLED = Transition(Outcome.CANCELLED, JobState.CANCELLED)
+UNSTARTED = Transition(Outcome.RELEASED, JobState.SCHEDULED, is_unstarted=True)
 
 
 def can_retry(budget: int) -> bool:
@@ -156,6 +156,10 @@ def lost_with_worker(budget: int, *, was_alone: bool, earlier_losses: int = 0) -
     return lost._replace(lost_with_worker=True)
 
 
+LOST_AHEAD = lost_with_worker(0, was_alone=False)._replace(isolate=False)
+"""It may never have started, so nothing is held against it."""
+
+
 def after_attempt(row: JobRow, transition: Transition, now: datetime) -> tuple[JobRow, Outcome]:
     """The job's new row, and the outcome to record. A cancel overrides all but a success."""
     outcome, state = transition.outcome, transition.state
@@ -184,6 +188,7 @@ def after_attempt(row: JobRow, transition: Transition, now: datetime) -> tuple[J
         worker_losses=(row.worker_losses or 0) + transition.lost_with_worker or None,
         run_alone=transition.run_alone,
         grace_until=grace_until,
+        waits_for=(Wait.TIME if scheduled and transition.delay else Wait.WORKER).value,
     )
     return changed, outcome
 
@@ -265,7 +270,7 @@ def state_refusal(action: Action, job: HasStatus, now: datetime) -> str | None:
     if action is Action.CANCEL and job.state == JobState.RUNNING and job.cancel_requested:
         return "The job has already been asked to stop."
     if action is Action.RUN_NOW and job.held:
-        return "The job is already due, and waits for a limit."
+        return "The job is already due, and waits for a limit or an earlier job."
     if action is Action.RUN_NOW and job.due_at <= now:
         return "The job is already due."
     return None
@@ -285,7 +290,9 @@ def requeue_changes(due_at: object, max_attempts: object) -> dict[str, Any]:
         "worker_losses": None,
         "run_alone": False,
         "grace_until": None,
-        "held_since": None,
+        "waits_for": Wait.TIME.value,
+        "deadline": None,
+        "freed_at": None,
     }
 
 

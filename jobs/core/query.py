@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from jobs.core.fields import FILTERS, FINGERPRINT_LENGTH, MAX_JOB_ID, Field, Filter, Kind
+from jobs.core.fields import FILTERS, FINGERPRINT_LENGTH, Field, Filter, Kind
 from jobs.core.states import Engine, JobPhase, JobState, Muting, Unmuted
 from jobs.core.tags import JobTagPredicate, checked_text
 
@@ -63,11 +63,13 @@ class JobQuery:
     due_since: datetime | None = None
     due_until: datetime | None = None
     """Either selects only scheduled jobs, and none that is held."""
+    priority: int | None = None
+    fair_key: str | None = None
 
     def __post_init__(self) -> None:
         for name, each in FILTERS.items():
             if (given := getattr(self, name)) is not None:
-                object.__setattr__(self, name, _checked(given, name, each.field))
+                object.__setattr__(self, name, checked_value(given, name, each.field))
         for name in PREDICATE_FIELDS:
             predicates = tuple(dict.fromkeys(getattr(self, name)))
             if not all(isinstance(predicate, JobTagPredicate) for predicate in predicates):
@@ -137,19 +139,21 @@ class JobQuery:
         return replace(self, tag_predicates=[*self.tag_predicates, predicate])
 
 
-def _checked(given: Any, name: str, field: Field) -> object:
+def checked_value(given: Any, name: str, field: Field) -> object:
     if field.choices:
         if given not in list(field.choices):
             raise ValueError(f"{name} is one of {', '.join(field.choices)}, not {given!r}.")
         return field.choices(given)
     if name == "fingerprint":
         return checked_fingerprint(given)
+    if name == "fair_key" and type(given) is int:
+        return str(given)
     if field.kind is Kind.TEXT:
         return checked_text(given, name, field.max_length, ValueError)
     if field.kind is Kind.TIME:
         check_aware(given, name)
-    elif type(given) is not int or not 0 <= given <= MAX_JOB_ID:
-        raise ValueError(f"{name} must be a whole number from 0 to {MAX_JOB_ID}.")
+    elif type(given) is not int or not field.bounds[0] <= given <= field.bounds[1]:
+        raise ValueError("{} must be a whole number from {} to {}.".format(name, *field.bounds))
     return given
 
 

@@ -21,7 +21,21 @@ class JobPhase(StrEnum):
     LATER = "later"
     RETRYING = "retrying"
     HELD = "held"
-    """It is due, and waits for its type's ``Limit``."""
+    """It is due, and waits for its type's ``Limit``, or for an earlier job of its debounce key."""
+
+
+class Wait(StrEnum):
+    """What a scheduled job waits for, as far as a worker has seen. A claim reads only the first."""
+
+    WORKER = "worker"
+    TIME = "time"
+    PAUSE = "pause"
+    LIMIT = "limit"
+    EARLIER_JOB = "earlier_job"
+
+
+HOLDS = (Wait.LIMIT.value, Wait.EARLIER_JOB.value)
+NOT_HOLDS = tuple(wait.value for wait in Wait if wait not in HOLDS)
 
 
 class Outcome(StrEnum):

@@ -49,7 +49,7 @@ class _Pooled:
         self._set_up = sql.SQL("SET TIME ZONE {}").format(wrapper.timezone_name)
         if role := self._usual.get("assume_role"):
             self._set_up += sql.SQL("; SET ROLE {}").format(role)
-        self._reset = sql.SQL(f"{_RESET}; ") + self._set_up
+        self._reset = (sql.SQL(f"{_RESET}; ") + self._set_up).as_bytes()
         lifetime = FOR_EVER if self._age is None else self._age
         options = {
             "min_size": 0,

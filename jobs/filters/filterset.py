@@ -16,7 +16,7 @@ from django.utils import timezone
 
 from jobs.core.durations import parse_milliseconds
 from jobs.core.fields import FILTERS, Field, Kind
-from jobs.core.query import MAX_TAG_PREDICATES, JobQuery, checked_fingerprint
+from jobs.core.query import MAX_TAG_PREDICATES, JobQuery, checked_fingerprint, checked_value
 from jobs.core.tags import JobTag, JobTagPredicate, checked_text
 from jobs.filters.cursors import CURSORS, Cursor, ListOrder, parse_cursor, parse_integer
 from jobs.filters.times import parse_time
@@ -92,7 +92,8 @@ def _parse_value(field: Field, text: str) -> object:
         return parse_time(text, timezone.now())
     if field.kind is Kind.DURATION:
         return parse_integer(str(parse_milliseconds(text)), "a length of time")
-    return parse_integer(text, "a whole number")
+    sign = -1 if text.startswith(("-", "\N{MINUS SIGN}")) else 1
+    return checked_value(sign * parse_integer(text[sign < 0 :], "a whole number"), "It", field)
 
 
 def _parse_choice(choices: type[StrEnum], text: str) -> StrEnum:

@@ -10,6 +10,7 @@ from django.utils.functional import cached_property
 from pyroaring import BitMap64
 
 from jobs.core.fields import INDEXED, Kind
+from jobs.core.states import HOLDS
 from jobs.db import sql
 from jobs.index.slices import slice_numbers
 
@@ -35,9 +36,10 @@ TAG_DIMENSIONS = ("tag", "key")
 
 # Only the phases "held" and "retrying" are stored. "due" and "later" depend on the current time, so
 # a reader finds them from the due times of the other scheduled jobs.
-_PHASE = """CASE WHEN state <> 'scheduled' THEN NULL
-    WHEN held_since IS NOT NULL THEN 'held' WHEN retrying THEN 'retrying' END"""
-_DUE_AT = "CASE WHEN state = 'scheduled' AND NOT retrying AND held_since IS NULL THEN due_at END"
+_PHASE = f"""CASE WHEN state <> 'scheduled' THEN NULL
+    WHEN waits_for IN {HOLDS} THEN 'held' WHEN retrying THEN 'retrying' END"""
+_DUE_AT = f"""CASE WHEN state = 'scheduled' AND NOT retrying AND waits_for NOT IN {HOLDS}
+    THEN due_at END"""
 
 _COLUMNS = [field for field in INDEXED if field.is_column]
 _SLICED = (Kind.TIME, Kind.DURATION)

@@ -1,5 +1,6 @@
 """Holding new jobs as they are enqueued, so that no worker has to move a backlog aside."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,19 +14,21 @@ MAX_COUNTED = 1000
 
 
 def hold_arrivals(jobs: Sequence[PreparedJob]) -> Sequence[PreparedJob]:
-    """Hold each job that is due, if earlier jobs of its key already fill the limit."""
-    limits = dict(job.limited for job in jobs if job.limited)
-    if not limits:
+    """Hold each job that is due, if running ones and those ahead in its lane fill the limit."""
+    if not any(job.limited for job in jobs):
         return jobs
-    rooms = {key: limit.room() for key, limit in limits.items()}
-    keys = [{"key": key, "room": min(room, MAX_COUNTED)} for key, room in rooms.items()]
-    (counts,) = get_store().run(COUNT_AHEAD.each(keys))
-    for key, ahead, any_held in counts:
-        rooms[key] = 0 if any_held else rooms[key] - ahead
-    now, arrivals = db.now(), list(jobs)
+    now, arrivals, lanes = db.now(), list(jobs), defaultdict(list)
     for position, job in enumerate(jobs):
-        if job.limited and job.due_at(now) <= now:
-            rooms[job.limited.key] -= 1
-            if rooms[job.limited.key] < 0:
-                arrivals[position] = replace(job, held=True)
+        if job.limited and not job.debounce and job.due_at(now) <= now:
+            lanes[job.limited, job.queue, job.order.lane].append(position)
+    items = [
+        {"place": place, "key": key, "queue": queue, "lane": lane}
+        | {"room": min(limit.room(), MAX_COUNTED)}
+        for place, ((key, limit), queue, lane) in enumerate(lanes)
+    ]
+    in_order = [*lanes.items()]
+    for place, ahead, held in get_store().run(COUNT_AHEAD.each(items))[0]:
+        (limited, *_), positions = in_order[place]
+        for position in positions[0 if held else max(limited.limit.room() - ahead, 0) :]:
+            arrivals[position] = replace(jobs[position], held=True)
     return arrivals

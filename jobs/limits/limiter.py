@@ -9,12 +9,9 @@ from jobs.codec.crypto import FERNET
 from jobs.core.limit import name_in
 from jobs.limits import rules
 from jobs.limits.admission import Admission, admit
-from jobs.limits.lines import Served
 from jobs.store.claim import Claim, ClaimRequest
 from jobs.store.results import AttemptRef
 
-# Seconds that a worker goes by what it last read of paused and unserved queues.
-SERVED_INTERVAL = 1.0
 # How many waiting keys one transaction takes on.
 MAX_KEYS = 1000
 
@@ -22,14 +19,13 @@ MAX_KEYS = 1000
 class Limiter:
     """For the dispatcher. It looks at a key again as soon as it knows that there may be room."""
 
-    def __init__(self, worker: str, queues: Sequence[str], lease: float) -> None:
+    def __init__(self, worker: str, lease: float) -> None:
         self._declared = rules.by_type()
-        self._request = ClaimRequest(worker, queues, 0, lease)
+        self._request = ClaimRequest(worker, (), 0, lease)
         self._running: dict[AttemptRef, str] = {}
         self._due: set[str] = set()
         self._timers: list[tuple[float, str]] = []
         self._timed: set[str] = set()
-        self._served, self._served_at = Served(), -math.inf
 
     @property
     def types(self) -> list[str]:
@@ -65,10 +61,8 @@ class Limiter:
             keyed.append((claim, limited.key))
         if not limits:
             return [], Admission()
-        if now >= self._served_at + SERVED_INTERVAL:
-            self._served, self._served_at = Served.read(self._request.queues), now
-        admission = admit(limits, keyed, self._request, self._served)
-        self._due -= limits.keys()
+        admission = admit(limits, keyed, self._request)
+        self._due -= limits.keys() - admission.unsettled
         for key in admission.next_room_in.keys() - self._timed:
             heapq.heappush(self._timers, (time.monotonic() + admission.next_room_in[key], key))
             self._timed.add(key)

@@ -1,37 +1,45 @@
-"""A key's line: its due jobs in order, and how many of them its limit has room for."""
+"""A key's lines: its due jobs in each queue, and how many of them its limit has room for.
+
+Each queue has a line of its own, whose first jobs are free for a claim. So a place goes to the
+one that a worker reaches first, and a queue that nobody gets to keeps no other waiting.
+"""
 
 import json
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from jobs import db
-from jobs.core.lifecycle import HELD_DUE_AT
 from jobs.core.limit import Limit, Starts
+from jobs.core.order import LEVEL_LENGTH
+from jobs.core.states import Wait
 from jobs.db import sql
 from jobs.limits import statements
-from jobs.models import Queue, Worker
-from jobs.store import get_store
+from jobs.store import get_store, waiting
 from jobs.store.statements import Call, Rows
-
-BATCH = 1000
-"""The most jobs of one key that are freed, or held, at a time."""
+from jobs.store.waiting import BATCH, Move
 
 
 class Waiting(NamedTuple):
-    """A due job. Those of one key sort in the order in which they should start."""
+    """A due job."""
 
     key: str
+    queue: str
+    lane: str
     due: float | str
     """Its due time, in a form that sorts."""
     id: int
-    queue: str
     held: bool
+    paused: bool
+
+    def freed(self) -> Move:
+        """This also stores its key."""
+        old = Wait.LIMIT if self.held else Wait.WORKER
+        return Move(self.id, old.value, Wait.WORKER.value, self.key)
 
 
 Lines = defaultdict[str, list[Waiting]]
-"""By key, each in order."""
+"""By key."""
 
 
 class Use(NamedTuple):
@@ -39,28 +47,21 @@ class Use(NamedTuple):
 
     running: int
     starts: Starts
+    turn: str | None
     at: datetime
 
     def room(self, limit: Limit) -> int:
         return min(limit.room(self.running, self.starts, self.at.timestamp()), BATCH)
 
 
-class Served(NamedTuple):
-    """The queues whose jobs can start. A job in any other keeps none of its key waiting."""
-
-    queues: frozenset[str] | None = None
-    """``None`` for all."""
-    paused: frozenset[str] = frozenset()
-
-    @classmethod
-    def read(cls, own_queues: Sequence[str] | None) -> "Served":
-        """``own_queues`` are the caller's: empty for all, and ``None`` if it runs no jobs."""
-        paused = Queue.objects.filter(paused_at__isnull=False).values_list("name", flat=True)
-        lists = [] if own_queues is None else [list(own_queues)]
-        if all(lists):
-            live = Worker.objects.filter(expires_at__gt=db.now(), concurrency__gt=0)
-            lists += live.values_list("queues", flat=True)
-        return cls(frozenset().union(*lists) if all(lists) else None, frozenset(paused))
+def by_queue(jobs: Iterable[Waiting], turn: str | None) -> list[list[Waiting]]:
+    """Each line in order: by priority, in turns among lanes from after ``turn``, by due time."""
+    lines, ahead = defaultdict(list), Counter[tuple[str, str]]()
+    for job in sorted({job.id: job for job in jobs if not job.paused}.values()):
+        place = job.lane[:LEVEL_LENGTH], ahead[job.queue, job.lane], job.lane <= (turn or "")
+        lines[job.queue].append((place, job))
+        ahead[job.queue, job.lane] += 1
+    return [[job for _, job in sorted(line)] for line in lines.values()]
 
 
 def use_query(keys: Collection[str]) -> Call:
@@ -70,35 +71,44 @@ def use_query(keys: Collection[str]) -> Call:
 def uses_of(rows: Rows) -> dict[str, Use]:
     aware = sql.time_zone_setter()
     return {
-        key: Use(count, json.loads(starts or "[]"), aware(at)) for key, count, starts, at in rows
+        key: Use(count, json.loads(starts or "[]"), turn, aware(at))
+        for key, count, starts, turn, at in rows
     }
 
 
-def line_query(lengths: Mapping[str, int], served: Served, *, beyond: int = 0) -> Call:
-    """For each key's first jobs: that many at least, and ``beyond`` more that are not held."""
-    keys = [{"key": key, "free": n + beyond, "held": n} for key, n in lengths.items()]
-    queues = None if served.queues is None else list(served.queues)
-    return statements.READ_LINES.each(keys, paused=list(served.paused), queues=queues)
+def line_query(lengths: Mapping[str, int]) -> Call:
+    """For that many of the first jobs in each of a key's lines."""
+    return statements.READ_LINES.each([{"key": key, "length": n} for key, n in lengths.items()])
 
 
 def lines_of(rows: Rows) -> Lines:
     lines = defaultdict(list)
-    for job in sorted(map(Waiting._make, rows)):
+    for job in map(Waiting._make, rows):
         lines[job.key].append(job)
     return lines
 
 
-def read_lines(lengths: Mapping[str, int], served: Served, *, beyond: int = 0) -> Lines:
-    return lines_of(*get_store().run(line_query(lengths, served, beyond=beyond)))
+def read_lines(lengths: Mapping[str, int]) -> Lines:
+    return lines_of(*get_store().run(line_query(lengths)))
 
 
-def move_statement(*, hold: Iterable[Waiting] = (), free: Iterable[Waiting] = ()) -> Call:
-    jobs = [{"id": job.id, "key": job.key, "hold": True} for job in hold]
-    jobs += [{"id": job.id, "key": job.key, "hold": False} for job in free]
-    return statements.MOVE_JOBS.each(jobs, held_due_at=HELD_DUE_AT)
+def setting_aside(lines: Lines) -> list[Move]:
+    """For the paused jobs in these lines, and those behind them, which would hide the others."""
+    lanes = {job[:3]: job for line in lines.values() for job in line if job.paused}
+    found = get_store().run(*(statements.LIST_PAUSED.once(**j._asdict()) for j in lanes.values()))
+    return [move for rows in found for move in waiting.to_pause(rows)]
 
 
-def list_held_keys(after: str, limit: int) -> list[str]:
-    """The next keys that have held jobs, in order."""
-    (rows,) = get_store().run(statements.LIST_HELD_KEYS.once(after=after, limit=limit))
+def holding(refused: Collection[Waiting]) -> list[Move]:
+    """For these jobs and those behind them, which would only be refused one claim at a time."""
+    first = {job[:3]: job for job in sorted(refused, reverse=True)}.values()
+    found = get_store().run(*(statements.LIST_FREE_BEHIND.once(**job._asdict()) for job in first))
+    keys: dict[int, str | None] = {id: None for rows in found for id, _ in rows}
+    keys |= {job.id: job.key for job in refused}
+    return [Move(id, Wait.WORKER.value, Wait.LIMIT.value, key) for id, key in keys.items()]
+
+
+def list_keys(after: str, limit: int) -> list[str]:
+    """The next keys that have due jobs, in order."""
+    (rows,) = get_store().run(statements.LIST_KEYS.once(after=after, limit=limit))
     return [key for (key,) in rows]

@@ -7,10 +7,10 @@ from datetime import datetime, timedelta
 from django.db.models import Q
 
 from jobs.core.limit import name_in
-from jobs.core.states import JobState
+from jobs.core.states import JobState, Wait
 from jobs.db import reading
 from jobs.models import Job, LimitKey
-from jobs.models.job import IS_HELD
+from jobs.models.job import IS_IN_LINE
 
 SHOWN_JOBS = 10
 MAX_COUNTED = 1000
@@ -30,6 +30,7 @@ class Hold:
     recent_starts: int
     """How many starts a rate still counts."""
     held_ahead: int
+    """In its queue, with its priority and fair key."""
     rate_eases_at: datetime | None
     """When the oldest of those starts stops counting."""
 
@@ -40,15 +41,17 @@ class Hold:
 
 def get_hold(id: int) -> Hold | None:
     with reading.snapshot() as snapshot:
-        found = Job.objects.filter(IS_HELD, id=id).values_list("limit_key", "held_since").first()
+        held = Q(IS_IN_LINE, waits_for=Wait.LIMIT.value)
+        found = Job.objects.filter(held, id=id).values_list("limit_key", "queue", "lane", "due_at")
         if not found:
             return None
-        key, since = found
+        [(key, queue, lane, since)] = found
         jobs = Job.objects.filter(limit_key=key)
-        free = jobs.filter(held_since=None, finished_at=None).order_by("due_at", "id")
-        running = free.filter(state=JobState.RUNNING.value)
-        next_up = free.filter(state=JobState.SCHEDULED.value, due_at__lte=snapshot.now)
-        ahead = jobs.filter(IS_HELD, ~Q(held_since=since, id__gte=id), held_since__lte=since)
+        running = jobs.filter(state=JobState.RUNNING.value, held_since=None, finished_at=None)
+        running, line = running.order_by("due_at", "id"), jobs.filter(IS_IN_LINE, queue=queue)
+        first = line.order_by("lane", "due_at", "id").values_list("id", "waits_for")[:MAX_COUNTED]
+        next_up = [id for id, waits_for in first if waits_for == Wait.WORKER]
+        ahead = line.filter(held, ~Q(due_at=since, id__gte=id), lane=lane, due_at__lte=since)
         row = LimitKey.objects.filter(key=key).first()
         starts = _recent_starts(row, snapshot.now) if row else []
         return Hold(
@@ -56,10 +59,10 @@ def get_hold(id: int) -> Hold | None:
             description=row.description if row else None,
             running=list(running.values_list("id", flat=True)[:SHOWN_JOBS]),
             running_count=running.count(),
-            next_up=list(next_up.values_list("id", flat=True)[:SHOWN_JOBS]),
+            next_up=next_up[:SHOWN_JOBS],
             recent_starts=sum(count for _, count in starts),
             rate_eases_at=starts[0][0] if starts else None,
-            held_ahead=ahead.order_by("held_since", "id")[:MAX_COUNTED].count(),
+            held_ahead=ahead.order_by("due_at", "id")[:MAX_COUNTED].count(),
         )
 
 

@@ -4,7 +4,9 @@ On PostgreSQL a look-up by id says ``state || ''``, or a planner that takes the 
 few would read them all instead.
 """
 
-from jobs.store.statements import CLOCK, NOW, Statement
+from jobs.core.order import LEVEL_LENGTH
+from jobs.store.statements import CLOCK, Statement, for_postgres
+from jobs.store.waiting import BATCH, IS_IN_TIME, PAUSE_OF
 
 # In sorted order, so that two workers cannot deadlock.
 LOCK_KEYS = Statement(
@@ -23,163 +25,141 @@ WHERE description <> excluded.description
 )
 
 # The order leaves the planner only the key's index, where it might read all running jobs.
+_RUNNING = """(SELECT count(*) FROM (
+    SELECT 1 FROM backwave_job INDEXED BY backwave_job_limited
+    WHERE limit_key = {key} AND state = 'running' AND held_since IS NULL AND finished_at IS NULL
+    ORDER BY due_at, id) running)"""
+_USE = f"""SELECT {{key}}, {_RUNNING}, (SELECT starts FROM backwave_limitkey WHERE key = {{key}}),
+    (SELECT turn FROM backwave_limitkey WHERE key = {{key}})"""
 READ_USE = Statement(
-    postgres=f"""
-SELECT given.key, (
-    SELECT count(*) FROM (
-        SELECT FROM backwave_job
-        WHERE limit_key = given.key AND state = 'running' AND held_since IS NULL
-            AND finished_at IS NULL
-        ORDER BY due_at, id) running
-), (SELECT starts FROM backwave_limitkey WHERE key = given.key), {CLOCK}
-FROM json_to_recordset(%(items)s::json) AS given(key text)
-""",
-    sqlite="""
-SELECT %(key)s, count(*), (SELECT starts FROM backwave_limitkey WHERE key = %(key)s), %(now)s
-FROM backwave_job INDEXED BY backwave_job_limited
-WHERE limit_key = %(key)s AND state = 'running' AND held_since IS NULL AND finished_at IS NULL
-""",
+    postgres=f"""{for_postgres(_USE).format(key="given.key")}, {CLOCK}
+FROM json_to_recordset(%(items)s::json) AS given(key text)""",
+    sqlite=f"{_USE.format(key='%(key)s')}, %(now)s",
 )
 
-# Up to "free" of a key's due jobs that are not held, and up to "held" of those that are.
-# "queues" is null for every queue.
+_LINE = """backwave_job INDEXED BY backwave_job_line
+    WHERE state = 'scheduled' AND waits_for IN ('worker', 'limit') AND limit_key = {key}"""
+_PG_LINE, _SQLITE_LINE = for_postgres(_LINE).format(key="given.key"), _LINE.format(key="%(key)s")
+_WAITING = f"queue, lane, due_at, id, waits_for = 'limit' AS held, {PAUSE_OF} IS NOT NULL AS paused"
+_IN_ORDER = "ORDER BY queue, lane, due_at, id"
+
+# For each queue that has jobs of the key: the first "length", and as many after the lane that had
+# the last turn, at the same priority as the first.
 READ_LINES = Statement(
     postgres=f"""
-SELECT given.key, extract(epoch FROM job.due_at)::float8, job.id, job.queue, job.held
-FROM json_to_recordset(%(items)s::json) AS given(key text, free int, held int), LATERAL (
-    (SELECT due_at, id, queue, false AS held FROM backwave_job
-    WHERE limit_key = given.key AND state = 'scheduled' AND held_since IS NULL
-        AND finished_at IS NULL AND due_at <= {NOW}
-        AND queue <> ALL (%(paused)s::text[])
-        AND (%(queues)s::text[] IS NULL OR queue = ANY (%(queues)s::text[]))
-    ORDER BY limit_key, state, due_at, id LIMIT given.free)
+SELECT given.key, job.queue, job.lane, extract(epoch FROM due_at)::float8, id, held, paused
+FROM json_to_recordset(%(items)s::json) AS given(key text, length int), LATERAL (
+    WITH RECURSIVE head(name, level) AS (
+        (SELECT queue, lane FROM {_PG_LINE} {_IN_ORDER} LIMIT 1)
+        UNION ALL
+        SELECT next.* FROM head, LATERAL (
+            SELECT queue, lane FROM {_PG_LINE} AND queue > name {_IN_ORDER} LIMIT 1) next
+    ) SELECT name, (1001 + left(level, {LEVEL_LENGTH})::int)::text AS below FROM head
+) head, LATERAL (
+    (SELECT {_WAITING} FROM {_PG_LINE} AND queue = name AND {for_postgres(IS_IN_TIME)}
+    {_IN_ORDER} LIMIT length)
     UNION ALL
-    (SELECT held_since, id, queue, true FROM backwave_job
-    WHERE limit_key = given.key AND state = 'scheduled' AND held_since IS NOT NULL
-        AND queue <> ALL (%(paused)s::text[])
-        AND (%(queues)s::text[] IS NULL OR queue = ANY (%(queues)s::text[]))
-    ORDER BY held_since, id LIMIT given.held)) job
+    (SELECT {_WAITING} FROM {_PG_LINE} AND queue = name AND {for_postgres(IS_IN_TIME)}
+        AND lane > (SELECT turn FROM backwave_limitkey WHERE key = given.key)
+        AND lane < substr(below, 2)
+    {_IN_ORDER} LIMIT length)
+) job
 """,
-    sqlite="""
-SELECT * FROM (
-    SELECT limit_key, due_at || '', id, queue, false
-    FROM backwave_job INDEXED BY backwave_job_limited
-    WHERE limit_key = %(key)s AND state = 'scheduled' AND held_since IS NULL
-        AND finished_at IS NULL AND due_at <= %(now)s
-        AND queue NOT IN (SELECT value FROM json_each(%(paused)s))
-        AND (%(queues)s IS NULL OR queue IN (SELECT value FROM json_each(%(queues)s)))
-    ORDER BY due_at, id LIMIT %(free)s)
-UNION ALL
-SELECT * FROM (
-    SELECT limit_key, held_since || '', id, queue, true
-    FROM backwave_job INDEXED BY backwave_job_held
-    WHERE limit_key = %(key)s AND state = 'scheduled' AND held_since IS NOT NULL
-        AND queue NOT IN (SELECT value FROM json_each(%(paused)s))
-        AND (%(queues)s IS NULL OR queue IN (SELECT value FROM json_each(%(queues)s)))
-    ORDER BY held_since, id LIMIT %(held)s)
+    sqlite=f"""
+WITH RECURSIVE head(name) AS (
+    SELECT (SELECT queue FROM {_SQLITE_LINE} ORDER BY queue LIMIT 1)
+    UNION ALL
+    SELECT (SELECT queue FROM {_SQLITE_LINE} AND queue > name ORDER BY queue LIMIT 1)
+    FROM head WHERE name IS NOT NULL
+), first(found) AS (
+    SELECT id FROM head CROSS JOIN backwave_job ON id IN (
+        SELECT id FROM {_SQLITE_LINE} AND queue = name AND {IS_IN_TIME}
+        {_IN_ORDER} LIMIT %(length)s)
+    UNION ALL
+    SELECT id FROM head CROSS JOIN backwave_job ON id IN (
+        SELECT id FROM {_SQLITE_LINE} AND queue = name AND {IS_IN_TIME}
+            AND lane > (SELECT turn FROM backwave_limitkey WHERE key = %(key)s)
+        {_IN_ORDER} LIMIT %(length)s)
+)
+SELECT limit_key, {_WAITING.replace("due_at", "due_at || ''")}
+FROM first CROSS JOIN backwave_job ON id = found
 """,
 )
 
-# Those jobs that are still due for this attempt. It locks them.
+# The next jobs of one lane of a line, after the job "id" or with 0 from its head.
+_BEHIND = f"""SELECT id, waits_for FROM (
+    SELECT id, waits_for, queue, wire_name, fair_key FROM {_SQLITE_LINE}
+        AND queue = %(queue)s AND lane = %(lane)s AND {{after}}
+    {_IN_ORDER} LIMIT {BATCH}) AS behind WHERE {{wanted}}"""
+LIST_PAUSED = Statement.shared(_BEHIND.format(after="true", wanted=f"{PAUSE_OF} IS NOT NULL"))
+LIST_FREE_BEHIND = Statement.shared(
+    _BEHIND.format(
+        after="(due_at, id) > ((SELECT due_at FROM backwave_job WHERE id = %(id)s), %(id)s)",
+        wanted="waits_for = 'worker'",
+    )
+)
+
+# Those jobs that can still start this attempt, with these arguments. It locks them.
+_IS_CANDIDATE = f"""waits_for = 'worker' AND {IS_IN_TIME} AND {PAUSE_OF} IS NULL
+    AND attempts = {{attempt}} - 1 AND ({{payload}} IS NULL OR payload = {{payload}})"""
 LOCK_CANDIDATES = Statement(
     postgres=f"""
-SELECT given.key, extract(epoch FROM job.due_at)::float8, given.id, job.queue, false
-FROM json_to_recordset(%(items)s::json) AS given(id bigint, attempt int, key text), LATERAL (
-    SELECT due_at, queue FROM backwave_job
-    WHERE id = given.id AND state || '' = 'scheduled' AND attempts = given.attempt - 1
-        AND due_at <= {NOW}
+SELECT given.key, queue, lane, extract(epoch FROM due_at)::float8, given.id, false, false
+FROM json_to_recordset(%(items)s::json) AS given(id bigint, attempt int, key text, payload text),
+LATERAL (
+    SELECT due_at, queue, lane FROM backwave_job WHERE id = given.id AND state || '' = 'scheduled'
+        AND {for_postgres(_IS_CANDIDATE).format(attempt="given.attempt", payload="given.payload")}
     FOR NO KEY UPDATE SKIP LOCKED) job
 """,
-    sqlite="""
-SELECT %(key)s, due_at || '', id, queue, false FROM backwave_job
-WHERE id = %(id)s AND state = 'scheduled' AND attempts = %(attempt)s - 1 AND due_at <= %(now)s
-""",
-)
-
-# Holds or frees each job, unless it is locked or no longer waits.
-MOVE_JOBS = Statement(
-    postgres=f"""
-UPDATE backwave_job job SET limit_key = given.key,
-    held_since = CASE WHEN given.hold THEN found.since END,
-    due_at = CASE WHEN given.hold THEN %(held_due_at)s::timestamptz ELSE found.since END
-FROM json_to_recordset(%(items)s::json) AS given(id bigint, key text, hold bool), LATERAL (
-    SELECT id, coalesce(held_since, due_at) AS since FROM backwave_job
-    WHERE id = given.id AND state || '' = 'scheduled'
-        AND coalesce(held_since, due_at) <= {NOW}
-    FOR NO KEY UPDATE SKIP LOCKED) found
-WHERE job.id = ANY (ARRAY[found.id])
-""",
-    sqlite="""
-UPDATE backwave_job SET limit_key = %(key)s,
-    held_since = iif(%(hold)s, coalesce(held_since, due_at), NULL),
-    due_at = iif(%(hold)s, %(held_due_at)s, coalesce(held_since, due_at))
-WHERE id = %(id)s AND state = 'scheduled' AND coalesce(held_since, due_at) <= %(now)s
+    sqlite=f"""
+SELECT %(key)s, queue, lane, due_at || '', id, false, false FROM backwave_job
+WHERE id = %(id)s AND state = 'scheduled'
+    AND {_IS_CANDIDATE.format(attempt="%(attempt)s", payload="%(payload)s")}
 """,
 )
 
 SAVE_STARTS = Statement(
     postgres="""
-UPDATE backwave_limitkey stored SET starts = given.starts, expires_at = given.expires_at
-FROM json_to_recordset(%(items)s::json) AS given(key text, starts text, expires_at timestamptz)
+UPDATE backwave_limitkey stored
+SET starts = given.starts, expires_at = given.expires_at, turn = given.turn
+FROM json_to_recordset(%(items)s::json)
+    AS given(key text, starts text, expires_at timestamptz, turn text)
 WHERE stored.key = ANY (ARRAY[given.key])
 """,
     sqlite="""
-UPDATE backwave_limitkey SET starts = %(starts)s, expires_at = %(expires_at)s WHERE key = %(key)s
+UPDATE backwave_limitkey SET starts = %(starts)s, expires_at = %(expires_at)s, turn = %(turn)s
+WHERE key = %(key)s
 """,
 )
 
-# For each key: how many jobs a new one would wait behind, up to "room", and whether any is held.
+# How many jobs a new one would wait behind in its lane, up to "room", and whether any is held.
+_AHEAD = f"""SELECT {{place}}, count(*) + {_RUNNING}, count(*) FILTER (WHERE waits_for = 'limit')
+FROM (SELECT waits_for FROM {_LINE} AND queue = {{queue}} AND lane = {{lane}}
+    {_IN_ORDER} LIMIT {{room}}) AS ahead"""
+_AHEAD_NAMES = ("place", "key", "queue", "lane", "room")
 COUNT_AHEAD = Statement(
     postgres=f"""
-SELECT given.key, (
-    SELECT count(*) FROM (
-        SELECT FROM backwave_job
-        WHERE limit_key = given.key AND held_since IS NULL AND finished_at IS NULL
-            AND state IN ('running', 'scheduled') AND due_at <= {NOW}
-        ORDER BY limit_key, state, due_at, id LIMIT given.room) ahead
-), (
-    SELECT id FROM backwave_job
-    WHERE limit_key = given.key AND state = 'scheduled' AND held_since IS NOT NULL
-    ORDER BY held_since, id LIMIT 1) IS NOT NULL
-FROM json_to_recordset(%(items)s::json) AS given(key text, room int)
+SELECT found.* FROM json_to_recordset(%(items)s::json)
+    AS given(place int, key text, queue text, lane text, room int),
+LATERAL ({for_postgres(_AHEAD).format(**{name: f"given.{name}" for name in _AHEAD_NAMES})}) found
 """,
-    sqlite="""
-SELECT %(key)s, (
-    SELECT count(*) FROM (
-        SELECT 1 FROM backwave_job INDEXED BY backwave_job_limited
-        WHERE limit_key = %(key)s AND held_since IS NULL AND finished_at IS NULL
-            AND state IN ('running', 'scheduled') AND due_at <= %(now)s
-        LIMIT %(room)s)
-), EXISTS (
-    SELECT 1 FROM backwave_job INDEXED BY backwave_job_held
-    WHERE limit_key = %(key)s AND state = 'scheduled' AND held_since IS NOT NULL)
-""",
+    sqlite=_AHEAD.format(**{name: f"%({name})s" for name in _AHEAD_NAMES}),
 )
 
 # Skips through the index from one key to the next.
-LIST_HELD_KEYS = Statement(
-    postgres="""
+_NEXT_KEY = """SELECT (
+        SELECT limit_key FROM backwave_job INDEXED BY backwave_job_line
+        WHERE state = 'scheduled' AND waits_for IN ('worker', 'limit') AND limit_key > key
+        ORDER BY limit_key, queue LIMIT 1)
+    FROM found WHERE key IS NOT NULL"""
+LIST_KEYS = Statement(
+    postgres=f"""
 WITH RECURSIVE found(key) AS (
-    SELECT %(after)s::text COLLATE "C"
-    UNION ALL
-    SELECT (
-        SELECT limit_key FROM backwave_job
-        WHERE state = 'scheduled' AND held_since IS NOT NULL AND limit_key > key
-        ORDER BY limit_key, held_since LIMIT 1)
-    FROM found WHERE key IS NOT NULL
-)
+    SELECT %(after)s::text COLLATE "C" UNION ALL {for_postgres(_NEXT_KEY)})
 SELECT key FROM found WHERE key > %(after)s LIMIT %(limit)s
 """,
-    sqlite="""
-WITH RECURSIVE found(key) AS (
-    SELECT %(after)s
-    UNION ALL
-    SELECT (
-        SELECT limit_key FROM backwave_job INDEXED BY backwave_job_held
-        WHERE state = 'scheduled' AND held_since IS NOT NULL AND limit_key > key
-        ORDER BY limit_key LIMIT 1)
-    FROM found WHERE key IS NOT NULL LIMIT %(limit)s + 1
-)
+    sqlite=f"""
+WITH RECURSIVE found(key) AS (SELECT %(after)s UNION ALL {_NEXT_KEY} LIMIT %(limit)s + 1)
 SELECT key FROM found WHERE key > %(after)s
 """,
 )

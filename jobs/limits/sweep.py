@@ -10,10 +10,10 @@ from jobs import db
 from jobs.client import registry
 from jobs.core.limit import name_in
 from jobs.limits import freeing, lines, rules
-from jobs.limits.lines import Served
 from jobs.models import Worker
 from jobs.store import get_store
 from jobs.store.secret import protector
+from jobs.store.waiting import BATCH
 
 KEYS_PER_STEP = 1000
 FORGET_INTERVAL = 60.0
@@ -36,7 +36,7 @@ class Sweep:
         if time.monotonic() >= self._forget_at and not freeing.forget_unused_keys():
             self._forget_at = time.monotonic() + FORGET_INTERVAL
             self._checked.clear()
-        return freed >= lines.BATCH
+        return freed >= BATCH
 
     def free(self) -> int:
         """Look at every key once, and return how many jobs that freed."""
@@ -46,12 +46,12 @@ class Sweep:
         return freed
 
     def _free_next(self) -> int:
-        keys = lines.list_held_keys(self._after, KEYS_PER_STEP)
+        keys = lines.list_keys(self._after, KEYS_PER_STEP)
         self._after = keys[-1] if len(keys) == KEYS_PER_STEP else ""
         freed = self._free_outdated(keys) if keys and self._queues is not None else 0
         known = rules.by_name(rules.by_type())
         if limits := {key: known[name_in(key)] for key in keys if name_in(key) in known}:
-            freed += freeing.free_first(limits, Served.read(self._queues))
+            freed += freeing.free_first(limits)
         return freed
 
     def _free_outdated(self, keys: list[str]) -> int:

@@ -27,8 +27,8 @@ _ACTIONS = {
     "erase": "Delete jobs in any state, with all that is stored of them. It cannot be undone.",
 }
 _QUEUE_ACTIONS = {
-    "pause": "Stop workers from starting a queue's jobs.",
-    "resume": "Let workers start a paused queue's jobs again.",
+    "pause": "Stop workers from starting the jobs of a queue, a job type or a fair key.",
+    "resume": "Let workers start such jobs again.",
 }
 
 
@@ -103,7 +103,10 @@ def add_subcommands(parser: ArgumentParser) -> None:
 
     for name, summary in _QUEUE_ACTIONS.items():
         sub = add(name, summary)
-        sub.add_argument("name", metavar="QUEUE")
+        what = sub.add_mutually_exclusive_group(required=True)
+        what.add_argument("queue", nargs="?", metavar="QUEUE")
+        what.add_argument("--wire-name", "--type", metavar="NAME", help="A job type instead.")
+        what.add_argument("--fair-key", metavar="KEY", help="A fair key instead.")
         add_change_options(sub)
 
 

@@ -8,7 +8,7 @@ from jobs.models.operations import Audit, AuditedJob, Bulk, BulkJob
 from jobs.models.schedules import Schedule, Tick
 from jobs.models.sensitive import Erasure, StoredSearch
 from jobs.models.sign_in import SignInTry
-from jobs.models.workers import Queue, Release, Worker
+from jobs.models.workers import Pause, Queue, Release, Worker
 
 __all__ = [
     "Alert",
@@ -31,6 +31,7 @@ __all__ = [
     "Job",
     "KeySecret",
     "LimitKey",
+    "Pause",
     "PrunedUntil",
     "Queue",
     "Release",

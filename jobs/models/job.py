@@ -1,7 +1,7 @@
 """Jobs, their attempts and their tags."""
 
 from django.db import models
-from django.db.models import Q
+from django.db.models import F, Q
 from django.db.models.functions import Coalesce
 
 from jobs.core.fields import (
@@ -13,13 +13,18 @@ from jobs.core.fields import (
     MAX_RELEASE_LENGTH,
     MAX_WIRE_NAME_LENGTH,
 )
-from jobs.core.states import Engine, JobState
+from jobs.core.order import LEVEL_LENGTH, MAX_FAIR_KEY_LENGTH, USUAL
+from jobs.core.states import HOLDS, NOT_HOLDS, Engine, JobState, Wait
 from jobs.core.tags import MAX_KEY_LENGTH, MAX_VALUE_LENGTH
 from jobs.models.base import DueTimeField, ExactTextField, Model
 
-IS_HELD = Q(state=JobState.SCHEDULED.value, held_since__isnull=False)
-DUE_TIME = Coalesce("held_since", "due_at", output_field=DueTimeField())
-"""When a job is due, whether or not it is held."""
+IS_SCHEDULED = Q(state=JobState.SCHEDULED.value)
+IS_HELD = IS_SCHEDULED & Q(waits_for__in=HOLDS)
+IS_NOT_HELD = IS_SCHEDULED & Q(waits_for__in=NOT_HOLDS)
+CAN_START = IS_SCHEDULED & Q(engine=Engine.BACKWAVE.value, waits_for=Wait.WORKER.value)
+IS_IN_LINE = IS_SCHEDULED & Q(waits_for__in=[Wait.WORKER.value, Wait.LIMIT.value])
+WAITING_SINCE = Coalesce("freed_at", "due_at", output_field=DueTimeField())
+"""Since when a job that is not held has waited for a worker."""
 
 
 class Job(Model):
@@ -40,7 +45,7 @@ class Job(Model):
     worker_ms = models.BigIntegerField(null=True)
     release = ExactTextField(max_length=MAX_RELEASE_LENGTH, null=True)
 
-    # The number of the latest attempt. It only grows, so it is also the lease's fencing token.
+    # The number of the latest attempt.
     attempts = models.IntegerField(db_default=0)
     max_attempts = models.IntegerField()
     # How many more failures the job may have. A requeue sets it back to max_attempts.
@@ -61,9 +66,31 @@ class Job(Model):
     # The job that was running when this one was enqueued. No key, so either can be pruned.
     parent_id = models.BigIntegerField(null=True)
 
+    # No row has NULL in the next three. SQLite would copy the table to add such a constraint.
+    waits_for = ExactTextField(max_length=16, null=True, db_default=Wait.TIME.value)
+    priority = models.IntegerField(null=True, db_default=0)
+    # The priority and the fair key as one value, so that one index range has a turn's jobs.
+    lane = ExactTextField(
+        max_length=LEVEL_LENGTH + MAX_FAIR_KEY_LENGTH, null=True, db_default=USUAL.lane
+    )
+    fair_key = ExactTextField(max_length=MAX_FAIR_KEY_LENGTH, null=True)
+    # While it waits for a pause: which one, as in "queue:mail".
+    paused_by = ExactTextField(max_length=300, null=True)
+    # If it was held since it became due: when that ended.
+    freed_at = models.DateTimeField(null=True)
+    deadline = DueTimeField(null=True)
+    # In seconds, in place of its type's.
+    timeout = models.FloatField(null=True)
+    # If True, unique_key is its debounce key.
+    is_debounced = models.BooleanField(null=True)
+    # True if its latest attempt was claimed before a slot was free.
+    is_ahead = models.BooleanField(null=True)
+    # How often it went back unstarted, which lowers attempts. The two are the fencing token.
+    returns = models.IntegerField(null=True)
+
     # For a type with a Limit: which of its keys the job waits for, or counts against as it runs.
     limit_key = ExactTextField(max_length=MAX_LIMIT_KEY_LENGTH, null=True)
-    # While the job is held, this is its due time and due_at is lifecycle.HELD_DUE_AT.
+    # Only in rows that store.backfill has yet to convert: a held job's due time.
     held_since = DueTimeField(null=True)
     # The digest of a UniqueKey, which a requeue must take again.
     unique_key = ExactTextField(max_length=DIGEST_LENGTH, null=True)
@@ -86,19 +113,44 @@ class Job(Model):
             ("erase_job", "Can erase jobs"),
         ]
         indexes = [
+            # What a claim reads, for a worker that names its queues and for one that serves all.
             models.Index(
-                name="backwave_job_due",
-                fields=["engine", "queue", "due_at", "id"],
-                condition=Q(state=JobState.SCHEDULED.value),
+                name="backwave_job_queue_lane",
+                fields=["queue", "lane", "due_at", "id"],
+                condition=CAN_START,
             ),
-            # For a worker that serves every queue. "attempts >= 0" is always true: only the
-            # statement that repeats it can use this index, so a claim by queue never does.
+            models.Index(
+                name="backwave_job_lane", fields=["lane", "due_at", "id"], condition=CAN_START
+            ),
+            models.Index(
+                *(F("engine"), F("queue"), F("waits_for"), Coalesce("freed_at", "due_at")),
+                name="backwave_job_due",
+                condition=IS_SCHEDULED,
+            ),
             models.Index(
                 name="backwave_job_oldest_due",
-                fields=["due_at", "id"],
-                condition=Q(
-                    state=JobState.SCHEDULED.value, engine=Engine.BACKWAVE.value, attempts__gte=0
-                ),
+                fields=["engine", "waits_for", "due_at", "id"],
+                condition=IS_SCHEDULED,
+            ),
+            models.Index(
+                name="backwave_job_paused",
+                fields=["paused_by", "due_at", "id"],
+                condition=IS_SCHEDULED & Q(waits_for=Wait.PAUSE.value),
+            ),
+            models.Index(
+                name="backwave_job_expires",
+                fields=["deadline"],
+                condition=IS_SCHEDULED & Q(deadline__isnull=False),
+            ),
+            models.Index(
+                name="backwave_job_debounced",
+                fields=["unique_key", "id"],
+                condition=Q(is_debounced__isnull=False, finished_at__isnull=True),
+            ),
+            models.Index(
+                name="backwave_job_line",
+                fields=["limit_key", "queue", "lane", "due_at", "id"],
+                condition=IS_IN_LINE & Q(limit_key__isnull=False),
             ),
             models.Index(name="backwave_job_state", fields=["state", "id"]),
             models.Index(name="backwave_job_queue", fields=["queue", "id"]),
@@ -134,7 +186,7 @@ class Job(Model):
             models.Index(
                 name="backwave_job_held",
                 fields=["limit_key", "held_since", "id"],
-                condition=IS_HELD,
+                condition=Q(state=JobState.SCHEDULED.value, held_since__isnull=False),
             ),
         ]
 

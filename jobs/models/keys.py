@@ -35,6 +35,8 @@ class LimitKey(Model):
     starts = models.TextField(db_default="[]")
     # After this, none of the starts counts.
     expires_at = models.DateTimeField(null=True)
+    # The lane of the latest job to start that had a fair key. The next lane has its turn.
+    turn = ExactTextField(max_length=300, null=True)
 
 
 class KeySecret(Model):

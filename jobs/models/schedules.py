@@ -23,6 +23,8 @@ class Schedule(Model):
     tags = models.JSONField()
     unique_key = ExactTextField(max_length=DIGEST_LENGTH, null=True)
     unique_for = models.DurationField(null=True)
+    # The fields of an Order.
+    order = models.JSONField(null=True)
     _payload = models.TextField(db_column="payload")
 
     # The worker whose declaration this is. Empty until a worker has declared it.

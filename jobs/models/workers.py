@@ -1,4 +1,4 @@
-"""Live workers, the releases that they have run, and paused queues."""
+"""Live workers, the releases that they have run, and what is paused."""
 
 from django.db import models
 
@@ -39,3 +39,15 @@ class Queue(Model):
 
     name = ExactTextField(max_length=MAX_QUEUE_LENGTH, unique=True)
     paused_at = models.DateTimeField(null=True)
+
+
+class Pause(Model):
+    """A paused job type or fair key."""
+
+    # The job's column: "wire_name" or "fair_key".
+    field = ExactTextField(max_length=16)
+    value = ExactTextField(max_length=300)
+    paused_at = models.DateTimeField()
+
+    class Meta(Model.Meta):
+        constraints = [models.UniqueConstraint(name="backwave_pause_of", fields=["field", "value"])]

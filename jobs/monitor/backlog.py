@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from django.db.models import Count, Q
 
-from jobs.core.states import Engine, JobState
+from jobs.core.states import Engine, JobState, Wait
 from jobs.db import reading
 from jobs.models import Job
-from jobs.models.job import IS_HELD
+from jobs.models.job import IS_SCHEDULED
 from jobs.monitor.values import QueueSnapshot
 
 WINDOW = timedelta(minutes=1)
@@ -39,12 +39,11 @@ def get_trends(queues: Sequence[QueueSnapshot]) -> dict[str, Trend]:
 
         is_new = Q(due_at__gt=since, due_at__lte=snapshot.now)
         is_new_retry = Q(retrying=True, due_at__gt=snapshot.now)
-        scheduled = Q(state=JobState.SCHEDULED.value, engine__in=list(map(str, Engine)))
+        scheduled = Q(IS_SCHEDULED, engine__in=[*map(str, Engine)], waits_for__in=[*map(str, Wait)])
         came = (
             count(scheduled, is_new, ~is_old_retry)
-            + count(IS_HELD, Q(held_since__gt=since), ~is_old_retry)
             + count(Q(state=JobState.RUNNING.value), is_new, ~is_old_retry)
-            + count(Q(enqueued_at__gt=since), is_new_retry, Q(held_since=None))
+            + count(Q(enqueued_at__gt=since), is_new_retry)
         )
         left = count(Q(finished_at__gt=since), Q(due_at__lte=since) | is_old_retry)
     trends = {}

@@ -10,7 +10,7 @@ from pyroaring import BitMap64
 
 from jobs.core.fields import FIELDS, MAX_JOB_ID, TIME_COLUMNS
 from jobs.core.query import JobQuery
-from jobs.core.states import JobState, Outcome
+from jobs.core.states import HOLDS, JobState, Outcome
 from jobs.core.tags import JobTag, JobTags
 from jobs.db import reading, sql
 from jobs.models import Attempt, Job
@@ -126,8 +126,9 @@ def describe_jobs(ids: BitMap64) -> list[JobSnapshot]:
         return []
     # Raw SQL: the ORM takes longer to build this query than the database to answer it.
     computed = {
-        "due_at": sql.readable_time("coalesce(held_since, due_at)"),
-        "held": "state = 'scheduled' AND held_since IS NOT NULL",
+        "due_at": sql.readable_time("due_at"),
+        "deadline": sql.readable_time("deadline"),
+        "held": f"state = 'scheduled' AND waits_for IN {HOLDS}",
     }
     computed |= {name: sql.time_as_text(computed.get(name, name)) for name in _JOB_TIMES}
     columns = (computed.get(name, name) for name in _JOB_COLUMNS)

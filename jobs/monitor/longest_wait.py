@@ -7,14 +7,14 @@ worker come first, then those that a limit holds, and then the others by the wai
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
-from itertools import islice
+from itertools import islice, product
 from typing import NamedTuple
 
 from django.db.models import Q
 from pyroaring import BitMap64
 
 from jobs.core.query import JobQuery
-from jobs.core.states import Engine, JobPhase, JobState
+from jobs.core.states import HOLDS, NOT_HOLDS, Engine, JobPhase, JobState
 from jobs.db import reading
 from jobs.monitor.listing import describe_jobs, list_longest, place_of
 from jobs.monitor.selection.protocol import Place
@@ -50,22 +50,20 @@ def list_longest_wait(query: JobQuery, limit: int, before: InLine | Place | None
 def _in_line(query: JobQuery, limit: int, after: InLine | None, now: datetime) -> list[Placed]:
     if query.state not in (None, JobState.SCHEDULED):
         return []
-    query, lines = replace(query, state=JobState.SCHEDULED), []
-    if not (after and after.held):
-        # In the terms of the claim's indexes, which have the jobs in this order.
-        due = may_be_due(query).filter(due_at__lte=now, attempts__gte=0)
-        lines += [(False, "due_at", due.filter(engine=engine.value)) for engine in Engine]
-    if query.phase in (None, JobPhase.HELD):
-        lines.append((True, "held_since", matching(replace(query, phase=JobPhase.HELD))))
-    places: list[InLine] = []
-    for held, since, jobs in lines:
-        if held and len(places) >= limit:
+    query, places = replace(query, state=JobState.SCHEDULED), list[InLine]()
+    for held, waits in ((False, NOT_HOLDS), (True, HOLDS)):
+        if held and (len(places) >= limit or query.phase not in (None, JobPhase.HELD)):
             break
+        if after and after.held > held:
+            continue
+        jobs = matching(query) if held else may_be_due(query).filter(due_at__lte=now)
         if after and after.held == held:
-            later = Q(**{f"{since}__gt": after.since}) | Q(id__gt=after.id)
-            jobs = jobs.filter(later, **{f"{since}__gte": after.since})
-        rows = jobs.order_by(since, "id").values_list(since, "id")[:limit]
-        places += [InLine(held, *row) for row in rows]
+            later = Q(due_at__gt=after.since) | Q(id__gt=after.id)
+            jobs = jobs.filter(later, due_at__gte=after.since)
+        # An index has the jobs of each engine and wait in this order.
+        for engine, wait in product(Engine, waits):
+            line = jobs.filter(engine=engine.value, waits_for=wait).order_by("due_at", "id")
+            places += [InLine(held, *row) for row in line.values_list("due_at", "id")[:limit]]
     first = {place.id: place for place in sorted(places)[:limit]}
     described = {job.id: job for job in describe_jobs(BitMap64([*first]))}
     return [(place, described[id]) for id, place in first.items() if id in described]

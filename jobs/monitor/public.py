@@ -18,6 +18,7 @@ from jobs.monitor.listing import (
     list_slowest_jobs,
 )
 from jobs.monitor.messages.reads import MessageGroup, get_message_groups
+from jobs.monitor.pauses import PauseSnapshot, list_pauses
 from jobs.monitor.queues import has_live_worker, list_queues, list_workers
 from jobs.monitor.search.suggestions import find_case_variants, suggest_keys, suggest_values
 from jobs.monitor.sensitive import get_sensitive_data
@@ -56,6 +57,7 @@ alist_audit = sync_to_async(list_audit)
 alist_external_ids = sync_to_async(list_external_ids)
 alist_failures = sync_to_async(list_failures)
 alist_jobs = sync_to_async(list_jobs)
+alist_pauses = sync_to_async(list_pauses)
 alist_queues = sync_to_async(list_queues)
 alist_schedules = sync_to_async(list_schedules)
 alist_slowest_jobs = sync_to_async(list_slowest_jobs)
@@ -67,6 +69,7 @@ asuggest_values = sync_to_async(suggest_values)
 __all__ = [
     "AuditEntry",
     "MessageGroup",
+    "PauseSnapshot",
     "acount_jobs",
     "afind_case_variants",
     "afind_job_id",
@@ -95,6 +98,7 @@ __all__ = [
     "alist_external_ids",
     "alist_failures",
     "alist_jobs",
+    "alist_pauses",
     "alist_queues",
     "alist_schedules",
     "alist_slowest_jobs",
@@ -130,6 +134,7 @@ __all__ = [
     "list_external_ids",
     "list_failures",
     "list_jobs",
+    "list_pauses",
     "list_queues",
     "list_schedules",
     "list_slowest_jobs",

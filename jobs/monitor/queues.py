@@ -7,11 +7,12 @@ from dataclasses import fields
 from datetime import datetime, timedelta
 
 from jobs.core.query import JobQuery
-from jobs.core.states import Engine, JobPhase, JobState
+from jobs.core.states import NOT_HOLDS, Engine, JobPhase, JobState
 from jobs.db import reading, sql
 from jobs.models import Attempt, CeleryWorker, Job, Worker
+from jobs.models.job import WAITING_SINCE
 from jobs.monitor.facets import get_field_facet
-from jobs.monitor.stalls import paused_queues
+from jobs.monitor.pauses import list_pauses
 from jobs.monitor.values import ExecutorSnapshot, QueueSnapshot, WorkerSnapshot
 
 THROUGHPUT_WINDOW = timedelta(minutes=5)
@@ -20,6 +21,16 @@ THROUGHPUT_WINDOW = timedelta(minutes=5)
 def has_live_worker() -> bool:
     """Whether any maintenance loop runs: every worker has one."""
     return Worker.objects.filter(expires_at__gt=reading.now()).exists()
+
+
+def is_served(queue: str) -> bool:
+    """Whether one of our live workers runs its jobs."""
+    return any(queue in names or not names for names in _served(reading.now()))
+
+
+def _served(now: datetime) -> list[set[str]]:
+    live = Worker.objects.filter(expires_at__gt=now, concurrency__gt=0)
+    return [set(names) for names in live.values_list("queues", flat=True)]
 
 
 def list_workers(*, engine: Engine | str = Engine.BACKWAVE) -> list[WorkerSnapshot]:
@@ -71,9 +82,8 @@ def list_queues() -> list[QueueSnapshot]:
         due, later, retrying, held = (per_queue(JobQuery(phase=phase)) for phase in JobPhase)
         running = per_queue(JobQuery(state=JobState.RUNNING))
         finished = per_queue(JobQuery(finished_since=since))
-        paused = paused_queues()
-        live = Worker.objects.filter(expires_at__gt=snapshot.now, concurrency__gt=0)
-        served = [set(names) for names in live.values_list("queues", flat=True)]
+        paused = {each.value: each.paused_at for each in list_pauses() if each.field == "queue"}
+        served = _served(snapshot.now)
         oldest = _oldest_due({*due, *retrying}, snapshot.now)
         ours, theirs = (per_queue(JobQuery(engine=e)) for e in (Engine.BACKWAVE, Engine.CELERY))
         celery_workers = _celery_workers_per_queue(snapshot.now)
@@ -109,20 +119,21 @@ def _celery_workers_per_queue(now: datetime) -> Counter[str]:
 
 
 def _oldest_due(queues: Collection[str], now: datetime) -> defaultdict[str, dict[str, datetime]]:
-    """The earliest due time per queue and engine, each from one lookup in the claim's index."""
+    """Since when a job has waited longest, per queue and engine, from a few index lookups."""
+    table = sql.text_table()
     found = sql.fetch(
         f"""
         SELECT (
-            SELECT id FROM backwave_job
-            WHERE state = 'scheduled' AND engine = engines.value AND queue = queues.value
-            ORDER BY due_at, id LIMIT 1
-        ) FROM {sql.text_table()} AS queues, {sql.text_table()} AS engines
+            SELECT id FROM backwave_job WHERE state = 'scheduled' AND engine = engines.value
+                AND queue = queues.value AND waits_for = waits.value
+            ORDER BY coalesce(freed_at, due_at) LIMIT 1
+        ) FROM {table} AS queues, {table} AS engines, {table} AS waits
         """,
-        [json.dumps([*queues]), json.dumps([*Engine])],
+        [json.dumps([*each]) for each in (queues, Engine, NOT_HOLDS)],
     )
     first = Job.objects.filter(id__in=[id for (id,) in found if id is not None])
     oldest: defaultdict[str, dict[str, datetime]] = defaultdict(dict)
-    for queue, engine, due_at in first.values_list("queue", "engine", "due_at"):
-        if due_at <= now:
-            oldest[queue][engine] = due_at
+    for queue, engine, since in first.values_list("queue", "engine", WAITING_SINCE):
+        if since <= now:
+            oldest[queue][engine] = min(since, oldest[queue].get(engine, since))
     return oldest

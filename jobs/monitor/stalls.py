@@ -9,12 +9,13 @@ from pyroaring import BitMap64
 from jobs import db
 from jobs.core.states import Engine, JobState
 from jobs.db import reading, sql
+from jobs.monitor.pauses import list_pauses, pauses_of
 from jobs.monitor.values import JobSnapshot
 
 
 class Stall(StrEnum):
     PAUSED = "paused"
-    """The job is due, and its queue is paused."""
+    """The job is due, and its queue, its type or its fair key is paused."""
     UNRESPONSIVE = "unresponsive"
     """The job is running, and its worker has stopped reporting. Nothing has recovered it yet."""
 
@@ -26,17 +27,10 @@ def find_stalls(jobs: Sequence[JobSnapshot]) -> dict[int, Stall]:
     if not (running or scheduled):
         return {}
     with reading.snapshot() as snapshot:
-        paused = paused_queues() if scheduled else {}
-        waiting = [j.id for j in scheduled if j.queue in paused and j.due_at <= snapshot.now]
+        paused = list_pauses() if scheduled else []
+        waiting = [j.id for j in scheduled if pauses_of(j, paused) and j.due_at <= snapshot.now]
         silent = _unresponsive(running, snapshot.now) if running else []
     return dict.fromkeys(waiting, Stall.PAUSED) | dict.fromkeys(silent, Stall.UNRESPONSIVE)
-
-
-def paused_queues() -> dict[str, datetime]:
-    """When each paused queue was paused."""
-    since, aware = sql.time_as_text("paused_at"), sql.time_zone_setter()
-    rows = sql.fetch(f"SELECT name, {since} FROM backwave_queue WHERE paused_at IS NOT NULL")
-    return {name: aware(time) for name, time in rows}
 
 
 def _unresponsive(ids: list[int], now: datetime) -> list[int]:

@@ -47,9 +47,13 @@ class JobSnapshot:
     release: str | None = None
     """That of the latest attempt."""
     held: bool = False
-    """True while it is due and waits for its type's limit."""
+    """True while it is due and waits for its type's limit, or for an earlier job."""
     tick: datetime | None = None
     """For a schedule's job: the time that it was enqueued for."""
+    priority: int = 0
+    fair_key: str | None = None
+    deadline: datetime | None = None
+    """No attempt starts after this."""
 
 
 @dataclass(frozen=True, slots=True)

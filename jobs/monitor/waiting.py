@@ -11,6 +11,7 @@ from jobs.core.query import JobQuery
 from jobs.core.states import JobPhase, JobState
 from jobs.db import sql
 from jobs.models import Job
+from jobs.models.job import IS_NOT_HELD, WAITING_SINCE
 from jobs.monitor.selection import select
 from jobs.monitor.selection.protocol import ALL
 from jobs.monitor.selection.querysets import job_meets, matching
@@ -22,13 +23,15 @@ MAX_IDS = 5000
 def earliest_due(query: JobQuery, key: str | None, due_by: datetime) -> dict[str, datetime]:
     """Of the scheduled jobs that were due by then, retries too: per value of the key, or in all.
 
-    A held job waits for its limit and not for a worker, and is left out.
+    The time for which a job is or was held is left out, since it waited for no worker then.
     """
     jobs = may_be_due(replace(query, state=JobState.SCHEDULED)).filter(due_at__lte=due_by)
+    jobs = jobs.alias(since=WAITING_SINCE).filter(since__lte=due_by)
     if key is None:
-        first = jobs.order_by("due_at").values_list("due_at", flat=True).first()
+        first = jobs.aggregate(first=Min(WAITING_SINCE))["first"]
         return {ALL: first} if first else {}
-    return dict(jobs.filter(tags__key=key).values_list("tags__value").annotate(Min("due_at")))
+    by_value = jobs.filter(tags__key=key).values_list("tags__value")
+    return dict(by_value.annotate(first=Min(WAITING_SINCE)))
 
 
 def may_be_due(query: JobQuery) -> QuerySet[Job]:
@@ -43,4 +46,11 @@ def may_be_due(query: JobQuery) -> QuerySet[Job]:
         among = sql.among_ids("backwave_job.id", BitMap64(ids))
         return Job.objects.filter(RawSQL(among, [], BooleanField()))
     tests = (job_meets(predicate, "id") for predicate in query.tag_predicates)
-    return matching(replace(query, tag_predicates=())).filter(*tests)
+    return matching(replace(query, tag_predicates=())).filter(IS_NOT_HELD, *tests)
+
+
+def find_earlier_job(id: int) -> int | None:
+    """The first unfinished job with this one's debounce key, if that is another."""
+    debounced = Job.objects.filter(is_debounced__isnull=False, finished_at=None)
+    same_key = debounced.filter(unique_key__in=debounced.filter(id=id).values("unique_key"))
+    return same_key.filter(id__lt=id).order_by("id").values_list("id", flat=True).first()

@@ -51,7 +51,7 @@ def _record_matches(bulk: Bulk, query: JobQuery) -> None:
         "id",
         "state",
         "attempts",
-        time=Coalesce("finished_at", "held_since", "due_at", output_field=DueTimeField()),
+        time=Coalesce("finished_at", "due_at", output_field=DueTimeField()),
     )
     last = 0
     while True:

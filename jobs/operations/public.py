@@ -16,7 +16,15 @@ from jobs.operations.bulk import (
 )
 from jobs.operations.editing import requeue_edited
 from jobs.operations.failures import mute_failure, reopen_failure, resolve_failure
-from jobs.operations.queues import pause_queue, pause_refusal, resume_queue
+from jobs.operations.queues import (
+    pause_key,
+    pause_queue,
+    pause_refusal,
+    pause_type,
+    resume_key,
+    resume_queue,
+    resume_type,
+)
 from jobs.operations.rules import refusal
 from jobs.operations.searching import search
 from jobs.operations.values import ActionRefused, ActionResult, BulkAction, BulkStatus
@@ -39,9 +47,11 @@ __all__ = [
     "get_action",
     "list_unfinished_actions",
     "mute_failure",
+    "pause_key",
     "pause_queue",
     "pause_refusal",
     "pause_schedule",
+    "pause_type",
     "prepare_action",
     "record_sensitive_view",
     "refusal",
@@ -50,8 +60,10 @@ __all__ = [
     "requeue",
     "requeue_edited",
     "resolve_failure",
+    "resume_key",
     "resume_queue",
     "resume_schedule",
+    "resume_type",
     "run_now",
     "run_schedule",
     "save_alert",

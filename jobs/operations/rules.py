@@ -8,13 +8,17 @@ from django.db.models import F, Q
 from jobs.core.lifecycle import MOVES_BY_QUERY, Action, state_refusal
 from jobs.core.states import JobState
 from jobs.models import AuditedJob, Job
+from jobs.models.job import IS_NOT_HELD
 from jobs.monitor.audit import REQUEUE_EDITED
 from jobs.monitor.values import JobSnapshot
 from jobs.operations.engines import engine_refusal
 
 GONE = "The job does not exist."
 CHANGED = "The job has changed since it was chosen."
-KEY_TAKEN = "Another job has this job's unique key, or is its schedule's one unfinished job."
+KEY_TAKEN = (
+    "Another job has this job's unique key, is its schedule's one unfinished job, "
+    "or has followed it under its debounce key."
+)
 REPLACED = "An edited copy has replaced the job. Its audit entry names the copy."
 NOT_INCLUDED = "The job's state was {state}, and such jobs were not included."
 
@@ -44,5 +48,5 @@ def movable(action: Action, now: datetime) -> Q:
     if action is Action.CANCEL:
         return states & ~Q(state=JobState.RUNNING.value, cancel_requested=True)
     if action is Action.RUN_NOW:
-        return states & Q(due_at__gt=now, held_since=None)
+        return states & Q(IS_NOT_HELD, due_at__gt=now)
     return Q() if action is Action.ERASE else states & ~_is_replaced()

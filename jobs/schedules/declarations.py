@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextvars import Context
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -14,7 +14,7 @@ from jobs.client.job_type import JobType
 from jobs.conf import MAX_NAME_LENGTH
 from jobs.core.tags import checked_text
 from jobs.schedules.cron import Cron
-from jobs.store.prepared import PreparedJob
+from jobs.store.prepared import PreparedJob, dump_order
 
 TAG_KEY = "schedule"
 
@@ -43,6 +43,10 @@ class Declaration:
         job = Context().run(self._prepare)
         if not isinstance(job.run_after, timedelta):
             raise ValueError("The target's run_after can only be a timedelta.")
+        if isinstance(job.order.expires, datetime):
+            raise ValueError("The target's expires can only be a timedelta.")
+        if job.debounce:
+            raise ValueError("The target cannot be debounced.")
         own = [[tag.key, tag.value] for tag in job.tags if tag.key != TAG_KEY]
         return {
             "cron": cron.expression,
@@ -55,6 +59,7 @@ class Declaration:
             "tags": [*own, [TAG_KEY, self.name]],
             "unique_key": job.unique and job.unique.digest,
             "unique_for": job.unique and job.unique.window,
+            "order": dump_order(job.order),
             "_payload": job.payload,
         }
 

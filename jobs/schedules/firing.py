@@ -17,7 +17,7 @@ from jobs.models import Job, Schedule, Tick
 from jobs.schedules.ticks import cron_of, record_missed, record_tick
 from jobs.store import get_store
 from jobs.store.insert import insert_jobs
-from jobs.store.prepared import PreparedJob, Unique
+from jobs.store.prepared import PreparedJob, Unique, load_order
 
 logger = logging.getLogger("jobs.worker")
 
@@ -112,6 +112,7 @@ def _job_of(schedule: Schedule, tick: datetime) -> PreparedJob:
         payload=schedule._payload,
         unique=_unique_of(schedule),
         tick=tick,
+        order=load_order(schedule.order),
     )
 
 

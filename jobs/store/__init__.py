@@ -1,10 +1,14 @@
 """Every change to a job. What differs between the databases is behind ``get_store()``."""
 
+from typing import TYPE_CHECKING
+
 from jobs import db
-from jobs.store.protocol import Store
+
+if TYPE_CHECKING:
+    from jobs.store.protocol import Store
 
 
-def get_store() -> Store:
+def get_store() -> "Store":
     # Imported late, so that a project on SQLite never loads psycopg.
     if db.is_postgres():
         from jobs.store import postgres

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import BooleanField, DateTimeField, ExpressionWrapper, F, QuerySet
 from django.db.models.expressions import RawSQL
@@ -11,8 +11,8 @@ from jobs import db
 from jobs.core import lifecycle
 from jobs.core.fields import MAX_JOB_ID
 from jobs.core.states import JobState
-from jobs.models import Attempt, Job, Queue, Tag
-from jobs.models.job import DUE_TIME, IS_HELD
+from jobs.models import Attempt, Job, Pause, Queue, Tag
+from jobs.models.job import IS_HELD
 from jobs.store import get_store, unique
 from jobs.store.hooks import changing_states
 from jobs.store.secret import protector
@@ -31,10 +31,7 @@ class JobStatus(NamedTuple):
     held: bool
 
 
-_STATUS = [
-    {"due_at": DUE_TIME, "held": ExpressionWrapper(IS_HELD, BooleanField())}.get(name, name)
-    for name in JobStatus._fields
-]
+_STATUS: tuple[Any, ...] = (*JobStatus._fields[:-1], ExpressionWrapper(IS_HELD, BooleanField()))
 
 
 def read(ids: Collection[int]) -> dict[int, JobStatus]:
@@ -69,10 +66,11 @@ def take_unique_keys(ids: Collection[int], *, wait: bool) -> tuple[list[int], se
     Returns those whose key is taken and, without ``wait``, those whose key is locked.
     """
     jobs = Job.objects.filter(id__in=ids, unique_key__isnull=False).order_by("id")
-    if not (rows := list(jobs.values_list("id", "unique_key", "enqueued_at"))):
+    if not (rows := list(jobs.values_list("id", "unique_key", "enqueued_at", "is_debounced"))):
         return [], set()
     protect = protector()
-    found = [(id, protect(str(digest)), at) for id, digest, at in rows]
+    found = [(id, protect(str(digest)), at) for id, digest, at, _ in rows]
+    debounced = {id for id, *_, is_debounced in rows if is_debounced}
     digests = {digest for _, digest, _ in found}
     locked = unique.lock(digests) if wait else unique.lock_free(digests)
     busy = {id for id, digest, _ in found if digest not in locked}
@@ -81,7 +79,9 @@ def take_unique_keys(ids: Collection[int], *, wait: bool) -> tuple[list[int], se
         if id in busy:
             continue
         holder = holders.get(digest) or unique.Holder(id, enqueued_at, now, is_unfinished=False)
-        if holder.job_id != id and holder.has_key(now):
+        # After a later job of its key, a debounced one would run older arguments last.
+        is_outdated = id in debounced and (digest not in holders or holder.job_id != id)
+        if is_outdated or (holder.job_id != id and holder.has_key(now)):
             refused.append(id)
         else:
             holders[digest] = holder._replace(job_id=id, is_unfinished=True)
@@ -102,7 +102,6 @@ def cancel(ids: Collection[int], now: datetime) -> None:
     jobs = Job.objects.filter(id__in=ids)
     stopped = list(jobs.exclude(state=JobState.RUNNING.value).values_list("id", flat=True))
     with changing_states() as changed:
-        jobs.filter(IS_HELD).update(due_at=F("held_since"), held_since=None)
         jobs.exclude(id__in=stopped).update(**lifecycle.cancel_changes(now, is_running=True))
         jobs.filter(id__in=stopped).update(**lifecycle.cancel_changes(now, is_running=False))
         changed.update(dict.fromkeys(stopped, JobState.CANCELLED))
@@ -118,16 +117,22 @@ def remove_tags(tag_ids: Collection[int]) -> None:
     Tag.objects.filter(id__in=tag_ids).delete()
 
 
-def pause(queue: str, now: datetime) -> bool:
-    Queue.objects.bulk_create([Queue(name=queue)], ignore_conflicts=True)
-    return bool(Queue.objects.filter(name=queue, paused_at=None).update(paused_at=now))
+def pause(field: str, value: str, now: datetime) -> bool:
+    """``field`` is the job's column: ``queue``, ``wire_name`` or ``fair_key``."""
+    if field != "queue":
+        return Pause.objects.get_or_create(field=field, value=value, defaults={"paused_at": now})[1]
+    Queue.objects.bulk_create([Queue(name=value)], ignore_conflicts=True)
+    return bool(Queue.objects.filter(name=value, paused_at=None).update(paused_at=now))
 
 
-def resume(queue: str) -> bool:
-    resumed = bool(Queue.objects.filter(name=queue, paused_at__isnull=False).update(paused_at=None))
+def resume(field: str, value: str) -> bool:
+    if field == "queue":
+        resumed = Queue.objects.filter(name=value, paused_at__isnull=False).update(paused_at=None)
+    else:
+        resumed, _ = Pause.objects.filter(field=field, value=value).delete()
     if resumed:
         get_store().wake_workers()
-    return resumed
+    return bool(resumed)
 
 
 def _jobs(ids: Collection[int]) -> QuerySet[Job]:

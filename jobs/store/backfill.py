@@ -1,4 +1,4 @@
-"""Fingerprints and timings for the jobs that were stored before there were any.
+"""Bringing the rows of earlier formats up to date: their holds, fingerprints and timings.
 
 A fingerprint then comes from the wire name and the error type alone, so this decrypts nothing.
 """
@@ -9,7 +9,7 @@ from collections.abc import Collection
 from django.db.models import F, OuterRef, Q, Subquery
 
 from jobs import db
-from jobs.core.states import JobState
+from jobs.core.states import JobState, Wait
 from jobs.models import Attempt, Backfill, Job
 from jobs.store import get_store
 from jobs.store.failures import Cause, register
@@ -30,6 +30,18 @@ class Backfiller:
         ids = [] if self._is_done else list(newest[:BATCH])
         self._is_done = not ids
         return bool(ids) and _fill(ids)
+
+
+def convert_holds() -> bool:
+    """Such a row has its due time in ``held_since``. Returns whether there may be more."""
+    held = Job.objects.filter(state=JobState.SCHEDULED.value, held_since__isnull=False)
+    if not held.order_by("limit_key").values("id")[:1]:
+        return False
+    with db.writing_batch():
+        first = held.order_by("limit_key").select_for_update(skip_locked=True, no_key=True)
+        jobs = Job.objects.filter(id__in=[*first.values_list("id", flat=True)[:BATCH]])
+        changes = {"due_at": F("held_since"), "held_since": None, "waits_for": Wait.LIMIT.value}
+        return jobs.update(**changes) == BATCH
 
 
 def _fill(ids: list[int]) -> bool:

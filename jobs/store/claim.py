@@ -1,12 +1,12 @@
-"""Claiming due jobs: each becomes running, with a new attempt and a lease."""
+"""Claiming jobs that can start: each becomes running, with a new attempt and a lease."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-PAUSED_BACKLOG = 200
-"""With more jobs than this in a paused queue, a claim should not skip them one by one."""
+from jobs.core.order import LEVEL_LENGTH, USUAL
+from jobs.store.turns import Turns
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class ClaimRequest:
 
     worker: str
     queues: Sequence[str]
-    """In priority order. Empty for every queue."""
+    """In order. Empty for every queue."""
     limit: int
     lease: float
     isolated_limit: int = 1000
@@ -26,14 +26,19 @@ class ClaimRequest:
     """A job that must run alone is claimed by itself, and only by an idle worker."""
     skip_alone: bool = False
     """Whether to leave such a job out. Otherwise it holds back the jobs behind it."""
-    paused_backlog: bool = False
-    """What ``has_paused_backlog`` last said. It only chooses the quicker statement."""
     limited_types: Sequence[str] = ()
     """The wire names with a ``Limit``. Their jobs come back as candidates, and are not started."""
+    ahead: int = 0
+    """How many more it takes, for which no slot is free yet."""
+    short_types: Sequence[str] = ()
+    """The wire names whose jobs may be among those."""
+    running: Mapping[str, int] = field(default_factory=dict)
+    """How many jobs the worker holds of each fair key, and of none under ``""``."""
+    turns: Turns = field(default_factory=Turns)
 
     @property
-    def goes_by_queue(self) -> bool:
-        return bool(self.queues) or self.paused_backlog
+    def total(self) -> int:
+        return self.limit + self.ahead
 
 
 class Claim(NamedTuple):
@@ -50,6 +55,11 @@ class Claim(NamedTuple):
     grace_is_over: bool
     payload: str
     tick: datetime | None = None
+    lane: str = USUAL.lane
+    timeout: float | None = None
+    is_debounced: bool | None = None
+    returns: int = 0
+    is_ahead: bool = False
     is_admitted: bool = False
     """Its limit has given it a place."""
 
@@ -57,22 +67,45 @@ class Claim(NamedTuple):
     def ref(self) -> tuple[int, int]:
         return self.job_id, self.attempt
 
+    @property
+    def fair_key(self) -> str:
+        return self.lane[LEVEL_LENGTH:]
+
+    @property
+    def for_context(self) -> dict[str, Any]:
+        """What a handler is told."""
+        return {
+            "wire_name": self.wire_name,
+            "queue": self.queue,
+            "tick": self.tick,
+            "fair_key": self.fair_key or None,
+        }
+
     def __repr__(self) -> str:
         """Without the payload, since error trackers record the locals of a handler's callers."""
         return f"<Claim of job {self.job_id}, attempt {self.attempt}>"
+
+
+class Taken(NamedTuple):
+    """What one statement took from the lanes."""
+
+    claims: list[Claim]
+    dues: list[str]
+    """The due time of each, as the database writes it."""
+    cut_short: bool
+    """It stopped at a job that must run alone, or at one isolated job too many."""
+    is_full: bool
+    """It stopped at its total, or at a job that cannot be claimed ahead."""
+
+
+NOTHING = Taken([], [], cut_short=False, is_full=False)
 
 
 @dataclass(frozen=True, slots=True)
 class ClaimResult:
     claims: list[Claim]
     cut_short: bool
-    """The claim stopped at a job that must run alone, or at one isolated job too many."""
     candidates: Sequence[Claim] = ()
     """The attempts that may begin, if their limits have room."""
-
-    @classmethod
-    def of(cls, taken: list[Claim], request: ClaimRequest, *, cut_short: bool) -> "ClaimResult":
-        if not request.limited_types:
-            return cls(taken, cut_short)
-        claims = [claim for claim in taken if claim.wire_name not in request.limited_types]
-        return cls(claims, cut_short, [c for c in taken if c.wire_name in request.limited_types])
+    has_more: bool = False
+    """Another claim may find jobs at once."""

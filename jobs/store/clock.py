@@ -8,7 +8,6 @@ from jobs import db
 from jobs.core.states import Engine, JobState
 from jobs.core.times import CLOCK_TOLERANCE
 from jobs.models import Attempt, Job, Worker
-from jobs.models.job import DUE_TIME
 from jobs.store import get_store
 
 logger = logging.getLogger("jobs.worker")
@@ -22,14 +21,14 @@ def undo_future_times() -> None:
     now = db.now()
     ahead = now + CLOCK_TOLERANCE
     ours = Job.objects.filter(engine=Engine.BACKWAVE.value)
-    waiting = ours.filter(state=JobState.SCHEDULED.value).alias(due=DUE_TIME).filter(due__gt=now)
+    waiting = ours.filter(state=JobState.SCHEDULED.value).filter(due_at__gt=now)
     new = Job.objects.filter(enqueued_at__gt=ahead).order_by("enqueued_at")
     failed = Attempt.objects.filter(failed_at__gt=ahead).order_by("failed_at")
     # A live worker's next heartbeat corrects its row, and its leases.
     gone = Worker.objects.filter(seen_at__gt=ahead)
     if not (new.values("id")[:1] or failed.values("job")[:1] or gone.exists()):
         return
-    stuck = waiting.filter(id__in=new.values("id"), due__lte=F("enqueued_at"), attempts=0)
+    stuck = waiting.filter(id__in=new.values("id"), due_at__lte=F("enqueued_at"), attempts=0)
     retries = waiting.filter(id__in=failed.filter(number=F("job__attempts")).values("job"))
     held = ours.filter(
         state=JobState.RUNNING.value,
@@ -37,8 +36,8 @@ def undo_future_times() -> None:
         history__worker__in=gone.values("name"),
     )
     with db.writing():
-        moved = stuck.update(enqueued_at=now, due_at=now, held_since=None)
-        moved += retries.filter(due__gt=ahead).update(due_at=now, held_since=None)
+        moved = stuck.update(enqueued_at=now, due_at=now)
+        moved += retries.filter(due_at__gt=ahead).update(due_at=now)
         moved += held.update(lease_expires_at=ahead)
         gone.update(seen_at=now, expires_at=ahead, lease_expires_at=ahead)
         if moved:

@@ -71,7 +71,7 @@ def delete_stopped() -> None:
 
 
 def is_erased(id: int) -> bool:
-    return bool(get_store().run(Statement(_IS_ERASED, _IS_ERASED).once(id=id))[0])
+    return bool(get_store().run(Statement.shared(_IS_ERASED).once(id=id))[0])
 
 
 def _blank(ids: Collection[int]) -> None:

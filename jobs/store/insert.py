@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from jobs import db
 from jobs.errors import Cancelled
@@ -22,19 +23,22 @@ def insert_jobs(jobs: Sequence[PreparedJob]) -> list[int]:
 
         if is_erased(jobs[0].parent_id):
             raise Cancelled
-    if not any(job.unique or job.limited for job in jobs):
+    if not any(job.unique or job.limited or job.debounce for job in jobs):
         return _insert(jobs)
-    from jobs.store.secret import protector  # It needs the models.
+    from jobs.store.debounce import insert_or_join  # These need the models.
+    from jobs.store.secret import protector
 
     with db.writing():
         protect = protector()
-        return unique.insert_once([_protected(job, protect) for job in jobs], _insert)
+        insert = partial(unique.insert_once, insert=_insert)
+        return insert_or_join([_protected(job, protect) for job in jobs], insert)
 
 
 def _protected(job: PreparedJob, protect: Callable[[str], str]) -> PreparedJob:
     return replace(
         job,
         unique=job.unique and job.unique._replace(digest=protect(job.unique.digest)),
+        debounce=job.debounce and job.debounce._replace(digest=protect(job.debounce.digest)),
         limited=job.limited and job.limited._replace(key=protect(job.limited.key)),
     )
 

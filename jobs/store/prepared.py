@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jobs.core.limit import Limit
+from jobs.core.order import USUAL, Order
+from jobs.core.states import Wait
 from jobs.core.tags import JobTags
 
 
@@ -12,6 +14,12 @@ class Unique(NamedTuple):
     digest: str
     """Of the wire name and the key."""
     window: timedelta | None = None
+
+
+class Debounce(NamedTuple):
+    digest: str
+    """Of the wire name and the key."""
+    longest: timedelta | None = None
 
 
 class Limited(NamedTuple):
@@ -35,6 +43,41 @@ class PreparedJob:
     tick: datetime | None = None
     held: bool = False
     """Its limit has no room for it yet."""
+    order: Order = USUAL
+    debounce: Debounce | None = None
+
+    @property
+    def key(self) -> Unique | Debounce | None:
+        return self.unique or self.debounce
+
+    @property
+    def waits_for(self) -> str:
+        """Workers look at a job that waits for its time once that has come, which may be now."""
+        if self.held:
+            return Wait.LIMIT.value
+        is_due = isinstance(self.run_after, timedelta) and self.run_after <= timedelta(0)
+        return (Wait.WORKER if is_due and not self.debounce else Wait.TIME).value
 
     def due_at(self, now: datetime) -> datetime:
         return now + self.run_after if isinstance(self.run_after, timedelta) else self.run_after
+
+
+def dump_order(order: Order) -> list[Any] | None:
+    """As JSON."""
+    return None if order == USUAL else [*order[:2], *map(dump_time, order[2:])]
+
+
+def load_order(stored: list[Any] | None) -> Order:
+    return Order._make([*stored[:2], *map(load_time, stored[2:])]) if stored else USUAL
+
+
+def dump_time(time: datetime | timedelta | None) -> str | float | None:
+    if isinstance(time, datetime):
+        return time.isoformat()
+    return None if time is None else time.total_seconds()
+
+
+def load_time(stored: str | float | None) -> Any:
+    if isinstance(stored, str):
+        return datetime.fromisoformat(stored)
+    return None if stored is None else timedelta(seconds=stored)

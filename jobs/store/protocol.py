@@ -8,10 +8,11 @@ from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import Protocol
 
-from jobs.store.claim import ClaimRequest, ClaimResult
+from jobs.store.claim import ClaimRequest, Taken
 from jobs.store.prepared import PreparedJob
 from jobs.store.results import AttemptRef, AttemptResult, AttemptUpdate, Heartbeat, NewStates
 from jobs.store.statements import Call, Rows
+from jobs.store.turns import Lane, Pick, Range
 
 
 class Store(Protocol):
@@ -31,16 +32,18 @@ class Store(Protocol):
     def insert(self, parts: Sequence[Sequence[PreparedJob]]) -> list[int]:
         """Store all of the jobs or none, and wake the workers. Each part fits one statement."""
 
-    def finish_and_claim(
-        self, results: Sequence[AttemptResult], request: ClaimRequest | None
-    ) -> tuple[NewStates, ClaimResult | None]:
-        """End these attempts, then start the first due jobs, in one transaction."""
+    def read_heads(
+        self, before: Sequence[Call], request: ClaimRequest, ranges: Sequence[Range], most: int
+    ) -> tuple[list[Rows], list[tuple[Lane, bool]]]:
+        """The rows of ``before``. Then the first lanes, and whether each one's head is paused."""
+
+    def finish_and_take(
+        self, results: Sequence[AttemptResult], request: ClaimRequest | None, picks: Sequence[Pick]
+    ) -> tuple[NewStates, Taken]:
+        """End these attempts, then start the picked jobs that fit, in one transaction."""
 
     def start(self, ids: Collection[int], request: ClaimRequest, now: datetime) -> None:
         """Start the jobs that a claim left as candidates. The caller has locked them."""
-
-    def has_paused_backlog(self, size: int) -> bool:
-        """Whether a paused queue has more scheduled jobs than that."""
 
     def update_running(self, updates: Sequence[AttemptUpdate]) -> None:
         """An attempt that has ended is left as it is. No job's row is locked or waited for."""

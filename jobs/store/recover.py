@@ -16,6 +16,9 @@ from jobs.store.results import AttemptResult
 _WITH_OTHERS = (
     "The worker died or lost contact while it ran this job and others. This costs no budget."
 )
+_AHEAD = (
+    "The worker died or lost contact, perhaps before it started this job. This costs no budget."
+)
 _ALONE = "The worker died or lost contact while it ran only this job."
 
 
@@ -31,7 +34,14 @@ def find_lost(*, except_worker: str = "") -> list[AttemptResult]:
         return []
     latest = Attempt.objects.filter(job=OuterRef("id"), number=OuterRef("attempts"))
     rows = running.annotate(worker=Subquery(latest.values("worker"))).values_list(
-        "worker", "lease_expires_at", "id", "attempts", "budget", "worker_losses", "wire_name"
+        "worker",
+        "lease_expires_at",
+        "id",
+        "attempts",
+        "budget",
+        "worker_losses",
+        "wire_name",
+        "is_ahead",
     )
     renewing = Worker.objects.filter(lease_expires_at__gte=now).values_list("name", flat=True)
     held, alive = defaultdict[str, list[Any]](list), {except_worker, *renewing}
@@ -43,15 +53,17 @@ def find_lost(*, except_worker: str = "") -> list[AttemptResult]:
         AttemptResult(
             id,
             attempt,
-            lifecycle.lost_with_worker(
+            lifecycle.LOST_AHEAD
+            if is_ahead
+            else lifecycle.lost_with_worker(
                 budget, was_alone=len(jobs) == 1, earlier_losses=losses or 0
             ),
-            error=encode_error(_ALONE if len(jobs) == 1 else _WITH_OTHERS),
+            error=encode_error(_AHEAD if is_ahead else _WITH_OTHERS if jobs[1:] else _ALONE),
             wire_name=wire_name,
         )
         for worker, jobs in held.items()
         if worker not in alive
-        for id, attempt, budget, losses, wire_name in jobs
+        for id, attempt, budget, losses, wire_name, is_ahead in jobs
     ]
 
 

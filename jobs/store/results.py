@@ -38,6 +38,25 @@ class AttemptResult:
     """Without a log or progress, what was written while the attempt ran stays."""
     ended_at: float | None = None
     """On the monotonic clock, since the write may have to wait. ``None`` stands for the write."""
+    began_at: float | None = None
+    """When the handler started, on that clock. ``None`` stands for the claim."""
+    returns: int | None = None
+    """With the attempt's number, the fencing token. ``None`` if the lease says whose it is."""
+    is_debounced: bool = False
+    is_ahead: bool = False
+
+    def is_under(self, returns: int | None) -> bool:
+        return self.returns in (None, returns or 0)
+
+    @property
+    def lets_others_start(self) -> bool:
+        """Whether writing it can give a claim something to take."""
+        is_back = self.transition.state is JobState.SCHEDULED and not self.transition.delay
+        return is_back or self.is_debounced
+
+    def seconds_since_start(self) -> float | None:
+        """Any other attempt starts at its claim, by which limits and deadlines are judged."""
+        return time.monotonic() - self.began_at if self.began_at and self.is_ahead else None
 
     def seconds_ago(self) -> float:
         return max(time.monotonic() - self.ended_at, 0) if self.ended_at else 0
@@ -79,4 +98,12 @@ def old_snoozes(results: Sequence[AttemptResult]) -> list[dict[str, int]]:
         {"id": result.job_id, "oldest": result.attempt - KEPT_SNOOZES + 1}
         for result in results
         if result.attempt > KEPT_SNOOZES
+    ]
+
+
+def unstarted(results: Sequence[AttemptResult]) -> list[dict[str, int | None]]:
+    return [
+        {"id": each.job_id, "returns": each.returns}
+        for each in results
+        if each.transition.is_unstarted
     ]

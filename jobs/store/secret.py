@@ -37,7 +37,7 @@ _EXCLUDE = Statement(_LOCK.format("EXCLUSIVE"), "")
 
 def protector() -> Protect:
     """What gives a key its stored form, until the caller's write transaction ends."""
-    _, rows = get_store().run(_SHARE.once(), Statement(_READ, _READ).once())
+    _, rows = get_store().run(_SHARE.once(), Statement.shared(_READ).once())
     return partial(_protect, rows[0][0] if rows else None)
 
 

@@ -1,5 +1,6 @@
 """How a feature gives its SQL to ``Store.run``, and how long a statement may be."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar
 
@@ -25,12 +26,21 @@ class Statement(NamedTuple):
     postgres: str
     sqlite: str
 
+    @classmethod
+    def shared(cls, sqlite: str) -> "Statement":
+        """For a text that differs only in its time, and in SQLite's ``INDEXED BY``."""
+        return cls(for_postgres(sqlite), sqlite)
+
     def once(self, **parameters: object) -> "Call":
         return Call(self, None, parameters)
 
     def each(self, items: list[Row], **parameters: object) -> "Call":
         """PostgreSQL runs it once, with the JSON ``%(items)s``. SQLite runs it for each item."""
         return Call(self, items, parameters)
+
+
+def for_postgres(sqlite: str) -> str:
+    return re.sub(r" INDEXED BY \w+", "", sqlite).replace("%(now)s", NOW)
 
 
 class Call(NamedTuple):

@@ -1,9 +1,8 @@
 """Seeing what code enqueues, without a database."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -25,23 +24,30 @@ class CapturedJob:
     kwargs: dict[str, Any]
     tags: JobTags
     run_after: datetime | timedelta = timedelta(0)
+    priority: int = 0
+    fair_key: str | None = None
+    expires: datetime | timedelta | None = None
 
 
 @contextmanager
 def capture() -> Iterator[list[CapturedJob]]:
     """Collect the jobs that are enqueued inside, and store none. Their ids count from 1.
 
-    A job with the unique key of an earlier one is left out, as that one is unfinished.
+    A job with the unique key of an earlier one is left out, as that one is unfinished. One
+    with its debounce key joins it.
     """
     captured: list[CapturedJob] = []
-    outer, count = job_sink.get(), itertools.count(1)
-    unique_ids: dict[str, int] = {}
+    outer = job_sink.get()
+    firsts: dict[str, int] = {}
 
     def add(job: PreparedJob) -> int:
-        if job.unique and job.unique.digest in unique_ids:
-            return unique_ids[job.unique.digest]
+        if job.key and (id := firsts.get(job.key.digest)):
+            if job.debounce:
+                first = captured[id - 1]
+                captured[id - 1] = replace(_captured(job), tags=first.tags | job.tags)
+            return id
         captured.append(_captured(job))
-        return unique_ids.setdefault(job.unique.digest, next(count)) if job.unique else next(count)
+        return firsts.setdefault(job.key.digest, len(captured)) if job.key else len(captured)
 
     def collect(jobs: Sequence[PreparedJob]) -> list[int]:
         ids = [add(job) for job in jobs]
@@ -59,4 +65,6 @@ def _captured(job: PreparedJob) -> CapturedJob:
     args, kwargs = payload.args, payload.kwargs
     if payload.converted and (handler := registry.find(job.wire_name)):
         args, kwargs = restore_arguments(handler, payload)
-    return CapturedJob(job.wire_name, job.queue, tuple(args), kwargs, job.tags, job.run_after)
+    return CapturedJob(
+        job.wire_name, job.queue, tuple(args), kwargs, job.tags, job.run_after, *job.order[:3]
+    )

@@ -17,12 +17,14 @@ from jobs.core.tags import JobTag
 from jobs.errors import Cancelled, InvalidTag, Snooze, members
 from jobs.limits.limiter import Limiter
 from jobs.limits.sweep import Sweep
-from jobs.models import Job, LimitKey, Queue
+from jobs.models import Job, LimitKey
 from jobs.models.job import IS_HELD
+from jobs.monitor.pauses import list_pauses
 from jobs.store.attempts import claim_jobs
 from jobs.store.claim import Claim, ClaimRequest
+from jobs.store.expiry import expire_jobs
 from jobs.worker.announcing import announce_dead_letters
-from jobs.worker.dispatcher.executor_handle import Assignment
+from jobs.worker.dispatcher.assignment import Assignment
 from jobs.worker.dispatcher.results import write_results
 from jobs.worker.executor.attempt import RunningAttempt
 from jobs.worker.executor.timeouts import StallMeter
@@ -61,10 +63,11 @@ def drain(
     names = [checked_queue(name) for name in queues]
     load_wrappers()
     later = _LaterJobs(names) if include_later else None
-    limiter = Limiter("drain", names, _LEASE)
+    limiter = Limiter("drain", _LEASE)
     request = ClaimRequest("drain", names, 1, _LEASE, limited_types=limiter.types)
     attempts, snoozes = 0, Counter[int]()
     while True:
+        request.turns.start_afresh()
         claimed = claim_jobs(request)
         claims = limiter.run(claimed.candidates)[0] if claimed.candidates else claimed.claims
         if claims:
@@ -78,17 +81,23 @@ def drain(
                 raise _endless(claim)
             if later:
                 later.check_progress(claim)
-        elif not (claimed.candidates or Sweep(names).free() or (later and later.move_on())):
+        elif not (
+            claimed.candidates or _expire() or Sweep(names).free() or (later and later.move_on())
+        ):
             return attempts
 
 
 adrain = sync_to_async(drain)
 
 
+def _expire() -> bool:
+    ended = expire_jobs()
+    announce_dead_letters([id for id, state in ended.items() if state is JobState.DEAD_LETTERED])
+    return bool(ended)
+
+
 def _run(claim: Claim, *, raise_errors: bool) -> Outcome:
-    context = _StrictContext(
-        *claim.ref, strict=True, wire_name=claim.wire_name, queue=claim.queue, tick=claim.tick
-    )
+    context = _StrictContext(*claim.ref, strict=True, **claim.for_context)
     attempt = RunningAttempt(claim, registry.find(claim.wire_name), context, StallMeter())
     with _kept_usable():
         finished = attempt.run()
@@ -123,11 +132,10 @@ class _LaterJobs:
     """Makes waiting jobs due, and notices when they never run out."""
 
     def __init__(self, queues: list[str]) -> None:
-        paused = Queue.objects.filter(paused_at__isnull=False).values("name")
         jobs = Job.objects.filter(state=JobState.SCHEDULED.value, engine=Engine.BACKWAVE.value)
-        self._waiting = (jobs.filter(queue__in=queues) if queues else jobs).exclude(
-            queue__in=paused
-        )
+        self._waiting = jobs.filter(queue__in=queues) if queues else jobs
+        for pause in list_pauses():
+            self._waiting = self._waiting.exclude(**{pause.field: pause.value})
         self._count = self._waiting.count()
         self._reschedules_left = self._count + MAX_RESCHEDULES
 
@@ -138,13 +146,17 @@ class _LaterJobs:
         return bool(rates.update(starts="[]")) or self._make_next_due()
 
     def _make_next_due(self) -> bool:
-        """Its deploy grace ends too, since no time passes in which that could."""
+        """Its deploy grace ends too, and a deadline before its time, as no time passes."""
         now = db.now()
-        later = self._waiting.filter(due_at__gt=now, held_since=None)
+        later = self._waiting.filter(due_at__gt=now)
         first = later.order_by("due_at", "id").first()
         return first is not None and bool(
             Job.objects.filter(id=first.id).update(
-                due_at=now, grace_until=first.grace_until and now
+                due_at=now,
+                grace_until=first.grace_until and now,
+                deadline=now
+                if first.deadline and first.deadline <= first.due_at
+                else first.deadline,
             )
         )
 

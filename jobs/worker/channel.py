@@ -74,8 +74,6 @@ class _End:
 class ExecutorEnd(_End):
     def __init__(self, sockets: Sockets) -> None:
         super().__init__(sockets)
-        self.is_full = False
-        """A thread is waiting for the dispatcher to read."""
         self.sending = threading.RLock()
         self.is_writing = False
         """Under ``sending``: a finalizer or a signal handler has interrupted this thread's send."""
@@ -109,10 +107,8 @@ class ExecutorEnd(_End):
             try:
                 data = data[self.sockets.reports.send(data) :]
             except BlockingIOError:
-                self.is_full = True
                 self.wake_dispatcher()
                 self._wait_until_writable()
-                self.is_full = False
             except OSError:
                 return
 

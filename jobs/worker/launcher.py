@@ -31,16 +31,19 @@ class Launcher:
         self._set_up = set_up
         self._start_launcher()
 
-    def start(self, *, isolated: bool) -> tuple[int, Sockets]:
-        """A new executor's process id, and the dispatcher's end of its channel."""
+    def start(self, slots: int | None) -> tuple[int, Sockets]:
+        """A new executor's process id, and the dispatcher's end of its channel.
+
+        An isolated executor has no ``slots``.
+        """
         try:
-            return self._request_executor(isolated)
+            return self._request_executor(slots)
         except (EOFError, ConnectionError):
             logger.warning("The launcher process died. Executors are spawned from now on.")
             self.close()
             self._set_up = replace(self._set_up, method="spawn")
             self._start_launcher()
-            return self._request_executor(isolated)
+            return self._request_executor(slots)
 
     def kill(self, pid: int, *, has_exited: bool) -> int | None:
         """Kill an executor and its subprocesses, and return its exit status."""
@@ -71,11 +74,11 @@ class Launcher:
             serve = partial(_serve, self._set_up, theirs)
             self._process = ChildProcess(self._set_up.method, serve, keep=self._requests)
 
-    def _request_executor(self, isolated: bool) -> tuple[int, Sockets]:
+    def _request_executor(self, slots: int | None) -> tuple[int, Sockets]:
         ours, theirs = Sockets.pair()
         try:
             with closing(theirs):
-                self._requests.send(("start", isolated))
+                self._requests.send(("start", slots))
                 for each in theirs:
                     send_handle(self._requests, each.fileno(), self._process.pid)
                 if isinstance(reply := self._requests.recv(), OSError):
@@ -91,9 +94,9 @@ def _serve(set_up: SetUp, requests: Connection) -> None:
     with suppress(EOFError, ConnectionError):
         while True:
             match requests.recv():
-                case "start", isolated:
+                case "start", slots:
                     try:
-                        executor = _start_executor(set_up, isolated, requests)
+                        executor = _start_executor(set_up, slots, requests)
                     except OSError as error:
                         requests.send(error)
                     else:
@@ -109,8 +112,8 @@ def _serve(set_up: SetUp, requests: Connection) -> None:
         executor.wait(REAP_TIMEOUT)
 
 
-def _start_executor(set_up: SetUp, isolated: bool, requests: Connection) -> ChildProcess:
+def _start_executor(set_up: SetUp, slots: int | None, requests: Connection) -> ChildProcess:
     sockets = Sockets(*(socket.socket(fileno=recv_handle(requests)) for _ in Sockets._fields))
     with closing(sockets):
-        run = partial(executor_process.main, set_up, isolated, sockets)
+        run = partial(executor_process.main, set_up, slots, sockets)
         return ChildProcess(set_up.method, run, keep=requests)

@@ -1,6 +1,6 @@
 """What the dispatcher and an executor say to each other."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jobs.alerts.checking import AlertChange
 from jobs.client.keys import KeyRule
@@ -9,7 +9,14 @@ from jobs.core.lifecycle import Transition
 from jobs.store.claim import Claim
 from jobs.store.results import AttemptRef
 
-# From the dispatcher. A ``Claim`` tells the executor to run that attempt.
+# From the dispatcher
+
+
+class Run(NamedTuple):
+    claims: list[tuple[Any, ...]]
+    """The fields of each ``Claim``, which are quicker to send."""
+    start_by: float
+    """On the monotonic clock. After that, one that was claimed ahead must not start."""
 
 
 class ConcludeTimeout(NamedTuple):
@@ -45,6 +52,8 @@ class Exit(NamedTuple):
 class Heartbeat(NamedTuple):
     time_left: dict[AttemptRef, float]
     """Seconds, for attempts that have a timeout."""
+    blocker: str | None = None
+    """While the event loop stands still: the wire name of the job that has it, or ``""``."""
 
 
 class TagAdded(NamedTuple):
@@ -77,6 +86,7 @@ class Succeeded(NamedTuple):
 
     ref: AttemptRef
     output: str | None
+    began_at: float
     at: float
 
 
@@ -85,8 +95,9 @@ class Finished(NamedTuple):
     transition: Transition
     error: str | None = None
     output: str | None = None
+    began_at: float | None = None
     at: float | None = None
-    """On the monotonic clock, which the processes of one machine share."""
+    """Both are on the monotonic clock, which the processes of one machine share."""
 
 
 class TimedOut(NamedTuple):
@@ -119,7 +130,7 @@ class Announced(NamedTuple):
     pass
 
 
-Command = Claim | ConcludeTimeout | CancelAttempt | Announce | Exit
+Command = Run | ConcludeTimeout | CancelAttempt | Announce | Exit
 Addition = TagAdded | WarningAdded | Progressed | LogAdded
 """What a running attempt adds to its record."""
 Lesson = NeedsLimit | NeedsIsolation

@@ -78,8 +78,8 @@ def _place_until_stopped():
 
 
 def _freeing():
-    statement = resolve_name(name := "jobs.limits.statements.MOVE_JOBS")
-    _replace(name, statement._replace(postgres=f"{statement.postgres} AND given.hold"))
+    move = resolve_name(name := "jobs.store.waiting.move")
+    _replace(name, lambda moves: move(each for each in moves if each.old != "limit"))
 
 
 def _move_to_next_tick():

@@ -10,7 +10,6 @@ from django.utils import timezone
 
 from jobs import JobQuery, monitor, operations
 from jobs.alerts.checking import check_alerts
-from jobs.core.lifecycle import HELD_DUE_AT
 from jobs.models import Attempt, Release
 from tests.dashboard.test_console import make_worker
 from tests.support.rows import make_job, make_schedule
@@ -75,7 +74,7 @@ def populate(name=str):
     add("scheduled", 1, due_at=now + timedelta(days=1))
     add("scheduled", 3, retrying=True, error_type="TimeoutError", queue="video")
     limit = {"limit_key": f"{name('partner')}:", "queue": "video"}
-    add("scheduled", 2, held_since=now, due_at=HELD_DUE_AT, **limit)
+    add("scheduled", 2, due_at=now, waits_for="limit", **limit)
     add("running", 1, limit_key=limit["limit_key"], parent_id=monitor.list_jobs(limit=1)[0].id)
     Attempt.objects.filter(outcome=None).update(progress_done=40, progress_total=90)
     add("succeeded", 1, queue="celery", engine="celery")

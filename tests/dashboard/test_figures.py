@@ -6,7 +6,6 @@ import pytest
 from django.utils import timezone
 
 from jobs import monitor, operations
-from jobs.core.lifecycle import HELD_DUE_AT
 from jobs.index import maintenance
 from jobs.models import Attempt, FailureRecord, Job
 from jobs.monitor import breakdown
@@ -66,7 +65,9 @@ def test_the_overview_names_the_worst_that_its_tables_have_no_room_for(viewer):
         add(2, "dead_lettered", tags=everyone, error_type=error_type)
     add(1, "dead_lettered", error_type="Back")
     FailureRecord.objects.update(saved_first_at=ago(days=9))
-    FailureRecord.objects.filter(error_type="Back").update(status="regressed", regressed_at=ago())
+    FailureRecord.objects.filter(error_type="Back").update(
+        status="resolved", resolved_at=ago(hours=1)
+    )
     page = viewer.get("/ops/")
     assert "tenant doomed 19 dead (100%)" in page.text("#left-out")
     assert "Back in report regressed" in page.text("#also-changed")
@@ -101,7 +102,7 @@ def test_each_queue_says_where_its_backlog_is_heading(viewer):
     add(30, "scheduled", queue="a", **old), add(3, "succeeded", queue="a", **old)
     add(1, "scheduled", queue="b", **old)
     add(2, "scheduled", queue="b", enqueued_at=ago(hours=1), due_at=ago(seconds=5))
-    add(1, "scheduled", queue="b", held_since=ago(seconds=5), due_at=HELD_DUE_AT)
+    add(1, "scheduled", queue="b", due_at=ago(seconds=5), waits_for="limit")
     add(1, "scheduled", queue="c", **old), add(2, "succeeded", queue="c", due_at=ago(seconds=5))
     add(1, "scheduled", queue="c", retrying=True, enqueued_at=ago(hours=1), due_at=ago(seconds=5))
     add(1, "scheduled", queue="d", due_at=ago(hours=-1))

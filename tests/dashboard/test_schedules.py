@@ -78,7 +78,7 @@ def test_an_action_needs_the_permission_and_a_post(sign_in, action):
 
 def test_a_held_jobs_page_names_its_limit_and_links_to_the_holder(sign_in):
     holder, _, third = enqueue_many(one_at_a_time.prepare(name) for name in "abc")
-    limiter = Limiter("test", [], 60)
+    limiter = Limiter("test", 60)
     limiter.run(claim_jobs(ClaimRequest("test", [], 5, 60, limited_types=limiter.types)).candidates)
     reader = sign_in(*OPERATOR)
     page = reader.get(f"/ops/jobs/{third}/")

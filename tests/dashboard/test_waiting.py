@@ -5,7 +5,6 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from jobs.core.lifecycle import HELD_DUE_AT
 from jobs.dashboard.views import job_list
 from tests.support.rows import make_job
 
@@ -20,13 +19,13 @@ def ago(**length):
 @pytest.mark.parametrize("size", [1, 2, 50])
 def test_the_longest_wait_first_over_pages(viewer, monkeypatch, size):
     monkeypatch.setattr(job_list, "PAGE_SIZE", size)
-    tied, held = ago(minutes=3), {"due_at": HELD_DUE_AT, "limit_key": "partner:"}
+    tied, held = ago(minutes=3), {"waits_for": "limit", "limit_key": "partner:"}
     makers = [
         {"due_at": ago(minutes=9), "engine": "celery"},
         {"due_at": ago(minutes=5), "retrying": True, "run_ms": 1, "wait_ms": 70},
         {"due_at": tied},
-        {"held_since": ago(hours=2), **held},
-        {"held_since": ago(hours=1), **held},
+        {"due_at": ago(hours=2), **held},
+        {"due_at": ago(hours=1), **held},
         {"state": "succeeded", "run_ms": 1, "wait_ms": 90},
         {"state": "succeeded", "run_ms": 9, "wait_ms": 20},
         {"due_at": ago(days=-1)},

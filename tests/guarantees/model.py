@@ -26,6 +26,15 @@ class Job:
     """``None`` for the attempt that is running."""
     finished_at: datetime | None = None
     asked_to_stop: bool = False
+    priority: int = 0
+    fair_key: str | None = None
+    deadline: datetime | None = None
+    debounce: tuple | None = None
+    has_error: bool = False
+
+    @property
+    def pauses(self):
+        return {("queue", self.queue), ("type", f"g.{self.kind}"), ("key", self.fair_key)}
 
 
 class Model:
@@ -34,6 +43,8 @@ class Model:
         self.jobs = {}
         self.paused = set()
         self.starts = []
+        self.latest = {}
+        """The id of each debounce key's latest job."""
         self.keys = {}
         """For each unique key: its latest job, and until when it is taken whatever that does."""
 
@@ -50,9 +61,28 @@ class Model:
         self.jobs[job.id] = job
         if job.unique:
             self.keys[job.unique] = job.id, self.now + window
+        if job.debounce:
+            self.latest[job.debounce] = job.id
+
+    def joinable(self, debounce):
+        job = self.jobs.get(self.latest.get(debounce))
+        is_waiting = job and job.state == "scheduled" and not job.outcomes
+        return job if is_waiting and not self.is_late(job) else None
+
+    def is_late(self, job):
+        return job.deadline is not None and job.deadline <= self.now
+
+    def expire(self):
+        for job in (late := [*filter(self.is_late, self.having("scheduled"))]):
+            self._become(job, "dead_lettered" if job.has_error else "cancelled")
+            job.has_error = True
+        return late
 
     def can_start(self, job):
-        if job.due_at > self.now or job.queue in self.paused:
+        if job.due_at > self.now or job.pauses & self.paused or self.is_late(job):
+            return False
+        unfinished = self.having(*UNFINISHED)
+        if job.debounce and any(j.debounce == job.debounce and j.id < job.id for j in unfinished):
             return False
         if job.kind == "limited":
             running = self.having("running")
@@ -61,9 +91,23 @@ class Model:
             return sum(self.now - at < MINUTE for at in self.starts) < STARTS_A_MINUTE
         return True
 
-    def next_to_start(self):
-        ready = filter(self.can_start, self.having("scheduled"))
-        return min(ready, key=lambda job: (job.due_at, job.id), default=None)
+    def may_be_next(self, running):
+        """The ids of which one must start. ``running`` is the worker's jobs for each fair key.
+
+        A limit's line has turns of its own, so a limited job need not lead its lane.
+        """
+        ready = [*filter(self.can_start, self.having("scheduled"))]
+        ready = [job for job in ready if job.priority == max(each.priority for each in ready)]
+        has_turns = len({job.fair_key for job in ready}) > 1
+
+        def goes_first(other, job):
+            if has_turns and other.kind in ("limited", "rated"):
+                return False
+            if other.fair_key == job.fair_key:
+                return (other.due_at, other.id) < (job.due_at, job.id)
+            return running[other.fair_key or ""] < running[job.fair_key or ""]
+
+        return {job.id for job in ready if not any(goes_first(other, job) for other in ready)}
 
     def start(self, job):
         job.state = "running"
@@ -84,6 +128,8 @@ class Model:
             delay = {"failed": BACKOFF, "timed_out": BACKOFF, "snoozed": SNOOZE}.get(outcome)
             job.due_at = self.now + delay if delay else job.due_at
         job.outcomes[-1] = outcome
+        job.has_error |= ending in ("failed", "permanent", "timed_out", "lost")
+        job.has_error &= ending not in ("succeeded", "cancelled")
         job.asked_to_stop &= state == "succeeded"
         self._become(job, state)
 
@@ -101,6 +147,9 @@ class Model:
             job.unique and self.holder(job.unique) not in (None, job.id)
         ):
             return False
+        if job.debounce and self.latest[job.debounce] != job.id:
+            return False
+        job.deadline = None
         if job.unique:
             self.keys[job.unique] = job.id, self.keys.get(job.unique, (0, self.now))[1]
         job.budget, job.due_at, job.asked_to_stop = BUDGET, self.now, False

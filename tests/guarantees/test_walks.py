@@ -20,8 +20,9 @@ def walk(clock):  # noqa: F811
 
 
 def test_a_long_walk_keeps_every_promise_and_meets_every_case(walk):
-    seen = walk(0, steps=500)
+    seen = walk(0, steps=700)
     cases = {*ENDINGS, "lost", "duplicate", "held", "requeued", "refused", "edited", "tick"}
+    cases |= {"joined", "expired as cancelled", "expired as dead_lettered"}
     assert cases - seen.keys() == set()
 
 

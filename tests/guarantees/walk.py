@@ -1,6 +1,7 @@
 """Random steps, each done to the store and to the model."""
 
 from collections import Counter
+from dataclasses import replace
 from datetime import timedelta
 from itertools import count
 from random import Random
@@ -18,16 +19,18 @@ from jobs.store import get_store
 from jobs.store.attempts import claim_jobs, finish_attempts
 from jobs.store.claim import ClaimRequest
 from jobs.store.clock import undo_future_times
+from jobs.store.expiry import expire_jobs
 from jobs.store.prune import prune
 from jobs.store.recover import find_lost
 from jobs.store.results import Heartbeat
-from jobs.worker.dispatcher.executor_handle import Assignment
+from jobs.worker.dispatcher.assignment import Assignment
 from jobs.worker.executor.attempt import RunningAttempt
 from jobs.worker.executor.timeouts import StallMeter
 from tests.guarantees.handlers import TYPES
 from tests.guarantees.model import MINUTE, UNFINISHED, Job, Model
 
 QUEUES, WORKERS = ("a", "b"), ("one", "two")
+PAUSES = [("queue", "a"), ("queue", "b"), ("type", "g.limited"), ("key", "f")]
 LEASE = 10**6
 SCHEDULE = "g.minutely"
 ENDINGS = {
@@ -37,7 +40,7 @@ ENDINGS = {
 STEPS = {
     **{"enqueue": 8, "claim": 22, "end": 20, "lose_worker": 1, "write_stale": 1},
     **{"cancel": 4, "requeue": 6, "requeue_all": 1, "run_now": 2, "edit": 4, "prune": 1},
-    **{"pause": 1, "resume": 2, "wait": 5, "tick": 6, "wrong_clock": 1},
+    **{"expire": 2, "pause": 1, "resume": 3, "wait": 5, "tick": 6, "wrong_clock": 1},
 }
 
 
@@ -81,6 +84,12 @@ class Walk:
         window = choose([None, 2 * MINUTE]) if key == "y" else None
         args, tenant = [next(self.works), choose([1, 2]), 0], choose("123")
         options = {"queue": queue, "run_after": delay, "tags": {"tenant": tenant}}
+        order = {"priority": choose([0, 0, 0, 1]), "fair_key": choose([None, None, "f", "g"])}
+        expires, debounce = (
+            choose([None, None, MINUTE, 6 * MINUTE]),
+            not key and choose([None, "d"]),
+        )
+        options |= {**order, "expires": expires, "debounce": debounce or None}
         if key:
             # Each key has one window, since the longer of two would count.
             key = f"{key}{bool(window)}"
@@ -89,25 +98,41 @@ class Walk:
         if holder := unique and self.model.holder(unique):
             assert id == holder, "A unique key gave two jobs."
             self.seen["duplicate"] += 1
+            return
+        job = Job(id, kind, queue, args, now, now + delay, unique, {("tenant", tenant)}, **order)
+        job.deadline, job.debounce = expires and job.due_at + expires, debounce and (kind, debounce)
+        if first := job.debounce and self.model.joinable(job.debounce):
+            assert id == first.id, "An enqueue did not join the job that waits."
+            first.args, first.due_at, first.deadline = args, job.due_at, job.deadline
+            first.tags |= job.tags
+            self.seen["joined"] += 1
         else:
-            job = Job(id, kind, queue, args, now, now + delay, unique, {("tenant", tenant)})
             self.model.add(job, window or timedelta(0))
 
     def claim(self):
-        worker, expected = self.random.choice(WORKERS), self.model.next_to_start()
-        limiter = Limiter(worker, (), LEASE)
-        request = ClaimRequest(worker, (), 1, LEASE, limited_types=limiter.types)
-        Sweep(()).free()
+        worker = self.random.choice(WORKERS)
+        running = Counter(claim.fair_key for name, claim in self.claims.values() if name == worker)
+        expected, limiter = self.model.may_be_next(running), Limiter(worker, LEASE)
+        request = ClaimRequest(worker, (), 1, LEASE, limited_types=limiter.types, running=running)
+        # A pause may move a key's free job aside, or end and put one back.
+        claim_jobs(replace(request, limited_types=[each.wire_name for each in TYPES.values()]))
+        while Sweep(()).free():
+            pass
         while True:
             claimed = claim_jobs(request)
             claims = limiter.run(claimed.candidates)[0] if claimed.candidates else claimed.claims
             if claims or not claimed.candidates:
                 break
             self.seen["held"] += 1
-        assert [claim.job_id for claim in claims] == [expected.id] if expected else not claims
-        if expected:
-            self.model.start(expected)
-            self.claims[expected.id] = worker, claims[0]
+        assert claims[0].job_id in expected if claims else not expected
+        for claim in claims:
+            self.model.start(self.model.jobs[claim.job_id])
+            self.claims[claim.job_id] = worker, claim
+
+    def expire(self):
+        ended = expire_jobs()
+        assert ended.keys() == {job.id for job in self.model.expire()}
+        self.seen.update(f"expired as {state}" for state in ended.values())
 
     def end(self):
         if job := self._pick("running"):
@@ -176,13 +201,14 @@ class Walk:
         self.model.prune(state, MINUTE)
 
     def pause(self):
-        operations.pause_queue(queue := self.random.choice(QUEUES))
-        self.model.paused.add(queue)
+        noun, name = pause = self.random.choice(PAUSES)
+        assert getattr(operations, f"pause_{noun}")(name) == (pause not in self.model.paused)
+        self.model.paused.add(pause)
 
     def resume(self):
-        queue = self.random.choice(QUEUES)
-        assert operations.resume_queue(queue) == (queue in self.model.paused)
-        self.model.paused.discard(queue)
+        noun, name = pause = self.random.choice(sorted(self.model.paused) or PAUSES)
+        assert getattr(operations, f"resume_{noun}")(name) == (pause in self.model.paused)
+        self.model.paused.discard(pause)
 
     def wait(self, seconds=None):
         self.model.now += timedelta(seconds=seconds or self.random.choice([5, 20, 45, 150]))

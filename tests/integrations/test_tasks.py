@@ -143,7 +143,7 @@ def test_tags_come_from_the_decorator_the_block_using_and_the_run():
         ({"labels": "billing"}, TypeError),
         ({"labels": [""]}, InvalidTag),
         ({"tags": TENANT}, TypeError),
-        ({"priority": 10}, InvalidTask),
+        ({"priority": 101}, InvalidTask),
         ({"queue_name": "a,b"}, InvalidTask),
         ({"max_attempts": 0}, InvalidTask),
         ({"max_attempts": "3"}, InvalidTask),

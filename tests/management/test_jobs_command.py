@@ -183,6 +183,13 @@ def test_spread_and_run_now(jobs, dead):
     assert [entry.action for entry in monitor.list_audit(actor="ann")] == ["requeue"]
 
 
+def test_a_type_and_a_key_are_paused_too(jobs, dead):
+    assert jobs("pause", "--type", "report", "-y") == "Paused the job type report.\n"
+    assert jobs("pause", "--fair-key", "7", "-y") == "Paused the fair key 7.\n"
+    assert jobs("resume", "--type", "report", "-y") == "Resumed the job type report.\n"
+    assert [(p.field, p.value) for p in monitor.list_pauses()] == [("fair_key", "7")]
+
+
 def test_pause_and_resume(jobs, run, dead):
     assert jobs("pause", "default", typed="y\n") == "Paused the queue default.\n"
     assert jobs("pause", "default") == "The queue default is already paused.\n"

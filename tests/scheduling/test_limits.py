@@ -107,14 +107,14 @@ def test_the_index_and_plain_sql_agree_on_the_phases(configure):
 def test_actions_on_a_held_job():
     first, second, third = enqueue_many(one_at_a_time.prepare(name) for name in "abc")
     assert operations.run_now([second]).problems == {
-        "The job is already due, and waits for a limit.": 1
+        "The job is already due, and waits for a limit or an earlier job.": 1
     }
     assert operations.run_now(HELD).moved == 0
     prepared = operations.prepare_action("cancel", JobQuery(state="scheduled"), actor="ann")
     operations.cancel([first])
     operations.pause_queue("default")
-    drain()  # It frees the second, which must not count as a change.
-    assert held_ids() == [third]
+    drain()  # They now wait for the pause, which must not count as a change.
+    assert held_ids() == []
     operations.confirm_action(prepared.id, actor="ann")
     assert operations.advance_action(prepared.id, 60).moved == 2
     assert all(job.due_at == job.enqueued_at for job in Job.objects.all())
@@ -250,7 +250,7 @@ def test_tags_change_nothing_about_what_runs(clock):
 def test_no_statement_of_the_limits_reads_a_tag():
     texts = [text for each in vars(statements).values() if type(each) is Statement for text in each]
     tables = re.findall(r"(?:FROM|JOIN|INTO|UPDATE) backwave_(\w+)", " ".join(texts))
-    assert set(tables) == {"job", "limitkey"}
+    assert set(tables) == {"job", "limitkey", "pause", "queue"}
 
 
 @pytest.mark.database_independent

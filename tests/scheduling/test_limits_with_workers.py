@@ -16,11 +16,10 @@ from jobs.models import Attempt, Job
 from jobs.store import get_store
 from jobs.store.attempts import claim_jobs
 from jobs.store.claim import ClaimRequest
-from jobs.store.postgres import claim
 from jobs.store.postgres.session import Query
 from tests.handlers.limits import importer, overrun, paced, pairs, serial, shared_a, shared_b
 from tests.handlers.worker import gated, mark
-from tests.store.test_plans import most_rows_in_a_step
+from tests.store.test_plans import most_rows_in_a_step, most_rows_of_a_claim
 from tests.support.processes import is_alive
 from tests.support.waiting import wait_for
 from tests.worker.history import outcomes, reaches
@@ -166,9 +165,9 @@ def test_no_statement_reads_through_the_held_jobs(queues):
     enqueue_many(mark.prepare("") for _ in range(50))
     request = ClaimRequest("test", queues, 10, 60, limited_types=["l.serial"])
     assert len(claim_jobs(request).claims) == 9
-    assert most_rows_in_a_step(claim.query(request)) <= 10
+    assert most_rows_of_a_claim(request) <= 10
     key = Job.objects.exclude(limit_key=None).first().limit_key
-    keys = json.dumps([{"key": key, "free": 10, "held": 10, "room": 10}])
-    given = {"items": keys, "paused": [], "queues": queues or None, "after": "", "limit": 10}
-    for name in ("READ_USE", "READ_LINES", "COUNT_AHEAD", "LIST_HELD_KEYS"):
+    line = {"key": key, "length": 10, "room": 10, "queue": "default", "lane": "100", "place": 0}
+    given = {"items": json.dumps([line]), "after": "", "limit": 10}
+    for name in ("READ_USE", "READ_LINES", "COUNT_AHEAD", "LIST_KEYS"):
         assert most_rows_in_a_step(Query(getattr(statements, name).postgres, given)) <= 11, name

@@ -73,7 +73,7 @@ def test_a_job_that_must_run_alone_is_claimed_alone_and_only_when_idle():
     assert claim() == [last]
 
 
-@pytest.mark.parametrize("options", [{}, {"queues": ["default"]}, {"paused_backlog": True}])
+@pytest.mark.parametrize("options", [{}, {"queues": ["default"]}])
 def test_isolated_jobs_past_the_limit_wait_and_hold_back_no_other(options):
     by_type, plain, marked, waiting, behind = (
         make_job(wire_name="heavy"),
@@ -90,8 +90,8 @@ def test_isolated_jobs_past_the_limit_wait_and_hold_back_no_other(options):
 
 def test_no_statement_of_a_claim_reads_a_tag():
     texts = [text for name, text in vars(get_store().claim).items() if name.isupper()]
-    tables = re.findall(r"(?:FROM|JOIN|INTO|UPDATE) backwave_(\w+)", " ".join(texts))
-    assert set(tables) == {"job", "queue", "attempt", "release"}
+    tables = re.findall(r"(?:FROM|JOIN|INTO|UPDATE) backwave_(\w+)", str(texts))
+    assert set(tables) == {"job", "queue", "pause", "attempt", "release"}
 
 
 def test_a_stale_owner_writes_nothing_and_a_repeat_is_harmless():
@@ -111,7 +111,7 @@ def test_a_stale_owner_writes_nothing_and_a_repeat_is_harmless():
     assert monitor.get_sensitive_data(id).output == 2
 
 
-def test_an_exchange_claims_what_its_own_outcomes_made_due():
+def test_an_exchange_says_that_its_own_outcomes_made_a_job_due():
     done, retried = make_job(), make_job()
     claim()
     failure = AttemptResult(retried, 1, lifecycle.failed("KeyError", retry_in=0))
@@ -119,7 +119,7 @@ def test_an_exchange_claims_what_its_own_outcomes_made_due():
     written, batch = finish_and_claim([success(done, 1), failure], ClaimRequest("w", (), 10, 30))
 
     assert written == {(done, 1): "succeeded", (retried, 1): "scheduled"}
-    assert [(claim.job_id, claim.attempt) for claim in batch.claims] == [(retried, 2)]
+    assert (batch.claims, batch.has_more, claim()) == ([], True, [retried])
 
 
 def test_an_exchange_of_final_outcomes_writes_them_and_claims_the_next_jobs():
@@ -238,12 +238,6 @@ def test_a_limited_job_is_taken_but_starts_only_when_told(configure):
     jobs = Job.objects.values_list("state", "attempts", "release", "history__worker")
     assert jobs.get(id=limited) == jobs.get(id=plain) == ("running", 1, "v1", "w")
     assert Attempt.objects.get(job=limited).started_at == now
-
-
-def test_a_paused_backlog_is_more_than_so_many_jobs():
-    make_job(queue="paused"), make_job(queue="paused"), *(make_job() for _ in range(5))
-    operations.pause_queue("paused")
-    assert [get_store().has_paused_backlog(size) for size in (1, 2)] == [True, False]
 
 
 def test_progress_is_written_only_while_the_attempt_runs():

@@ -90,7 +90,7 @@ def test_a_filter_moves_what_an_id_would_except_work_that_succeeded(action):
         make_job(state, cancel_requested=cancel, due_at=now + timedelta(seconds=ahead))
         for state, cancel, ahead in product(JobState, (False, True), (0, 1))
     ]
-    ids.append(make_job(held_since=now, due_at=lifecycle.HELD_DUE_AT))
+    ids.append(make_job(due_at=now, waits_for="limit"))
     rows = actions.read(ids)
     by_id = {id for id, row in rows.items() if not lifecycle.state_refusal(action, row, now)}
     by_filter = set(Job.objects.filter(movable(action, now)).values_list("id", flat=True))

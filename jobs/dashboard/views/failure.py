@@ -29,11 +29,12 @@ from jobs.dashboard.components.hints import exclusion_hints
 from jobs.dashboard.components.job_set import JobSet
 from jobs.dashboard.components.messages import message_groups, messages_of
 from jobs.dashboard.components.page_jobs import triage_scope
+from jobs.dashboard.components.pauses import switches
 from jobs.dashboard.components.periods import Period, read_period
 from jobs.dashboard.components.pills import PillRenderer
 from jobs.dashboard.components.rows import job_rows
 from jobs.dashboard.components.suspects import suspect_rows
-from jobs.dashboard.layout import banners, panels, render
+from jobs.dashboard.layout import banners, panel, panels, render
 from jobs.dashboard.links import Link, Redirect, route
 from jobs.dashboard.views import audit
 from jobs.monitor.searches import searchable_by
@@ -105,6 +106,7 @@ def failure_page(request: HttpRequest, fingerprint: str) -> HttpResponse:
         "is_overflow": failure.error_type == OTHER_ERRORS,
         "type_link": Link.to("jobs").set(wire_name=failure.wire_name),
         "changes": _OFFERED[failure.status] if has_permission(request, "resolve_failure") else (),
+        "switches": panel(lambda: switches(request, wire_name=failure.wire_name)),
         "max_reason": MAX_REASON_LENGTH,
         "bar": filter_bar(here, "failure"),
         "period": period,

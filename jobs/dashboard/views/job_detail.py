@@ -9,21 +9,22 @@ from django.utils import timezone
 from django_htmx.middleware import HtmxDetails
 
 from jobs import monitor, operations
-from jobs.core.lifecycle import state_refusal
+from jobs.core.lifecycle import EXPIRED, state_refusal
 from jobs.core.query import JobQuery
-from jobs.core.states import FINISHED_STATES, Engine, JobPhase, JobState
+from jobs.core.states import FINISHED_STATES, Engine, JobState
 from jobs.dashboard.access import ErrorPage, has_permission, page
 from jobs.dashboard.components import json_text, markup
 from jobs.dashboard.components.action_counts import Count
 from jobs.dashboard.components.bulk_buttons import PERMISSIONS, ActionButton, verb
 from jobs.dashboard.components.evidence import Evidence, evidence_by_attempt
+from jobs.dashboard.components.pauses import switches
 from jobs.dashboard.components.pills import FilterPills
 from jobs.dashboard.components.rows import status_of
+from jobs.dashboard.components.waiting import waiting_for
 from jobs.dashboard.layout import panel, render
 from jobs.dashboard.links import Link, route
 from jobs.dashboard.selection import format_seen
 from jobs.dashboard.views import audit
-from jobs.limits.reads import get_hold
 from jobs.monitor.listing import is_isolated_next
 from jobs.monitor.searches import searchable_by
 from jobs.monitor.sensitive import get_permitted_data
@@ -89,11 +90,14 @@ def _load(request: HttpRequest, id: int) -> dict[str, Any]:
         "data": data,
         "unreadable": data and data.unreadable,
         "status": status_of(job, timezone.now(), find_stalls([job])),
-        "hold": get_hold(id) if job.held else None,
-        "held_link": jobs.set(wire_name=job.wire_name, phase=JobPhase.HELD).longest_wait_first(),
+        "waiting": waiting_for(job) if job.state is JobState.SCHEDULED else None,
+        "has_expired": job.state is JobState.CANCELLED and job.error_type == EXPIRED,
+        "switches": switches(request, wire_name=job.wire_name, fair_key=job.fair_key),
         "unfinished": job.state not in FINISHED_STATES,
         "type_link": jobs.set(wire_name=job.wire_name),
         "queue_link": jobs.set(queue=job.queue),
+        "priority_link": jobs.set(priority=job.priority),
+        "fair_key_link": jobs.set(fair_key=job.fair_key),
         "release_link": jobs.set(release=job.release),
         "error_link": jobs.set(error_type=job.error_type),
         "external_ids": monitor.list_external_ids(id) if job.engine != Engine.BACKWAVE else [],

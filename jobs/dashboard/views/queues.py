@@ -1,24 +1,32 @@
-"""Queues and live workers; pausing and resuming."""
+"""Queues, fair keys and live workers; pausing and resuming."""
 
+from collections import Counter
 from typing import Any
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 
-from jobs import monitor, operations
-from jobs.core.states import Engine, JobState
+from jobs import monitor
+from jobs.core.query import JobQuery
+from jobs.core.states import Engine, JobPhase, JobState
 from jobs.dashboard.access import action, bad_filter, next_url, page, require_permission
+from jobs.dashboard.components.action_counts import Count
+from jobs.dashboard.components.breakdown import table_link
 from jobs.dashboard.components.paging import Paging, page_offset
+from jobs.dashboard.components.pauses import Switch, switch
 from jobs.dashboard.components.queue_table import is_abandoned, queue_rows, queues_by_trouble
 from jobs.dashboard.layout import panel, render
 from jobs.dashboard.links import Link, Redirect, route
 from jobs.filters.text import trimmed
+from jobs.monitor.vacuum import find_old_transaction
 from jobs.monitor.values import QueueSnapshot
-from jobs.operations.queues import pause_refusals
+from jobs.operations import queues as pausing
+from jobs.operations.queues import TITLES, pause_refusals
 from jobs.operations.values import MAX_REASON_LENGTH
 
 PAGE_SIZE = 50
 SHOWN_RUNNING = 8
+SHOWN_KEYS = 10
 
 
 @page
@@ -32,6 +40,9 @@ def queues(request: HttpRequest) -> HttpResponse:
         "max_reason": MAX_REASON_LENGTH,
         "search": search,
         "table": panel(lambda: _table(search, offset)),
+        "pauses": panel(lambda: [*map(Switch.of, monitor.list_pauses())]),
+        "keys": panel(_keys),
+        "old_transaction": panel(find_old_transaction),
         "workers": panel(lambda: _workers(Engine.BACKWAVE)),
         "celery_workers": panel(lambda: _workers(Engine.CELERY)),
         "running_link": Link.to("jobs").set(state=JobState.RUNNING),
@@ -59,6 +70,33 @@ def _table(search: str, offset: int) -> dict[str, Any]:
     }
 
 
+def _keys() -> dict[str, Any]:
+    """The fair keys with the most due jobs, and then with the most that wait for anything."""
+    queries = {
+        "due": JobQuery(phase=JobPhase.DUE),
+        "scheduled": JobQuery(state=JobState.SCHEDULED),
+        "running": JobQuery(state=JobState.RUNNING),
+    }
+    counts = {
+        name: Counter({f.value: f.count for f in monitor.get_field_facet("fair_key", query)})
+        for name, query in queries.items()
+    }
+    keys, pauses = sorted(counts["scheduled"]), monitor.list_pauses()
+    keys.sort(key=lambda key: (counts["due"][key], counts["scheduled"][key]), reverse=True)
+    rows = [
+        {
+            "switch": switch("fair_key", key, pauses),
+            "counts": [
+                Count(name, counts[name][key], Link.of_query("jobs", query).set(fair_key=key))
+                for name, query in queries.items()
+            ],
+        }
+        for key in keys[:SHOWN_KEYS]
+    ]
+    every = Link.of_query("jobs", queries["scheduled"])
+    return {"rows": rows, "more": len(keys[SHOWN_KEYS:]), "link": table_link(every, "fair_key")}
+
+
 def _idle_celery_note(queue: QueueSnapshot) -> str | None:
     """For a queue that only Celery's workers serve, and in which nothing waits or runs."""
     has_jobs = any((queue.due, queue.later, queue.retrying, queue.held, queue.running))
@@ -77,12 +115,14 @@ def _workers(engine: Engine) -> list[dict[str, Any]]:
 @action
 def set_paused(request: HttpRequest, paused: bool) -> HttpResponse:
     require_permission(request, "pause_queue")
-    name = request.GET.get("queue") or request.POST.get("queue", "")
-    change = operations.pause_queue if paused else operations.resume_queue
-    if change(name, actor=request.user, reason=request.POST.get("reason", "").strip()):
+    given = request.POST.dict() | request.GET.dict()
+    field = next((each for each in TITLES if each in given), "queue")
+    name, reason = given.get(field, ""), request.POST.get("reason", "").strip()
+    subject = f"{TITLES[field].capitalize()} {name}"
+    if pausing.set_paused(field, name, paused=paused, actor=request.user, reason=reason):
         text = "is paused. Its running jobs will finish." if paused else "is running again."
-        messages.success(request, f"Queue {name} {text}", fail_silently=True)
+        messages.success(request, f"{subject} {text}", fail_silently=True)
     else:
-        text = f"Queue {name} was {'already' if paused else 'not'} paused. Nothing changed."
+        text = f"{subject} was {'already' if paused else 'not'} paused. Nothing changed."
         messages.warning(request, text, fail_silently=True)
     return Redirect(next_url(request, route("queues")))

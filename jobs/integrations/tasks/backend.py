@@ -13,11 +13,12 @@ from django.utils.crypto import constant_time_compare
 
 from jobs import JobState, JobTags, PreparedJob, UndecryptableData, enqueue_many, monitor
 from jobs.client.enqueue import job_sink
-from jobs.client.options import checked_max_attempts, checked_queue, checked_run_after
+from jobs.client.options import changed_order, checked_max_attempts, checked_queue, checked_time
 from jobs.client.tracing import trace_headers
 from jobs.codec.encoding import encode_payload
 from jobs.codec.value_checks import check_payload
 from jobs.core.fields import MAX_WIRE_NAME_LENGTH
+from jobs.core.order import USUAL
 from jobs.core.signatures import signature_of
 from jobs.core.tags import checked_text
 from jobs.integrations.tasks import declarations
@@ -47,8 +48,7 @@ class Backend(SharedBackend):
     supports_async_task = True
     supports_defer = True
     supports_get_result = True
-    # Within a queue, jobs run by due time. Priority is the order of a worker's --queues.
-    supports_priority = False
+    supports_priority = True
 
     def __init__(self, alias: str, params: dict[str, Any]) -> None:
         super().__init__(alias, params)
@@ -74,7 +74,7 @@ class Backend(SharedBackend):
         super().validate_task(task)
         try:
             checked_queue(task.queue_name)
-            checked_run_after(task.run_after or timedelta(0))
+            checked_time(task.run_after or timedelta(0))
             checked_text(task.module_path, "A task's path", MAX_WIRE_NAME_LENGTH, ValueError)
         except ValueError as error:
             raise InvalidTask(str(error)) from None
@@ -122,10 +122,11 @@ class Backend(SharedBackend):
         job = PreparedJob(
             wire_name=task.module_path,
             queue=task.queue_name,
-            run_after=checked_run_after(task.run_after or timedelta(0)),
+            run_after=checked_time(task.run_after or timedelta(0)),
             max_attempts=getattr(task, "max_attempts", None) or self.max_attempts,
             tags=task.tags if isinstance(task, Task) else JobTags.EMPTY,
             payload=encode_payload(positional, named, trace=trace_headers(), token=token),
+            order=changed_order(USUAL, task.priority, getattr(task, "_fair_key", None)),
         )
         return job, positional, named
 
@@ -150,6 +151,8 @@ class Backend(SharedBackend):
             declared,
             backend=self.alias,
             queue_name=job.queue,
+            priority=job.priority,
+            _fair_key=job.fair_key,
             run_after=job.due_at if job.due_at != job.enqueued_at else None,
             _added=JobTags(job.tags - JobTags.of_labels(getattr(declared, "labels", ()))),
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Self
 
-from jobs.client.options import checked_max_attempts, checked_timeout
+from jobs.client.options import checked_fair_key, checked_max_attempts, checked_timeout
 from jobs.core.tags import GivenTags, JobTags
 from jobs.integrations.tasks.framework import BaseTaskBackend, InvalidTask, base, shared_exceptions
 
@@ -22,6 +22,7 @@ class Task(BaseTask):
     labels: Iterable[str] = ()
     # Not named "tags", or the decorator would take it: a job type has labels only.
     _added: JobTags = JobTags.EMPTY
+    _fair_key: str | None = None
     max_attempts: int | None = None
     """With ``None``, the backend's option MAX_ATTEMPTS applies."""
     timeout: timedelta | float | None = None
@@ -45,12 +46,18 @@ class Task(BaseTask):
         return JobTags.of_labels(self.labels) | self._added
 
     def using(
-        self, *, tags: GivenTags | None = None, labels: Iterable[str] = (), **options: Any
+        self,
+        *,
+        tags: GivenTags | None = None,
+        labels: Iterable[str] = (),
+        fair_key: str | int | None = None,
+        **options: Any,
     ) -> Self:
         """A configured copy. Tags add to those already there."""
         configured = super().using(**options)
         added = self._added.union(JobTags.of_labels(labels), () if tags is None else tags)
-        return replace(configured, _added=added)
+        key = self._fair_key if fair_key is None else checked_fair_key(fair_key)
+        return replace(configured, _added=added, _fair_key=key)
 
     def get_backend(self) -> BaseTaskBackend:
         with shared_exceptions():

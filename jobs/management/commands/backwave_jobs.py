@@ -2,6 +2,7 @@ import difflib
 from argparse import ArgumentParser
 from dataclasses import asdict
 from datetime import timedelta
+from typing import Any
 
 from django.core.management.base import CommandError
 from tqdm import tqdm
@@ -24,6 +25,7 @@ from jobs.monitor.selection.querysets import checked_facet_key
 from jobs.monitor.timings.percentiles import TimingsPage, count_awaiting_timings, get_timings_page
 from jobs.operations import preparing
 from jobs.operations.actions import result_of
+from jobs.operations.queues import TITLES, checked_name, pause_refusals, set_paused
 from jobs.operations.targets import checked_spread, checked_target
 from jobs.operations.values import ActionResult, BulkAction, BulkStatus, checked_reason
 
@@ -187,29 +189,27 @@ class Command(OperatorCommand):
         )
 
     def pause_or_resume(self, verb: str, options: Options) -> None:
-        name, pausing = options["name"], verb == "pause"
+        field = next(each for each in TITLES if options[each] is not None)
+        name, pausing = checked_name(field, options[field]), verb == "pause"
         who, reason = actor(options), checked_reason(options["reason"])
-        # This also checks the name.
-        if (problem := operations.pause_refusal(name)) and pausing:
+        subject = f"{TITLES[field]} {quote_if_needed(name)}"
+        if pausing and (problem := pause_refusals([name], field).get(name)):
             raise CommandError(problem)
-        known = {queue.name: queue for queue in monitor.list_queues()}
-        if name not in known:
-            others = ", ".join(map(quote_if_needed, known)) or "none"
-            self.write_hint(
-                options,
-                f"No job or worker uses the queue {quote_if_needed(name)}. In use: {others}.",
-            )
-        changes = pausing != bool(name in known and known[name].paused_at)
+        if field == "queue":
+            known = [queue.name for queue in monitor.list_queues()]
+            if name not in known:
+                others = ", ".join(map(quote_if_needed, known)) or "none"
+                self.write_hint(options, f"No job or worker uses the {subject}. In use: {others}.")
+        elif not monitor.list_jobs(JobQuery(**dict[str, Any]({field: name})), limit=1):
+            self.write_hint(options, f"No stored job has the {subject}.")
+        changes = pausing != any((p.field, p.value) == (field, name) for p in monitor.list_pauses())
         if changes and not options["dry_run"]:
-            self.confirm(options, f"{verb.capitalize()} the queue {quote_if_needed(name)}?")
-            change = operations.pause_queue if pausing else operations.resume_queue
-            changes = change(name, actor=who, reason=reason)
+            self.confirm(options, f"{verb.capitalize()} the {subject}?")
+            changes = set_paused(field, name, paused=pausing, actor=who, reason=reason)
         did = f"Would {verb}" if options["dry_run"] else f"{verb.capitalize()}d"
-        stays = f"The queue {quote_if_needed(name)} is {'already' if pausing else 'not'} paused."
-        data = {"queue": name, "changed": changes, "dry_run": options["dry_run"]}
-        self.write_result(
-            options, data, f"{did} the queue {quote_if_needed(name)}." if changes else stays
-        )
+        stays = f"The {subject} is {'already' if pausing else 'not'} paused."
+        data = {field: name, "changed": changes, "dry_run": options["dry_run"]}
+        self.write_result(options, data, f"{did} the {subject}." if changes else stays)
 
     def write_hint(self, options: Options, text: str) -> None:
         if not options["json"]:

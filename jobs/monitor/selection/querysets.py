@@ -13,11 +13,11 @@ from django.db.models.functions import Coalesce
 
 from jobs.core.fields import MAX_JOB_ID, Filter
 from jobs.core.query import JobQuery, check_aware
-from jobs.core.states import FailureStatus, JobPhase, JobState, Muting, Unmuted
+from jobs.core.states import FailureStatus, JobPhase, Muting, Unmuted
 from jobs.core.tags import JobTagPredicate, checked_key
 from jobs.db import reading, sql
 from jobs.models import Attempt, AuditedJob, FailureRecord, Job, Tag
-from jobs.models.job import IS_HELD
+from jobs.models.job import IS_HELD, IS_NOT_HELD
 from jobs.monitor.searches import found_by
 
 
@@ -98,17 +98,14 @@ def condition(each: Filter, value: Any) -> Q:
     """The jobs that pass one filter."""
     if each.field.is_column:
         passes = Q(**{f"{each.field.name}__{each.lookup}": value})
-        is_in_line = Q(state=JobState.SCHEDULED.value, held_since=None)
-        return passes & is_in_line if each.field.name == "due_at" else passes
+        return passes & IS_NOT_HELD if each.field.name == "due_at" else passes
     return _DERIVED_CONDITIONS[each.name](value)
 
 
 def in_phase(phase: JobPhase) -> Q:
     if phase is JobPhase.HELD:
         return IS_HELD
-    scheduled = Q(
-        state=JobState.SCHEDULED.value, held_since=None, retrying=phase is JobPhase.RETRYING
-    )
+    scheduled = Q(IS_NOT_HELD, retrying=phase is JobPhase.RETRYING)
     if phase is JobPhase.RETRYING:
         return scheduled
     due = Q(due_at__lte=reading.now())

@@ -1,15 +1,18 @@
 """Ending attempts, and writing what they have to show while they run."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from jobs.core.fields import LONGEST_MS
+from jobs.core.lifecycle import Transition
 from jobs.core.states import JobState
-from jobs.store.claim import ClaimRequest, ClaimResult
+from jobs.store.claim import NOTHING, ClaimRequest, Taken
 from jobs.store.postgres import claim
 from jobs.store.postgres.session import Query, as_json, fetch
 from jobs.store.postgres.timings import DURATIONS
-from jobs.store.results import AttemptResult, AttemptUpdate, NewStates, old_snoozes
+from jobs.store.results import AttemptResult, AttemptUpdate, NewStates, old_snoozes, unstarted
 from jobs.store.statements import NOW, Row
+from jobs.store.turns import Pick
 
 # Every attempt ends here. This is lifecycle.after_attempt, for a JSON list of results that leave
 # out what is null or false. The condition on "job.state" and "job.attempts" is the stale-owner
@@ -20,7 +23,7 @@ WITH owned AS MATERIALIZED (
     SELECT given.*, decided.*
     FROM json_to_recordset(%(results)s::json) AS given(
         job_id bigint, attempt int, outcome text, state text, cost int, delay float8, ago float8,
-        log text, progress_done bigint, progress_total bigint,
+        began float8, returns int, log text, progress_done bigint, progress_total bigint,
         error_type text, grace float8, isolate bool, run_alone bool, lost_with_worker bool,
         fingerprint text, error text, output text, warnings text, tag_keys text[], tag_values text[]
     ), LATERAL (
@@ -31,10 +34,12 @@ WITH owned AS MATERIALIZED (
                 ELSE given.outcome END AS new_outcome
         FROM backwave_job job
         WHERE job.id = given.job_id AND job.state = 'running' AND job.attempts = given.attempt
+            AND (given.returns IS NULL OR given.returns = coalesce(job.returns, 0))
             AND (given.lost_with_worker IS NULL OR job.lease_expires_at < {NOW})
         FOR NO KEY UPDATE SKIP LOCKED) decided
 ), ended AS (
     UPDATE backwave_attempt attempt SET
+        started_at = greatest(started_at, {NOW} - make_interval(secs => began)),
         finished_at = greatest(started_at, {NOW} - make_interval(secs => ago)),
         outcome = new_outcome, error_type = owned.error_type,
         fingerprint = owned.fingerprint,
@@ -63,6 +68,7 @@ UPDATE backwave_job job SET
     due_at = CASE WHEN new_state = 'scheduled' AND delay IS NOT NULL
         THEN {NOW} + make_interval(secs => delay) ELSE due_at END,
     finished_at = CASE WHEN new_state <> 'scheduled' THEN {NOW} END,
+    waits_for = CASE WHEN new_state = 'scheduled' AND delay > 0 THEN 'time' ELSE 'worker' END,
     budget = budget - coalesce(cost, 0),
     retrying = new_state = 'scheduled' AND new_outcome NOT IN ('released', 'snoozed'),
     lease_expires_at = NULL,
@@ -81,6 +87,19 @@ UPDATE backwave_job job SET
         THEN ended.output ELSE job.output END
 FROM ended WHERE job.id = ANY (ARRAY[ended.job_id])
 RETURNING job_id, attempt, CASE WHEN is_erased THEN 'cancelled' ELSE new_state END
+"""
+
+# It follows FINISH_ATTEMPTS, and so has the locks of the jobs that it changes.
+FORGET_UNSTARTED = """
+WITH gone AS (
+    DELETE FROM backwave_attempt attempt
+    USING json_to_recordset(%(jobs)s::json) AS given(id bigint, returns int)
+    WHERE job_id = ANY (ARRAY[given.id]) AND outcome = 'released' AND given.returns = (
+        SELECT coalesce(returns, 0) FROM backwave_job WHERE id = given.id AND attempts = 1)
+    RETURNING job_id
+)
+UPDATE backwave_job SET attempts = 0, release = NULL, returns = coalesce(returns, 0) + 1
+WHERE id = ANY (ARRAY(SELECT job_id FROM gone))
 """
 
 FORGET_SNOOZES = """
@@ -107,15 +126,18 @@ WHERE attempt.id = ANY (ARRAY[running.id])
 """
 
 
-def finish_and_claim(
-    results: Sequence[AttemptResult], request: ClaimRequest | None
-) -> tuple[NewStates, ClaimResult | None]:
+def finish_and_take(
+    results: Sequence[AttemptResult], request: ClaimRequest | None, picks: Sequence[Pick]
+) -> tuple[NewStates, Taken]:
     queries = [finish_query(results)] if results else []
-    if old := old_snoozes(results):
-        queries.append(Query(FORGET_SNOOZES, {"jobs": as_json(old)}))
-    rows = fetch(*queries, claim.query(request)) if request else fetch(*queries)
+    for text, jobs in (
+        (FORGET_UNSTARTED, unstarted(results)),
+        (FORGET_SNOOZES, old_snoozes(results)),
+    ):
+        queries += [Query(text, {"jobs": as_json(jobs)})] if jobs else []
+    rows = fetch(*queries, *([claim.query(request, picks)] if request and picks else []))
     states = {(id, number): JobState(state) for id, number, state in (rows[0] if results else ())}
-    return states, claim.result(request, rows[-1]) if request else None
+    return states, claim.taken(request, rows[-1]) if request and picks else NOTHING
 
 
 def finish_query(results: Sequence[AttemptResult]) -> Query:
@@ -127,11 +149,20 @@ def update_running(updates: Sequence[AttemptUpdate]) -> None:
     fetch(Query(UPDATE_RUNNING_ATTEMPTS, {"updates": as_json(rows)}))
 
 
+@lru_cache
+def _given(transition: Transition) -> Row:
+    given = transition._replace(origin=None)._asdict().items()
+    return {name: value for name, value in given if value is not None and value is not False}
+
+
 def _row(result: AttemptResult) -> Row:
-    given = zip(result.transition._fields, result.transition, strict=True)
-    row: Row = {name: value for name, value in given if value is not None and value is not False}
-    row.pop("origin", None)
-    row |= {"job_id": result.job_id, "attempt": result.attempt, "ago": result.seconds_ago()}
+    row = _given(result.transition) | {
+        "job_id": result.job_id,
+        "attempt": result.attempt,
+        "returns": result.returns,
+        "began": result.seconds_since_start(),
+        "ago": result.seconds_ago(),
+    }
     for name in ("error", "output", "warnings", "log"):
         if text := getattr(result, name):
             row[name] = text

@@ -7,7 +7,7 @@ from typing import Any
 
 from jobs import db
 from jobs.conf import config
-from jobs.core import lifecycle
+from jobs.core.order import USUAL
 from jobs.store.postgres.session import Query, as_json
 from jobs.store.prepared import PreparedJob
 from jobs.store.statements import NOW
@@ -16,10 +16,12 @@ from jobs.store.statements import NOW
 INSERT_JOB = f"""
 WITH job AS (
     INSERT INTO backwave_job (
-        wire_name, queue, enqueued_at, due_at, max_attempts, budget, payload, parent_id)
+        wire_name, queue, enqueued_at, due_at, max_attempts, budget, payload, parent_id,
+        waits_for, priority, fair_key, lane)
     VALUES (%(wire_name)s, %(queue)s, {NOW},
         coalesce(%(due_at)s::timestamptz, {NOW} + %(delay)s::interval),
-        %(max_attempts)s, %(max_attempts)s, %(payload)s, %(parent_id)s)
+        %(max_attempts)s, %(max_attempts)s, %(payload)s, %(parent_id)s,
+        %(waits_for)s, %(priority)s, %(fair_key)s, %(lane)s)
     RETURNING id, CASE WHEN %(notify)s THEN pg_notify('backwave_jobs', '') END
 ), tag AS (
     INSERT INTO backwave_tag (job_id, key, value)
@@ -28,28 +30,36 @@ WITH job AS (
 SELECT id FROM job
 """
 
+_LISTS = {
+    **dict.fromkeys(("wire_name", "queue", "payload", "waits_for", "fair_key", "lane"), "text"),
+    **dict.fromkeys(("limit_key", "unique_key"), "text"),
+    **dict.fromkeys(("due_at", "tick", "deadline"), "timestamptz"),
+    **dict.fromkeys(("delay", "expires_in", "timeout"), "float8"),
+    **dict.fromkeys(("max_attempts", "priority"), "int"),
+    "parent_id": "bigint",
+    "is_debounced": "bool",
+}
+_NAMES = ", ".join(_LISTS)
+
 # "columns" is a JSON object of lists. "tag_job" holds each tag's job, as its position from 1.
 INSERT_JOBS = f"""
 WITH given AS MATERIALIZED (
     SELECT *, ARRAY(SELECT nextval('backwave_job_id_seq') FROM unnest(max_attempts)) AS id
     FROM json_to_record(%(columns)s::json) AS given(
-        wire_name text[], queue text[], due_at timestamptz[], delay float8[], max_attempts int[],
-        payload text[], parent_id bigint[], limit_key text[], held bool[], unique_key text[],
-        tick timestamptz[], tag_job int[], tag_key text[], tag_value text[])
+        {", ".join(f"{name} {kind}[]" for name, kind in _LISTS.items())},
+        tag_job int[], tag_key text[], tag_value text[])
 ), job AS (
-    INSERT INTO backwave_job (id, wire_name, queue, enqueued_at, due_at, held_since, max_attempts,
-        budget, payload, parent_id, limit_key, unique_key, tick)
-    SELECT new.id, new.wire_name, new.queue, {NOW},
-        CASE WHEN new.held THEN %(held_due_at)s ELSE due END, CASE WHEN new.held THEN due END,
-        new.max_attempts, new.max_attempts, new.payload, new.parent_id, new.limit_key,
-        new.unique_key, new.tick
-    FROM given, unnest(id, wire_name, queue, due_at, delay, max_attempts, payload, parent_id,
-            limit_key, held, unique_key, tick)
-        AS new(id, wire_name, queue, due_at, delay, max_attempts, payload, parent_id,
-            limit_key, held, unique_key, tick),
-        LATERAL (
-            SELECT coalesce(new.due_at, {NOW} + make_interval(secs => new.delay))
-        ) AS start(due)
+    INSERT INTO backwave_job (id, wire_name, queue, enqueued_at, due_at, waits_for, max_attempts,
+        budget, payload, parent_id, limit_key, unique_key, tick, priority, fair_key, lane,
+        deadline, timeout, is_debounced)
+    SELECT new.id, new.wire_name, new.queue, {NOW}, due, new.waits_for, new.max_attempts,
+        new.max_attempts, new.payload, new.parent_id, new.limit_key, new.unique_key, new.tick,
+        coalesce(new.priority, 0), new.fair_key, coalesce(new.lane, '{USUAL.lane}'),
+        coalesce(new.deadline, due + make_interval(secs => new.expires_in)), new.timeout,
+        new.is_debounced
+    FROM given, unnest(id, {_NAMES}) AS new(id, {_NAMES}), LATERAL (
+        SELECT coalesce(new.due_at, {NOW} + make_interval(secs => new.delay))
+    ) AS start(due)
 ), tag AS (
     INSERT INTO backwave_tag (job_id, key, value)
     SELECT id[unnest(tag_job)], unnest(tag_key), unnest(tag_value) FROM given
@@ -64,7 +74,7 @@ def insert(parts: Sequence[Sequence[PreparedJob]]) -> list[int]:
 
 
 def _insert(jobs: Sequence[PreparedJob]) -> list[int]:
-    is_plain = len(jobs) == 1 and not _has_keys(jobs[0])
+    is_plain = len(jobs) == 1 and not _has_extras(jobs[0])
     text, parameters = _for_one(jobs[0]) if is_plain else _for_many(jobs)
     connection = db.connection()
     # Under a SERIALIZABLE default, two enqueues could fail over their foreign keys' checks.
@@ -81,8 +91,8 @@ def _insert(jobs: Sequence[PreparedJob]) -> list[int]:
     return [ids] if isinstance(ids, int) else ids
 
 
-def _has_keys(job: PreparedJob) -> bool:
-    return bool(job.limited or job.unique or job.tick)
+def _has_extras(job: PreparedJob) -> bool:
+    return bool(job.limited or job.key or job.tick or job.order.expires or job.order.timeout)
 
 
 def _for_one(job: PreparedJob) -> Query:
@@ -96,6 +106,10 @@ def _for_one(job: PreparedJob) -> Query:
         "max_attempts": job.max_attempts,
         "payload": job.payload,
         "parent_id": job.parent_id,
+        "waits_for": job.waits_for,
+        "priority": job.order.priority,
+        "fair_key": job.order.fair_key,
+        "lane": job.order.lane,
         "tag_keys": [tag.key for tag in tags],
         "tag_values": [tag.value for tag in tags],
     }
@@ -104,15 +118,14 @@ def _for_one(job: PreparedJob) -> Query:
 
 def _for_many(jobs: Sequence[PreparedJob]) -> Query:
     """A few long lists cost Python and PostgreSQL less than a record for each job."""
-    starts = [job.run_after for job in jobs]
     parents = [job.parent_id for job in jobs]
     # In any order, which saves sorting them.
     tags = [tag for job in jobs for tag in job.tags._tags]
     columns: dict[str, list[Any]] = {
         "wire_name": [job.wire_name for job in jobs],
         "queue": [job.queue for job in jobs],
-        "due_at": [at.isoformat() if isinstance(at, datetime) else None for at in starts],
-        "delay": [at.total_seconds() if isinstance(at, timedelta) else None for at in starts],
+        **_times("due_at", "delay", [job.run_after for job in jobs]),
+        "waits_for": [job.waits_for for job in jobs],
         "max_attempts": [job.max_attempts for job in jobs],
         "payload": [job.payload for job in jobs],
         # unnest() fills a short list with nulls.
@@ -121,11 +134,29 @@ def _for_many(jobs: Sequence[PreparedJob]) -> Query:
         "tag_key": [tag.key for tag in tags],
         "tag_value": [tag.value for tag in tags],
     }
-    if any(map(_has_keys, jobs)):
+    if any(job.order is not USUAL for job in jobs):
+        orders = [job.order for job in jobs]
+        columns |= {
+            "priority": [order.priority for order in orders],
+            "fair_key": [order.fair_key for order in orders],
+            "lane": [order.lane for order in orders],
+            "timeout": [order.timeout and order.timeout.total_seconds() for order in orders],
+            **_times("deadline", "expires_in", [order.expires for order in orders]),
+        }
+    if any(map(_has_extras, jobs)):
         columns |= {
             "limit_key": [job.limited and job.limited.key for job in jobs],
-            "held": [job.held for job in jobs],
-            "unique_key": [job.unique and job.unique.digest for job in jobs],
+            "unique_key": [job.key and job.key.digest for job in jobs],
+            "is_debounced": [job.debounce and True for job in jobs],
             "tick": [job.tick for job in jobs],
         }
-    return Query(INSERT_JOBS, {"columns": as_json(columns), "held_due_at": lifecycle.HELD_DUE_AT})
+    return Query(INSERT_JOBS, {"columns": as_json(columns)})
+
+
+def _times(
+    at: str, after: str, times: Sequence[datetime | timedelta | None]
+) -> dict[str, list[Any]]:
+    return {
+        at: [each if isinstance(each, datetime) else None for each in times],
+        after: [each.total_seconds() if isinstance(each, timedelta) else None for each in times],
+    }

@@ -1,13 +1,12 @@
 """Running statements: several in one round trip, and with kept plans for a dispatcher."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Any, NamedTuple
 
+import msgspec
 from django.db.backends.base.base import BaseDatabaseWrapper
 from psycopg import ClientCursor
 
@@ -20,15 +19,31 @@ FROZEN_TIMEOUT = 5
 
 # A queue's statistics are always stale: it is empty when analysed and holds a million jobs a
 # minute later. The worker's statements are written for index look-ups, so other plans are off.
+_PLANNING = {
+    **dict.fromkeys(("enable_seqscan", "enable_bitmapscan", "enable_sort", "jit"), "off"),
+    "max_parallel_workers_per_gather": "0",
+}
 _SETTINGS = (
-    "enable_seqscan = off",
-    "enable_bitmapscan = off",
-    "enable_sort = off",
-    "jit = off",
+    *(f"{name} = {value}" for name, value in _PLANNING.items()),
     f"idle_in_transaction_session_timeout = '{FROZEN_TIMEOUT}s'",
     f"lock_timeout = '{LOCK_TIMEOUT:g}s'",
 )
 _FOR_TRANSACTION = [db.READ_COMMITTED, *(f"SET LOCAL {setting}" for setting in _SETTINGS)]
+# A caller's transaction gets its own values back.
+_BORROW = [
+    "SELECT "
+    + ", ".join(
+        f"set_config('backwave.{name}', current_setting('{name}'), true), "
+        f"set_config('{name}', '{value}', true)"
+        for name, value in _PLANNING.items()
+    )
+]
+_GIVE_BACK = [
+    "SELECT "
+    + ", ".join(
+        f"set_config('{name}', current_setting('backwave.{name}'), true)" for name in _PLANNING
+    )
+]
 _FOR_SESSION = [
     "SET default_transaction_isolation = 'read committed'",
     "SET plan_cache_mode = force_generic_plan",
@@ -37,7 +52,9 @@ _FOR_SESSION = [
     *(f"SET {setting}" for setting in _SETTINGS),
 ]
 
-as_json = json.JSONEncoder(default=datetime.isoformat, separators=(",", ":")).encode
+
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
 
 
 class Query(NamedTuple):
@@ -98,24 +115,25 @@ def fetch(*queries: Query) -> list[Rows]:
     """The rows of each.
 
     They are one round trip and one transaction, so no lock waits for the worker's next step, and
-    PgBouncer can hand the connection on. In a caller's transaction they go without the settings,
-    which would outlive them.
+    PgBouncer can hand the connection on.
     """
     if not queries:
         return []
     connection, now = db.connection(), db.test_time()
     is_outermost, session = connection.get_autocommit(), _own_session(connection)
-    setup = _FOR_TRANSACTION if is_outermost and not session else []
+    setup, ending = (_FOR_TRANSACTION, []) if is_outermost else (_BORROW, _GIVE_BACK)
+    if session:
+        setup, ending = [], []
     with _cursor(connection) as cursor:
         bound = [
             cursor.mogrify(_prepared(session, cursor, text), {"now": now, **parameters})
             for text, parameters in queries
         ]
-        cursor.execute(";".join([*setup, *bound]))
+        cursor.execute(";".join([*setup, *bound, *ending]))
         results = [_rows(cursor)]
         while cursor.nextset():
             results.append(_rows(cursor))
-    return results[len(setup) :]
+    return results[len(setup) :][: len(queries)]
 
 
 @contextmanager

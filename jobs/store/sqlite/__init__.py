@@ -1,7 +1,7 @@
 """The store on SQLite. A writer has the only lock, so it reads, decides in Python, and writes."""
 
-from jobs.store.sqlite.attempts import finish_and_claim, update_running
-from jobs.store.sqlite.claim import has_paused_backlog, start
+from jobs.store.sqlite.attempts import finish_and_take, update_running
+from jobs.store.sqlite.claim import read_heads, start
 from jobs.store.sqlite.enqueue import insert
 from jobs.store.sqlite.session import dispatching, run, transaction
 from jobs.store.sqlite.timings import time_jobs
@@ -10,10 +10,10 @@ from jobs.store.sqlite.workers import can_notify, held_by, renew, wait_for_write
 __all__ = [
     "can_notify",
     "dispatching",
-    "finish_and_claim",
-    "has_paused_backlog",
+    "finish_and_take",
     "held_by",
     "insert",
+    "read_heads",
     "renew",
     "run",
     "start",

@@ -9,19 +9,20 @@ from jobs import db
 from jobs.core import lifecycle
 from jobs.core.lifecycle import JobRow
 from jobs.core.states import JobState, Outcome
-from jobs.store.claim import ClaimRequest, ClaimResult
-from jobs.store.results import AttemptResult, AttemptUpdate, NewStates, old_snoozes
-from jobs.store.sqlite.claim import claim
+from jobs.store.claim import NOTHING, ClaimRequest, Taken
+from jobs.store.results import AttemptResult, AttemptUpdate, NewStates, old_snoozes, unstarted
+from jobs.store.sqlite.claim import take
 from jobs.store.sqlite.enqueue import INSERT_TAG
 from jobs.store.sqlite.session import Cursor
 from jobs.store.sqlite.timings import ADD_ATTEMPT
 from jobs.store.statements import Row
+from jobs.store.turns import Pick
 
 _COLUMNS = [field.name for field in fields(JobRow)]
 
 READ_JOBS = f"""
 SELECT id, (SELECT is_erased FROM backwave_attempt WHERE job_id = job.id AND number = attempts),
-    {", ".join(_COLUMNS)} FROM backwave_job AS job
+    returns, {", ".join(_COLUMNS)} FROM backwave_job AS job
 WHERE id IN (SELECT value FROM json_each(%(ids)s))
 """
 
@@ -33,7 +34,8 @@ WHERE id = %(id)s
 
 FINISH_ATTEMPT = """
 UPDATE backwave_attempt
-SET finished_at = max(started_at, %(finished_at)s),
+SET started_at = max(started_at, coalesce(%(started_at)s, '')),
+    finished_at = max(started_at, %(finished_at)s),
     outcome = %(outcome)s, error_type = %(error_type)s,
     fingerprint = %(fingerprint)s, failed_at = %(failed_at)s, dead_lettered = %(dead_lettered)s,
     error = %(error)s, warnings = %(warnings)s, log = coalesce(%(log)s, log),
@@ -42,6 +44,12 @@ SET finished_at = max(started_at, %(finished_at)s),
         THEN progress_total ELSE %(progress_total)s END
 WHERE job_id = %(job_id)s AND number = %(number)s
 """
+
+FORGET_UNSTARTED = (
+    "DELETE FROM backwave_attempt WHERE job_id = %(id)s",
+    """UPDATE backwave_job SET attempts = 0, release = NULL, returns = coalesce(returns, 0) + 1
+    WHERE id = %(id)s""",
+)
 
 FORGET_SNOOZES = """
 DELETE FROM backwave_attempt WHERE job_id = %(id)s AND number < %(oldest)s AND outcome = 'snoozed'
@@ -56,11 +64,12 @@ WHERE job_id = %(job_id)s AND number = %(number)s AND outcome IS NULL AND is_era
 """
 
 
-def finish_and_claim(
-    results: Sequence[AttemptResult], request: ClaimRequest | None
-) -> tuple[NewStates, ClaimResult | None]:
-    with db.writing() if results else nullcontext():
-        return _finish(results) if results else {}, claim(request) if request else None
+def finish_and_take(
+    results: Sequence[AttemptResult], request: ClaimRequest | None, picks: Sequence[Pick]
+) -> tuple[NewStates, Taken]:
+    with db.writing() if results or picks else nullcontext():
+        states = _finish(results) if results else {}
+        return states, take(request, picks) if request and picks else NOTHING
 
 
 def update_running(updates: Sequence[AttemptUpdate]) -> None:
@@ -72,13 +81,14 @@ def _finish(results: Sequence[AttemptResult]) -> NewStates:
     """Every attempt ends here."""
     cursor, now = Cursor(), db.now()
     found = cursor.fetch(READ_JOBS, ids=[result.job_id for result in results])
-    stored = {id: JobRow(*columns) for id, _, *columns in found}
+    stored = {id: JobRow(*columns) for id, _, _, *columns in found}
+    returns = {id: count for id, _, count, *_ in found}
     erased = {id for id, is_erased, *_ in found if is_erased}
     states: NewStates = {}
     jobs, attempts, tags = [], [], []
     for result in results:
         id = result.job_id
-        if id in stored and _is_owned(stored[id], result, now):
+        if id in stored and _is_owned(stored[id], result, now) and result.is_under(returns[id]):
             row, outcome = lifecycle.after_attempt(stored.pop(id), result.transition, now)
             states[result.ref] = JobState.CANCELLED if id in erased else JobState(row.state)
             if id in erased:
@@ -91,6 +101,8 @@ def _finish(results: Sequence[AttemptResult]) -> NewStates:
     cursor.write(ADD_ATTEMPT, [{"id": id, "number": number} for id, number in states])
     cursor.write(FORGET_SNOOZES, old_snoozes(results))
     cursor.write(INSERT_TAG, tags)
+    for statement in FORGET_UNSTARTED:
+        cursor.write(statement, unstarted([each for each in results if each.ref in states]))
     return states
 
 
@@ -105,9 +117,11 @@ def _is_owned(row: JobRow, result: AttemptResult, now: datetime) -> bool:
 def _attempt_row(result: AttemptResult, outcome: Outcome, job: JobRow, now: datetime) -> Row:
     fingerprint = result.transition.fingerprint
     done, total = result.progress or (None, None)
+    began = result.seconds_since_start()
     return {
         "job_id": result.job_id,
         "number": result.attempt,
+        "started_at": began and now - timedelta(seconds=began),
         "finished_at": now - timedelta(seconds=result.seconds_ago()),
         "outcome": outcome.value,
         "error_type": result.transition.error_type,

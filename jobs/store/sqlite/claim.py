@@ -1,62 +1,64 @@
 """Starting attempts."""
 
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
+from typing import Any
 
 from jobs import db
 from jobs.conf import config
-from jobs.store.claim import Claim, ClaimRequest, ClaimResult
-from jobs.store.sqlite.session import Cursor
+from jobs.store.claim import Claim, ClaimRequest, Taken
+from jobs.store.sqlite.session import Cursor, run
+from jobs.store.statements import Call, Rows
+from jobs.store.turns import Lane, Pick, Range
+from jobs.store.waiting import CAN_START, IS_IN_TIME, PAUSE_OF
 
-# Skips through the index from one queue's name to the next. The longest wait comes first.
-LIST_DUE_QUEUES = """
-WITH RECURSIVE found(name) AS (
-    SELECT (
-        SELECT queue FROM backwave_job WHERE state = 'scheduled' AND engine = 'backwave'
-        ORDER BY queue, due_at LIMIT 1)
+_ISOLATED = """(isolate IS TRUE OR run_alone
+    OR wire_name IN (SELECT value FROM json_each(%(isolated_types)s)))"""
+_FIRST_JOBS = f"""FROM backwave_job INDEXED BY {{index}}
+WHERE {CAN_START} AND {IS_IN_TIME} {{queue}} AND {{condition}}
+    AND NOT ({_ISOLATED} AND %(isolated_limit)s = 0 OR run_alone AND %(skip_alone)s)
+ORDER BY lane, due_at, id LIMIT {{limit}}"""
+
+
+def _first_jobs(by_queue: bool, condition: str, limit: str) -> str:
+    index, queue = ("queue_lane", "AND queue = %(queue)s") if by_queue else ("lane", "")
+    return _FIRST_JOBS.format(
+        index=f"backwave_job_{index}", queue=queue, condition=condition, limit=limit
+    )
+
+
+def _read_heads(by_queue: bool) -> str:
+    """It skips through a range from one lane to the next."""
+    first = "(lane, due_at, id) > (%(lane)s, %(due)s, %(id)s) AND lane < %(end)s"
+    next = "lane > (SELECT lane FROM backwave_job WHERE id = job_id) AND lane < %(end)s"
+    return f"""
+WITH RECURSIVE head(job_id) AS (
+    SELECT (SELECT id {_first_jobs(by_queue, first, "1")})
     UNION ALL
-    SELECT (
-        SELECT queue FROM backwave_job
-        WHERE state = 'scheduled' AND engine = 'backwave' AND queue > name
-        ORDER BY queue, due_at LIMIT 1)
-    FROM found WHERE name IS NOT NULL
+    SELECT (SELECT id {_first_jobs(by_queue, next, "1")}) FROM head WHERE job_id IS NOT NULL
+    LIMIT %(most)s
 )
-SELECT name FROM found JOIN backwave_job head ON head.id = (
-    SELECT id FROM backwave_job
-    WHERE state = 'scheduled' AND engine = 'backwave' AND queue = name AND due_at <= %(now)s
-    ORDER BY due_at, id LIMIT 1)
-ORDER BY head.due_at, head.id
-"""
+SELECT lane, {PAUSE_OF} IS NOT NULL FROM head CROSS JOIN backwave_job ON id = job_id"""
 
-_DUE_JOBS = """
-SELECT id, attempts + 1, wire_name, queue, max_attempts, budget,
-    isolate IS TRUE OR run_alone OR wire_name IN (SELECT value FROM json_each(%(isolated_types)s))
-        AS isolated,
-    run_alone, coalesce(grace_until <= %(now)s, 0), payload, tick
-FROM backwave_job INDEXED BY {index}
-WHERE state = 'scheduled' AND engine = 'backwave' AND due_at <= %(now)s AND {condition}
-    AND NOT (isolated AND %(isolated_limit)s = 0 OR run_alone AND %(skip_alone)s)
-ORDER BY due_at, id LIMIT %(limit)s
-"""
-LIST_PAUSED_QUEUES = "SELECT name FROM backwave_queue WHERE paused_at IS NOT NULL"
-LIST_DUE_JOBS_IN_QUEUE = _DUE_JOBS.format(index="backwave_job_due", condition="queue = %(queue)s")
-# For every queue. It skips the jobs of paused queues one by one.
-LIST_OLDEST_DUE_JOBS = _DUE_JOBS.format(
-    index="backwave_job_oldest_due",
-    condition=f"attempts >= 0 AND queue NOT IN ({LIST_PAUSED_QUEUES})",
-)
 
-HAS_PAUSED_BACKLOG = """
-SELECT 1 FROM backwave_queue WHERE paused_at IS NOT NULL AND (
-    SELECT id FROM backwave_job WHERE state = 'scheduled' AND engine = 'backwave' AND queue = name
-    ORDER BY due_at, id LIMIT 1 OFFSET %(size)s) IS NOT NULL LIMIT 1
-"""
+def _list_jobs(by_queue: bool) -> str:
+    in_lane = f"lane = %(lane)s AND (due_at, id) > (%(due)s, %(id)s) AND {PAUSE_OF} IS NULL"
+    return f"""
+SELECT due_at || '', attempts = 0 AND deadline IS NULL AND is_debounced IS NULL,
+    id, attempts + 1, wire_name, queue, max_attempts, budget, {_ISOLATED}, run_alone,
+    coalesce(grace_until <= %(now)s, 0), payload, tick, lane, timeout, is_debounced,
+    coalesce(returns, 0)
+{_first_jobs(by_queue, in_lane, "%(jobs)s")}"""
+
+
+READ_HEADS = {by_queue: _read_heads(by_queue) for by_queue in (False, True)}
+LIST_JOBS = {by_queue: _list_jobs(by_queue) for by_queue in (False, True)}
 
 START_JOBS = """
 UPDATE backwave_job
 SET state = 'running', attempts = attempts + 1, retrying = 0, release = %(release)s,
-    lease_expires_at = %(lease_expires_at)s
+    lease_expires_at = %(lease_expires_at)s, freed_at = NULL,
+    is_ahead = nullif(id IN (SELECT value FROM json_each(%(ahead)s)), 0)
 WHERE id IN (SELECT value FROM json_each(%(ids)s))
 """
 
@@ -71,59 +73,67 @@ INSERT INTO backwave_release (name, started_at) VALUES (%(release)s, %(now)s) ON
 """
 
 
-def claim(request: ClaimRequest) -> ClaimResult:
-    cursor = Cursor()
-    # Look first, so that an idle worker never takes the write lock.
-    if not db.connection().in_atomic_block and not _due(cursor, replace(request, limit=1)):
-        return ClaimResult([], cut_short=False)
-    with db.writing():
-        due = _due(cursor, request)
-        claims, isolated = [], 0
-        for job in due:
-            isolated += job.isolated
-            if job.alone or isolated > request.isolated_limit:
-                break
-            claims.append(job)
-        cut_short = len(claims) < len(due)
-        if request.idle and not claims:
-            claims = due[:1]
-        result = ClaimResult.of(claims, request, cut_short=cut_short)
-        start([job.job_id for job in result.claims], request, db.now())
-    return result
+def read_heads(
+    before: Sequence[Call], request: ClaimRequest, ranges: Sequence[Range], most: int
+) -> tuple[list[Rows], list[tuple[Lane, bool]]]:
+    """It only reads, so an idle worker never takes the write lock."""
+    cursor, given, heads = Cursor(), _parameters(request), list[tuple[Lane, bool]]()
+    for each in ranges:
+        if left := most - len(heads):
+            statement = READ_HEADS[bool(request.queues)]
+            rows = cursor.fetch(statement, **given, **each._asdict(), most=left)
+            heads += [(Lane(each.queue, name), is_paused) for name, is_paused in rows]
+    return run(*before), heads
 
 
-def start(ids: Collection[int], request: ClaimRequest, now: datetime) -> None:
+def take(request: ClaimRequest, picks: Sequence[Pick]) -> Taken:
+    """Take the picked jobs in turn, up to the first that does not fit."""
+    cursor, given, found = Cursor(), _parameters(request), list[tuple[int, int, Any]]()
+    for place, pick in enumerate(picks):
+        if jobs := min(pick.jobs, request.total - len(found)):
+            statement = LIST_JOBS[bool(request.queues)]
+            rows = cursor.fetch(statement, **given, **pick._replace(jobs=jobs)._asdict())
+            found += [(turn, place, row) for turn, row in enumerate(rows, pick.turn)]
+    claims, dues, isolated, cut_short = [], [], 0, False
+    for position, (*_, (due, is_plain, *fields)) in enumerate(sorted(found)):
+        claim = Claim(*fields)._replace(is_ahead=position >= request.limit)
+        isolated += claim.isolated
+        if claim.is_ahead:
+            name = claim.wire_name
+            is_short = name in request.short_types and name not in request.limited_types
+            fits = is_plain and is_short and not isolated
+        else:
+            fits = not claim.alone and isolated <= request.isolated_limit
+            cut_short = not fits
+        if fits or (request.idle and not position):
+            claims.append(claim)
+            dues.append(due)
+        if not fits:
+            break
+    ours = [claim for claim in claims if claim.wire_name not in request.limited_types]
+    ahead = [claim.job_id for claim in ours if claim.is_ahead]
+    start([claim.job_id for claim in ours], request, db.now(), ahead)
+    return Taken(claims, dues, cut_short, len(claims) < len(found) or len(found) == request.total)
+
+
+def start(
+    ids: Collection[int], request: ClaimRequest, now: datetime, ahead: Sequence[int] = ()
+) -> None:
     """Every attempt starts here."""
     if not ids:
         return
     cursor, listed, release = Cursor(), list(ids), config().release
     expiry = now + timedelta(seconds=request.lease)
-    cursor.fetch(START_JOBS, ids=listed, lease_expires_at=expiry, release=release)
+    cursor.fetch(START_JOBS, ids=listed, lease_expires_at=expiry, release=release, ahead=[*ahead])
     cursor.fetch(START_ATTEMPTS, ids=listed, worker=request.worker, now=now)
     if release:
         cursor.fetch(INSERT_RELEASE, release=release, now=now)
 
 
-def has_paused_backlog(size: int) -> bool:
-    return bool(Cursor().fetch(HAS_PAUSED_BACKLOG, size=size))
-
-
-def _due(cursor: Cursor, request: ClaimRequest) -> list[Claim]:
-    now = db.now()
-    shared = {
-        "now": now,
+def _parameters(request: ClaimRequest) -> dict[str, object]:
+    return {
+        "now": db.now(),
         "skip_alone": request.skip_alone,
         "isolated_limit": request.isolated_limit,
         "isolated_types": list(request.isolated_types),
     }
-    if not request.goes_by_queue:
-        rows = cursor.fetch(LIST_OLDEST_DUE_JOBS, limit=request.limit, **shared)
-        return [Claim(*row) for row in rows]
-    queues = request.queues or [name for (name,) in cursor.fetch(LIST_DUE_QUEUES, now=now)]
-    paused = {name for (name,) in cursor.fetch(LIST_PAUSED_QUEUES)}
-    due: list[Claim] = []
-    for queue in queues:
-        if queue not in paused and (room := request.limit - len(due)):
-            rows = cursor.fetch(LIST_DUE_JOBS_IN_QUEUE, queue=queue, limit=room, **shared)
-            due += [Claim(*row) for row in rows]
-    return due

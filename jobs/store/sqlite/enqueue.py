@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from itertools import chain
 
 from jobs import db
-from jobs.core import lifecycle
 from jobs.store.prepared import PreparedJob
 from jobs.store.sqlite.session import Cursor
 
 INSERT_JOB = """
-INSERT INTO backwave_job (wire_name, queue, enqueued_at, due_at, held_since, max_attempts, budget,
-    payload, parent_id, limit_key, unique_key, tick)
-VALUES (%(wire_name)s, %(queue)s, %(now)s, %(due_at)s, %(held_since)s, %(max_attempts)s,
-    %(max_attempts)s, %(payload)s, %(parent_id)s, %(limit_key)s, %(unique_key)s, %(tick)s)
+INSERT INTO backwave_job (wire_name, queue, enqueued_at, due_at, waits_for, max_attempts, budget,
+    payload, parent_id, limit_key, unique_key, tick, priority, fair_key, lane, deadline, timeout,
+    is_debounced)
+VALUES (%(wire_name)s, %(queue)s, %(now)s, %(due_at)s, %(waits_for)s, %(max_attempts)s,
+    %(max_attempts)s, %(payload)s, %(parent_id)s, %(limit_key)s, %(unique_key)s, %(tick)s,
+    %(priority)s, %(fair_key)s, %(lane)s, %(deadline)s, %(timeout)s, %(is_debounced)s)
 """
 
 INSERT_TAG = """
@@ -31,14 +32,20 @@ def insert(parts: Sequence[Sequence[PreparedJob]]) -> list[int]:
                 "wire_name": job.wire_name,
                 "queue": job.queue,
                 "now": now,
-                "due_at": lifecycle.HELD_DUE_AT if job.held else job.due_at(now),
-                "held_since": job.due_at(now) if job.held else None,
+                "due_at": job.due_at(now),
+                "waits_for": job.waits_for,
                 "max_attempts": job.max_attempts,
                 "payload": job.payload,
                 "parent_id": job.parent_id,
                 "limit_key": job.limited and job.limited.key,
-                "unique_key": job.unique and job.unique.digest,
+                "unique_key": job.key and job.key.digest,
                 "tick": job.tick,
+                "priority": job.order.priority,
+                "fair_key": job.order.fair_key,
+                "lane": job.order.lane,
+                "deadline": job.order.deadline(job.due_at(now)),
+                "timeout": job.order.timeout and job.order.timeout.total_seconds(),
+                "is_debounced": job.debounce and True,
             }
             ids.append(id := cursor.insert(INSERT_JOB, row))
             tags += [{"job_id": id, "key": tag.key, "value": tag.value} for tag in job.tags]

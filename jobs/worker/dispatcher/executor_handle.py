@@ -6,27 +6,21 @@ import threading
 import time
 from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass, field
 
 import psutil
 
-from jobs.codec.encoding import encode_error, encode_log
+from jobs.codec.encoding import encode_error
 from jobs.codec.frames import Trace
-from jobs.codec.logs import LogBuffer, LogPart
-from jobs.conf import config
 from jobs.core import lifecycle
-from jobs.core.lifecycle import Transition
 from jobs.core.states import Outcome
-from jobs.core.tags import JobTag
 from jobs.limits import rules
-from jobs.store.claim import Claim
-from jobs.store.results import AttemptRef, AttemptResult, AttemptUpdate
+from jobs.store.results import AttemptRef, AttemptResult
 from jobs.worker import messages
 from jobs.worker.channel import DispatcherEnd, ExecutorEnd
+from jobs.worker.dispatcher.assignment import Assignment, Handover
 from jobs.worker.executor.control import Executor
 from jobs.worker.executor.process import DUMP_STACKS
 from jobs.worker.launcher import Launcher
-from jobs.worker.messages import Command
 from jobs.worker.processes import Sockets
 
 # An executor that has sent nothing for this many seconds is not answering.
@@ -36,89 +30,16 @@ learned_isolated: set[str] = set()
 """The isolated types that executors have met, such as tasks, which are imported on first use."""
 
 
-@dataclass(slots=True)
-class Assignment:
-    """An attempt from its claim until its result is known."""
-
-    claim: Claim
-    tags: set[JobTag] = field(default_factory=set)
-    warnings: list[str] = field(default_factory=list)
-    timeout_at: float = math.inf
-    cancelled_at: float = math.inf
-    cancelled_by_operator: bool = False
-    has_timed_out: bool = False
-    """Its handler no longer runs. All that is left is to call the backoff."""
-    progress: tuple[int, int | None] | None = None
-    log: LogBuffer | None = None
-    has_new_progress: bool = False
-    has_new_log: bool = False
-    """Only a log that is kept whatever the outcome is written while the attempt runs."""
-
-    @property
-    def has_news(self) -> bool:
-        return self.has_new_progress or self.has_new_log
-
-    def add(self, report: messages.Addition) -> None:
-        if isinstance(report, messages.TagAdded):
-            self.tags.add(JobTag(report.tag_key, report.value))
-        elif isinstance(report, messages.WarningAdded):
-            self.warnings.append(report.text)
-        elif isinstance(report, messages.Progressed):
-            self.progress, self.has_new_progress = report.progress, True
-        else:
-            self.log = self.log or LogBuffer()
-            self.log.extend(LogPart(report.head, report.cut, report.tail))
-            self.has_new_log = config().capture_logs == "all"
-
-    def update(self) -> AttemptUpdate:
-        log = encode_log(self.log, has_failed=False) if self.has_new_log else None
-        done, total = self.progress or (None, None)
-        return AttemptUpdate(*self.claim.ref, done, total, log)
-
-    def result(
-        self,
-        transition: Transition,
-        error: str | None = None,
-        output: str | None = None,
-        at: float | None = None,
-    ) -> AttemptResult:
-        claim, warnings = self.claim, "\n".join(self.warnings)
-        result = AttemptResult(
-            claim.job_id,
-            claim.attempt,
-            transition,
-            error,
-            output,
-            warnings,
-            self.tags,
-            claim.wire_name,
-        )
-        if self.log:
-            result.log = encode_log(self.log, has_failed=bool(transition.error_type))
-        result.progress, result.ended_at = self.progress, at
-        return result
-
-    def released(self) -> AttemptResult:
-        return self.result(lifecycle.released(run_alone=self.claim.alone))
-
-    def stopped(self) -> AttemptResult:
-        """The result if it is killed after being told to stop."""
-        return self.result(lifecycle.CANCELLED) if self.cancelled_by_operator else self.released()
-
-
-Handover = tuple[Assignment, Command]
-"""An attempt that waits for an executor, and the command that hands it over."""
-
-
 class ExecutorHandle:
     """Without a launcher, the executor runs on threads of this process, and cannot be killed."""
 
-    def __init__(self, launcher: Launcher | None, *, isolated: bool) -> None:
-        self.isolated = isolated
+    def __init__(self, launcher: Launcher | None, slots: int | None) -> None:
+        self.isolated = not slots
+        self._slots = slots or 1
         self.assignments: dict[AttemptRef, Assignment] = {}
         self.announcements: deque[messages.News] = deque()
         self.jobs_started = 0
-        self.draining = isolated
+        self.draining = self.isolated
         """It gets no more work, and ends once it has none."""
         self.had_timeout = False
         """It ends with a kill, which also ends the subprocesses that the handler left."""
@@ -129,9 +50,11 @@ class ExecutorHandle:
         self.heard_at: float | None = None
         """``None`` while it is starting."""
         self.answering = True
+        self.blocker: str | None = None
+        """The job type that keeps its event loop from turning, which counts as silence."""
         self.exit_requested_at = math.inf
         self._launcher = launcher
-        self.pid, sockets = launcher.start(isolated=isolated) if launcher else _start_on_threads()
+        self.pid, sockets = launcher.start(slots) if launcher else _start_on_threads(self._slots)
         self.channel = DispatcherEnd(sockets)
 
     @property
@@ -152,10 +75,9 @@ class ExecutorHandle:
         """The results that have come in, and the attempts whose handler is stuck."""
         results, assignments = [], self.assignments
         timed_out: list[Handover] = []
-        if reports := self.channel.receive():
-            self.heard_at = time.monotonic()
-        for report in reports:
+        for report in (reports := self.channel.receive()):
             if isinstance(report, messages.Heartbeat):
+                self.blocker = report.blocker
                 for ref in report.time_left.keys() & assignments.keys():
                     assignments[ref].timeout_at = time.monotonic() + report.time_left[ref]
             elif isinstance(report, messages.Announced):
@@ -170,9 +92,7 @@ class ExecutorHandle:
                 continue  # A stuck handler may go on adding tags after its attempt has ended.
             elif isinstance(report, messages.Succeeded):
                 del assignments[report.ref]
-                results.append(
-                    assignment.result(lifecycle.SUCCEEDED, None, report.output, report.at)
-                )
+                results.append(assignment.result(lifecycle.SUCCEEDED, None, *report[1:]))
             elif isinstance(report, messages.Finished):
                 del assignments[report.ref]
                 results.append(assignment.result(*report[1:]))
@@ -182,7 +102,21 @@ class ExecutorHandle:
                 timed_out += self.time_out(assignment, report.stack)
             else:
                 assignment.add(report)
+        if reports and self.blocker is None:
+            self.heard_at = time.monotonic()
         return results, timed_out
+
+    def take_unstarted(self, before: float) -> list[AttemptResult]:
+        """Take back what was claimed ahead, and had to start before then but surely has not.
+
+        Attempts start in order, so those behind as many as it has slots still wait. Call it after
+        reading the reports up to that time, and only if the executor gets no more work.
+        """
+        waiting = [each for each in self.assignments.values() if not each.has_timed_out]
+        late = [a for a in waiting[self._slots :] if a.claim.is_ahead and a.start_by < before]
+        for each in late:
+            del self.assignments[each.claim.ref]
+        return [each.result(lifecycle.UNSTARTED) for each in late]
 
     def time_out(self, assignment: Assignment, stack: Trace) -> list[Handover]:
         """Give up on an attempt whose handler goes on running. Returns what to conclude now."""
@@ -190,7 +124,7 @@ class ExecutorHandle:
         self.draining = self.had_timeout = self.has_stuck_thread = True
         assignment.has_timed_out, assignment.timeout_at = True, math.inf
         handover = assignment, messages.ConcludeTimeout(claim := assignment.claim, stack)
-        if claim.is_admitted or claim.tick:
+        if claim.is_admitted or claim.tick or claim.is_debounced:
             self.overrunning[claim.ref] = handover
             return []
         return [handover]
@@ -234,13 +168,13 @@ def resident_memory(pid: int) -> int:
     return 0
 
 
-def _start_on_threads() -> tuple[int, Sockets]:
+def _start_on_threads(slots: int) -> tuple[int, Sockets]:
     ours, theirs = Sockets.pair()
 
     def serve() -> None:
         channel = ExecutorEnd(theirs)
         # Daemon threads, because a handler may never return, and the process is not ours to end.
-        executor = Executor(channel, daemon=True)
+        executor = Executor(channel, slots, daemon=True)
         try:
             executor.serve()
         finally:

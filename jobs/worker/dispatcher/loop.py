@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -18,12 +19,14 @@ from jobs.limits.limiter import Limiter
 from jobs.signals import job_dead_lettered
 from jobs.store import get_store, leases
 from jobs.store.attempts import finish_and_claim
-from jobs.store.claim import PAUSED_BACKLOG, Claim, ClaimRequest, ClaimResult
+from jobs.store.claim import Claim, ClaimRequest, ClaimResult
 from jobs.store.results import AttemptResult
 from jobs.store.statements import batches
+from jobs.store.turns import Turns
 from jobs.worker.dispatcher.executor_handle import learned_isolated
 from jobs.worker.dispatcher.lease_renewer import LeaseRenewer
 from jobs.worker.dispatcher.live_writer import LiveWriter
+from jobs.worker.dispatcher.pace import Pace
 from jobs.worker.dispatcher.pool import SUPERVISE_INTERVAL, ExecutorPool
 from jobs.worker.dispatcher.results import Written, review_write, write_results, write_what_fits
 from jobs.worker.dispatcher.run_alone import RunAlonePolicy
@@ -39,7 +42,6 @@ LAST_WRITES = 10.0
 # Seconds that executors get to exit by themselves at the end.
 EXECUTOR_EXIT = 5.0
 LOCKED_ROW_RETRY = 0.25
-PAUSE_CHECK_INTERVAL = 2.0
 
 
 class Dispatcher:
@@ -53,14 +55,14 @@ class Dispatcher:
         self._pool = ExecutorPool(options, launcher)
         self._leases = LeaseRenewer(name, options, self._pool)
         self._live = LiveWriter(self._pool)
-        self._limiter = Limiter(name, options.queues, options.lease)
+        self._limiter = Limiter(name, options.lease)
+        self._turns, self._pace = Turns(), Pace(options.slots, options.processes)
         self._run_alone = RunAlonePolicy()
         self._isolated_types = registry.isolated_wire_names()
         self._unwritten: list[AttemptResult] = []
         # Results whose job's row is locked. They hold no slot, and wait for their next try.
         self._blocked: list[AttemptResult] = []
-        self._claim_at = self._retry_at = self._unblock_at = self._pause_check_at = 0.0
-        self._paused_backlog = False
+        self._claim_at = self._retry_at = self._unblock_at = 0.0
         # A claim may have committed although its reply never came.
         self._claim_in_doubt = False
         # It may even commit after the look for it, so from then on the look is repeated.
@@ -115,10 +117,13 @@ class Dispatcher:
         is_drained = self._found_nothing_due and not self._limiter.has_work
         return self.stopping or (self._options.burst and is_drained)
 
-    def _room(self) -> tuple[int, int]:
+    def _room(self) -> tuple[int, int, int]:
+        """Its free slots, how many jobs it would claim ahead, and how many may be isolated."""
         if self.stopping or self._run_alone.is_running_alone(self._pool.running.keys()):
-            return 0, 0
-        return self._pool.room()
+            return 0, 0, 0
+        free, isolated = self._pool.room()
+        ahead = self._pace.ahead + min(free, 0) if self._pool.may_claim_ahead else 0
+        return max(free, 0), max(ahead, 0), isolated
 
     def _collect(self) -> None:
         """Sleep until something happens or is due, then take all that has happened."""
@@ -126,7 +131,7 @@ class Dispatcher:
         self.looped_at = now
         if now >= self.hand_back_at and pool.running:
             pool.hand_back_all()
-        work_at = min(self._claim_at if self._room()[0] else math.inf, self._leases.next_at)
+        work_at = min(self._claim_at if any(self._room()[:2]) else math.inf, self._leases.next_at)
         work_at = min(work_at, self._limiter.next_at)
         if self._unwritten or self._claim_in_doubt:
             work_at = now
@@ -138,6 +143,8 @@ class Dispatcher:
         results = pool.poll(max(wait, 0), keep_full=not self.stopping)
         if results or pool.was_woken:
             self._claim_at, pool.was_woken = 0, False
+        if results:
+            self._pace.note(results)
         self._unwritten += results
         if self._blocked and time.monotonic() >= self._unblock_at:
             self._unwritten, self._blocked = self._unwritten + self._blocked, []
@@ -166,16 +173,13 @@ class Dispatcher:
         self._claim_in_doubt = False
         if claimed:
             self._start(claimed)
-            if results and not claimed.claims and self._paused_backlog:
-                # The queues were listed before these results could make a job due.
-                self._claim_at, self._found_nothing_due = 0, False
         self._after_write(review_write(results, states))
         del self._unwritten[: len(results)]
         if self._limiter.types:
             blocked = {result.ref for result in self._blocked}
             self._limiter.note_ended({result.ref for result in results} - blocked)
             self._apply_limits(claimed.candidates if claimed else ())
-        if self.stopping and any(r.transition.outcome is Outcome.RELEASED for r in results):
+        if any(result.transition.outcome is Outcome.RELEASED for result in results):
             get_store().wake_workers()
 
     def _apply_limits(self, candidates: Sequence[Claim]) -> None:
@@ -187,6 +191,7 @@ class Dispatcher:
         self._pool.start(started)
         # Behind a candidate that was held, there may be jobs that can start.
         if admission.freed or len(started) < len(candidates):
+            self._turns.start_afresh()
             self._claim_at, self._found_nothing_due = 0, False
         queues = self._options.queues
         ours = sum(not queues or job.queue in queues for job in admission.freed)
@@ -202,12 +207,9 @@ class Dispatcher:
             self._unblock_at = time.monotonic() + LOCKED_ROW_RETRY
 
     def _claim_request(self) -> ClaimRequest | None:
-        (room, isolated_room), now = self._room(), time.monotonic()
-        if not room or now < self._claim_at:
+        room, ahead, isolated_room = self._room()
+        if not (room or ahead) or time.monotonic() < self._claim_at:
             return None
-        if not self._options.queues and now >= self._pause_check_at:
-            self._paused_backlog = get_store().has_paused_backlog(PAUSED_BACKLOG)
-            self._pause_check_at = now + PAUSE_CHECK_INTERVAL
         return ClaimRequest(
             self._name,
             self._options.queues,
@@ -217,8 +219,11 @@ class Dispatcher:
             isolated_types=[*self._isolated_types, *learned_isolated],
             idle=not self._pool.running,
             skip_alone=self._run_alone.should_skip(self._pool.running.keys()),
-            paused_backlog=self._paused_backlog,
             limited_types=self._limiter.types,
+            ahead=ahead if room <= MAX_BATCH else 0,
+            short_types=self._pace.short_types,
+            running=Counter([each.claim.fair_key for each in self._pool.running.values()]),
+            turns=self._turns,
         )
 
     def _start(self, claimed: ClaimResult) -> None:
@@ -226,9 +231,9 @@ class Dispatcher:
         self._pool.start(claimed.claims)
         now = time.monotonic()
         taken = len(claimed.claims) + len(claimed.candidates)
-        if not (taken and claimed.cut_short) and taken < MAX_BATCH:
+        if not (claimed.has_more or (taken and claimed.cut_short)) and taken < MAX_BATCH:
             self._claim_at = now + self._options.poll
-        self._found_nothing_due = not (taken or self._pool.running)
+        self._found_nothing_due = not (taken or claimed.has_more or self._pool.running)
 
     def _hand_back_unheard_claims(self) -> None:
         known = self._pool.running.keys() | {r.ref for r in (*self._unwritten, *self._blocked)}

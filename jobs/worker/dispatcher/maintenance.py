@@ -3,16 +3,18 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from django.db import OperationalError
 
 from jobs import db
 from jobs.conf import config
+from jobs.core.states import JobState
 from jobs.core.steps import STEP_SECONDS, Step, ThisWorker, registered
 from jobs.db.dedicated import LOCK_TIMEOUT, dedicated_connection
 from jobs.db.outage import Outage
-from jobs.store import leases
-from jobs.store.backfill import Backfiller
+from jobs.store import expiry, leases
+from jobs.store.backfill import Backfiller, convert_holds
 from jobs.store.clock import undo_future_times
 from jobs.store.prune import prune
 from jobs.worker.dispatcher.recovery import Recovery
@@ -29,6 +31,8 @@ class Maintenance:
         self._pruning: Iterator[object] | None = None
         steps: dict[str, Step] = {
             "recover leases": Recovery(worker).step,
+            "expire jobs": partial(_expire, worker),
+            "convert held jobs": convert_holds,
             "undo times that lie ahead": undo_future_times,
             "prune jobs": self._prune,
             "backfill old jobs": Backfiller().step,
@@ -75,3 +79,9 @@ class Maintenance:
                 return True
         self._pruning = None
         return False
+
+
+def _expire(worker: ThisWorker) -> bool:
+    ended = expiry.expire_jobs()
+    worker.announce([id for id, state in ended.items() if state is JobState.DEAD_LETTERED])
+    return len(ended) == expiry.BATCH

@@ -14,8 +14,9 @@ from jobs.store.claim import Claim
 from jobs.store.results import AttemptRef, AttemptResult
 from jobs.worker import messages
 from jobs.worker.dispatcher import supervision
+from jobs.worker.dispatcher.assignment import Assignment
 from jobs.worker.dispatcher.distributor import Distributor
-from jobs.worker.dispatcher.executor_handle import Assignment, ExecutorHandle
+from jobs.worker.dispatcher.executor_handle import ExecutorHandle
 from jobs.worker.launcher import Launcher
 from jobs.worker.messages import Command
 from jobs.worker.options import Options
@@ -57,11 +58,22 @@ class ExecutorPool:
         return not (self.running or self.unannounced) and all(e.is_idle for e in self.executors)
 
     def room(self) -> tuple[int, int]:
-        """How many more jobs it can start now, and how many of those may be isolated."""
+        """How many more jobs it can start now, and how many of those may be isolated.
+
+        The first is negative while it holds jobs that were claimed ahead.
+        """
         if not any(e.heard_at and not e.draining for e in self.executors):
             return 0, 0
         isolated = sum(len(e.assignments) for e in self.executors if e.isolated)
         return self._options.slots - len(self.running), self._options.max_isolated - isolated
+
+    @property
+    def may_claim_ahead(self) -> bool:
+        """Each shared executor fills its own slots, so no job may be running elsewhere."""
+        is_running_elsewhere = any(e.draining and e.assignments for e in self.executors)
+        return not is_running_elsewhere and any(
+            e.heard_at and not e.draining for e in self.executors
+        )
 
     def wake(self) -> None:
         with suppress(OSError):
@@ -72,10 +84,10 @@ class ExecutorPool:
         for claim in claims:
             assignment = self.running[claim.ref] = Assignment(claim)
             if not claim.isolated:
-                self._distributor.attempts.append((assignment, claim))
+                self._distributor.attempts.append((assignment, None))
             elif executor := self._start_executor(isolated=True):
                 executor.assignments[claim.ref] = assignment
-                self._send(executor, [claim])
+                self._send(executor, [messages.Run([claim[:]], math.inf)])
             else:
                 self._finish([assignment.released()])
         self._distributor.distribute()
@@ -151,7 +163,9 @@ class ExecutorPool:
         if time.monotonic() < self._start_at:
             return None
         try:
-            executor = ExecutorHandle(self._launcher, isolated=isolated)
+            executor = ExecutorHandle(
+                self._launcher, None if isolated else self._options.concurrency
+            )
         except (OSError, EOFError) as error:
             self._note_failed_start(str(error))
             return None
@@ -191,8 +205,13 @@ class ExecutorPool:
     def _supervise(self, executor: ExecutorHandle, now: float) -> None:
         executor.answering = not executor.is_silent(now)
         if not executor.answering and not executor.draining:
-            logger.warning("Executor %s does not answer. Another takes new work.", executor.pid)
+            cause = "does not answer"
+            if executor.blocker is not None:
+                cause = f"has its event loop blocked by {executor.blocker or 'a callback'}"
+            logger.warning("Executor %s %s. Another takes new work.", executor.pid, cause)
             executor.draining = True
+        if not executor.answering:
+            self._finish(executor.take_unstarted(now))
         if assignment := supervision.silently_timed_out(executor, now):
             stack = Trace(executor.dump_stacks())
             self._distributor.attempts += executor.time_out(assignment, stack)
@@ -231,6 +250,8 @@ class ExecutorPool:
         status = executor.kill()
         # What it sent before it died still counts.
         self._take_reports(executor)
+        if self._launcher:
+            self._finish(executor.take_unstarted(math.inf))
         executor.channel.close()
         self._distributor.attempts += executor.overrunning.values()
         # A receiver may have heard of the first dead letter already.

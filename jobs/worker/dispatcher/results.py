@@ -33,7 +33,8 @@ def review_write(results: Sequence[AttemptResult], states: NewStates) -> Written
         states = states | written_earlier
         waiting = [result for result in missing if result.ref in locked]
         for result in missing:
-            if result.ref not in states and result.ref not in locked:
+            is_lost = result.ref not in states and result.ref not in locked
+            if is_lost and not result.transition.is_unstarted:
                 _log(logging.WARNING, result, "the lease was lost, so nothing was written")
     shows_successes = logger.isEnabledFor(logging.DEBUG)
     for result in results:
@@ -63,7 +64,7 @@ def _log_written(result: AttemptResult, state: JobState) -> None:
     outcome, error_type = result.transition.outcome, result.transition.error_type
     cause = f" ({error_type})" if error_type else ""
     level = logging.WARNING if state is JobState.DEAD_LETTERED else logging.INFO
-    if outcome is Outcome.SNOOZED:
+    if outcome is Outcome.SNOOZED or result.transition.is_unstarted:
         level = logging.DEBUG
     _log(level, result, f"{outcome}{cause}. The job is now {state}")
 

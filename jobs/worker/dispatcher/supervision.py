@@ -1,6 +1,7 @@
 """When the dispatcher kills an executor that still runs jobs. Silence alone is never enough."""
 
-from jobs.worker.dispatcher.executor_handle import Assignment, ExecutorHandle
+from jobs.worker.dispatcher.assignment import Assignment
+from jobs.worker.dispatcher.executor_handle import ExecutorHandle
 from jobs.worker.options import Options
 
 

@@ -3,7 +3,10 @@
 import asyncio
 import contextvars
 import inspect
-from collections.abc import Awaitable, Callable
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from asgiref.sync import async_to_sync
@@ -30,8 +33,8 @@ from jobs.errors import (
     InvalidPayload,
     Permanent,
     UndecryptableData,
+    failures_in,
     is_cancellation,
-    members,
     snooze_delay,
 )
 from jobs.store.claim import Claim
@@ -54,14 +57,23 @@ class RunningAttempt:
     """Make it on the thread that will ``run`` it. Its timeout counts from then."""
 
     def __init__(
-        self, claim: Claim, handler: Handler | None, context: JobContext, stalls: StallMeter
+        self,
+        claim: Claim,
+        handler: Handler | None,
+        context: JobContext,
+        stalls: StallMeter,
+        *,
+        has_thread: bool = True,
     ) -> None:
         self.claim = claim
         self.context = context
         self.handler = handler
+        self.began_at = time.monotonic()
         self.timer: Timer | None = None
-        if self.handler and self.handler.timeout:
-            self.timer = Timer(self.handler.timeout.total_seconds(), stalls)
+        if handler and (
+            seconds := claim.timeout or (handler.timeout and handler.timeout.total_seconds())
+        ):
+            self.timer = Timer(seconds, stalls, has_thread=has_thread)
         self.error: BaseException | None = None
         """What the handler raised, or why it could not run or its output be stored."""
         self.is_abandoned = False
@@ -79,6 +91,18 @@ class RunningAttempt:
         self.context._captures_log = False
         return self.conclude(finished)
 
+    async def arun(self) -> Finished:
+        """Run a coroutine function that has no wrappers, in a task with context of its own."""
+        log_capture.start(self.context)
+        if not (finished := self._read_arguments()):
+            with running(self.context):
+                self.context._begin_handler()
+                result, error = await self._await(self._invoke)
+            self._obeyed_cancel = self.context._has_seen_cancel
+            finished = self._ended(result, error)
+        self.context._captures_log = False
+        return finished
+
     def conclude(self, finished: Finished) -> Finished:
         """Tell the handler's adapter how the attempt has ended."""
         if self.handler and self.handler.after_attempt and not self.is_abandoned:
@@ -93,22 +117,32 @@ class RunningAttempt:
         """Only for an attempt with a timeout."""
         assert self.handler
         assert self.timer
-        is_async = inspect.iscoroutinefunction(self.handler.target or self.handler.function)
-        return self.timer.left() + (UNWIND if is_async else 0)
+        return self.timer.left() + (UNWIND if self.handler.is_async else 0)
 
     def timed_out(self, stack: Trace) -> Finished:
-        error = encode_error("The attempt ran past its job type's timeout.", *stack)
+        error = encode_error("The attempt ran past its timeout.", *stack)
         transition = lifecycle.failed(TIMED_OUT, retry_in=self._retry_in(), timed_out=True)
         return Finished(self.claim.ref, transition, error)
 
     def _run(self) -> Finished:
+        if not_runnable := self._read_arguments():
+            return not_runnable
+        try:
+            with running(self.context):
+                result = call_wrapped(partial(call_without_forking_back, self._call), self.context)
+        except BaseException as error:  # sys.exit() in a handler fails its job, not the worker.
+            return self._ended(None, error)
+        return self._ended(result, None)
+
+    def _read_arguments(self) -> Finished | None:
+        """Returns the attempt's end if its handler cannot be called."""
         if self.handler is None:
             message = f"This worker knows no job type with the wire name {self.claim.wire_name!r}."
             self.error = LookupError(message)
             return self._not_runnable(UNKNOWN_JOB_TYPE, message)
         try:
             payload = decode_payload(self.claim.payload)
-            args, kwargs = restore_arguments(self.handler, payload)
+            self._args, self._kwargs = restore_arguments(self.handler, payload)
         except UndecryptableData as error:
             self.error = error
             return self._not_runnable(error_type_of(error), str(error))
@@ -116,50 +150,48 @@ class RunningAttempt:
             self.error = error
             return self._mismatched(str(error))
         self.context._trace_headers = payload.trace
-        function = self.handler.function
-        given = [self.context, *args] if self.handler.takes_context else args
+        return None
 
-        def call() -> object:
-            return call_without_forking_back(self._call, function, given, kwargs)
+    def _invoke(self) -> Any:
+        assert self.handler
+        args = [self.context, *self._args] if self.handler.takes_context else self._args
+        return self.handler.function(*args, **self._kwargs)
 
-        try:
-            with running(self.context):
-                result = call_wrapped(call, self.context)
-        except BaseException as raised:  # sys.exit() in a handler fails its job, not the worker.
-            self.error = original_exception(raised)
-            if self._is_overdue():
-                frames = exception_frames(self.error, self.handler_module)
-                return self.timed_out(Trace(describe_exception(self.error)[1], frames))
-            if mismatch := self.handler.find_mismatch(self.error, args, kwargs):
-                return self._mismatched(mismatch)
-            return self._raised(self.error)
-        return self.timed_out(Trace()) if self._is_overdue() else self._returned(result)
+    def _ended(self, result: object, raised: BaseException | None) -> Finished:
+        assert self.handler
+        if raised is None:
+            return self.timed_out(Trace()) if self._is_overdue() else self._returned(result)
+        self.error = original_exception(raised)
+        if self._is_overdue():
+            frames = exception_frames(self.error, self.handler_module)
+            return self.timed_out(Trace(describe_exception(self.error)[1], frames))
+        if mismatch := self.handler.find_mismatch(self.error, self._args, self._kwargs):
+            return self._mismatched(mismatch)
+        return self._raised(self.error)
 
-    def _call(
-        self, function: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]
-    ) -> object:
+    def _call(self) -> object:
         self.context._begin_handler()
-        result = function(*args, **kwargs)
-        if result is not None and inspect.isawaitable(result):
+        result = self._invoke()
+        if result is not None and inspect.isawaitable(awaitable := result):
             # The handler's sync_to_async() calls come back to this thread and its connections.
-            result, error = async_to_sync(self._await)(result)
+            result, error = async_to_sync(self._await)(lambda: awaitable)
             if error is not None:
                 raise error
         self._obeyed_cancel = self.context._has_seen_cancel
         return result
 
-    async def _await(self, result: Awaitable[object]) -> tuple[object, BaseException | None]:
+    async def _await(
+        self, begin: Callable[[], Awaitable[object]]
+    ) -> tuple[object, BaseException | None]:
         """An exception comes back as a value, because futures lose one that is falsy."""
-        is_running = True
         try:
+            if not self.timer:
+                return await begin(), None
             async with asyncio.timeout(None) as limit:
-                if self.timer:
-                    _expire_in_time(limit, self.timer, lambda: is_running)
-                return await result, None
+                with _expiring(limit, self.timer):
+                    return await begin(), None
         except BaseException as error:
             return None, error
-        finally:
-            is_running = False
 
     def _is_overdue(self) -> bool:
         return self.timer is not None and self.timer.left() <= 0
@@ -179,7 +211,12 @@ class RunningAttempt:
             return Finished(self.claim.ref, lifecycle.CANCELLED)
         if (delay := snooze_delay(error)) is not None:
             return Finished(self.claim.ref, lifecycle.snoozed(delay))
-        is_permanent = any(issubclass(type(each), Permanent) for each in members(error))
+        classes = [type(each) for each in failures_in(error)]
+        retry_on = self.handler.retry_on if self.handler else None
+        is_permanent = any(
+            issubclass(each, Permanent) or not (retry_on is None or issubclass(each, retry_on))
+            for each in classes
+        )
         return self._failed(error, retry_in=None if is_permanent else self._retry_in())
 
     def _failed(self, error: BaseException, *, retry_in: float | None) -> Finished:
@@ -224,13 +261,24 @@ class RunningAttempt:
             return exponential_backoff(failures).total_seconds()
 
 
-def _expire_in_time(limit: asyncio.Timeout, timer: Timer, is_running: Callable[[], bool]) -> None:
+@contextmanager
+def _expiring(limit: asyncio.Timeout, timer: Timer) -> Iterator[None]:
     """A stall may extend the time, so the deadline is not known in advance."""
-    loop = asyncio.get_running_loop()
-    if (left := timer.left()) > 0:
-        loop.call_later(left, _expire_in_time, limit, timer, is_running)
-    elif is_running():
-        limit.reschedule(loop.time())
+    loop, handle = asyncio.get_running_loop(), None
+
+    def check() -> None:
+        nonlocal handle
+        if (left := timer.left()) > 0:
+            handle = loop.call_later(left, check)
+        else:
+            limit.reschedule(loop.time())
+
+    check()
+    try:
+        yield
+    finally:
+        if handle:
+            handle.cancel()
 
 
 def _needs_main_thread(error: BaseException) -> bool:

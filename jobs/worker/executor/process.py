@@ -37,7 +37,8 @@ class SetUp:
     verbosity: int
 
 
-def main(set_up: SetUp, isolated: bool, sockets: Sockets) -> None:
+def main(set_up: SetUp, slots: int | None, sockets: Sockets) -> None:
+    """An isolated executor has no ``slots``."""
     for each in sockets:
         each.set_inheritable(False)
     if set_up.method == "spawn":
@@ -60,22 +61,22 @@ def main(set_up: SetUp, isolated: bool, sockets: Sockets) -> None:
     reset_forked_children(channel.close)
     faulthandler.register(DUMP_STACKS, sockets.commands, all_threads=True)
     importer = Importer()
-    executor = Executor(channel) if isolated else Executor(channel, find=importer.find)
+    executor = Executor(channel, slots, find=importer.find) if slots else Executor(channel, None)
 
     def serve() -> None:
         told_to_exit = False
         try:
-            told_to_exit = executor.serve(start_threads=not isolated)
+            told_to_exit = executor.serve()
         finally:
             if not told_to_exit:
                 kill_with_subprocesses(os.getpid())
         executor.close()
         importer.close()
 
-    if isolated:
+    if not slots:
         # On the main thread, the handler can also set signal handlers and use its event loop.
         threading.Thread(target=serve, name="backwave-control").start()
-        executor.threads.serve()
+        executor.runner.threads.serve()
     else:
         with reusing_connections():
             threading.Thread(target=serve, name="backwave-control").start()

@@ -23,7 +23,7 @@ class ReportingContext(JobContext):
 
     def __init__(self, claim: Claim, channel: ExecutorEnd) -> None:
         self.ref = id, number = claim.ref
-        super().__init__(id, number, wire_name=claim.wire_name, queue=claim.queue, tick=claim.tick)
+        super().__init__(id, number, **claim.for_context)
         self._channel = channel
 
     def flush(self) -> None:

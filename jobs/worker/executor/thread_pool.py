@@ -2,89 +2,51 @@
 
 import logging
 import threading
-import time
-from collections import deque
 from collections.abc import Callable
 from queue import SimpleQueue
+from typing import Optional
 
 from jobs.codec.encoding import error_type_of
 from jobs.db.outage import discard_connections
 
 logger = logging.getLogger("jobs.worker")
 
-# Seconds. Tasks this short are quicker one after the other than on a thread each.
-SHORT_TASK = 0.0005
-CHECK_INTERVAL = 0.005
+Task = Callable[[], Optional["Task"]]
+"""It may return the next task for its thread."""
 
 
 class ThreadPool:
-    """Runs each task on a thread of its own, unless waking a thread would cost more than the task.
+    """Starts a thread whenever none is idle, up to ``size``. Each task finds its thread as new."""
 
-    After very short tasks, one thread starts on the next batch. If it falls behind, eight times as
-    many join at each check. The owner calls ``dispatch`` after ``submit``, and then every
-    ``CHECK_INTERVAL`` while tasks are waiting.
-    """
+    def __init__(self, name: str, size: float, *, daemon: bool) -> None:
+        self._name, self._size, self._daemon = name, size, daemon
+        self._tasks: SimpleQueue[Task | None] = SimpleQueue()
+        self._lock = threading.Lock()
+        self._started = self._unfinished = 0
 
-    def __init__(self, name: str, *, daemon: bool) -> None:
-        self.waiting: deque[Callable[[], None]] = deque()
-        self._name = name
-        self._daemon = daemon
-        self._size = 0
-        self._working: set[int] = set()
-        # Each True sends one idle thread to work through the tasks, and False ends it.
-        self._wake_ups: SimpleQueue[bool] = SimpleQueue()
-        self._short_tasks_done = 0
-        self._check_at: float | None = None
-        self._wave = 1
-
-    def submit(self, *tasks: Callable[[], None]) -> None:
-        if not self.waiting:
-            self._check_at = None
-        self.waiting.extend(tasks)
-
-    def postpone_check(self) -> None:
-        self._check_at = time.monotonic() + 2 * CHECK_INTERVAL
-
-    def dispatch(self, max_threads: int) -> None:
-        now, waiting = time.monotonic(), len(self.waiting)
-        if not waiting or now < (self._check_at or now):
-            return
-        is_new_batch, self._check_at = self._check_at is None, now + CHECK_INTERVAL
-        short_tasks, self._short_tasks_done = self._short_tasks_done, 0
-        if is_new_batch:
-            self._wave = 1 if short_tasks else waiting
-        elif short_tasks < CHECK_INTERVAL / SHORT_TASK:
-            self._wave = min(self._wave * 8, waiting)
-        else:
-            return
-        for _ in range(min(self._wave, waiting - self._wake_ups.qsize())):
-            self._wake_ups.put(True)
-        while self._size < min(max_threads, len(self._working) + self._wake_ups.qsize()):
-            self._size += 1
-            name = f"backwave-{self._name}-{self._size}"
-            threading.Thread(target=self.serve, name=name, daemon=self._daemon).start()
+    def submit(self, task: Task) -> None:
+        with self._lock:
+            self._unfinished += 1
+            if self._started < min(self._unfinished, self._size):
+                self._started += 1
+                name = f"backwave-{self._name}-{self._started}"
+                threading.Thread(target=self.serve, name=name, daemon=self._daemon).start()
+        self._tasks.put(task)
 
     def close(self) -> None:
-        self._wake_ups.put(False)
+        self._tasks.put(None)
 
     def serve(self) -> None:
         """Run tasks on the calling thread until the pool is closed."""
-        while self._wake_ups.get():
-            self._working.add(threading.get_ident())
-            while self._run_next():
+        task: Task | None
+        while task := self._tasks.get():
+            while task is not None:
+                try:
+                    task = task()
+                except BaseException as error:
+                    logger.error("A %s thread raised %s.", self._name, error_type_of(error))
+                    task = None
                 discard_connections()
-            self._working.discard(threading.get_ident())
+            with self._lock:
+                self._unfinished -= 1
         self.close()  # For the next thread.
-
-    def _run_next(self) -> bool:
-        try:
-            task = self.waiting.popleft()
-        except IndexError:
-            return False
-        started = time.monotonic()
-        try:
-            task()
-        except BaseException as error:
-            logger.error("A %s thread raised %s.", self._name, error_type_of(error))
-        self._short_tasks_done += time.monotonic() - started < SHORT_TASK
-        return True

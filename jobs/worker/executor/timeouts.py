@@ -1,4 +1,4 @@
-"""Measuring an attempt against its timeout, without the time that a neighbour held the GIL."""
+"""Measuring an attempt against its timeout, without the time that a neighbour held it up."""
 
 import math
 import threading
@@ -30,14 +30,16 @@ class StallMeter:
 class Timer:
     """The time that an attempt has left. Make it on the thread that runs the handler."""
 
-    def __init__(self, timeout: float, stalls: StallMeter) -> None:
+    def __init__(self, timeout: float, stalls: StallMeter, *, has_thread: bool = True) -> None:
+        self.blocked_loop = 0.0
+        """The seconds for which its own code kept the event loop from turning."""
         self.had_neighbours = False
         """Until another job shares the executor, any stall is the attempt's own doing."""
         self._timeout = timeout
         self._stalls = stalls
         self._started = time.monotonic()
         self._stalled_before = stalls.total(self._started)
-        self._thread = threading.get_ident()
+        self._thread = threading.get_ident() if has_thread else None
         self._cpu_before = self._cpu_time()
 
     def left(self) -> float:
@@ -46,10 +48,11 @@ class Timer:
         if self.had_neighbours and elapsed >= self._timeout:
             unstalled = elapsed - (self._stalls.total(now) - self._stalled_before)
             # The thread that held the GIL gets no allowance for it.
-            elapsed = max(unstalled, self._cpu_time() - self._cpu_before)
+            elapsed = max(unstalled + self.blocked_loop, self._cpu_time() - self._cpu_before)
         return self._timeout - elapsed
 
     def _cpu_time(self) -> float:
         with suppress(AttributeError):  # macOS cannot read another thread's clock.
-            return time.clock_gettime(time.pthread_getcpuclockid(self._thread))
+            if self._thread:
+                return time.clock_gettime(time.pthread_getcpuclockid(self._thread))
         return 0

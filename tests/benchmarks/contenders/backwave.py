@@ -1,10 +1,13 @@
 """Our jobs carry 4 tags, add 1 as they run, and are encrypted, unless UNTAGGED or CLEAR is set.
 
-With LASTING set, the project keeps its database connections.
+With LASTING set, each thread keeps one connection and nothing resets it, which is the most that
+reuse could give. With FAIR_KEYS, jobs take turns over that many fair keys.
 """
 
 import itertools
 import os
+from contextlib import nullcontext
+from unittest.mock import patch
 
 from django.core.management import execute_from_command_line
 from django.db import connection
@@ -13,6 +16,7 @@ from jobs import JobTags, Limit, enqueue_many, job
 from tests.benchmarks.contenders import meter, project
 
 TAGGED = not os.environ.get("UNTAGGED")
+FAIR_KEYS = int(os.environ.get("FAIR_KEYS", "0"))
 
 
 def plain(context, sent, key=None):
@@ -28,8 +32,10 @@ async def awaiting(context, sent):
 class Backwave:
     def __init__(self, url):
         keys = [] if os.environ.get("CLEAR") else os.environ["BACKWAVE_ENCRYPTION_KEYS"].split()
-        lasting = bool(os.environ.get("LASTING"))
-        project.set_up(url, ["jobs"], lasting=lasting, BACKWAVE={"ENCRYPTION_KEYS": keys})
+        project.set_up(url, ["jobs"], BACKWAVE={"ENCRYPTION_KEYS": keys})
+        if os.environ.get("LASTING"):
+            patch("jobs.db.pooling.reusing_connections", nullcontext).start()
+            patch("jobs.worker.executor.thread_pool.discard_connections", bool).start()
         self.job_type = job(
             "work",
             labels=["billing", "report"] if TAGGED else [],
@@ -57,7 +63,10 @@ class Backwave:
             return self.job_type
         number = next(self.numbers)
         tags = JobTags.EMPTY.with_tag("tenant", str(number % 2000))
-        return self.job_type.using(tags=tags.with_tag("region", f"region-{number % 5}"))
+        tags, key = tags.with_tag("region", f"region-{number % 5}"), None
+        if FAIR_KEYS:
+            key = number % FAIR_KEYS
+        return self.job_type.using(tags=tags, fair_key=key)
 
 
 if __name__ == "__main__":
