@@ -2,13 +2,15 @@
 
 from jobs import monitor, operations
 from jobs.client.ambient import fair_key, tagged
-from jobs.client.context import JobContext, current_job
+from jobs.client.batch import Batch
+from jobs.client.context import JobContext
+from jobs.client.current import current_job
 from jobs.client.declaring import job
 from jobs.client.enqueue import PreparedJob, aenqueue_many, enqueue_many
 from jobs.client.job_type import JobType
 from jobs.core.limit import Limit
 from jobs.core.query import JobQuery
-from jobs.core.states import FailureStatus, JobPhase, JobState, Outcome
+from jobs.core.states import BatchState, FailureStatus, JobPhase, JobState, Outcome
 from jobs.core.tags import JobTag, JobTagPredicate, JobTags
 from jobs.errors import (
     Cancelled,
@@ -19,12 +21,15 @@ from jobs.errors import (
     Snooze,
     UndecryptableData,
 )
-from jobs.monitor.values import AttemptSnapshot, JobSnapshot, SensitiveData, TagFacet
+from jobs.monitor.values import AttemptSnapshot, BatchSnapshot, JobSnapshot, SensitiveData, TagFacet
 from jobs.schedules.declarations import schedule
 from jobs.signals import alert_changed, job_dead_lettered
 
 __all__ = [
     "AttemptSnapshot",
+    "Batch",
+    "BatchSnapshot",
+    "BatchState",
     "Cancelled",
     "FailureStatus",
     "InvalidPayload",

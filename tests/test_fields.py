@@ -11,6 +11,7 @@ MODEL_FIELDS = {
     Kind.CHOICE: models.CharField,
     Kind.TIME: models.DateTimeField,
     Kind.DURATION: models.BigIntegerField,
+    Kind.SECONDS: models.FloatField,
     Kind.INTEGER: models.IntegerField,
     Kind.FLAG: models.BooleanField,
     Kind.SEALED: models.TextField,

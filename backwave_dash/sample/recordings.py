@@ -15,7 +15,7 @@ from asgiref.sync import async_to_sync
 from backwave_dash.sample import mix
 from backwave_dash.sample.services import WAREHOUSE, Fault, dry_run
 from jobs import JobContext
-from jobs.client.context import running
+from jobs.client.current import running
 from jobs.codec.crypto import unseal
 from jobs.codec.encoding import encode_exception, encode_output, encode_payload, error_type_of
 from jobs.codec.fingerprints import fingerprint_of, origin_of

@@ -16,7 +16,7 @@ from backwave_dash.settings import BACKWAVE, DATABASES, INSTALLED_APPS, LOGGING 
 DATABASES["default"]["NAME"] = DATABASES["default"]["NAME"].with_name("demo.sqlite3")
 # The last release of the seeded jobs.
 BACKWAVE["RELEASE"] = "v42"
-INSTALLED_APPS = [*INSTALLED_APPS, "backwave_dash.sample.accounts"]
+INSTALLED_APPS = [*INSTALLED_APPS, "backwave_dash.sample.accounts", "backwave_dash.sample.runs"]
 ROOT_URLCONF = "backwave_dash.sample.urls"
 # Cookies are shared between ports, and a real dashboard may be running on another.
 SESSION_COOKIE_NAME = "backwave_demo_session"

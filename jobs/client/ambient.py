@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from jobs.client.context import current_job
+from jobs.client.current import current_job
 from jobs.client.options import checked_fair_key
 from jobs.conf import config
 from jobs.core.tags import GivenTags, JobTags

@@ -3,20 +3,19 @@
 import logging
 import operator
 from collections.abc import Callable, Mapping
-from contextvars import ContextVar
 from datetime import datetime
 
 from jobs import monitor
+from jobs.client.batch import Batch, FollowUps
 from jobs.codec.logs import LogBuffer
 from jobs.core.tags import JobTag, JobTags
 from jobs.errors import Cancelled, InvalidTag
+from jobs.store.prepared import PreparedJob
 
 logger = logging.getLogger("jobs.context")
 
 MAX_WARNINGS = 20
 MAX_PROGRESS = 2**63 - 1
-
-_current: ContextVar["JobContext | None"] = ContextVar("backwave_job", default=None)
 
 
 class JobContext:
@@ -25,6 +24,7 @@ class JobContext:
     _progress: tuple[int, int | None] | None = None
     _captures_log = _has_connected = False
     _log: LogBuffer | None = None
+    _follow_ups: FollowUps | None = None
 
     def __init__(
         self,
@@ -36,12 +36,15 @@ class JobContext:
         queue: str = "",
         tick: datetime | None = None,
         fair_key: str | None = None,
+        batch_id: int | None = None,
+        batch_depth: int = 0,
     ) -> None:
         self.job_id = job_id
         self.attempt = attempt
         self.wire_name = wire_name
         self.queue = queue
         self.fair_key = fair_key
+        self.batch_id, self._batch_depth = batch_id, batch_depth
         self.tick = tick
         """For a schedule's job: the time that it was enqueued for, however late it runs."""
         self.warnings: list[str] = []
@@ -75,6 +78,11 @@ class JobContext:
 
     def add_tag(self, key: str, value: str) -> None:
         self._add(lambda: JobTag.keyed(key, value))
+
+    def then(self, *follow_ups: PreparedJob | Batch) -> None:
+        """Store these together with this attempt's success, and otherwise not at all."""
+        self._follow_ups = self._follow_ups or FollowUps(self.job_id, self._batch_depth)
+        self._follow_ups.add(follow_ups)
 
     def progress(self, done: int, total: int | None = None) -> None:
         """Say how far this attempt has come. It is cheap enough to call for each item of a loop."""
@@ -145,21 +153,3 @@ class JobContext:
 
     def _on_progress(self) -> None:
         """The same for progress."""
-
-
-def current_job() -> JobContext | None:
-    """The running job's context, or ``None`` outside a job."""
-    return _current.get()
-
-
-class running:
-    """A context manager that makes ``context`` the current job."""
-
-    def __init__(self, context: JobContext) -> None:
-        self._context = context
-
-    def __enter__(self) -> None:
-        self._token = _current.set(self._context)
-
-    def __exit__(self, *exception: object) -> None:
-        _current.reset(self._token)

@@ -13,7 +13,8 @@ from copy import copy
 from functools import cache
 from typing import Any
 
-from jobs.client.context import JobContext, current_job
+from jobs.client.context import JobContext
+from jobs.client.current import current_job
 from jobs.codec.tracebacks import describe_exception
 from jobs.conf import config
 

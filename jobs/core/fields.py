@@ -16,6 +16,7 @@ MAX_QUEUE_LENGTH = 100
 MAX_WIRE_NAME_LENGTH = 200
 MAX_ERROR_TYPE_LENGTH = 300
 MAX_RELEASE_LENGTH = 100
+MAX_BATCH_NAME_LENGTH = 200
 FINGERPRINT_LENGTH = 16
 MAX_CRON_LENGTH = 1000
 LONGEST_MS = 2**39 - 1
@@ -31,6 +32,7 @@ class Kind(Enum):
     TIME = auto()
     DURATION = auto()
     """Whole milliseconds."""
+    SECONDS = auto()
     INTEGER = auto()
     FLAG = auto()
     SEALED = auto()
@@ -230,6 +232,22 @@ FIELDS = (
         title="parent",
         description="Jobs that one job enqueued: its id.",
     ),
+    Field(
+        "ancestor_id",
+        Kind.INTEGER,
+        is_column=False,
+        filtered=True,
+        title="ancestor",
+        description="Jobs that one job enqueued, those that they did, and so on: its id.",
+    ),
+    Field(
+        "batch_id",
+        Kind.INTEGER,
+        filtered=True,
+        title="batch",
+        description="The members of a batch, and of the batches inside it: its id.",
+    ),
+    Field("callback", Kind.TEXT, max_length=16),
     Field("enqueued_at", Kind.TIME, changes_with_state=True, filtered=True, indexed=True),
     Field(
         "due_at",
@@ -272,13 +290,13 @@ FIELDS = (
     Field("run_alone", Kind.FLAG),
     Field("grace_until", Kind.TIME),
     Field("limit_key", Kind.TEXT, max_length=MAX_LIMIT_KEY_LENGTH),
-    Field("waits_for", Kind.TEXT),
-    Field("paused_by", Kind.TEXT),
+    Field("waits_for", Kind.TEXT, max_length=16),
+    Field("paused_by", Kind.TEXT, max_length=300),
     Field("freed_at", Kind.TIME),
     Field("held_since", Kind.TIME),
     Field("lane", Kind.TEXT, max_length=LEVEL_LENGTH + MAX_FAIR_KEY_LENGTH),
     Field("deadline", Kind.TIME),
-    Field("timeout", Kind.INTEGER),
+    Field("timeout", Kind.SECONDS),
     Field("is_debounced", Kind.FLAG),
     Field("is_ahead", Kind.FLAG),
     Field("returns", Kind.INTEGER),

@@ -65,6 +65,9 @@ class JobQuery:
     """Either selects only scheduled jobs, and none that is held."""
     priority: int | None = None
     fair_key: str | None = None
+    batch_id: int | None = None
+    """It takes in the batches inside that one."""
+    ancestor_id: int | None = None
 
     def __post_init__(self) -> None:
         for name, each in FILTERS.items():

@@ -104,3 +104,15 @@ class AlertMeasure(StrEnum):
     @property
     def needs_min_jobs(self) -> bool:
         return self in (AlertMeasure.FAILURE_RATE, AlertMeasure.RUN_P95)
+
+
+class BatchState(StrEnum):
+    RUNNING = "running"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    SUCCEEDED = "succeeded"
+
+
+class Callback(StrEnum):
+    ON_SUCCESS = "on_success"
+    ON_FINISH = "on_finish"

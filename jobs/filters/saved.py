@@ -21,6 +21,7 @@ PAGE_OPTIONS = {
     "overview": ("period", "by", "sort"),
     "breakdown": ("by", "search", "sort", "min_jobs"),
     "timings": ("period", "measure", "by", "sort"),
+    "batches": (),
     "comparison": ("period", "old", "new", "by"),
 }
 """The pages that take a filter, with their parameters that are not filters."""

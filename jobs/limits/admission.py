@@ -59,12 +59,16 @@ def admit(
             # A candidate may have been enqueued with no key, or with another.
             in_order = lines.by_queue([*stored[key], *ours[key]], used[key].turn)
             first = {job.id for line in in_order for job in line[:room]}
-            starting = [job for job in ours[key] if job.id in first][:room]
+            starting, heads = list[Waiting](), [line[:room] for line in in_order]
+            for job in ours[key]:
+                kept = lines.count_kept(job, heads, request.queues)
+                starting += [job] if job.id in first and len(starting) + kept < room else []
             started += starting
             refused += {*ours[key]} - {*starting} if room < BATCH else ()
-            moves += [job.freed() for job in {*starting} - {*stored[key]}]
+            in_line = {job.id for job in stored[key]}
+            moves += [job.freed() for job in starting if job.id not in in_line]
             for line in in_order:
-                others = [job for job in line if job not in starting] if starting else line
+                others = [job for job in line if job not in starting]
                 result.freed += [job for job in others[: room - len(starting)] if job.held]
         result.started = {job.id: job.key for job in started}
         now = max(use.at for use in used.values())

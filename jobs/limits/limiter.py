@@ -19,9 +19,9 @@ MAX_KEYS = 1000
 class Limiter:
     """For the dispatcher. It looks at a key again as soon as it knows that there may be room."""
 
-    def __init__(self, worker: str, lease: float) -> None:
+    def __init__(self, worker: str, lease: float, queues: Sequence[str] = ()) -> None:
         self._declared = rules.by_type()
-        self._request = ClaimRequest(worker, (), 0, lease)
+        self._request = ClaimRequest(worker, queues, 0, lease)
         self._running: dict[AttemptRef, str] = {}
         self._due: set[str] = set()
         self._timers: list[tuple[float, str]] = []

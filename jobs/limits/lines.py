@@ -1,7 +1,7 @@
 """A key's lines: its due jobs in each queue, and how many of them its limit has room for.
 
-Each queue has a line of its own, whose first jobs are free for a claim. So a place goes to the
-one that a worker reaches first, and a queue that nobody gets to keeps no other waiting.
+Each queue has a line of its own, whose first jobs are free for a claim. An earlier job in another
+worker's queue keeps a place only briefly, so a queue that nobody gets to keeps no other waiting.
 """
 
 import json
@@ -31,6 +31,12 @@ class Waiting(NamedTuple):
     id: int
     held: bool
     paused: bool
+    is_new: bool
+    """It has only just become free."""
+
+    @property
+    def rank(self) -> tuple[str, float | str, int]:
+        return self.lane[:LEVEL_LENGTH], self.due, self.id
 
     def freed(self) -> Move:
         """This also stores its key."""
@@ -62,6 +68,12 @@ def by_queue(jobs: Iterable[Waiting], turn: str | None) -> list[list[Waiting]]:
         lines[job.queue].append((place, job))
         ahead[job.queue, job.lane] += 1
     return [[job for _, job in sorted(line)] for line in lines.values()]
+
+
+def count_kept(job: Waiting, lines: Iterable[list[Waiting]], served: Collection[str]) -> int:
+    """The places that are kept for jobs ahead of this one, in queues that are not ``served``."""
+    others = (each for line in lines for each in line if served and each.queue not in served)
+    return sum((each.held or each.is_new) and each.rank < job.rank for each in others)
 
 
 def use_query(keys: Collection[str]) -> Call:

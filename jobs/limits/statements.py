@@ -5,8 +5,11 @@ few would read them all instead.
 """
 
 from jobs.core.order import LEVEL_LENGTH
-from jobs.store.statements import CLOCK, Statement, for_postgres
+from jobs.store.statements import CLOCK, NOW, Statement, for_postgres
 from jobs.store.waiting import BATCH, IS_IN_TIME, PAUSE_OF
+
+# Seconds for which a free job of another queue keeps a place from later ones.
+LATELY = 2
 
 # In sorted order, so that two workers cannot deadlock.
 LOCK_KEYS = Statement(
@@ -41,13 +44,15 @@ _LINE = """backwave_job INDEXED BY backwave_job_line
     WHERE state = 'scheduled' AND waits_for IN ('worker', 'limit') AND limit_key = {key}"""
 _PG_LINE, _SQLITE_LINE = for_postgres(_LINE).format(key="given.key"), _LINE.format(key="%(key)s")
 _WAITING = f"queue, lane, due_at, id, waits_for = 'limit' AS held, {PAUSE_OF} IS NOT NULL AS paused"
+_SINCE = "coalesce(freed_at, due_at)"
 _IN_ORDER = "ORDER BY queue, lane, due_at, id"
 
 # For each queue that has jobs of the key: the first "length", and as many after the lane that had
 # the last turn, at the same priority as the first.
 READ_LINES = Statement(
     postgres=f"""
-SELECT given.key, job.queue, job.lane, extract(epoch FROM due_at)::float8, id, held, paused
+SELECT given.key, job.queue, job.lane, extract(epoch FROM due_at)::float8, id, held, paused,
+    {_SINCE} > {NOW} - make_interval(secs => {LATELY})
 FROM json_to_recordset(%(items)s::json) AS given(key text, length int), LATERAL (
     WITH RECURSIVE head(name, level) AS (
         (SELECT queue, lane FROM {_PG_LINE} {_IN_ORDER} LIMIT 1)
@@ -56,10 +61,12 @@ FROM json_to_recordset(%(items)s::json) AS given(key text, length int), LATERAL 
             SELECT queue, lane FROM {_PG_LINE} AND queue > name {_IN_ORDER} LIMIT 1) next
     ) SELECT name, (1001 + left(level, {LEVEL_LENGTH})::int)::text AS below FROM head
 ) head, LATERAL (
-    (SELECT {_WAITING} FROM {_PG_LINE} AND queue = name AND {for_postgres(IS_IN_TIME)}
+    (SELECT {_WAITING}, freed_at FROM {_PG_LINE}
+        AND queue = name AND {for_postgres(IS_IN_TIME)}
     {_IN_ORDER} LIMIT length)
     UNION ALL
-    (SELECT {_WAITING} FROM {_PG_LINE} AND queue = name AND {for_postgres(IS_IN_TIME)}
+    (SELECT {_WAITING}, freed_at FROM {_PG_LINE}
+        AND queue = name AND {for_postgres(IS_IN_TIME)}
         AND lane > (SELECT turn FROM backwave_limitkey WHERE key = given.key)
         AND lane < substr(below, 2)
     {_IN_ORDER} LIMIT length)
@@ -81,7 +88,8 @@ WITH RECURSIVE head(name) AS (
             AND lane > (SELECT turn FROM backwave_limitkey WHERE key = %(key)s)
         {_IN_ORDER} LIMIT %(length)s)
 )
-SELECT limit_key, {_WAITING.replace("due_at", "due_at || ''")}
+SELECT limit_key, {_WAITING.replace("due_at", "due_at || ''")},
+    julianday({_SINCE}) > julianday(%(now)s, '-{LATELY} seconds')
 FROM first CROSS JOIN backwave_job ON id = found
 """,
 )
@@ -104,7 +112,7 @@ _IS_CANDIDATE = f"""waits_for = 'worker' AND {IS_IN_TIME} AND {PAUSE_OF} IS NULL
     AND attempts = {{attempt}} - 1 AND ({{payload}} IS NULL OR payload = {{payload}})"""
 LOCK_CANDIDATES = Statement(
     postgres=f"""
-SELECT given.key, queue, lane, extract(epoch FROM due_at)::float8, given.id, false, false
+SELECT given.key, queue, lane, extract(epoch FROM due_at)::float8, given.id, false, false, false
 FROM json_to_recordset(%(items)s::json) AS given(id bigint, attempt int, key text, payload text),
 LATERAL (
     SELECT due_at, queue, lane FROM backwave_job WHERE id = given.id AND state || '' = 'scheduled'
@@ -112,7 +120,7 @@ LATERAL (
     FOR NO KEY UPDATE SKIP LOCKED) job
 """,
     sqlite=f"""
-SELECT %(key)s, queue, lane, due_at || '', id, false, false FROM backwave_job
+SELECT %(key)s, queue, lane, due_at || '', id, false, false, false FROM backwave_job
 WHERE id = %(id)s AND state = 'scheduled'
     AND {_IS_CANDIDATE.format(attempt="%(attempt)s", payload="%(payload)s")}
 """,

@@ -56,7 +56,9 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="job",
             name="lane",
-            field=jobs.models.base.ExactTextField(db_default="100", max_length=203, null=True),
+            field=jobs.models.base.ExactTextField(
+                db_default=models.Value("100"), max_length=203, null=True
+            ),
         ),
         migrations.AddField(
             model_name="job",
@@ -66,7 +68,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="job",
             name="priority",
-            field=models.IntegerField(db_default=0, null=True),
+            field=models.IntegerField(db_default=models.Value(0), null=True),
         ),
         migrations.AddField(
             model_name="job",
@@ -81,7 +83,9 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="job",
             name="waits_for",
-            field=jobs.models.base.ExactTextField(db_default="time", max_length=16, null=True),
+            field=jobs.models.base.ExactTextField(
+                db_default=models.Value("time"), max_length=16, null=True
+            ),
         ),
         migrations.AddField(
             model_name="limitkey",

@@ -1,4 +1,5 @@
 from jobs.models.alerts import Alert, AlertChecker, AlertMessage, AlertState, SavedView
+from jobs.models.batch import StoredBatch
 from jobs.models.celery import CeleryTask, CeleryWorker
 from jobs.models.failure import FailureRecord
 from jobs.models.index import IndexBitmap, IndexLog, IndexVersion
@@ -38,6 +39,7 @@ __all__ = [
     "SavedView",
     "Schedule",
     "SignInTry",
+    "StoredBatch",
     "StoredSearch",
     "Tag",
     "Tick",

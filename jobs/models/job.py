@@ -1,7 +1,7 @@
 """Jobs, their attempts and their tags."""
 
 from django.db import models
-from django.db.models import F, Q
+from django.db.models import F, Q, Value
 from django.db.models.functions import Coalesce
 
 from jobs.core.fields import (
@@ -65,13 +65,17 @@ class Job(Model):
     grace_until = models.DateTimeField(null=True)
     # The job that was running when this one was enqueued. No key, so either can be pruned.
     parent_id = models.BigIntegerField(null=True)
+    # Its innermost batch, and which of that one's callbacks it is or follows up.
+    batch_id = models.BigIntegerField(null=True)
+    callback = ExactTextField(max_length=16, null=True)
 
-    # No row has NULL in the next three. SQLite would copy the table to add such a constraint.
-    waits_for = ExactTextField(max_length=16, null=True, db_default=Wait.TIME.value)
-    priority = models.IntegerField(null=True, db_default=0)
+    # No row has NULL in the next three. SQLite would copy the table to add such a constraint,
+    # and Django would for a default that is not a Value.
+    waits_for = ExactTextField(max_length=16, null=True, db_default=Value(Wait.TIME.value))
+    priority = models.IntegerField(null=True, db_default=Value(0))
     # The priority and the fair key as one value, so that one index range has a turn's jobs.
     lane = ExactTextField(
-        max_length=LEVEL_LENGTH + MAX_FAIR_KEY_LENGTH, null=True, db_default=USUAL.lane
+        max_length=LEVEL_LENGTH + MAX_FAIR_KEY_LENGTH, null=True, db_default=Value(USUAL.lane)
     )
     fair_key = ExactTextField(max_length=MAX_FAIR_KEY_LENGTH, null=True)
     # While it waits for a pause: which one, as in "queue:mail".
@@ -175,6 +179,11 @@ class Job(Model):
                 name="backwave_job_parent",
                 fields=["parent_id", "id"],
                 condition=Q(parent_id__isnull=False),
+            ),
+            models.Index(
+                name="backwave_job_batch",
+                fields=["batch_id", "state", "id"],
+                condition=Q(batch_id__isnull=False),
             ),
             models.Index(
                 name="backwave_job_limited",

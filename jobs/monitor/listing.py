@@ -1,6 +1,6 @@
 """Jobs and their history, as snapshots."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import fields
 from typing import Any
@@ -18,6 +18,7 @@ from jobs.monitor.selection import select
 from jobs.monitor.selection.newest import newest_from_tables
 from jobs.monitor.selection.protocol import UNTIMED, Place
 from jobs.monitor.selection.querysets import checked_query, with_timings
+from jobs.monitor.selection.relatives import descendants_of
 from jobs.monitor.values import AttemptSnapshot, JobSnapshot, Measure
 
 MAX_LIMIT = 1000
@@ -32,7 +33,7 @@ def list_jobs(
     query: JobQuery | None = None, *, limit: int = 50, before: int | None = None
 ) -> list[JobSnapshot]:
     """Up to ``limit`` matching jobs, newest id first, from below the id ``before``."""
-    query, limit = checked_query(query), _checked_size(limit)
+    query, limit = checked_query(query), checked_size(limit)
     if before is not None:
         before = None if checked_id(before) > MAX_JOB_ID else max(before, 0)
     return list_newest_first(query, limit, before)
@@ -46,7 +47,7 @@ def list_newest_first(query: JobQuery, limit: int, before: int | None) -> list[J
 
 def list_slowest_jobs(query: JobQuery | None = None, *, limit: int = 50) -> list[JobSnapshot]:
     """Up to ``limit`` matching jobs that have a run time: longest first, then newest id first."""
-    return list_longest("run_ms", with_timings(checked_query(query)), _checked_size(limit), None)
+    return list_longest("run_ms", with_timings(checked_query(query)), checked_size(limit), None)
 
 
 def list_longest(
@@ -103,6 +104,13 @@ def list_attempts(id: int) -> list[AttemptSnapshot]:
     return [AttemptSnapshot(**row) for row in rows]
 
 
+def count_descendants(id: int, limit: int) -> tuple[Counter[str], bool]:
+    """By state, of the nearest ``limit``, and whether there are more."""
+    found = descendants_of(id, limit + 1)
+    jobs = Job.objects.filter(id__in=list(found)[:limit])
+    return Counter(jobs.values_list("state", flat=True)), len(found) > limit
+
+
 def is_isolated_next(job: JobSnapshot) -> bool:
     """Whether a timeout or a loss has earned this waiting job an executor to itself."""
     has_run = job.state is JobState.SCHEDULED and job.attempts > 0
@@ -115,7 +123,7 @@ def checked_id(id: object) -> int:
     return id
 
 
-def _checked_size(limit: object) -> int:
+def checked_size(limit: object) -> int:
     if type(limit) is not int or not 1 <= limit <= MAX_LIMIT:
         raise ValueError(f"limit must be a whole number from 1 to {MAX_LIMIT:,}.")
     return limit

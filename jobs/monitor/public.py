@@ -6,6 +6,7 @@ from jobs.alerts.reads import list_alerts, list_views
 from jobs.db.reading import now, snapshot
 from jobs.integrations.celery.store.reads import find_job_id, list_external_ids
 from jobs.monitor.audit import AuditEntry, list_audit
+from jobs.monitor.batches import get_batch, list_batches
 from jobs.monitor.breakdown import get_breakdown_page
 from jobs.monitor.facets import count_jobs, get_field_facet, get_sidebar, get_tag_facet
 from jobs.monitor.listing import (
@@ -33,6 +34,7 @@ from jobs.schedules.reads import list_schedules
 acount_jobs = sync_to_async(count_jobs)
 afind_case_variants = sync_to_async(find_case_variants)
 afind_job_id = sync_to_async(find_job_id)
+aget_batch = sync_to_async(get_batch)
 aget_breakdown_page = sync_to_async(get_breakdown_page)
 aget_failure = sync_to_async(get_failure)
 aget_failure_history = sync_to_async(get_failure_history)
@@ -54,6 +56,7 @@ ahas_live_worker = sync_to_async(has_live_worker)
 alist_alerts = sync_to_async(list_alerts)
 alist_attempts = sync_to_async(list_attempts)
 alist_audit = sync_to_async(list_audit)
+alist_batches = sync_to_async(list_batches)
 alist_external_ids = sync_to_async(list_external_ids)
 alist_failures = sync_to_async(list_failures)
 alist_jobs = sync_to_async(list_jobs)
@@ -73,6 +76,7 @@ __all__ = [
     "acount_jobs",
     "afind_case_variants",
     "afind_job_id",
+    "aget_batch",
     "aget_breakdown_page",
     "aget_failure",
     "aget_failure_history",
@@ -95,6 +99,7 @@ __all__ = [
     "alist_alerts",
     "alist_attempts",
     "alist_audit",
+    "alist_batches",
     "alist_external_ids",
     "alist_failures",
     "alist_jobs",
@@ -109,6 +114,7 @@ __all__ = [
     "count_jobs",
     "find_case_variants",
     "find_job_id",
+    "get_batch",
     "get_breakdown_page",
     "get_failure",
     "get_failure_history",
@@ -131,6 +137,7 @@ __all__ = [
     "list_alerts",
     "list_attempts",
     "list_audit",
+    "list_batches",
     "list_external_ids",
     "list_failures",
     "list_jobs",

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from jobs.codec.frames import Frame
-from jobs.core.states import Engine, JobState, Outcome
+from jobs.core.states import BatchState, Callback, Engine, JobState, Outcome
 from jobs.core.tags import JobTag, JobTags
 
 Dimension = str
@@ -54,6 +54,33 @@ class JobSnapshot:
     fair_key: str | None = None
     deadline: datetime | None = None
     """No attempt starts after this."""
+    batch_id: int | None = None
+    """Its innermost batch."""
+
+
+@dataclass(frozen=True, slots=True)
+class CallbackSnapshot:
+    name: Callback
+    wire_name: str
+    job_id: int | None
+    """``None`` while it waits."""
+
+
+@dataclass(frozen=True, slots=True)
+class BatchSnapshot:
+    id: int
+    name: str
+    parent_id: int | None
+    enqueued_at: datetime
+    finished_at: datetime | None
+    state: BatchState | None
+    """``None`` inside a scope, which also leaves out ``finished_at`` and all after ``counts``."""
+    counts: dict[JobState, int]
+    """Its stored members, with those of the batches inside it."""
+    pruned: dict[JobState, int]
+    """The members that were pruned or erased, by the state that they count as."""
+    callbacks: list[CallbackSnapshot]
+    is_cancelled: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,7 +15,7 @@ from jobs.monitor.listing import get_jobs
 from jobs.operations.engines import EngineUnavailable, engine_refusal, registered
 from jobs.operations.rules import CHANGED, GONE, KEY_TAKEN, REPLACED, find_replaced
 from jobs.operations.values import ActionRefused
-from jobs.store import actions
+from jobs.store import actions, settling
 from jobs.store.erase import erase
 
 logger = logging.getLogger("jobs.operations")
@@ -75,7 +75,10 @@ def move(
             ours[id] = now + delays.get(id, timedelta(0))
         else:
             other_engines[id] = now + delays.get(id, timedelta(0))
+    batches = {id for job in map(jobs.__getitem__, ours) if (id := job.batch_id)}
     if action is Action.REQUEUE:
+        # A callback that is due must not be missed because a member is unfinished again.
+        settling.settle(settling.lock(batches))
         result.skipped |= dict.fromkeys(find_replaced(ours), REPLACED)
         taken, busy_keys = actions.take_unique_keys(
             ours.keys() - result.skipped.keys(), wait=wait and len(chosen) == 1
@@ -91,6 +94,8 @@ def move(
         actions.cancel(ours, now)
     elif action is Action.RUN_NOW:
         actions.run_now(ours, now)
+    if action in (Action.REQUEUE, Action.CANCEL):
+        settling.settle(settling.lock(batches))
     result.moved += ours
     _apply_through_engines(action, other_engines, result)
     if is_erasure:

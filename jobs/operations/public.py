@@ -6,6 +6,7 @@ from jobs.core.lifecycle import Action
 from jobs.monitor.searches import Search
 from jobs.operations.actions import cancel, erase, requeue, run_now
 from jobs.operations.audit import record_sensitive_view
+from jobs.operations.batches import cancel_batch, continue_batch
 from jobs.operations.bulk import (
     advance_action,
     advance_pending,
@@ -40,7 +41,9 @@ __all__ = [
     "advance_action",
     "advance_pending",
     "cancel",
+    "cancel_batch",
     "confirm_action",
+    "continue_batch",
     "delete_alert",
     "delete_view",
     "erase",

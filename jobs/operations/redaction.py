@@ -12,13 +12,13 @@ from django.db.models import Q
 from jobs import db
 from jobs.core.tags import JobTag, JobTagPredicate, checked_key, checked_value
 from jobs.index.maintenance import forget_removed_tags
-from jobs.models import Audit, Bulk, Tag
+from jobs.models import Audit, Bulk, StoredBatch, Tag
 from jobs.models.operations import dump_query, load_query
 from jobs.operations import audit, moving
 from jobs.operations.personal import Kind, kinds
 from jobs.operations.scanning import PAGE, scan_key, value_pages
 from jobs.operations.values import Actor, actor_name, checked_reason
-from jobs.store import actions
+from jobs.store import actions, settling
 
 MARK = "[redacted]"
 # A shorter value is erased from a reason only as a whole word: 42 is not in 1042.
@@ -109,6 +109,7 @@ def redact_tags(target: TagsToErase, *, actor: Actor, reason: str = "") -> Redac
             with db.writing_batch():
                 rewritten[model] += model.objects.filter(id=id).update(**columns)
     in_alerts = sum(holder.erase(eraser) for holder in holders)
+    _remove_from_batches(target)
     tags = 0
     for values in _values(target):
         while removed := _remove_batch(target, list(values), entry):
@@ -128,6 +129,27 @@ def _values(target: TagsToErase) -> Iterator[dict[str, int]]:
         pages = [[(target.value, jobs, 0)]]
     for page in pages:
         yield {value: jobs for value, jobs, _ in page if target.covers(JobTag(target.key, value))}
+
+
+def _remove_from_batches(target: TagsToErase) -> None:
+    """Or their follow-ups and callbacks would bring the tags back."""
+
+    def clean(holder: dict[str, Any]) -> bool:
+        before = holder.get("tags", [])
+        if removed := [pair for pair in before if target.covers(JobTag(*pair))]:
+            holder["tags"] = [pair for pair in before if pair not in removed]
+        return bool(removed)
+
+    def cleaned(row: Any) -> bool:
+        return sum(map(clean, (row, *row["callbacks"].values()))) > 0
+
+    rows, last = StoredBatch.objects.order_by("id").values("id", "tags", "callbacks"), 0
+    while page := list(rows.filter(id__gt=last)[:PAGE]):
+        last = page[-1]["id"]
+        if ids := [row["id"] for row in page if cleaned(row)]:
+            with db.writing_batch():
+                for row in filter(cleaned, rows.filter(id__in=settling.lock(ids))):
+                    StoredBatch.objects.filter(id=row["id"]).update(**row)
 
 
 def _remove_batch(target: TagsToErase, values: list[str], entry: Audit) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from django.db.models import BooleanField, DateTimeField, ExpressionWrapper, F, QuerySet
+from django.db.models import BooleanField, DateTimeField, ExpressionWrapper, F, Q, QuerySet
 from django.db.models.expressions import RawSQL
 
 from jobs import db
@@ -14,7 +14,6 @@ from jobs.core.states import JobState
 from jobs.models import Attempt, Job, Pause, Queue, Tag
 from jobs.models.job import IS_HELD
 from jobs.store import get_store, unique
-from jobs.store.hooks import changing_states
 from jobs.store.secret import protector
 
 
@@ -28,6 +27,7 @@ class JobStatus(NamedTuple):
     finished_at: datetime | None
     cancel_requested: bool
     engine: str
+    batch_id: int | None
     held: bool
 
 
@@ -100,11 +100,9 @@ def replace_payload(id: int, payload: str) -> None:
 def cancel(ids: Collection[int], now: datetime) -> None:
     """Cancel scheduled jobs and dead letters. A running job is only asked: its worker ends it."""
     jobs = Job.objects.filter(id__in=ids)
-    stopped = list(jobs.exclude(state=JobState.RUNNING.value).values_list("id", flat=True))
-    with changing_states() as changed:
-        jobs.exclude(id__in=stopped).update(**lifecycle.cancel_changes(now, is_running=True))
-        jobs.filter(id__in=stopped).update(**lifecycle.cancel_changes(now, is_running=False))
-        changed.update(dict.fromkeys(stopped, JobState.CANCELLED))
+    is_running = Q(state=JobState.RUNNING.value)
+    jobs.filter(is_running).update(**lifecycle.cancel_changes(now, is_running=True))
+    jobs.exclude(is_running).update(**lifecycle.cancel_changes(now, is_running=False))
 
 
 def run_now(ids: Collection[int], now: datetime) -> None:

@@ -2,17 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from django.db import Error
 
 from jobs.core.states import JobState, Outcome
 from jobs.models import Attempt
 from jobs.store import get_store
+from jobs.store.batches import insert_follow_ups
 from jobs.store.claim import ClaimRequest, ClaimResult, Taken
 from jobs.store.erase import delete_stopped
 from jobs.store.failures import Cause, register
-from jobs.store.hooks import changing_states
 from jobs.store.lanes import find_lanes
 from jobs.store.results import AttemptRef, AttemptResult, NewStates
 from jobs.store.turns import Lane, Pick
@@ -30,9 +30,11 @@ def finish_and_claim(
     lanes, is_moving = find_lanes(request) if request else ([], False)
     picks = request.turns.share(lanes, request.running, request.total) if request else []
     _give_fingerprints(results)
-    with changing_states() as changed:
-        states, taken = get_store().finish_and_take(results, request, picks)
-        changed.update((id, state) for (id, _), state in states.items())
+    store, followed = get_store(), [each for each in results if each.follow_ups]
+    with store.transaction() if followed else nullcontext():
+        states, taken = store.finish_and_take(results, request, picks)
+        if succeeded := [each for each in followed if states.get(each.ref) is JobState.SUCCEEDED]:
+            insert_follow_ups({each.job_id: each.follow_ups for each in succeeded})
     if JobState.CANCELLED in states.values():
         with suppress(Error):  # The claim must reach its caller. Maintenance does this too.
             delete_stopped()

@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 from jobs.core.order import LEVEL_LENGTH, USUAL
 from jobs.store.turns import Turns
 
+BATCH_DEPTH = """CASE WHEN batch_id IS NULL THEN 0
+    ELSE coalesce((SELECT depth FROM backwave_batch batch WHERE batch.id = batch_id), 0) END"""
+
 
 @dataclass(frozen=True)
 class ClaimRequest:
@@ -59,6 +62,8 @@ class Claim(NamedTuple):
     timeout: float | None = None
     is_debounced: bool | None = None
     returns: int = 0
+    batch_id: int | None = None
+    batch_depth: int = 0
     is_ahead: bool = False
     is_admitted: bool = False
     """Its limit has given it a place."""
@@ -79,6 +84,8 @@ class Claim(NamedTuple):
             "queue": self.queue,
             "tick": self.tick,
             "fair_key": self.fair_key or None,
+            "batch_id": self.batch_id,
+            "batch_depth": self.batch_depth,
         }
 
     def __repr__(self) -> str:

@@ -8,15 +8,11 @@ from jobs.codec.crypto import seal
 from jobs.core.limit import digest
 from jobs.core.states import JobState
 from jobs.models import Attempt, CeleryTask, Erasure, Job, Tag
-from jobs.store import actions, get_store
-from jobs.store.hooks import changing_states
+from jobs.store import actions, leaving
 from jobs.store.prune import delete_jobs
-from jobs.store.statements import Statement
 
 REMEMBERED = timedelta(days=30)
 """For this long, nothing that a running job or a Celery task reports or enqueues is stored."""
-
-_IS_ERASED = "SELECT 1 FROM backwave_erasure WHERE job_id = %(id)s"
 
 
 def erase(jobs: Collection[actions.JobStatus]) -> None:
@@ -41,9 +37,7 @@ def erase(jobs: Collection[actions.JobStatus]) -> None:
             )
         )
     Erasure.objects.bulk_create(marks)
-    with changing_states() as changed:
-        waiting = (job.id for job in jobs if job.state == JobState.SCHEDULED)
-        changed.update(dict.fromkeys(waiting, JobState.CANCELLED))
+    leaving.leave(by_id, is_erasure=True)
     _blank(running)
     delete_jobs(by_id.keys() - running)
 
@@ -68,10 +62,6 @@ def delete_stopped() -> None:
     if (old := Erasure.objects.filter(is_running=False, expires_at__lt=now)).exists():
         with db.writing():
             old.delete()
-
-
-def is_erased(id: int) -> bool:
-    return bool(get_store().run(Statement.shared(_IS_ERASED).once(id=id))[0])
 
 
 def _blank(ids: Collection[int]) -> None:

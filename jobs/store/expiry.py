@@ -7,7 +7,6 @@ from jobs.core.lifecycle import EXPIRED
 from jobs.core.states import JobState
 from jobs.models import Attempt, Job
 from jobs.models.job import IS_SCHEDULED
-from jobs.store.hooks import changing_states
 
 BATCH = 2000
 
@@ -18,7 +17,8 @@ def expire_jobs() -> dict[int, JobState]:
     late = Job.objects.filter(IS_SCHEDULED, deadline__lte=now).order_by("deadline")
     if not late.values("id")[:1]:
         return {}
-    with db.writing_batch(), changing_states() as changed:
+    changed: dict[int, JobState] = {}
+    with db.writing_batch():
         locked = late.select_for_update(skip_locked=True, no_key=True)
         errors = dict(locked.values_list("id", "error_type")[:BATCH])
         dead = [id for id, error_type in errors.items() if error_type]

@@ -8,9 +8,11 @@ from jobs import db
 from jobs.errors import Cancelled
 from jobs.store import get_store, hooks, unique
 from jobs.store.prepared import PreparedJob
-from jobs.store.statements import batches
+from jobs.store.statements import Statement, batches
 
 BATCH = 2000
+
+_IS_ERASED = Statement.shared("SELECT 1 FROM backwave_erasure WHERE job_id = %(id)s")
 
 
 def insert_jobs(jobs: Sequence[PreparedJob]) -> list[int]:
@@ -18,11 +20,17 @@ def insert_jobs(jobs: Sequence[PreparedJob]) -> list[int]:
 
     A job whose unique key is taken is left out, and gets the id of the job that has the key.
     """
-    if jobs and jobs[0].parent_id:
-        from jobs.store.erase import is_erased  # It needs the models.
+    refuse_if_erased(jobs[0].parent_id if jobs else None)
+    return store_jobs(jobs)
 
-        if is_erased(jobs[0].parent_id):
-            raise Cancelled
+
+def refuse_if_erased(parent_id: int | None) -> None:
+    if parent_id and get_store().run(_IS_ERASED.once(id=parent_id))[0]:
+        raise Cancelled
+
+
+def store_jobs(jobs: Sequence[PreparedJob]) -> list[int]:
+    """``insert_jobs``, whatever has become of their parent."""
     if not any(job.unique or job.limited or job.debounce for job in jobs):
         return _insert(jobs)
     from jobs.store.debounce import insert_or_join  # These need the models.

@@ -1,12 +1,13 @@
-"""A job on its way into the store."""
+"""A job or a batch on its way into the store."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from jobs.core.limit import Limit
 from jobs.core.order import USUAL, Order
-from jobs.core.states import Wait
+from jobs.core.states import Callback, Wait
 from jobs.core.tags import JobTags
 
 
@@ -45,6 +46,8 @@ class PreparedJob:
     """Its limit has no room for it yet."""
     order: Order = USUAL
     debounce: Debounce | None = None
+    batch_id: int | None = None
+    callback: str | None = None
 
     @property
     def key(self) -> Unique | Debounce | None:
@@ -60,6 +63,18 @@ class PreparedJob:
 
     def due_at(self, now: datetime) -> datetime:
         return now + self.run_after if isinstance(self.run_after, timedelta) else self.run_after
+
+
+@dataclass(frozen=True, slots=True)
+class PreparedBatch:
+    name: str
+    jobs: Iterable[PreparedJob]
+    """They can be read only once, unless they are a follow-up's."""
+    callbacks: Mapping[Callback, PreparedJob]
+    tags: JobTags
+
+
+FollowUp = PreparedJob | PreparedBatch
 
 
 def dump_order(order: Order) -> list[Any] | None:

@@ -7,9 +7,9 @@ from typing import cast
 from django.db.models import Q, QuerySet
 
 from jobs import db
-from jobs.core.states import FINISHED_STATES, JobState
-from jobs.models import Job, PrunedUntil, UniqueKey
-from jobs.store import failures
+from jobs.core.states import FINISHED_STATES, BatchState, JobState
+from jobs.models import Job, PrunedUntil, StoredBatch, UniqueKey
+from jobs.store import failures, leaving, settling
 
 BATCH = 500
 
@@ -20,10 +20,12 @@ def expired(state: JobState, age: timedelta) -> QuerySet[Job]:
     """The jobs that finished in ``state`` more than ``age`` ago."""
     if state not in FINISHED_STATES:
         raise ValueError(f"Jobs that are {state} are never pruned.")
+    return Job.objects.filter(state=state.value, finished_at__lt=_ago(age))
+
+
+def _ago(age: timedelta) -> datetime:
     now = db.now()
-    return Job.objects.filter(
-        state=state.value, finished_at__lt=now - min(age, now - _EARLIEST_TIME)
-    )
+    return now - min(age, now - _EARLIEST_TIME)
 
 
 def prune(ages: Mapping[JobState, timedelta]) -> Iterator[tuple[JobState, int]]:
@@ -40,7 +42,7 @@ def prune(ages: Mapping[JobState, timedelta]) -> Iterator[tuple[JobState, int]]:
             _note_pruned(state, cast(datetime, moment) + timedelta.resolution)
             yield state, _delete(jobs.filter(id__in=[id for _, id in page]))
             after_last_page = Q(finished_at__gte=moment) & ~Q(finished_at=moment, id__lte=id)
-        while _forget_unique_keys():
+        while _forget_unique_keys() or (state is JobState.SUCCEEDED and _forget_empty_batches(age)):
             yield state, 0
     if ages:
         failures.forget_oldest()
@@ -56,6 +58,7 @@ def _delete(jobs: QuerySet[Job]) -> int:
     with db.writing_batch():
         # The lock checks the state again, so a job that was requeued a moment ago stays.
         ids = list(jobs.select_for_update(skip_locked=True).values_list("id", flat=True))
+        leaving.leave(ids, is_erasure=False)
         return delete_jobs(ids)
 
 
@@ -82,6 +85,17 @@ def _forget_unique_keys() -> bool:
         return False
     with db.writing_batch():
         return bool(UniqueKey.objects.filter(digest__in=_lock(over)).delete()[0])
+
+
+def _forget_empty_batches(age: timedelta) -> bool:
+    """One that never had a member has no last member to go with."""
+    old = StoredBatch.objects.filter(is_empty=True, finished_at__lt=_ago(age))
+    ids = list(old.exclude(state=BatchState.RUNNING.value).values_list("id", flat=True)[:BATCH])
+    if ids:
+        with db.writing_batch():
+            settling.lock(ids)
+            leaving.delete_deserted(ids)
+    return bool(ids)
 
 
 def _lock(keys: QuerySet[UniqueKey]) -> list[str]:

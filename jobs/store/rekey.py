@@ -13,7 +13,7 @@ from jobs import db
 from jobs.codec.crypto import FERNET, seal, unseal
 from jobs.conf import config
 from jobs.errors import UndecryptableData
-from jobs.models import Job, KeySecret, Schedule, StoredSearch
+from jobs.models import Job, KeySecret, Schedule, StoredBatch, StoredSearch
 from jobs.models.base import Model
 from jobs.store import secret
 
@@ -40,7 +40,7 @@ class _Column:
         others: dict[type[Model], str | Value] = {
             Job: "id",
             Schedule: "last_job_id",
-            **dict.fromkeys((KeySecret, StoredSearch), Value(None, IntegerField())),
+            **dict.fromkeys((KeySecret, StoredBatch, StoredSearch), Value(None, IntegerField())),
         }
         job = others.get(self.model, "job_id")
         stored = self.model.objects.filter(**{f"{self.field}__isnull": False})

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from jobs.core.lifecycle import Transition
 from jobs.core.states import JobState
 from jobs.core.tags import JobTag
+from jobs.store.prepared import FollowUp
 
 AttemptRef = tuple[int, int]
 """A job's id and an attempt's number."""
@@ -44,6 +45,8 @@ class AttemptResult:
     """With the attempt's number, the fencing token. ``None`` if the lease says whose it is."""
     is_debounced: bool = False
     is_ahead: bool = False
+    follow_ups: Sequence[FollowUp] = field(default=(), repr=False)
+    batch_id: int | None = None
 
     def is_under(self, returns: int | None) -> bool:
         return self.returns in (None, returns or 0)
@@ -52,7 +55,7 @@ class AttemptResult:
     def lets_others_start(self) -> bool:
         """Whether writing it can give a claim something to take."""
         is_back = self.transition.state is JobState.SCHEDULED and not self.transition.delay
-        return is_back or self.is_debounced
+        return is_back or self.is_debounced or bool(self.follow_ups)
 
     def seconds_since_start(self) -> float | None:
         """Any other attempt starts at its claim, by which limits and deadlines are judged."""

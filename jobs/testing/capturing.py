@@ -4,14 +4,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from itertools import count
 from typing import Any
 
 from jobs.client import registry
 from jobs.client.arguments import restore_arguments
+from jobs.client.batch import batch_sink
 from jobs.client.enqueue import PreparedJob, job_sink
 from jobs.codec.encoding import decode_payload
 from jobs.core.tags import JobTags
 from jobs.store.insert import insert_jobs
+from jobs.store.prepared import PreparedBatch
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +30,8 @@ class CapturedJob:
     priority: int = 0
     fair_key: str | None = None
     expires: datetime | timedelta | None = None
+    batch: str | None = None
+    """The name of the batch that lists it."""
 
 
 @contextmanager
@@ -37,7 +42,7 @@ def capture() -> Iterator[list[CapturedJob]]:
     with its debounce key joins it.
     """
     captured: list[CapturedJob] = []
-    outer = job_sink.get()
+    outer, outer_batches, batch_ids = job_sink.get(), batch_sink.get(), count(1)
     firsts: dict[str, int] = {}
 
     def add(job: PreparedJob) -> int:
@@ -53,11 +58,17 @@ def capture() -> Iterator[list[CapturedJob]]:
         ids = [add(job) for job in jobs]
         return ids if outer is insert_jobs else outer(jobs)
 
-    token = job_sink.set(collect)
+    def collect_batch(batch: PreparedBatch) -> int:
+        jobs = list(batch.jobs)
+        captured.extend(replace(_captured(job), batch=batch.name) for job in jobs)
+        return outer_batches(replace(batch, jobs=jobs)) if outer_batches else next(batch_ids)
+
+    token, batch_token = job_sink.set(collect), batch_sink.set(collect_batch)
     try:
         yield captured
     finally:
         job_sink.reset(token)
+        batch_sink.reset(batch_token)
 
 
 def _captured(job: PreparedJob) -> CapturedJob:

@@ -20,6 +20,7 @@ from jobs.limits.sweep import Sweep
 from jobs.models import Job, LimitKey
 from jobs.models.job import IS_HELD
 from jobs.monitor.pauses import list_pauses
+from jobs.store import settling
 from jobs.store.attempts import claim_jobs
 from jobs.store.claim import Claim, ClaimRequest
 from jobs.store.expiry import expire_jobs
@@ -82,7 +83,11 @@ def drain(
             if later:
                 later.check_progress(claim)
         elif not (
-            claimed.candidates or _expire() or Sweep(names).free() or (later and later.move_on())
+            claimed.candidates
+            or _expire()
+            or settling.Sweep().whole()
+            or Sweep(names).free()
+            or (later and later.move_on())
         ):
             return attempts
 
@@ -104,7 +109,11 @@ def _run(claim: Claim, *, raise_errors: bool) -> Outcome:
     done = Assignment(claim, set(context.runtime_tags), context.warnings)
     done.log, done.progress = context._log, context._progress
     result = done.result(finished.transition, finished.error, finished.output)
-    announce_dead_letters(write_results([result])[0])
+    result.follow_ups = finished.follow_ups
+    dead_letters = write_results([result])[0]
+    if claim.batch_id:
+        settling.settle_ended([claim.batch_id])
+    announce_dead_letters(dead_letters)
     if context.rejection:
         raise context.rejection
     has_failed = finished.transition.error_type is not None

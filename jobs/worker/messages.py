@@ -1,5 +1,6 @@
 """What the dispatcher and an executor say to each other."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from jobs.alerts.checking import AlertChange
@@ -7,6 +8,7 @@ from jobs.client.keys import KeyRule
 from jobs.codec.frames import Trace
 from jobs.core.lifecycle import Transition
 from jobs.store.claim import Claim
+from jobs.store.prepared import FollowUp
 from jobs.store.results import AttemptRef
 
 # From the dispatcher
@@ -98,6 +100,7 @@ class Finished(NamedTuple):
     began_at: float | None = None
     at: float | None = None
     """Both are on the monotonic clock, which the processes of one machine share."""
+    follow_ups: Sequence[FollowUp] = ()
 
 
 class TimedOut(NamedTuple):

@@ -17,7 +17,7 @@ from tests.support.postgres import find_programs
 
 # In the table's order.
 SECTIONS = [
-    *("pages", "counts", "drain", "handlers", "snapshot", "limits"),
+    *("pages", "counts", "drain", "handlers", "order", "snapshot", "limits", "batches"),
     *("pickup", "enqueue", "operations", "search", "celery", "growth"),
 ]
 ONLY_WHEN_NAMED = ["growth"]

@@ -1,7 +1,4 @@
-"""One worker empties a queue of jobs that do nothing. Each count makes a run of a few seconds.
-
-Our worker claims no more than its concurrency, so at the defaults eight jobs share each commit.
-"""
+"""One worker empties a queue of jobs that do nothing. Each count makes a run of a few seconds."""
 
 from functools import partial
 
@@ -13,11 +10,11 @@ def run(bench):
         return partial(drain, bench, *arguments)
 
     rivals = {
-        "pgqueuer": (rate("pgqueuer", 12_000), None),
+        "pgqueuer": (rate("pgqueuer", 20_000), 1.5),
         "Procrastinate": (rate("Procrastinate", 1200), 6),
         "django-tasks-db": (rate("django-tasks-db", 600), None),
     }
-    bench.compare("No-op jobs, at the defaults", "jobs/s", rate(OURS, 8000), rivals)
+    bench.compare("No-op jobs, at the defaults", "jobs/s", rate(OURS, 20_000), rivals)
     # The best of 250, 500 and 1,000 for us, 100, 500 and 2,000 for pgqueuer, and 4 and 16 for
     # Procrastinate. django-tasks-db has nothing to tune.
     rivals = {

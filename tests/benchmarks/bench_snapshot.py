@@ -10,7 +10,7 @@ import psycopg
 
 from tests.benchmarks.contenders.running import OURS, drain
 
-JOBS = 100_000
+JOBS = 200_000
 
 
 def run(bench):
@@ -19,8 +19,8 @@ def run(bench):
         partial(drain, bench, name, jobs, beside=_held_snapshot) for name in (OURS, "pgqueuer")
     )
     rivals = {
-        "ours without it": (partial(drain, bench, OURS, jobs), None),
-        "pgqueuer beside the same": (pgqueuer, None),
+        "ours without it": (partial(drain, bench, OURS, jobs), 0.8),
+        "pgqueuer beside the same": (pgqueuer, 2),
     }
     bench.compare(f"{jobs:,} no-op jobs beside a held snapshot", "jobs/s", ours, rivals, rounds=1)
 

@@ -8,6 +8,7 @@ from jobs.codec.encoding import decode
 from jobs.models import Attempt, Job, Tag
 from tests.chaos.faults import Strike
 from tests.chaos.record import FINAL_STATES
+from tests.chaos.side_work import WIRE_NAMES
 from tests.chaos.workload import BUDGET, LIMIT
 
 # The faults that may end an attempt in this way. No other fault may.
@@ -43,7 +44,10 @@ def violations(enqueued, record, strikes):
     for id, value in Tag.objects.filter(key="attempt").values_list("job", "value"):
         tags[id].add(int(value))
     columns = "id", "wire_name", "budget", "state", "attempts", "_output"
-    jobs = {id: rest for id, *rest in Job.objects.values_list(*columns)}
+    jobs = {
+        id: rest
+        for id, *rest in Job.objects.exclude(wire_name__in=WIRE_NAMES).values_list(*columns)
+    }
 
     for id in sorted(jobs.keys() ^ {*enqueued, *record.keys["tick"]}):
         yield f"job {id}: {'never enqueued' if id in jobs else 'lost'}"

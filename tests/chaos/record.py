@@ -22,6 +22,11 @@ def note_key(context, kind, key):
     _append("key", kind, key, context.job_id)
 
 
+def note_fact(context, event, name):
+    """For the jobs that ``side_work`` checks."""
+    _append("fact", event, name, context.job_id)
+
+
 def note_process(role, pid, job_id=0):
     _append("process", role, pid, job_id, time.time())
 
@@ -45,6 +50,7 @@ class Record:
         self.finished = set()  # Without the jobs of ticks, which the run did not enqueue.
         self.keys = defaultdict(dict)  # By kind, and then by job.
         self.limited_events = []  # In the order in which they happened.
+        self.facts = []  # Likewise.
         self._processes = []
         self._path = path
         self._position = 0
@@ -59,6 +65,8 @@ class Record:
             if event == "process":
                 role, pid, job_id, at = words
                 self._processes.append((role, int(pid), int(job_id), float(at)))
+            elif event == "fact":
+                self.facts.append(tuple(words))
             elif event == "key":
                 kind, key, job_id = words
                 self.keys[kind][int(job_id)] = key

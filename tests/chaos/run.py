@@ -15,6 +15,7 @@ from tests.chaos import KINDS
 from tests.chaos.checker import violations
 from tests.chaos.faults import Fleet, GaveUp
 from tests.chaos.record import Record
+from tests.chaos.side_work import SideWork
 from tests.chaos.workload import KEYED_SCHEDULE, SCHEDULE, TOP_UP, Workload
 from tests.support.processes import Processes
 from tests.support.waiting import wait_for
@@ -61,12 +62,13 @@ def run(cluster, folder, arguments):
     random.shuffle(plan)
     jobs, scheduler, processes = Workload(record, random), Scheduler(record), Processes(folder)
     share, patience = arguments.jobs // (len(plan) + 1), arguments.patience
-    found = scheduler.violations
+    found, side_work = scheduler.violations, SideWork(record)
     try:
         fleet = Fleet(cluster, processes, record, jobs, Random(arguments.seed), arguments)
         for number, kind in enumerate(plan, 1):
             scheduler.wait(lambda: jobs.backlog <= share + 2 * TOP_UP, "the workers", 300)
             jobs.enqueue(share * number - len(jobs.enqueued))
+            side_work.step()
             scheduler.strike(f"fault {number}, {kind}", fleet.begin(kind))
             progress = f"{len(jobs.enqueued):,} jobs, {time.monotonic() - began:.0f} s"
             print(f"Fault {number} of {len(plan)}: {kind}, {progress}", flush=True)
@@ -74,6 +76,9 @@ def run(cluster, folder, arguments):
         scheduler.wait(lambda: not scheduler.under_way, "the faults to end", 3 * patience)
         operations.pause_schedule(SCHEDULE)
         operations.pause_schedule(KEYED_SCHEDULE)
+        side_work.resume()
+        with suppress(AssertionError):
+            scheduler.wait(lambda: not side_work.mend(), "the batches", patience)
         unfinished = Job.objects.filter(state__in=["scheduled", "running"])
         with suppress(AssertionError):  # The check names the jobs that are stuck.
             timeout = patience + share / 50
@@ -90,11 +95,13 @@ def run(cluster, folder, arguments):
             with suppress(psutil.NoSuchProcess):
                 process.kill()
 
-    found += violations(jobs.enqueued, record, fleet.strikes)
+    found += [*violations(jobs.enqueued, record, fleet.strikes), *side_work.violations()]
     outcomes = Counter(Attempt.objects.values_list("outcome", flat=True))
     stale = sum(process.output.count("nothing was written") for process in processes.started)
     print(f"{len(jobs.enqueued):,} jobs on {arguments.workers} workers, seed {arguments.seed}")
     print(f"Faults: {dict(Counter(plan))}\nAttempts: {dict(outcomes)}")
     print("Jobs with a key:", {kind: len(keys) for kind, keys in record.keys.items()})
+    print(f"Batches: {len(side_work.fates)}, each with one inside")
+    print(f"Jobs claimed ahead: {Job.objects.filter(is_ahead=True).count()}")
     print(f"Outcomes refused as stale: {stale}\n{time.monotonic() - began:.0f} s")
     return found

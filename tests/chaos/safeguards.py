@@ -82,6 +82,11 @@ def _freeing():
     _replace(name, lambda moves: move(each for each in moves if each.old != "limit"))
 
 
+def _wait_for_members():
+    due = resolve_name(name := "jobs.store.settling._due")
+    _replace(name, lambda batch, _: due(batch, batch.work != "running"))
+
+
 def _move_to_next_tick():
     first_after = resolve_name("jobs.schedules.cron.Cron.first_after")
     _replace(
@@ -102,5 +107,6 @@ REMOVALS = {
     "limit-count": _limit_count,
     "place-until-stopped": _place_until_stopped,
     "freeing": _freeing,
+    "wait-for-members": _wait_for_members,
     "move-to-next-tick": _move_to_next_tick,
 }

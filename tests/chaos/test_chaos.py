@@ -47,6 +47,7 @@ def test_the_guarantees_hold_through_every_kind_of_fault():
         ("limit-count", "stall", r"started as one of \d+ of account"),
         ("place-until-stopped", "overrun", r"started as one of \d+ of account overrun"),
         ("freeing", "stall", "stuck in the state scheduled"),
+        ("wait-for-members", "stall", "on_success began before"),
         ("move-to-next-tick", "stall", r"tick \d+: ran as \d+ jobs"),
     ],
 )

@@ -19,6 +19,7 @@ if __name__ == "__main__":
     os.environ[record.DISPATCHER] = str(os.getpid())
     os.register_at_fork(after_in_child=note_fork)
     django.setup()
+    import_module("tests.chaos.side_work")
     limit = import_module("tests.chaos.workload").MAX_MEMORY_MB
     for name in sys.argv[1:]:
         import_module("tests.chaos.safeguards").REMOVALS[name]()

@@ -1,12 +1,17 @@
 """The jobs of a chaos run: ordinary ones, scheduled ones, and four that are faults themselves."""
 
+import asyncio
 import ctypes
 import itertools
 import os
 import subprocess
 import time
+from contextlib import suppress
 from datetime import timedelta
 from functools import partial
+
+from django.contrib.auth.models import Group
+from django.db import Error
 
 from jobs import JobTags, Limit, Permanent, Snooze, enqueue_many, job, schedule
 from tests.chaos.record import note_event, note_key, note_process
@@ -42,6 +47,10 @@ def _succeed(context):
 def _work(context, seconds, failures, doomed, snoozes=0):
     _begin(context)
     time.sleep(seconds)
+    return _end(context, failures, doomed, snoozes)
+
+
+def _end(context, failures, doomed, snoozes):
     if failures < context.attempt <= failures + snoozes:
         note_event(context, "snoozed")
         raise Snooze(0.02)
@@ -56,6 +65,22 @@ def _work(context, seconds, failures, doomed, snoozes=0):
 
 plain = chaos_job("plain")(_work)
 timed = chaos_job("timed", timeout=TIMEOUT)(_work)
+quick = chaos_job("quick")(_work)
+
+
+@chaos_job("orm")
+def orm(context, seconds, **ending):
+    _begin(context)
+    with suppress(Error):  # The database may be restarting.
+        Group.objects.exists()
+    return _end(context, **ending)
+
+
+@chaos_job("async")
+async def awaiting(context, seconds, **ending):
+    _begin(context)
+    await asyncio.sleep(seconds)
+    return _end(context, **ending)
 
 
 @chaos_job("limited", limit=LIMIT)
@@ -157,11 +182,18 @@ class Workload:
             "doomed": random.random() < 0.02,
             "snoozes": random.choices([0, 1, 3], [95, 4, 1])[0],
         }
-        job_type = random.choices([plain, timed, limited, once], [60, 25, 10, 5])[0]
-        if job_type is limited:
+        types = [plain, quick, orm, awaiting, timed, limited, once]
+        job_type = random.choices(types, [25, 15, 10, 10, 25, 10, 5])[0]
+        order = {
+            "priority": random.choice([0, 0, 0, 1]),
+            "fair_key": random.choice([None, 1, 2, 3]),
+        }
+        if job_type is quick:
+            work["seconds"] = 0
+        elif job_type is limited:
             work["account"] = next(self._limited) // BURST % ACCOUNTS
         elif job_type is once:
             # Most keys come several times: while their job waits or runs, and after it.
             work["key"] = len(self.enqueued) // 50 + random.randrange(40)
             job_type = once.using(unique=work["key"], unique_for=timedelta(days=1))
-        return job_type.using(tags=tags).prepare(**work)
+        return job_type.using(tags=tags, **order).prepare(**work)

@@ -4,7 +4,7 @@ import pytest
 from asgiref.sync import async_to_sync
 
 from jobs import JobContext, JobTags, current_job, monitor, tagged
-from jobs.client.context import running
+from jobs.client.current import running
 from tests.handlers.client import with_context
 from tests.support.rows import make_job
 

@@ -8,9 +8,9 @@ from urllib.parse import parse_qsl, urlsplit
 from django.urls import resolve
 from django.utils import timezone
 
-from jobs import JobQuery, monitor, operations
+from jobs import Batch, JobQuery, JobTags, PreparedJob, monitor, operations
 from jobs.alerts.checking import check_alerts
-from jobs.models import Attempt, Release
+from jobs.models import Attempt, Job, Release
 from tests.dashboard.test_console import make_worker
 from tests.support.rows import make_job, make_schedule
 
@@ -80,6 +80,13 @@ def populate(name=str):
     add("succeeded", 1, queue="celery", engine="celery")
     for release, hours_ago in (("older", 60), ("newer", 2)):
         Release.objects.create(name=name(release), started_at=now - timedelta(hours=hours_ago))
+
+    def member(word):
+        return PreparedJob(name(word), name("video"), timedelta(0), 1, JobTags.EMPTY, "{}")
+
+    run = Batch(name("run"), [member("encode")] * 2, on_success=member("report")).enqueue()
+    Job.objects.filter(batch_id=run).update(fair_key=name("acme"))
+    operations.pause_key(name("acme"))
     make_worker([name("mail")], expires_in=3600)
     operations.pause_queue(name("bulk"), actor=name("ann"), reason=name("maintenance"))
     declined, *_, rarest = monitor.list_failures()

@@ -66,7 +66,7 @@ def test_a_type_and_a_key_are_paused_where_they_are_seen(operator, viewer):
     assert set(queues.texts("#pauses tbody th")) == {"a&b", echo.wire_name}
     queues.press(f"Resume the job type {echo.wire_name}").press("Resume the key a&b")
     assert paused() == set()
-    dead = monitor.get_job(make_job("dead_lettered", wire_name="report", error_type="E").id)
+    dead = monitor.get_job(make_job("dead_lettered", wire_name="report", error_type="E"))
     operator.get(f"/ops/failures/{dead.fingerprint}/").press("Pause this job type")
     assert paused() == {("wire_name", "report")}
 

@@ -16,6 +16,7 @@ ENDINGS = {
 def handle(context, work, key, version):
     context.add_tag("attempt", str(context.attempt))
     context.ran_with = [work, key, version]
+    context.then(*context.follow_ups)
     if context.ending in ENDINGS:
         raise ENDINGS[context.ending]()
 

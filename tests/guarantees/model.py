@@ -31,6 +31,9 @@ class Job:
     deadline: datetime | None = None
     debounce: tuple | None = None
     has_error: bool = False
+    batch: object = field(default=None, repr=False)
+    role: str | None = None
+    """The callback that it is, or follows up."""
 
     @property
     def pauses(self):

@@ -23,6 +23,7 @@ def test_a_long_walk_keeps_every_promise_and_meets_every_case(walk):
     seen = walk(0, steps=700)
     cases = {*ENDINGS, "lost", "duplicate", "held", "requeued", "refused", "edited", "tick"}
     cases |= {"joined", "expired as cancelled", "expired as dead_lettered"}
+    cases |= {"inner batch", "on_success", "on_finish", "erased", "batch cancelled"}
     assert cases - seen.keys() == set()
 
 

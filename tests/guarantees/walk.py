@@ -26,6 +26,7 @@ from jobs.store.results import Heartbeat
 from jobs.worker.dispatcher.assignment import Assignment
 from jobs.worker.executor.attempt import RunningAttempt
 from jobs.worker.executor.timeouts import StallMeter
+from tests.guarantees import batch_steps
 from tests.guarantees.handlers import TYPES
 from tests.guarantees.model import MINUTE, UNFINISHED, Job, Model
 
@@ -38,14 +39,16 @@ ENDINGS = {
     **{"snoozed": 1, "cancelled": 1, "timed_out": 1, "released": 1},
 }
 STEPS = {
-    **{"enqueue": 8, "claim": 22, "end": 20, "lose_worker": 1, "write_stale": 1},
+    **{"enqueue": 8, "claim": 28, "end": 26, "lose_worker": 1, "write_stale": 1},
     **{"cancel": 4, "requeue": 6, "requeue_all": 1, "run_now": 2, "edit": 4, "prune": 1},
     **{"expire": 2, "pause": 1, "resume": 3, "wait": 5, "tick": 6, "wrong_clock": 1},
+    **batch_steps.STEPS,
 }
 
 
-class Walk:
+class Walk(batch_steps.BatchSteps):
     def __init__(self, seed, clock):
+        super().__init__()
         self.random, self.clock = Random(seed), clock
         self.model = Model(db.now())
         self.works = count(1)
@@ -59,6 +62,7 @@ class Walk:
         for name in self.random.choices([*STEPS], [*STEPS.values()], k=steps):
             print(self.model.now.time(), name)
             getattr(self, name)()
+            self.settle()
             self.compare()
 
     def compare(self):
@@ -137,11 +141,14 @@ class Walk:
     def end(self):
         if job := self._pick("running"):
             [ending] = self.random.choices([*ENDINGS], [*ENDINGS.values()])
-            result = self._result(job, self.claims.pop(job.id)[1], ending)
+            planned = self.plan_follow_ups(job)
+            follow_ups = [real for _, real in planned]
+            result = self._result(job, self.claims.pop(job.id)[1], ending, follow_ups)
             assert finish_attempts([result])
             self.stale.append(result)
             self.model.end(job, ending)
             job.tags |= {(tag.key, tag.value) for tag in result.tags}
+            self.add_follow_ups(job, planned if ending == "succeeded" else [])
             self.seen[ending] += 1
 
     def lose_worker(self):
@@ -244,9 +251,9 @@ class Walk:
         assert works.pop(0, 0) <= 1, "The schedule overlaps."
         assert max(works.values(), default=0) <= 1, "One piece of work would run twice."
 
-    def _result(self, job, claim, ending):
-        context = JobContext(*claim.ref)
-        context.ending = ending
+    def _result(self, job, claim, ending, follow_ups=()):
+        context = JobContext(*claim.ref, **claim.for_context)
+        context.ending, context.follow_ups = ending, follow_ups
         attempt = RunningAttempt(claim, registry.find(claim.wire_name), context, StallMeter())
         finished = attempt.run()
         assert context.ran_with == job.args
@@ -254,7 +261,7 @@ class Walk:
         if ending == "released":
             return done.result(lifecycle.released())
         finished = attempt.timed_out(Trace()) if ending == "timed_out" else finished
-        return done.result(finished.transition, finished.error, finished.output)
+        return done.result(*finished[1:])
 
     def _pick(self, *states):
         jobs = self.model.having(*states or JobState)

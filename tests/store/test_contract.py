@@ -10,15 +10,13 @@ from django.utils import timezone
 
 from jobs import JobState, JobTag, Outcome, db, monitor, operations
 from jobs.core import lifecycle
-from jobs.integrations.celery.store.recording import write_reports
 from jobs.models import Attempt, Job, Queue, Worker
-from jobs.store import get_store, hooks
+from jobs.store import get_store
 from jobs.store.attempts import claim_jobs, finish_and_claim, finish_attempts
 from jobs.store.claim import ClaimRequest
 from jobs.store.recover import find_lost
 from jobs.store.results import AttemptResult, AttemptUpdate, Heartbeat
 from jobs.store.statements import NOW, Statement
-from tests.celery_fleet.test_reports import Task
 from tests.support.rows import make_job
 from tests.worker.history import outcomes, tags
 
@@ -262,51 +260,3 @@ def test_timings_worked_out_anew_equal_those_added_up_attempt_by_attempt():
     get_store().time_jobs([id])
     assert timings.get() == added_up
     assert added_up[2] - 1000 >= added_up[0] >= 3000
-
-
-def _succeed():
-    id = make_job("running")
-    return lambda: finish_attempts([success(id, 1)])
-
-
-def _recover():
-    expire(make_job("running"))
-    return lambda: finish_attempts(find_lost())
-
-
-def _cancel():
-    id = make_job()
-    return lambda: operations.cancel([id])
-
-
-def _report():
-    task = Task()
-    write_reports([task.published(), start := task.started()])
-    return lambda: write_reports([task.succeeded(start)])
-
-
-@pytest.mark.django_db(transaction=True)
-@pytest.mark.parametrize("prepare", [_succeed, _recover, _cancel, _report])
-def test_a_hook_writes_in_the_transaction_that_gives_a_final_state(monkeypatch, prepare):
-    end, faults = prepare(), [RuntimeError()]
-
-    def hook(states):
-        assert states == dict(Job.objects.values_list("id", "state"))
-        get_store().run(add_queues(*states.values()))
-        if faults:
-            raise faults.pop()
-
-    monkeypatch.setattr(hooks, "after_final_state", [hook])
-    with pytest.raises(RuntimeError):
-        end()
-    assert (Job.objects.get().finished_at, queues()) == (None, set())
-    end()
-    assert queues() == {Job.objects.exclude(finished_at=None).get().state}
-
-
-def test_a_hook_hears_nothing_of_a_retry_or_of_a_job_that_is_only_asked_to_stop(monkeypatch):
-    monkeypatch.setattr(hooks, "after_final_state", [(heard := []).append])
-    retried, asked = make_job("running"), make_job("running")
-    finish_attempts([AttemptResult(retried, 1, lifecycle.failed("KeyError", retry_in=0))])
-    assert operations.cancel([asked]).moved == 1
-    assert heard == []

@@ -3,11 +3,12 @@
 import os
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
-from django.db import DataError, OperationalError, connection
+from django.db import DataError, OperationalError, connection, connections
 from django.utils import timezone
 
 from jobs import db, monitor
@@ -76,8 +77,10 @@ def test_a_job_is_not_blamed_for_an_executor_that_died_before_its_claim(start_wo
     wait_for(lambda: not Job.objects.filter(state="running").exists())
 
     with db.writing(), connection.cursor() as cursor:
-        id = executors.sleeps.enqueue("ran", 0)
         cursor.execute("LOCK backwave_attempt IN SHARE MODE")
+        with ThreadPoolExecutor(1) as other:
+            id = other.submit(executors.sleeps.enqueue, "ran", 0).result()
+            other.submit(connections.close_all)
         waiting = (
             "SELECT FROM pg_locks WHERE relation = 'backwave_attempt'::regclass AND NOT granted"
         )
@@ -174,14 +177,14 @@ def test_a_dead_letter_is_announced_although_the_reply_was_lost(work, monkeypatc
 
 
 def test_an_outcome_that_the_database_refuses_holds_up_no_other(work, monkeypatch):
-    real = get_store().finish_and_claim
+    real = get_store().finish_and_take
 
-    def refusing(results, request):
+    def refusing(results, *claiming):
         if any(result.output or result.tags for result in results):
             raise DataError
-        return real(results, request)
+        return real(results, *claiming)
 
-    monkeypatch.setattr(get_store(), "finish_and_claim", refusing)
+    monkeypatch.setattr(get_store(), "finish_and_take", refusing)
     refused, plain = handlers.echo.enqueue("output"), handlers.echo.enqueue()
     tagging = handlers.report.enqueue()
     work()

@@ -25,6 +25,8 @@ ACTION_LABELS = {
     "erase": "erased",
     "search": "searched",
     "run_now": "brought forward",
+    "cancel_batch": "cancelled a batch",
+    "continue_batch": "continued a batch",
     "pause_queue": "paused",
     "resume_queue": "resumed",
     "pause_type": "paused a job type",

@@ -15,6 +15,7 @@ from jobs.core.states import FINISHED_STATES, Engine, JobState
 from jobs.dashboard.access import ErrorPage, has_permission, page
 from jobs.dashboard.components import json_text, markup
 from jobs.dashboard.components.action_counts import Count
+from jobs.dashboard.components.batch_rows import state_counts
 from jobs.dashboard.components.bulk_buttons import PERMISSIONS, ActionButton, verb
 from jobs.dashboard.components.evidence import Evidence, evidence_by_attempt
 from jobs.dashboard.components.pauses import switches
@@ -25,7 +26,7 @@ from jobs.dashboard.layout import panel, render
 from jobs.dashboard.links import Link, route
 from jobs.dashboard.selection import format_seen
 from jobs.dashboard.views import audit
-from jobs.monitor.listing import is_isolated_next
+from jobs.monitor.listing import count_descendants, is_isolated_next
 from jobs.monitor.searches import searchable_by
 from jobs.monitor.sensitive import get_permitted_data
 from jobs.monitor.stalls import find_stalls
@@ -35,6 +36,7 @@ from jobs.operations.editing import edit_refusal
 from jobs.operations.values import MAX_REASON_LENGTH
 
 SHOWN_ATTEMPTS = 100
+COUNTED_DESCENDANTS = 1000
 # Each may be 64 KB, and the page refreshes itself. The others are a link away.
 SHOWN_LOGS = 5
 
@@ -105,7 +107,8 @@ def _load(request: HttpRequest, id: int) -> dict[str, Any]:
         "is_isolated_next": is_isolated_next(job),
         "progress": job.progress and markup.progress(*job.progress),
         "parent": job.parent_id and monitor.get_job(job.parent_id),
-        "children": _children(id),
+        "descendants": _descendants(id),
+        "batch": job.batch_id and monitor.get_batch(job.batch_id),
         "attempt_rows": _attempt_rows(attempts, data, request.GET.get("log")),
         # Old snoozes are not kept, so there may be more than there are rows.
         "earlier": max(job.attempts - SHOWN_ATTEMPTS, 0) if len(attempts) >= SHOWN_ATTEMPTS else 0,
@@ -137,16 +140,19 @@ def _among_its_type(job: JobSnapshot) -> dict[str, Any]:
     }
 
 
-def _children(id: int) -> dict[str, Any] | None:
-    query = JobQuery(parent_id=id)
+def _descendants(id: int) -> dict[str, Any] | None:
     # Most jobs have none, which one look at the table's index shows.
-    if not monitor.list_jobs(query, limit=1):
+    if not monitor.list_jobs(JobQuery(parent_id=id), limit=1):
         return None
-    counts = {facet.value: facet.count for facet in monitor.get_field_facet("state", query)}
-    link = Link.of_query("jobs", query)
+    counts, has_more = count_descendants(id, COUNTED_DESCENDANTS)
+    children, total = monitor.count_jobs(JobQuery(parent_id=id)), sum(counts.values())
+    jobs, is_flat = Link.to("jobs"), children == total and not has_more
+    link = jobs.set(parent_id=id) if is_flat else jobs.set(ancestor_id=id)
     return {
-        "every": Count("jobs", sum(counts.values()), link),
-        "states": [Count(s, counts[s], link.set(state=s)) for s in JobState if s in counts],
+        "children": None if is_flat else Count("jobs", children, jobs.set(parent_id=id)),
+        "every": Count("jobs", total, link),
+        "has_more": has_more,
+        "states": state_counts(counts, link),
     }
 
 

@@ -10,6 +10,7 @@ from jobs.core.states import FailureStatus, JobPhase, JobState
 from jobs.core.tags import checked_key
 from jobs.dashboard.access import bad_filter, page, read_filter
 from jobs.dashboard.components.alert_rows import alert_row, checking
+from jobs.dashboard.components.batch_rows import batch_rows
 from jobs.dashboard.components.breakdown import breakdown_table, read_sort, table_link
 from jobs.dashboard.components.failure_history import RecentFailures, recent_failures
 from jobs.dashboard.components.failure_rows import NEW, FailureCells, FailureRow, failure_rows
@@ -27,6 +28,7 @@ from jobs.monitor.values import BreakdownOrder
 
 DEFAULT_BREAKDOWN_KEY = "tenant"
 SHOWN_ALERTS = 3
+SHOWN_BATCHES = 3
 SHOWN_FAILURES = 5
 SHOWN_VALUES = 8
 SHOWN_KEYS = 30
@@ -72,6 +74,7 @@ def overview(request: HttpRequest) -> HttpResponse:
             ),
             failures=lambda: _failures(period, JobSet.of(filters), here),
             alerts=_alerts,
+            failed_batches=lambda: _failed_batches(query, jobs),
             queues=overview_queues,
             banners=banners,
             breakdown=lambda: _breakdown(key, sort, recent, recent_jobs, here),
@@ -89,6 +92,12 @@ def _alerts() -> dict[str, Any]:
         "more": len(firing[SHOWN_ALERTS:]),
         "checking": checking(alerts),
     }
+
+
+def _failed_batches(query: JobQuery, jobs: Link) -> dict[str, Any]:
+    found = monitor.list_batches(query, limit=SHOWN_BATCHES + 1, failed=True, outermost=True)
+    rows = batch_rows(found[:SHOWN_BATCHES])
+    return {"rows": rows, "has_more": len(found) > len(rows), "link": jobs.at("batches")}
 
 
 def _tiles(query: JobQuery, jobs: Link) -> list[tuple[str, int, Link]]:

@@ -6,7 +6,8 @@ from typing import Any
 
 from celery import Celery
 
-from jobs.client.context import JobContext, current_job
+from jobs.client.context import JobContext
+from jobs.client.current import current_job
 from jobs.codec.encoding import encode_log
 from jobs.conf import config
 from jobs.core.tags import JobTags
@@ -65,6 +66,12 @@ class TaskContext(JobContext):
     @attempt.setter
     def attempt(self, attempt: int) -> None:
         self._attempt = attempt
+
+    def then(self, *follow_ups: object) -> None:
+        raise RuntimeError(
+            "then() needs Backwave's worker, which stores follow-ups in the transaction of a "
+            "success. Celery's has no such transaction: enqueue the job, or use a Celery chain."
+        )
 
     def wait_for_record(self) -> None:
         if wait := self.await_record:

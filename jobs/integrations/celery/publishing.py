@@ -6,7 +6,7 @@ from typing import Any
 from celery import Celery
 
 from jobs.client.ambient import ambient_tags
-from jobs.client.context import current_job
+from jobs.client.current import current_job
 from jobs.core.tags import JobTags
 from jobs.integrations.celery.context import current_context, current_delivery
 from jobs.integrations.celery.messages import (

@@ -21,7 +21,7 @@ from django import db
 from kombu.utils.imports import symbol_by_name
 
 from jobs.client import log_capture
-from jobs.client.context import current_job, running
+from jobs.client.current import current_job, running
 from jobs.codec.encoding import encode_error, error_type_of
 from jobs.conf import config
 from jobs.core.states import Outcome

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from jobs import JobContext, JobTags
-from jobs.client.context import running
+from jobs.client.current import running
 from jobs.integrations.tasks import framework
 from jobs.integrations.tasks.results import TaskError, TaskResult, update
 from jobs.integrations.tasks.task import BaseTask, Task

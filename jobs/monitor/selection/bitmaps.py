@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
 from functools import reduce
 from operator import and_, sub
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.utils.functional import cached_property
 from pyroaring import BitMap64
@@ -33,6 +33,7 @@ from jobs.monitor.selection.protocol import (
     ranked,
 )
 from jobs.monitor.selection.querysets import SlowQuery, condition, muted_fingerprints
+from jobs.monitor.selection.relatives import ids_of
 from jobs.monitor.values import Grouping, Measure, TagFacet, TimeField
 
 # Up to this many jobs, an identifier's values are read job by job.
@@ -40,6 +41,16 @@ FEW_JOBS = 5000
 
 # Past this many values, counting them repays the cost of ``count_many``.
 MANY_BITMAPS = 50
+
+
+class _Passing(NamedTuple):
+    """Reads the jobs that pass a filter. A page asks for the same ones in many selections."""
+
+    filter: Filter
+    value: int
+
+    def __call__(self, _: object) -> BitMap64:
+        return ids_of(Job.objects.filter(condition(*self)))
 
 
 class BitmapSelection:
@@ -168,6 +179,9 @@ class BitmapSelection:
         }
         if (search_id := given.pop(FILTERS["search_id"], None)) is not None:
             yield found_by(search_id) & self.reader.all_jobs
+        for each in (FILTERS["batch_id"], FILTERS["ancestor_id"]):
+            if (id := given.pop(each, None)) is not None:
+                yield reading.once_per_snapshot(_Passing(each, id)) & self.reader.all_jobs
         if muting := given.pop(FILTERS["failure_status"], None):
             muted, wanted = set(muted_fingerprints()), muting is Muting.MUTED
             failures = self.reader.values("fingerprint").items()

@@ -10,6 +10,7 @@ from typing import Any
 from django.db.models import BooleanField, CharField, Exists, OuterRef, Q, QuerySet, Value
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Coalesce
+from pyroaring import BitMap64
 
 from jobs.core.fields import MAX_JOB_ID, Filter
 from jobs.core.query import JobQuery, check_aware
@@ -19,6 +20,7 @@ from jobs.db import reading, sql
 from jobs.models import Attempt, AuditedJob, FailureRecord, Job, Tag
 from jobs.models.job import IS_HELD, IS_NOT_HELD
 from jobs.monitor.searches import found_by
+from jobs.monitor.selection.relatives import batches_within, descendants_of
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -96,7 +98,7 @@ def _attempts_passing(query: JobQuery) -> QuerySet[Attempt]:
 
 def condition(each: Filter, value: Any) -> Q:
     """The jobs that pass one filter."""
-    if each.field.is_column:
+    if each.name not in _DERIVED_CONDITIONS:
         passes = Q(**{f"{each.field.name}__{each.lookup}": value})
         return passes & IS_NOT_HELD if each.field.name == "due_at" else passes
     return _DERIVED_CONDITIONS[each.name](value)
@@ -122,6 +124,15 @@ def found_in_search(search_id: int) -> Q:
     return Q(id__in=RawSQL(sql.id_table(found_by(search_id)), []))
 
 
+def in_batch(id: int) -> Q:
+    inside = BitMap64([each for _, each in batches_within([id])])
+    return Q(batch_id__in=RawSQL(sql.id_table(inside), [])) if len(inside) > 1 else Q(batch_id=id)
+
+
+def descending_from(id: int) -> Q:
+    return Q(id__in=RawSQL(sql.id_table(descendants_of(id)), []))
+
+
 def muted_fingerprints() -> QuerySet[FailureRecord, str]:
     return FailureRecord.objects.filter(status=FailureStatus.MUTED.value).values_list(
         "pk", flat=True
@@ -134,12 +145,14 @@ def with_failure(muting: Muting) -> Q:
     return muted if muting is Muting.MUTED else Q(~muted, fingerprint__isnull=False)
 
 
-# The condition for each filter whose field is no column.
+# The condition for each filter that does not simply compare a column.
 _DERIVED_CONDITIONS: dict[str, Callable[[Any], Q]] = {
     "phase": in_phase,
     "action_id": moved_by,
     "search_id": found_in_search,
     "failure_status": with_failure,
+    "batch_id": in_batch,
+    "ancestor_id": descending_from,
 }
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from jobs.conf import config
-from jobs.store.claim import Claim, ClaimRequest, Taken
+from jobs.store.claim import BATCH_DEPTH, Claim, ClaimRequest, Taken
 from jobs.store.postgres.session import Query, as_json, fetch, run
 from jobs.store.statements import CLOCK, NOW, Call, Rows, Statement, for_postgres
 from jobs.store.turns import Lane, Pick, Range
@@ -78,7 +78,7 @@ WITH locked AS MATERIALIZED (
         SELECT *, row_number() OVER () AS number FROM (
             SELECT id, attempts, wire_name, queue, max_attempts, budget, {_ISOLATED} AS isolated,
                 run_alone, grace_until, payload, tick, lane, timeout, is_debounced, returns,
-                due_at, deadline, wire_name = ANY (%(limited_types)s::text[]) AS limited
+                batch_id, due_at, deadline, wire_name = ANY (%(limited_types)s::text[]) AS limited
             {_first_jobs(by_queue, in_lane, "given.jobs")} FOR NO KEY UPDATE SKIP LOCKED) jobs
     ) head LIMIT %(total)s
 ), ranked AS (
@@ -98,7 +98,7 @@ WITH locked AS MATERIALIZED (
 SELECT fits, CASE WHEN fits OR position = 1 AND %(idle)s THEN due_at::text END,
     id, attempts + 1, wire_name, queue, max_attempts, budget, isolated, run_alone,
     (grace_until <= {NOW}) IS TRUE, CASE WHEN fits OR position = 1 THEN payload END,
-    tick, lane, timeout, is_debounced, coalesce(returns, 0), is_ahead
+    tick, lane, timeout, is_debounced, coalesce(returns, 0), batch_id, {BATCH_DEPTH}, is_ahead
 FROM judged"""
 
 

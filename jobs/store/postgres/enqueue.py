@@ -32,11 +32,11 @@ SELECT id FROM job
 
 _LISTS = {
     **dict.fromkeys(("wire_name", "queue", "payload", "waits_for", "fair_key", "lane"), "text"),
-    **dict.fromkeys(("limit_key", "unique_key"), "text"),
+    **dict.fromkeys(("limit_key", "unique_key", "callback"), "text"),
     **dict.fromkeys(("due_at", "tick", "deadline"), "timestamptz"),
     **dict.fromkeys(("delay", "expires_in", "timeout"), "float8"),
     **dict.fromkeys(("max_attempts", "priority"), "int"),
-    "parent_id": "bigint",
+    **dict.fromkeys(("parent_id", "batch_id"), "bigint"),
     "is_debounced": "bool",
 }
 _NAMES = ", ".join(_LISTS)
@@ -51,12 +51,12 @@ WITH given AS MATERIALIZED (
 ), job AS (
     INSERT INTO backwave_job (id, wire_name, queue, enqueued_at, due_at, waits_for, max_attempts,
         budget, payload, parent_id, limit_key, unique_key, tick, priority, fair_key, lane,
-        deadline, timeout, is_debounced)
+        deadline, timeout, is_debounced, batch_id, callback)
     SELECT new.id, new.wire_name, new.queue, {NOW}, due, new.waits_for, new.max_attempts,
         new.max_attempts, new.payload, new.parent_id, new.limit_key, new.unique_key, new.tick,
         coalesce(new.priority, 0), new.fair_key, coalesce(new.lane, '{USUAL.lane}'),
         coalesce(new.deadline, due + make_interval(secs => new.expires_in)), new.timeout,
-        new.is_debounced
+        new.is_debounced, new.batch_id, new.callback
     FROM given, unnest(id, {_NAMES}) AS new(id, {_NAMES}), LATERAL (
         SELECT coalesce(new.due_at, {NOW} + make_interval(secs => new.delay))
     ) AS start(due)
@@ -74,7 +74,7 @@ def insert(parts: Sequence[Sequence[PreparedJob]]) -> list[int]:
 
 
 def _insert(jobs: Sequence[PreparedJob]) -> list[int]:
-    is_plain = len(jobs) == 1 and not _has_extras(jobs[0])
+    is_plain = len(jobs) == 1 and not (_has_extras(jobs[0]) or jobs[0].batch_id)
     text, parameters = _for_one(jobs[0]) if is_plain else _for_many(jobs)
     connection = db.connection()
     # Under a SERIALIZABLE default, two enqueues could fail over their foreign keys' checks.
@@ -143,6 +143,8 @@ def _for_many(jobs: Sequence[PreparedJob]) -> Query:
             "timeout": [order.timeout and order.timeout.total_seconds() for order in orders],
             **_times("deadline", "expires_in", [order.expires for order in orders]),
         }
+    if any(members := [job.batch_id for job in jobs]):
+        columns |= {"batch_id": members, "callback": [job.callback for job in jobs]}
     if any(map(_has_extras, jobs)):
         columns |= {
             "limit_key": [job.limited and job.limited.key for job in jobs],

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import msgspec
@@ -54,7 +55,8 @@ _FOR_SESSION = [
 
 
 def as_json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
+    # msgspec takes no subclass of datetime, such as a frozen clock's.
+    return msgspec.json.encode(value, enc_hook=datetime.isoformat).decode()
 
 
 class Query(NamedTuple):

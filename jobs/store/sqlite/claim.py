@@ -6,7 +6,7 @@ from typing import Any
 
 from jobs import db
 from jobs.conf import config
-from jobs.store.claim import Claim, ClaimRequest, Taken
+from jobs.store.claim import BATCH_DEPTH, Claim, ClaimRequest, Taken
 from jobs.store.sqlite.session import Cursor, run
 from jobs.store.statements import Call, Rows
 from jobs.store.turns import Lane, Pick, Range
@@ -47,7 +47,7 @@ def _list_jobs(by_queue: bool) -> str:
 SELECT due_at || '', attempts = 0 AND deadline IS NULL AND is_debounced IS NULL,
     id, attempts + 1, wire_name, queue, max_attempts, budget, {_ISOLATED}, run_alone,
     coalesce(grace_until <= %(now)s, 0), payload, tick, lane, timeout, is_debounced,
-    coalesce(returns, 0)
+    coalesce(returns, 0), batch_id, {BATCH_DEPTH}
 {_first_jobs(by_queue, in_lane, "%(jobs)s")}"""
 
 

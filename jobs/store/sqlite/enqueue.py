@@ -10,10 +10,11 @@ from jobs.store.sqlite.session import Cursor
 INSERT_JOB = """
 INSERT INTO backwave_job (wire_name, queue, enqueued_at, due_at, waits_for, max_attempts, budget,
     payload, parent_id, limit_key, unique_key, tick, priority, fair_key, lane, deadline, timeout,
-    is_debounced)
+    is_debounced, batch_id, callback)
 VALUES (%(wire_name)s, %(queue)s, %(now)s, %(due_at)s, %(waits_for)s, %(max_attempts)s,
     %(max_attempts)s, %(payload)s, %(parent_id)s, %(limit_key)s, %(unique_key)s, %(tick)s,
-    %(priority)s, %(fair_key)s, %(lane)s, %(deadline)s, %(timeout)s, %(is_debounced)s)
+    %(priority)s, %(fair_key)s, %(lane)s, %(deadline)s, %(timeout)s, %(is_debounced)s,
+    %(batch_id)s, %(callback)s)
 """
 
 INSERT_TAG = """
@@ -46,6 +47,8 @@ def insert(parts: Sequence[Sequence[PreparedJob]]) -> list[int]:
                 "deadline": job.order.deadline(job.due_at(now)),
                 "timeout": job.order.timeout and job.order.timeout.total_seconds(),
                 "is_debounced": job.debounce and True,
+                "batch_id": job.batch_id,
+                "callback": job.callback,
             }
             ids.append(id := cursor.insert(INSERT_JOB, row))
             tags += [{"job_id": id, "key": tag.key, "value": tag.value} for tag in job.tags]

@@ -1,6 +1,7 @@
 """What the dispatcher knows of one attempt."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from jobs.codec.encoding import encode_log
@@ -10,6 +11,7 @@ from jobs.core import lifecycle
 from jobs.core.lifecycle import Transition
 from jobs.core.tags import JobTag
 from jobs.store.claim import Claim
+from jobs.store.prepared import FollowUp
 from jobs.store.results import AttemptResult, AttemptUpdate
 from jobs.worker import messages
 
@@ -61,6 +63,7 @@ class Assignment:
         output: str | None = None,
         began_at: float | None = None,
         at: float | None = None,
+        follow_ups: Sequence[FollowUp] = (),
     ) -> AttemptResult:
         claim, warnings = self.claim, "\n".join(self.warnings)
         result = AttemptResult(
@@ -77,7 +80,8 @@ class Assignment:
             result.log = encode_log(self.log, has_failed=bool(transition.error_type))
         result.progress, result.began_at, result.ended_at = self.progress, began_at, at
         result.returns, result.is_debounced = claim.returns, bool(claim.is_debounced)
-        result.is_ahead = claim.is_ahead
+        result.is_ahead, result.batch_id = claim.is_ahead, claim.batch_id
+        result.follow_ups = follow_ups
         return result
 
     def released(self) -> AttemptResult:

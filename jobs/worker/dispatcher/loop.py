@@ -30,6 +30,7 @@ from jobs.worker.dispatcher.pace import Pace
 from jobs.worker.dispatcher.pool import SUPERVISE_INTERVAL, ExecutorPool
 from jobs.worker.dispatcher.results import Written, review_write, write_results, write_what_fits
 from jobs.worker.dispatcher.run_alone import RunAlonePolicy
+from jobs.worker.dispatcher.settler import Settler
 from jobs.worker.launcher import Launcher
 from jobs.worker.messages import News
 from jobs.worker.options import Options
@@ -55,9 +56,9 @@ class Dispatcher:
         self._pool = ExecutorPool(options, launcher)
         self._leases = LeaseRenewer(name, options, self._pool)
         self._live = LiveWriter(self._pool)
-        self._limiter = Limiter(name, options.lease)
+        self._limiter = Limiter(name, options.lease, options.queues)
         self._turns, self._pace = Turns(), Pace(options.slots, options.processes)
-        self._run_alone = RunAlonePolicy()
+        self._run_alone, self._settler = RunAlonePolicy(), Settler()
         self._isolated_types = registry.isolated_wire_names()
         self._unwritten: list[AttemptResult] = []
         # Results whose job's row is locked. They hold no slot, and wait for their next try.
@@ -132,7 +133,7 @@ class Dispatcher:
         if now >= self.hand_back_at and pool.running:
             pool.hand_back_all()
         work_at = min(self._claim_at if any(self._room()[:2]) else math.inf, self._leases.next_at)
-        work_at = min(work_at, self._limiter.next_at)
+        work_at = min(work_at, self._limiter.next_at, self._settler.next_at)
         if self._unwritten or self._claim_in_doubt:
             work_at = now
         elif self._blocked:
@@ -164,6 +165,9 @@ class Dispatcher:
                 self._after_write(write_what_fits(self._unwritten[-1]))
                 self._unwritten.pop()
         self._live.run_if_due()
+        is_ending = self.stopping or (self._options.burst and self._found_nothing_due)
+        if self._settler.run_if_due(is_last=is_ending):
+            self._claim_at, self._found_nothing_due = 0, False
 
     def _write_and_claim(self) -> None:
         results = next(batches(self._unwritten, MAX_BATCH, lambda result: result.text_length), [])
@@ -175,6 +179,7 @@ class Dispatcher:
             self._start(claimed)
         self._after_write(review_write(results, states))
         del self._unwritten[: len(results)]
+        self._settler.note(results)
         if self._limiter.types:
             blocked = {result.ref for result in self._blocked}
             self._limiter.note_ended({result.ref for result in results} - blocked)

@@ -13,7 +13,7 @@ from jobs.core.states import JobState
 from jobs.core.steps import STEP_SECONDS, Step, ThisWorker, registered
 from jobs.db.dedicated import LOCK_TIMEOUT, dedicated_connection
 from jobs.db.outage import Outage
-from jobs.store import expiry, leases
+from jobs.store import expiry, leases, settling
 from jobs.store.backfill import Backfiller, convert_holds
 from jobs.store.clock import undo_future_times
 from jobs.store.prune import prune
@@ -32,6 +32,7 @@ class Maintenance:
         steps: dict[str, Step] = {
             "recover leases": Recovery(worker).step,
             "expire jobs": partial(_expire, worker),
+            "settle batches": partial(_settle, settling.Sweep(), worker),
             "convert held jobs": convert_holds,
             "undo times that lie ahead": undo_future_times,
             "prune jobs": self._prune,
@@ -85,3 +86,9 @@ def _expire(worker: ThisWorker) -> bool:
     ended = expiry.expire_jobs()
     worker.announce([id for id, state in ended.items() if state is JobState.DEAD_LETTERED])
     return len(ended) == expiry.BATCH
+
+
+def _settle(sweep: settling.Sweep, worker: ThisWorker) -> bool:
+    if enqueued := sweep.step():
+        worker.wake()
+    return enqueued

@@ -13,7 +13,8 @@ from asgiref.sync import async_to_sync
 
 from jobs.client import log_capture
 from jobs.client.arguments import restore_arguments
-from jobs.client.context import JobContext, running
+from jobs.client.context import JobContext
+from jobs.client.current import running
 from jobs.client.job_type import exponential_backoff
 from jobs.client.registry import Handler
 from jobs.codec.encoding import (
@@ -200,11 +201,13 @@ class RunningAttempt:
         if self._obeyed_cancel:
             return Finished(self.claim.ref, lifecycle.CANCELLED)
         try:
-            return Finished(self.claim.ref, lifecycle.SUCCEEDED, None, encode_output(result))
+            finished = Finished(self.claim.ref, lifecycle.SUCCEEDED, None, encode_output(result))
         except Exception as error:
             self.error = error
             # The work is done, and a retry would only do it again with the same end.
             return self._failed(error, retry_in=None)
+        follow_ups = self.context._follow_ups
+        return finished._replace(follow_ups=follow_ups.items) if follow_ups else finished
 
     def _raised(self, error: BaseException) -> Finished:
         if is_cancellation(error):

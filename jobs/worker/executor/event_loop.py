@@ -13,7 +13,8 @@ from weakref import WeakKeyDictionary
 from django.db.backends.signals import connection_created
 from django.dispatch import receiver
 
-from jobs.client.context import JobContext, current_job
+from jobs.client.context import JobContext
+from jobs.client.current import current_job
 from jobs.db.outage import discard_connections
 from jobs.worker.executor.timeouts import StallMeter
 

@@ -240,7 +240,7 @@ class Runner:
             return
         if context.has_reported:
             context.flush()
-        if finished.transition is lifecycle.SUCCEEDED:
+        if finished.transition is lifecycle.SUCCEEDED and not finished.follow_ups:
             self._channel.send(messages.Succeeded(ref, finished.output, began_at or now, now))
         else:
             self._channel.send(finished._replace(began_at=began_at, at=now))

@@ -2,21 +2,26 @@
 
 With LASTING set, each thread keeps one connection and nothing resets it, which is the most that
 reuse could give. With FAIR_KEYS, jobs take turns over that many fair keys.
+With BACKLOG, ``install`` stores that many jobs that cannot start.
 """
 
 import itertools
 import os
 from contextlib import nullcontext
+from datetime import timedelta
 from unittest.mock import patch
 
 from django.core.management import execute_from_command_line
 from django.db import connection
+from django.utils import timezone
 
-from jobs import JobTags, Limit, enqueue_many, job
+from jobs import JobTags, Limit, enqueue_many, job, operations
+from jobs.core.fields import COLUMNS
 from tests.benchmarks.contenders import meter, project
 
 TAGGED = not os.environ.get("UNTAGGED")
 FAIR_KEYS = int(os.environ.get("FAIR_KEYS", "0"))
+BACKLOG = int(os.environ.get("BACKLOG", "0"))
 
 
 def plain(context, sent, key=None):
@@ -42,7 +47,29 @@ class Backwave:
             takes_context=True,
             limit=Limit(running=1, per_argument="key") if meter.KEYS else None,
         )(awaiting if meter.WORK == "async" else plain)
+        if BACKLOG:
+            self.limited = job("limited", limit=Limit(running=1))(meter.work)
         self.numbers = itertools.count()
+
+    def install(self):
+        """A third each are paused, held and for later, as workers leave them."""
+        from jobs.index.maintenance import bulk_load
+        from jobs.models import Job
+
+        running, held = enqueue_many([self.limited.prepare()] * 2)
+        lease = timezone.now() + timedelta(days=1)
+        Job.objects.filter(id=running).update(state="running", lease_expires_at=lease)
+        later = self.job_type.using(run_after=timedelta(days=1)).enqueue(0)
+        operations.pause_key("paused")
+        paused = self.job_type.using(fair_key="paused").enqueue(0)
+        Job.objects.filter(id=paused).update(waits_for="pause", paused_by="fair_key:paused")
+        columns = ", ".join(COLUMNS[1:])
+        with bulk_load(), connection.cursor() as cursor:
+            cursor.execute(
+                f"""INSERT INTO backwave_job ({columns}) SELECT {columns}
+                FROM backwave_job, generate_series(2, %s) WHERE id = ANY (%s)""",
+                [BACKLOG // 3 + 1, [held, later, paused]],
+            )
 
     def connect(self):
         connection.ensure_connection()

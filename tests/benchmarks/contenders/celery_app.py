@@ -8,7 +8,7 @@ import sys
 
 import dj_database_url
 import django
-from celery import Celery, signals
+from celery import Celery, chord, signals
 from redis import Redis
 
 RECORDING = os.environ["RECORDING"]
@@ -29,6 +29,8 @@ if RECORDING == "backwave":
     INSTALLED_APPS = ["jobs"]
     BACKWAVE = {"ENCRYPTION_KEYS": os.environ["BACKWAVE_ENCRYPTION_KEYS"].split()}
     install(app)
+elif RECORDING == "chords":
+    app.conf.update(result_backend=os.environ["CELERY_BROKER_URL"])
 elif RECORDING.startswith("results"):
     INSTALLED_APPS = ["django_celery_results"]
     app.conf.update(result_backend="django-db", task_track_started=True)
@@ -45,6 +47,11 @@ def work(number):
     return {"rows": number}
 
 
+@app.task(name="member")
+def member(number):
+    return number
+
+
 @signals.worker_ready.connect
 def say_ready(**kwargs):
     redis.rpush("ready", 1)
@@ -55,6 +62,9 @@ def publish(count):
     while not redis.blpop("go", 1):
         pass
     for number in range(count):
+        if RECORDING == "chords":
+            chord(member.s(each) for each in range(10))(work.si(number))
+            continue
         options = {}
         if RECORDING == "backwave":
             options["tags"] = JobTags.EMPTY.with_tag("tenant", str(number % TENANTS))

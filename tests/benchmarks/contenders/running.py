@@ -102,6 +102,8 @@ def drain(bench, name, jobs, *concurrency, beside=nullcontext, **variables):
     """
     jobs = min(jobs, bench.jobs)
     with contender(bench, name, **variables) as queue:
+        if "BACKLOG" in variables:
+            queue.do("install")
         queue.do("bulk", jobs)
         queue.execute("VACUUM ANALYZE")
         with beside(queue.url):

@@ -11,6 +11,7 @@ from django.core.management.base import BaseCommand, CommandError
 from backwave_dash.sample import child_worker, traffic
 from backwave_dash.sample.incident import plant_regression
 from backwave_dash.sample.jobs import QUEUES
+from backwave_dash.sample.runs.jobs import start_runs
 from backwave_dash.sample.seeding import NotEmpty, seed_jobs
 from backwave_dash.sample.watching import save_view_and_alerts
 from backwave_dash.server import listen
@@ -44,6 +45,7 @@ class Command(BaseCommand):
             try:
                 plant_regression(seed_jobs(JOBS, progress=verbosity > 0))
                 save_view_and_alerts()
+                start_runs()
             except NotEmpty:
                 traffic.skip_downtime()
             worker = child_worker.start("--queues", ",".join(QUEUES), "--grace", "5")

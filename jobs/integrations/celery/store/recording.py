@@ -40,7 +40,6 @@ from jobs.integrations.celery.store.statements import CLEAR_OUTPUT, insert, upda
 from jobs.store import get_store
 from jobs.store.erase import settle
 from jobs.store.failures import Cause, find_new, register
-from jobs.store.hooks import changing_states
 from jobs.store.statements import Call, Row
 
 
@@ -68,7 +67,7 @@ def write_reports(reports: Sequence[Report]) -> WriteResult:
 
 def _write(reports: Sequence[Report], fingerprints: Fingerprints) -> WriteResult:
     store, task_ids = get_store(), list({report.ref.task_id for report in reports})
-    with db.writing(), changing_states() as changed:
+    with db.writing():
         # The read is a statement of its own, so it sees what was committed during the wait.
         *_, rows, erased, [(now,)] = store.run(
             statements.USE_INDEXES.once(),
@@ -88,7 +87,7 @@ def _write(reports: Sequence[Report], fingerprints: Fingerprints) -> WriteResult
         locked.number_new_jobs(sorted(id for (id,) in ids))
         store.run(*locked.writes())
         store.time_jobs(locked.ids_to_time())
-        changed.update(locked.new_states())
+        changed = locked.new_states()
         if blanked := [id for *_, id in erased if id in locked.jobs]:
             settle(blanked)
     receipts = {run.token: receipt for task, run in locked.runs if (receipt := task.receipt(run))}

@@ -1,0 +1,1 @@
+"""An app, so that the demo's worker finds these job types."""
