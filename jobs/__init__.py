@@ -10,6 +10,7 @@ from jobs.client.enqueue import PreparedJob, aenqueue_many, enqueue_many
 from jobs.client.job_type import JobType
 from jobs.core.limit import Limit
 from jobs.core.query import JobQuery
+from jobs.core.scope import JobScope
 from jobs.core.states import BatchState, FailureStatus, JobPhase, JobState, Outcome
 from jobs.core.tags import JobTag, JobTagPredicate, JobTags
 from jobs.errors import (
@@ -37,6 +38,7 @@ __all__ = [
     "JobContext",
     "JobPhase",
     "JobQuery",
+    "JobScope",
     "JobSnapshot",
     "JobState",
     "JobTag",

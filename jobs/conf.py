@@ -59,6 +59,7 @@ class Config:
     alert_channels: Mapping[str, Channel] = field(default_factory=dict)
     alert_interval: timedelta = timedelta(seconds=30)
     base_url: str | None = None
+    scope: str | None = None
 
 
 def _alias(value: object) -> str:
@@ -170,6 +171,12 @@ def _base_url(value: object) -> str | None:
     return text.rstrip("/")
 
 
+def _dotted_path(value: object) -> str | None:
+    if value is not None and not (isinstance(value, str) and "." in value):
+        raise ValueError('must be the dotted path of a function, such as "shop.access.scope_of"')
+    return value
+
+
 def _retention(value: object) -> dict[JobState, timedelta]:
     if not isinstance(value, Mapping) or not set(value) <= set(FINISHED_STATES):
         raise ValueError(f"must map finished states ({', '.join(FINISHED_STATES)}) to ages")
@@ -206,6 +213,7 @@ _PARSERS: dict[str, Callable[[object], Any]] = {
     "ALERT_CHANNELS": _channels,
     "ALERT_INTERVAL": _positive_duration,
     "BASE_URL": _base_url,
+    "SCOPE": _dotted_path,
 }
 
 

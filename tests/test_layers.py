@@ -20,7 +20,7 @@ PLANTED = [
     ("jobs.operations.audit", "jobs.alerts.rule"),
     ("jobs.limits.lines", "jobs.schedules.cron"),
     ("jobs.worker.options", "jobs.models"),
-    ("jobs.api.views", "jobs.dashboard.links"),
+    ("jobs.api.base", "jobs.dashboard.links"),
     ("jobs.client.ambient", "jobs.operations.values"),
 ]
 LINT = "from importlinter.cli import lint_imports_command as lint; lint()"

@@ -20,6 +20,7 @@ INSTALLED_APPS = [*INSTALLED_APPS, "backwave_dash.sample.accounts", "backwave_da
 ROOT_URLCONF = "backwave_dash.sample.urls"
 # Cookies are shared between ports, and a real dashboard may be running on another.
 SESSION_COOKIE_NAME = "backwave_demo_session"
+BACKWAVE["SCOPE"] = "backwave_dash.sample.sign_in.scope_of"
 BACKWAVE["CAPTURE_LOGS"] = "all"
 # The sample jobs' records go to their pages, and not to the terminal.
 LOGGING["handlers"]["nowhere"] = {"class": "logging.NullHandler"}

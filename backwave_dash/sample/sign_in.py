@@ -8,14 +8,20 @@ from django.contrib.auth.models import User
 from django.contrib.auth.views import LoginView
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest, HttpResponseRedirect
 
+from jobs import JobScope
 from jobs.management.roles import create_roles
 
 ROLES = {
     "viewer": "Sees jobs, tags and counts",
+    "support": "Sees and requeues the jobs of two tenants",
     "operator": "Also requeues, cancels and pauses",
     "developer": "Also reads and searches errors and logs",
     "admin": "Also sees payloads, edits and erases",
 }
+
+
+def scope_of(user: User) -> JobScope:
+    return JobScope("tenant", ["42", "659"]) if user.username == "support" else JobScope.ALL
 
 
 class SignInView(LoginView):
@@ -31,6 +37,6 @@ class SignInView(LoginView):
         user, _ = User.objects.get_or_create(
             username=role, defaults={"password": make_password(None)}
         )
-        user.groups.add(create_roles()[role])
+        user.groups.add(create_roles()["operator" if role == "support" else role])
         login(request, user, backend="django.contrib.auth.backends.ModelBackend")
         return HttpResponseRedirect(self.get_success_url())

@@ -1,7 +1,8 @@
-"""The base class of API views. It sets every DRF policy, so REST_FRAMEWORK has no effect."""
+"""The views of the API. They set every DRF policy, so REST_FRAMEWORK has no effect."""
 
 import logging
 from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime
 from typing import Any
 
 from django.apps import apps
@@ -12,19 +13,14 @@ from rest_framework import authentication, exceptions, parsers, renderers
 from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.utils.encoders import JSONEncoder
 from rest_framework.views import APIView, exception_handler
 
 from jobs import QueryTimeout, operations
+from jobs.endpoints.calling import BadRequest, Endpoint, NotFound
+from jobs.endpoints.shapes import Next, in_utc
 
 logger = logging.getLogger(__name__)
-
-
-class BadRequest(Exception):
-    """Maps each parameter or field that is at fault to what is wrong with it."""
-
-    def __init__(self, parameters: Mapping[str, str]) -> None:
-        super().__init__(" ".join(f"{name}: {message}" for name, message in parameters.items()))
-        self.parameters = parameters
 
 
 class TokenAuthentication(authentication.TokenAuthentication):
@@ -38,7 +34,13 @@ class TokenAuthentication(authentication.TokenAuthentication):
         return super().authenticate_credentials(key)
 
 
+class _Encoder(JSONEncoder):
+    def default(self, obj: Any) -> Any:
+        return in_utc(obj) if isinstance(obj, datetime) else super().default(obj)
+
+
 class _Renderer(renderers.JSONRenderer):
+    encoder_class = _Encoder
     # A payload may hold a lone surrogate, which only an escape can carry.
     ensure_ascii = True
 
@@ -62,6 +64,8 @@ def _handle_exception(error: Exception, context: dict[str, Any]) -> Response | N
     match error:
         case BadRequest():
             return Response({"detail": str(error), "parameters": error.parameters}, 400)
+        case NotFound():
+            return Response({"detail": str(error)}, 404)
         case operations.ActionRefused():
             return Response({"detail": str(error)}, 400)
         case QueryTimeout():
@@ -84,8 +88,6 @@ class BaseApiView(APIView):
     # Keeps these views out of a host's own schema, whichever library builds it.
     schema = None
 
-    permissions: tuple[str, ...] = ("backwave.view_job",)
-
     @classmethod
     def as_view(cls, **initkwargs: Any) -> Any:
         view = never_cache(super().as_view(**initkwargs))
@@ -97,12 +99,32 @@ class BaseApiView(APIView):
     def check_permissions(self, request: Request) -> None:
         if not (request.user and request.user.is_authenticated):
             raise exceptions.NotAuthenticated
-        for permission in self.permissions:
-            if not request.user.has_perm(permission):
-                raise exceptions.PermissionDenied(f"This needs the permission {permission}.")
 
     def get_exception_handler(self) -> Callable[..., Response | None]:
         return _handle_exception
+
+
+class EndpointView(BaseApiView):
+    """Serves the endpoints of one path."""
+
+    by_method: Mapping[str, Endpoint] = {}
+
+    @property
+    def allowed_methods(self) -> list[str]:
+        return [*self.by_method]
+
+    def get(self, request: Request, **in_path: Any) -> Response:
+        method = "GET" if request.method == "HEAD" else str(request.method)
+        if not (endpoint := self.by_method.get(method)):
+            raise exceptions.MethodNotAllowed(method)
+        data = endpoint.call(request.user, request.query_params, lambda: request.data, **in_path)
+        if isinstance(next := data.get("next"), Next):
+            parameters = request.query_params.copy()
+            parameters[next.name] = str(next.value)
+            data["next"] = request.build_absolute_uri(f"?{parameters.urlencode()}")
+        return Response(data)
+
+    post = delete = get
 
 
 class NoSuchRoute(BaseApiView):

@@ -9,6 +9,7 @@ from prometheus_client.registry import Collector
 from jobs import JobQuery, JobState, monitor
 from jobs.alerts.reads import get_alerting_status
 from jobs.conf import config
+from jobs.monitor.waiting import count_startable
 
 TIMINGS_PERIOD = timedelta(minutes=5)
 QUANTILES = {"0.5": "p50", "0.95": "p95", "0.99": "p99", "1": "max"}
@@ -17,7 +18,7 @@ QUANTILES = {"0.5": "p50", "0.95": "p95", "0.99": "p99", "1": "max"}
 class JobsCollector(Collector):
     def collect(self) -> list[Gauge]:
         with monitor.snapshot(config().query_time_limit):
-            return [*_queues(), _workers(), *_dead_letters(), *_timings(), *_alerts()]
+            return [*_queues(), *_workers(), *_dead_letters(), *_timings(), *_alerts()]
 
 
 def _queues() -> Iterator[Gauge]:
@@ -33,16 +34,24 @@ def _queues() -> Iterator[Gauge]:
     )
     paused = Gauge("backwave_queue_paused", "1 if the queue is paused.", labels=["queue"])
     held = Gauge("backwave_held_jobs", "Due jobs that wait for a limit.", labels=["queue"])
+    due = Gauge("backwave_due_jobs", "Jobs that a new worker could start now.", labels=["queue"])
+    startable = count_startable()
     for queue in queues:
+        due.add_metric([queue.name], startable.get(queue.name, 0))
         held.add_metric([queue.name], queue.held)
         wait.add_metric([queue.name], (now - (queue.oldest_due_at or now)).total_seconds())
         paused.add_metric([queue.name], bool(queue.paused_at))
-    yield from (jobs, wait, paused, held)
+    yield from (jobs, wait, paused, held, due)
 
 
-def _workers() -> Gauge:
-    live = sum(worker.concurrency > 0 for worker in monitor.list_workers())
-    return Gauge("backwave_live_workers", "Live worker processes that run jobs.", value=live)
+def _workers() -> Iterator[Gauge]:
+    live = [worker for worker in monitor.list_workers() if worker.concurrency]
+    # A worker also holds short jobs that wait for one of its slots.
+    busy = sum(min(len(worker.running), worker.concurrency) for worker in live)
+    slots = sum(worker.concurrency for worker in live)
+    yield Gauge("backwave_live_workers", "Live worker processes that run jobs.", value=len(live))
+    yield Gauge("backwave_slots", "How many jobs the live workers can run at once.", value=slots)
+    yield Gauge("backwave_busy_slots", "How many of those slots run a job.", value=busy)
 
 
 def _dead_letters() -> Iterator[Gauge]:

@@ -1,118 +1,115 @@
 """The OpenAPI description of the API."""
 
-import threading
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections import defaultdict
+from collections.abc import Iterator
 
-from django.urls import URLPattern
-from drf_spectacular.generators import SchemaGenerator
-from drf_spectacular.openapi import AutoSchema
-from drf_spectacular.settings import SPECTACULAR_DEFAULTS, patched_settings
-from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from jobs.api import serializers
 from jobs.api.base import BaseApiView
 from jobs.core import fields
 from jobs.core.durations import MILLISECOND_FORMS
 from jobs.core.tags import MAX_KEY_LENGTH, MAX_VALUE_LENGTH
+from jobs.endpoints import ENDPOINTS
+from jobs.endpoints.calling import Endpoint, object_schema
+from jobs.endpoints.shapes import Schema, schema_of
+from jobs.filters.cursors import ListOrder
 from jobs.filters.times import FORMS
+from jobs.monitor.access import require
 
-F = TypeVar("F", bound=Callable[..., Any])
+_ERROR = {
+    "type": "object",
+    "properties": {
+        "detail": {"type": "string"},
+        "parameters": {
+            "type": "object",
+            "additionalProperties": {"type": "string"},
+            "description": "What is wrong with each faulty parameter.",
+        },
+    },
+    "required": ["detail"],
+}
+_SIGNING_IN = {
+    "tokenAuth": {"type": "apiKey", "in": "header", "name": "Authorization"},
+    "cookieAuth": {"type": "apiKey", "in": "cookie", "name": "sessionid"},
+}
 
 
-def _text(limit: int) -> dict[str, Any]:
+class SchemaView(BaseApiView):
+    def get(self, request: Request) -> Response:
+        require(request.user, "view_job")
+        paths, components = defaultdict[str, Schema](dict), {"Error": _ERROR}
+        for each in ENDPOINTS.values():
+            paths[f"/{each.path}"][each.method.lower()] = _operation(each, components)
+        return Response(
+            {
+                "openapi": "3.1.0",
+                "info": {"title": "Backwave Dash", "version": "1"},
+                "servers": [{"url": request.path.removesuffix("/").removesuffix("/schema")}],
+                "paths": paths,
+                "components": {"schemas": components, "securitySchemes": _SIGNING_IN},
+                "security": [{name: []} for name in _SIGNING_IN],
+            }
+        )
+
+
+def _operation(endpoint: Endpoint, components: dict[str, Schema]) -> Schema:
+    own, is_post = object_schema(endpoint.inputs()), endpoint.method == "POST"
+    in_path = object_schema(endpoint.inputs(in_path=True))["properties"]
+    parameters = [
+        {"name": name, "in": "path", "required": True, "schema": schema}
+        for name, schema in in_path.items()
+    ]
+    in_query = dict(_filters(endpoint)) | ({} if is_post else own["properties"])
+    parameters += [
+        {"name": name, "in": "query", "required": name in own["required"], "schema": schema}
+        for name, schema in in_query.items()
+    ]
+    error = {"description": "Refused.", **_json({"$ref": "#/components/schemas/Error"})}
+    operation: Schema = {
+        "operationId": endpoint.name,
+        "description": endpoint.description,
+        "parameters": parameters,
+        "responses": {
+            "200": {"description": "Done.", **_json(schema_of(endpoint.reply, components))},
+            **dict.fromkeys(("400", "401", "403", "404", "415", "503"), error),
+        },
+    }
+    return operation | ({"requestBody": _json(own)} if is_post else {})
+
+
+def _json(schema: Schema) -> Schema:
+    return {"content": {"application/json": {"schema": schema}}}
+
+
+def _text(limit: int) -> Schema:
     return {"type": "string", "minLength": 1, "maxLength": limit}
 
 
-def _repeatable(name: str, limit: int, description: str) -> OpenApiParameter:
-    schema = {"type": "array", "items": _text(limit)}
-    return OpenApiParameter(name, schema, description=description, style="form", explode=True)
+def _filters(endpoint: Endpoint) -> Iterator[tuple[str, Schema]]:
+    if not endpoint.takes_filter:
+        return
+    for name, each in fields.FILTERS.items():
+        yield name, {"description": each.field.description, **_value_of(each.field)}
+    for name, limit in {"label": MAX_VALUE_LENGTH, "has": MAX_KEY_LENGTH}.items():
+        repeatable, noun = {"type": "array", "items": _text(limit)}, name.replace("has", "key")
+        yield name, repeatable | {"description": f"Jobs with each of these {noun}s."}
+        yield f"not.{name}", repeatable | {"description": f"Jobs with none of these {noun}s."}
+    # OpenAPI has no parameter with a variable name, but an object comes out the same.
+    text = '{"tag.tenant": "42"} is sent as tag.tenant=42. {"not.tag.tenant": "42"} excludes that.'
+    keyed = {"type": "object", "additionalProperties": _text(MAX_VALUE_LENGTH)}
+    yield "tags", keyed | {"description": f"Keyed tags. {text}"}
+    if endpoint.name == "list_jobs":
+        yield "first", {"type": "string", "enum": [*map(str, ListOrder)]}
+        yield "before", {"type": "string", "description": "An id, or as the link next gives it."}
 
 
-def number_parameter(name: str, allowed: range, description: str) -> OpenApiParameter:
-    schema = {"type": "integer", "minimum": allowed[0], "maximum": allowed[-1]}
-    return OpenApiParameter(name, schema, description=description)
-
-
-def _filter_parameter(name: str, field: fields.Field) -> OpenApiParameter:
+def _value_of(field: fields.Field) -> Schema:
     if field.choices:
-        choices = [choice.value for choice in field.choices]
-        return OpenApiParameter(name, enum=choices, description=field.description)
+        return {"type": "string", "enum": [*map(str, field.choices)]}
     if field.kind is fields.Kind.TEXT:
-        return OpenApiParameter(name, _text(field.max_length), description=field.description)
-    if field.kind is fields.Kind.TIME:
-        return OpenApiParameter(name, description=FORMS)
-    if field.kind is fields.Kind.DURATION:
-        return OpenApiParameter(name, description=f"{field.description} {MILLISECOND_FORMS}")
-    return number_parameter(name, range(fields.MAX_JOB_ID + 1), field.description)
-
-
-FILTERS = (
-    *(_filter_parameter(name, each.field) for name, each in fields.FILTERS.items()),
-    _repeatable("label", MAX_VALUE_LENGTH, "Jobs with each of these labels."),
-    _repeatable("has", MAX_KEY_LENGTH, "Jobs with each of these keys."),
-    _repeatable("not.label", MAX_VALUE_LENGTH, "Jobs with none of these labels."),
-    _repeatable("not.has", MAX_KEY_LENGTH, "Jobs with none of these keys."),
-    # OpenAPI has no parameter with a variable name, but an exploded object comes out the same.
-    OpenApiParameter(
-        "tags",
-        {"type": "object", "additionalProperties": _text(MAX_VALUE_LENGTH)},
-        description='Keyed tags. {"tag.tenant": "42"} is sent as tag.tenant=42, and '
-        '{"not.tag.tenant": "42"} excludes that tag.',
-        style="form",
-        explode=True,
-    ),
-)
-
-# Every default is restated, so that a host's SPECTACULAR_SETTINGS do not reshape this schema.
-_SETTINGS = {
-    **{
-        name: value
-        for name, value in SPECTACULAR_DEFAULTS.items()
-        if not name.startswith(("SERVE_", "DEFAULT_"))
-    },
-    "TITLE": "Backwave Dash",
-    "DESCRIPTION": "Jobs, their tags and their facet counts.",
-    "VERSION": "1",
-    "SCHEMA_PATH_PREFIX": "/",
-}
-# The library keeps its settings in a global.
-_generating = threading.Lock()
-
-
-def document_endpoint(
-    name: str, reply: type, *parameters: OpenApiParameter, body: type | None = None
-) -> Callable[[F], F]:
-    statuses = (400, 401, 403, 404, 415 if body else 503)
-    extend = extend_schema(
-        operation_id=name,
-        parameters=list(parameters),
-        request=body,
-        responses={200: reply} | dict.fromkeys(statuses, serializers.Error),
-    )
-
-    def describe(method: F) -> F:
-        # Without this, extend_schema builds on the host's DEFAULT_SCHEMA_CLASS.
-        vars(method)["kwargs"] = {"schema": AutoSchema}
-        return extend(method)
-
-    return describe
-
-
-class Schema(BaseApiView):
-    routes: Sequence[URLPattern] = ()
-
-    def get(self, request: Request) -> Response:
-        with _generating, patched_settings(_SETTINGS):
-            patterns = [_with_schema(route) for route in self.routes]
-            document = SchemaGenerator(patterns=patterns).get_schema(public=True)  # type: ignore[no-untyped-call]
-        return Response(document | {"servers": [{"url": request.path.removesuffix("/schema/")}]})
-
-
-def _with_schema(route: URLPattern) -> URLPattern:
-    """A copy of the route whose view has a schema. The real view sets ``schema = None``."""
-    view: Any = route.callback.view_class  # type: ignore[attr-defined]
-    visible: Any = type(view.__name__, (view,), {"schema": AutoSchema(), "__doc__": view.__doc__})
-    return URLPattern(route.pattern, visible.as_view())
+        return _text(field.max_length)
+    if field.kind is fields.Kind.INTEGER:
+        return {"type": "integer", "minimum": field.bounds[0], "maximum": field.bounds[1]}
+    forms = FORMS if field.kind is fields.Kind.TIME else MILLISECOND_FORMS
+    return {"type": "string", "description": f"{field.description} {forms}".strip()}

@@ -1,8 +1,10 @@
 """The ``metrics`` route. It needs no part of the JSON API."""
 
 import logging
+from contextlib import nullcontext
 
 from django.contrib.auth.decorators import login_not_required
+from django.core.exceptions import PermissionDenied
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.utils.crypto import constant_time_compare
@@ -13,6 +15,7 @@ from prometheus_client.exposition import choose_encoder
 from jobs import QueryTimeout
 from jobs.api.metrics import JobsCollector
 from jobs.conf import config
+from jobs.monitor.access import acting_as
 
 logger = logging.getLogger(__name__)
 
@@ -23,6 +26,8 @@ logger = logging.getLogger(__name__)
 def scrape(request: HttpRequest) -> HttpResponse:
     try:
         return _respond(request)
+    except PermissionDenied as denial:
+        return _text_response(403, str(denial))
     except QueryTimeout as error:
         return _text_response(503, str(error))
     except (InterfaceError, OperationalError) as error:
@@ -31,7 +36,7 @@ def scrape(request: HttpRequest) -> HttpResponse:
 
 
 def _respond(request: HttpRequest) -> HttpResponse:
-    if not _has_token(request):
+    if not (has_token := _has_token(request)):
         if not request.user.is_authenticated:
             reply = _text_response(
                 401, "Sign in, or send the METRICS_TOKEN setting as a Bearer token."
@@ -41,7 +46,8 @@ def _respond(request: HttpRequest) -> HttpResponse:
         if not request.user.has_perm("backwave.view_job"):
             return _text_response(403, "This needs the permission backwave.view_job.")
     encode, content_type = choose_encoder(request.headers.get("Accept", ""))
-    return HttpResponse(encode(JobsCollector()), content_type=content_type)
+    with nullcontext() if has_token else acting_as(request.user):
+        return HttpResponse(encode(JobsCollector()), content_type=content_type)
 
 
 def _has_token(request: HttpRequest) -> bool:

@@ -21,7 +21,7 @@ def _missing_extra_view(extra: str) -> Callable[[HttpRequest], HttpResponseBase]
 
 urlpatterns: list[URLPattern | URLResolver] = []
 
-if find_spec("rest_framework") and find_spec("drf_spectacular"):
+if find_spec("rest_framework"):
     urlpatterns.append(path("api/", include("jobs.api.routes")))
 else:
     urlpatterns.append(re_path("^api/", _missing_extra_view("api")))

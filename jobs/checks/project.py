@@ -43,6 +43,11 @@ def check_settings(**kwargs: Any) -> list[CheckMessage]:
             load_wrappers()
         except ImproperlyConfigured as error:
             problems.append(str(error))
+        try:
+            if path := conf.config().scope:
+                import_string(path)
+        except ImportError as error:
+            problems.append(f'BACKWAVE["SCOPE"]: {error}.')
     return [Error(problem, id="backwave.E001") for problem in problems]
 
 

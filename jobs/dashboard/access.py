@@ -1,6 +1,6 @@
 """Decorators and helpers for every view: sign-in, permissions, error pages and headers."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import AsyncIterator, Callable, Collection, Iterable
 from functools import wraps
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -9,7 +9,13 @@ from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.core.exceptions import PermissionDenied
 from django.db import InterfaceError, OperationalError, transaction
-from django.http import HttpRequest, HttpResponse, HttpResponseBase, QueryDict
+from django.http import (
+    HttpRequest,
+    HttpResponse,
+    HttpResponseBase,
+    QueryDict,
+    StreamingHttpResponse,
+)
 from django.templatetags.static import static
 from django.utils.cache import add_never_cache_headers, patch_vary_headers
 from django.views.decorators.csrf import csrf_exempt
@@ -17,13 +23,14 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from django_htmx.middleware import HtmxDetails
 
 from jobs.core.query import MAX_TAG_PREDICATES
-from jobs.dashboard.error_pages import csrf_protect, database_unavailable
+from jobs.core.scope import current_scopes, using_scopes
+from jobs.dashboard.error_pages import csrf_protect, database_unavailable, message_page
 from jobs.dashboard.kept_work import offer_again, read_large_form, sign_in_for
 from jobs.dashboard.layout import render_error
 from jobs.dashboard.links import Link, Redirect, is_on_site, route
 from jobs.dashboard.links import next_url as next_url
 from jobs.filters.filterset import JobFilterSet, Problem, is_tag_parameter
-from jobs.monitor.searches import searchable_by, searching_as
+from jobs.monitor.access import acting_as, may, require
 from jobs.operations.values import ActionRefused
 
 ViewFunction = Callable[..., HttpResponseBase]
@@ -75,13 +82,13 @@ def account_page(view: ViewFunction) -> ViewFunction:
 
 
 def has_permission(request: HttpRequest, permission: str) -> bool:
-    if permission == "view_errors":
-        return bool(searchable_by(request.user))
-    return bool(request.user.has_perm(f"backwave.{permission}"))
+    return may(request.user, permission)
 
 
 def require_permission(request: HttpRequest, permission: str) -> None:
     if not has_permission(request, permission):
+        if request.user.has_perm(f"backwave.{permission}"):
+            require(request.user, permission)
         raise ErrorPage(
             403,
             "You may not do this",
@@ -101,12 +108,10 @@ def bad_filter(problems: Iterable[object]) -> ErrorPage:
 
 
 def _protect(view: ViewFunction, form_url: Callable[..., str] | None = None) -> ViewFunction:
-    @wraps(view)
     def permitted(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
         try:
             require_permission(request, "view_job")
-            with searching_as(request.user):
-                return view(request, **kwargs)
+            return _streaming_in_scope(view(request, **kwargs))
         except PermissionDenied as denial:
             return render_error(request, "You may not do this", [denial], 403)
         except ErrorPage as error:
@@ -116,7 +121,36 @@ def _protect(view: ViewFunction, form_url: Callable[..., str] | None = None) -> 
         except ActionRefused as refusal:
             return render_error(request, "Nothing was changed", [refusal], 400)
 
-    return _serve(_signed_in(permitted, form_url))
+    @wraps(view)
+    def in_scope(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        try:
+            with acting_as(request.user):
+                return permitted(request, **kwargs)
+        except PermissionDenied as denial:
+            return message_page(403, "You may not see these jobs", str(denial))
+
+    return _serve(_signed_in(in_scope, form_url))
+
+
+def _streaming_in_scope(response: HttpResponseBase) -> HttpResponseBase:
+    """A stream is read after its view has returned."""
+    if not (isinstance(response, StreamingHttpResponse) and (scopes := current_scopes())):
+        return response
+    chunks: Any = response.streaming_content
+
+    def read() -> bytes | None:
+        with using_scopes(scopes):
+            return next(chunks, None)
+
+    async def read_async() -> AsyncIterator[bytes]:
+        while True:
+            with using_scopes(scopes):
+                if (chunk := await anext(chunks, None)) is None:
+                    return
+            yield chunk
+
+    response.streaming_content = read_async() if response.is_async else iter(read, None)
+    return response
 
 
 def _way_back(request: HttpRequest, error: ErrorPage) -> str:

@@ -11,9 +11,11 @@ from django_htmx.middleware import HtmxDetails
 
 from jobs import monitor, operations
 from jobs.conf import config
+from jobs.core.scope import current_scopes
 from jobs.dashboard.account_links import account_links
 from jobs.dashboard.links import next_url
 from jobs.errors import QueryTimeout
+from jobs.monitor.access import may
 from jobs.monitor.searches import searchable_by
 
 T = TypeVar("T")
@@ -56,7 +58,7 @@ def panels(**loads: Callable[[], Any]) -> dict[str, Any]:
 
 def banners() -> dict[str, Any]:
     return {
-        "no_worker": not monitor.has_live_worker(),
+        "no_worker": not (current_scopes() or monitor.has_live_worker()),
         "unfinished_actions": operations.list_unfinished_actions(),
     }
 
@@ -88,7 +90,8 @@ def _render(
     shared: dict[str, Any] = {
         "base": f"backwave/layout/{base}.html",
         "current_url": request.get_full_path(),
-        "permissions": {name: request.user.has_perm(f"backwave.{name}") for name in PERMISSIONS},
+        "permissions": {name: may(request.user, name) for name in PERMISSIONS},
+        "scopes": [(each.key, sorted(each.values)) for each in current_scopes()],
         "searchable": searchable_by(request.user),
         "time_limit": f"{config().query_time_limit.total_seconds():g}",
     }

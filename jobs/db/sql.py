@@ -6,21 +6,45 @@ from datetime import UTC, datetime, tzinfo
 from typing import Any
 
 import msgspec
+from django.core.exceptions import PermissionDenied
 from pyroaring import BitMap64
 
 from jobs import db
+from jobs.core.scope import JobScope, current_scopes
 from jobs.core.times import in_zone, time_limits
 
+Parameters = Sequence[Any] | Mapping[str, Any] | None
 
-def fetch(statement: str, parameters: Sequence[Any] | Mapping[str, Any] | None = None) -> list[Any]:
+
+def require_no_scope() -> None:
+    if current_scopes():
+        raise PermissionDenied("This covers all jobs, and you may see only some of them.")
+
+
+def fetch(statement: str, parameters: Parameters = None) -> list[Any]:
+    """No scope can limit raw SQL, so inside one this refuses."""
+    require_no_scope()
+    return fetch_unscoped(statement, parameters)
+
+
+def fetch_unscoped(statement: str, parameters: Parameters = None) -> list[Any]:
+    """For a caller that keeps to the scope itself."""
     with db.connection().cursor() as cursor:
         cursor.execute(statement, parameters)
         return list(cursor.fetchall())
 
 
 def execute(statement: str, parameters: Sequence[Any] | None = None) -> None:
+    require_no_scope()
     with db.connection().cursor() as cursor:
         cursor.execute(statement, parameters)
+
+
+def is_tag_of(scope: JobScope) -> tuple[str, list[str]]:
+    """A condition on one job's tags, and its parameters."""
+    # The plus keeps SQLite from reading the key's whole index for each job.
+    among, values = among_texts("value" if db.is_postgres() else "+value", scope.values)
+    return f"{'' if db.is_postgres() else '+'}key = %s AND {among}", [scope.key, values]
 
 
 def among_ids(column: str, ids: BitMap64) -> str:

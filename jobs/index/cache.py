@@ -107,12 +107,16 @@ def clear() -> None:
 
 def stored_groups() -> set[terms.Group]:
     return set(
-        sql.fetch("SELECT DISTINCT dimension, key FROM backwave_index_bitmap WHERE size > 0")
+        sql.fetch_unscoped(
+            "SELECT DISTINCT dimension, key FROM backwave_index_bitmap WHERE size > 0"
+        )
     )
 
 
 def _latest_version() -> int | None:
-    version: int | None = sql.fetch("SELECT max(version) FROM backwave_index_version")[0][0]
+    version: int | None = sql.fetch_unscoped("SELECT max(version) FROM backwave_index_version")[0][
+        0
+    ]
     return version
 
 
@@ -126,7 +130,7 @@ def _ancestor(candidates: list[CachedVersion], version: int) -> tuple[CachedVers
     It is never one from before a rebuild, a rollback or a restore.
     """
     for cached in candidates:
-        rows = sql.fetch(
+        rows = sql.fetch_unscoped(
             """SELECT version, identifiers FROM backwave_index_version
             WHERE version BETWEEN %s AND %s ORDER BY version""",
             [cached.version, version],
@@ -167,7 +171,7 @@ def _blocks_of_row(group: terms.Group, block: int, merged_below: int) -> range:
 def _rows_after(version: int) -> Iterator[Any]:
     position = [version, MAX_JOB_ID]
     while True:
-        rows = sql.fetch(
+        rows = sql.fetch_unscoped(
             f"""
             SELECT version, id, block, dimension, key, value, job_ids, size
             FROM backwave_index_bitmap

@@ -99,7 +99,7 @@ def load_group(
     end = later.first_block if later else MAX_JOB_ID
     position, more = ["", -1], True
     while more:
-        rows = sql.fetch(
+        rows = sql.fetch_unscoped(
             f"""
             SELECT value, block, job_ids FROM backwave_index_bitmap
             WHERE dimension = %s AND key = %s AND (value, block) > (%s, %s)
@@ -121,7 +121,7 @@ def load_group(
 def _sizes_before(group: terms.Group, block: int) -> Counts:
     statement = f"""SELECT value, sum(size) FROM backwave_index_bitmap
         WHERE dimension = %s AND key = %s AND block < {block} AND size > 0 GROUP BY value"""
-    return dict(sql.fetch(statement, group))
+    return dict(sql.fetch_unscoped(statement, group))
 
 
 def _decode(base: Decoded, newer: Blocks) -> Decoded:

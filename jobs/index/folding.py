@@ -31,7 +31,7 @@ HISTORY = 3600 * 10**6
 
 def now_microseconds() -> int:
     """By the database's own clock. On a test's frozen one, two versions could get one number."""
-    return int(sql.fetch(f"SELECT {sql.microseconds_now()}")[0][0])
+    return int(sql.fetch_unscoped(f"SELECT {sql.microseconds_now()}")[0][0])
 
 
 def clear() -> None:
@@ -63,7 +63,7 @@ class Fold:
 
     def fold_log(self) -> bool:
         """Move the oldest log rows into the bitmaps. True if that was all of them."""
-        rows = sql.fetch(f"""
+        rows = sql.fetch_unscoped(f"""
             SELECT id, job_ids, tags_removed, removed_keys FROM (
                 SELECT *, sum(length(job_ids)) OVER (ORDER BY id) - length(job_ids) AS earlier
                 FROM (SELECT * FROM backwave_index_log ORDER BY id LIMIT {LOG_ROWS_PER_FOLD}) AS log
@@ -148,14 +148,14 @@ def _changed_rows(
 
 def _identifiers_in_block(block: int, keys: Collection[str]) -> list[str]:
     table, parameter = stored_bitmaps.values_of(block, keys)
-    rows = sql.fetch(
+    rows = sql.fetch_unscoped(
         f"SELECT key FROM {table} GROUP BY key HAVING {_has_too_many_values()}", [parameter]
     )
     return [key for (key,) in rows]
 
 
 def _identifiers_overall() -> list[str]:
-    rows = sql.fetch(f"""
+    rows = sql.fetch_unscoped(f"""
         SELECT key FROM (
             SELECT key, sum(size) AS size FROM backwave_index_bitmap
             WHERE dimension = 'tag' AND size > 0 GROUP BY key, value
@@ -190,5 +190,7 @@ def _is_in_use(key: str) -> bool:
 def _first_job_from(id: int) -> int | None:
     if id > MAX_JOB_ID:
         return None
-    first: int | None = sql.fetch("SELECT min(id) FROM backwave_job WHERE id >= %s", [id])[0][0]
+    first: int | None = sql.fetch_unscoped("SELECT min(id) FROM backwave_job WHERE id >= %s", [id])[
+        0
+    ][0]
     return first

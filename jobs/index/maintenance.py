@@ -65,7 +65,7 @@ def advance(*, wait: bool = True) -> bool:
 def catch_up(*, progress: bool = False) -> None:
     """Finish any build and fold the log, unless another format's workers keep the index."""
     _start_build_if_needed()
-    first, last = sql.fetch(
+    first, last = sql.fetch_unscoped(
         "SELECT (SELECT min(id) FROM backwave_job), (SELECT max(id) FROM backwave_job)"
     )[0]
     total = last - first + 1 if last else 0
@@ -201,4 +201,4 @@ def _index_lock(*, wait: bool = True) -> Iterator[bool]:
         else:
             # Writers block while a change of triggers waits for its lock, so limit that wait.
             sql.execute("SET LOCAL lock_timeout = '500ms'")
-            yield sql.fetch("SELECT pg_try_advisory_xact_lock(%s)", [_LOCK_ID])[0][0]
+            yield sql.fetch_unscoped("SELECT pg_try_advisory_xact_lock(%s)", [_LOCK_ID])[0][0]

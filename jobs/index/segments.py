@@ -24,7 +24,7 @@ def tag_blocks(block: int, merged_below: int) -> range:
 
 def merge_next(merged_below: int, unbuilt_from: int | None, version: int) -> int:
     """Merge the next segment if it is old enough. Gives the block below which all are merged."""
-    oldest, newest = sql.fetch(f"""
+    oldest, newest = sql.fetch_unscoped(f"""
         SELECT (SELECT min(block) FROM backwave_index_bitmap WHERE block >= {merged_below}),
             (SELECT max(block) FROM backwave_index_bitmap)
     """)[0]

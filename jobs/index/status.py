@@ -48,7 +48,7 @@ def read_status() -> Status | None:
 
     One statement reads it all, so that the version and the log agree at any isolation level.
     """
-    rows = sql.fetch(f"""
+    rows = sql.fetch_unscoped(f"""
         SELECT version, format, unbuilt_from, coalesce(merged_below, 0), identifiers,
             (SELECT min(version) FROM backwave_index_version),
             {triggers.installed_condition()}, ids, removals

@@ -34,14 +34,16 @@ def read_tags(block: int, fresh: terms.Bitmaps, lost_keys: Collection[str] | Non
     rows = _look_up(block, wanted | {("key", "", key) for key in lost_keys})
     if lost_keys:
         table, parameter = values_of(block, lost_keys)
-        rows += sql.fetch(f"SELECT dimension, key, value, job_ids FROM {table}", [parameter])
+        rows += sql.fetch_unscoped(
+            f"SELECT dimension, key, value, job_ids FROM {table}", [parameter]
+        )
     return _bitmaps(rows)
 
 
 def take_tags(block: int) -> list[Any]:
     """Delete the block's rows of tags, and give each one's dimension, key, value and bytes."""
     rows = f"FROM backwave_index_bitmap WHERE block = {block} AND dimension IN ('tag', 'key')"
-    taken = sql.fetch(f"SELECT dimension, key, value, job_ids {rows}")
+    taken = sql.fetch_unscoped(f"SELECT dimension, key, value, job_ids {rows}")
     sql.execute(f"DELETE {rows}")
     return taken
 
@@ -50,7 +52,9 @@ def _rows_of(block: int, dimensions: Collection[str]) -> list[Any]:
     every = f"""SELECT dimension, key, value, job_ids FROM backwave_index_bitmap
         WHERE block = {block} AND size > 0"""
     # Not IN, for which PostgreSQL may read the whole block.
-    return sql.fetch(" UNION ALL ".join(f"{every} AND dimension = '{name}'" for name in dimensions))
+    return sql.fetch_unscoped(
+        " UNION ALL ".join(f"{every} AND dimension = '{name}'" for name in dimensions)
+    )
 
 
 def _bitmaps(rows: list[Any]) -> terms.Bitmaps:
@@ -70,7 +74,7 @@ def values_of(block: int, keys: Collection[str]) -> tuple[str, str]:
 
 def _look_up(block: int, wanted: Collection[tuple[str, str, str]]) -> list[Any]:
     # A subquery, unlike a join, is one index lookup a row whatever the table's statistics say.
-    return sql.fetch(
+    return sql.fetch_unscoped(
         f"""
         SELECT dimension, key, value, (
             SELECT job_ids FROM backwave_index_bitmap WHERE block = {block} AND size > 0

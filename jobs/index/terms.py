@@ -120,7 +120,7 @@ def _fetch_jobs(ids: BitMap64) -> list[Any]:
     times = _TIMES | {"due": sql.readable_time(_DUE_AT)}
     seconds = (f"{sql.whole_seconds(time)} + {TIME_SHIFT}" for time in times.values())
     selected = ", ".join([*_VALUES.values(), *_DURATIONS, *seconds])
-    return sql.fetch(
+    return sql.fetch_unscoped(
         f"SELECT id, {selected} FROM backwave_job WHERE {sql.among_ids('id', ids)}", []
     )
 
@@ -137,7 +137,7 @@ def read_tags(ids: BitMap64, identifiers: Collection[str]) -> Bitmaps:
     if not ids:
         return {}
     left_out, parameter = sql.among_texts("coalesce(key, '')", identifiers)
-    rows = sql.fetch(
+    rows = sql.fetch_unscoped(
         f"""
         SELECT coalesce(key, ''), CASE WHEN {left_out} THEN '' ELSE value END,
             {sql.joined("job_id")}

@@ -68,7 +68,9 @@ def _exact_times(field: str, ids: BitMap64) -> dict[int, datetime]:
     if not ids:
         return {}
     column = sql.time_as_text(f"{field}_at")
-    rows = sql.fetch(f"SELECT id, {column} FROM backwave_job WHERE {sql.among_ids('id', ids)}")
+    rows = sql.fetch_unscoped(
+        f"SELECT id, {column} FROM backwave_job WHERE {sql.among_ids('id', ids)}"
+    )
     aware = sql.time_zone_setter()
     return {id: aware(time) for id, time in rows if time}
 

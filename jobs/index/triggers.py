@@ -62,7 +62,7 @@ class _Postgres:
             "delete": "REFERENCING OLD TABLE AS rows",
             "truncate": "",
         }[event]
-        ((log_table,),) = sql.fetch(f"SELECT {self._log_table}")
+        ((log_table,),) = sql.fetch_unscoped(f"SELECT {self._log_table}")
         sql.execute(f"""CREATE OR REPLACE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql
             AS $$ BEGIN {self._body(trigger, log_table)} RETURN NULL; END $$""")
         sql.execute(f"""CREATE OR REPLACE TRIGGER {name} AFTER {event} ON backwave_{table}
@@ -161,7 +161,7 @@ def _names() -> list[str]:
 
 def _of_other_formats() -> list[str]:
     """The triggers that write to the log under other names."""
-    return [name for (name,) in sql.fetch(_dialect().logging) if name not in _names()]
+    return [name for (name,) in sql.fetch_unscoped(_dialect().logging) if name not in _names()]
 
 
 def _drop(names: list[str]) -> None:

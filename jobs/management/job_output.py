@@ -1,24 +1,19 @@
 """What ``backwave_jobs`` prints about jobs, as JSON and as text. None of it is sensitive."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, astuple, fields
+from dataclasses import astuple
 from datetime import datetime, timedelta
-from typing import Any
 
 from django.utils import timezone
 
 from jobs.core.wording import quote_if_needed, tag_text
+from jobs.endpoints.shapes import as_data
 from jobs.filters.cursors import ListOrder
 from jobs.management.filter_options import describe_query
 from jobs.management.terminal import table
 from jobs.monitor.audit import AuditEntry
 from jobs.monitor.longest_wait import is_waiting
 from jobs.monitor.values import AttemptSnapshot, JobSnapshot, Timings
-
-
-def job_data(job: JobSnapshot) -> dict[str, Any]:
-    data = {field.name: getattr(job, field.name) for field in fields(job)}
-    return data | {"tags": [asdict(tag) for tag in job.tags]}
 
 
 def jobs_text(jobs: Sequence[JobSnapshot], order: ListOrder) -> str:
@@ -66,9 +61,9 @@ def timings_text(total: Timings, values: Sequence[Timings]) -> str:
 
 
 def job_text(
-    job: JobSnapshot, history: Sequence[AttemptSnapshot], log: Sequence[AuditEntry]
+    job: JobSnapshot, history: Sequence[AttemptSnapshot], log: Sequence[AuditEntry], errors: str
 ) -> str:
-    facts = job_data(job) | {"tags": _tags(job), "progress": _progress(job)}
+    facts = as_data(job) | {"tags": _tags(job), "progress": _progress(job)}
     parts = [table([], ([name.replace("_", " "), value] for name, value in facts.items()))]
     if history:
         header = ["ATTEMPT", "OUTCOME", "STARTED", "FINISHED", "WORKER", "ERROR", "WARNINGS"]
@@ -79,10 +74,8 @@ def job_text(
             for e in log
         )
         parts.append(table(["WHEN", "ACTOR", "ACTION", "FILTER", "REASON"], rows))
-    parts.append(
-        "Payload, output, error text and logs are hidden. "
-        "The dashboard shows them with the permission backwave.view_sensitive_data."
-    )
+    parts.append(errors or "Error text and logs are hidden. --errors prints them.")
+    parts.append("Payload and output are hidden. The dashboard shows them with a permission.")
     return "\n\n".join(parts)
 
 

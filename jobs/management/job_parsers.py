@@ -13,11 +13,13 @@ from jobs.core.wording import printable
 from jobs.filters.cursors import job_id
 from jobs.management.filter_options import add_filter_options
 from jobs.management.operator_command import (
+    add_actor_option,
     add_change_options,
     add_json_option,
     join_minus_values,
 )
 from jobs.monitor.listing import MAX_LIMIT
+from jobs.monitor.searches import PARTS
 from jobs.monitor.timings.percentiles import ORDERS
 
 _ACTIONS = {
@@ -88,7 +90,34 @@ def add_subcommands(parser: ArgumentParser) -> None:
     sub.add_argument("--limit", type=_limit, default=20, help="How many values (default 20).")
     add_filter_options(sub)
 
-    add("show", "Show one job with its attempts.").add_argument("id", type=_id)
+    sub = add("show", "Show one job with its attempts.")
+    sub.add_argument("id", type=_id)
+    sub.add_argument("--errors", action="store_true", help="Print error text and logs. Audited.")
+    add_actor_option(sub)
+
+    for name, summary in {
+        "failures": "Group the dead letters by failure, largest first, each with its suspect.",
+        "batches": "List the batches with a member that matches, newest first.",
+    }.items():
+        sub = add(name, summary)
+        sub.add_argument("--limit", type=_limit, default=20, help="How many to show (default 20).")
+        add_filter_options(sub)
+
+    add("queues", "Show each queue's backlog and workers, and all that is paused.")
+
+    sub = add("search", "Scan the matching jobs' sensitive data for a text. Audited.")
+    sub.add_argument("text")
+    sub.add_argument("--within", action="append", choices=PARTS, help="The default is all four.")
+    add_actor_option(sub)
+    add_filter_options(sub)
+
+    for name, summary in {
+        "cancel-batch": "Cancel a batch's unfinished members, and withhold its on_success.",
+        "continue-batch": "Enqueue the on_success of a failed or cancelled batch.",
+    }.items():
+        sub = add(name, summary)
+        sub.add_argument("id", type=_id)
+        add_change_options(sub)
 
     for name, summary in _ACTIONS.items():
         sub = add(name, summary)

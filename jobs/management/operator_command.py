@@ -90,6 +90,10 @@ def add_change_options(parser: ArgumentParser) -> None:
 
 def add_audit_options(parser: ArgumentParser) -> None:
     parser.add_argument("--reason", default="", help="Why, for the audit log.")
+    add_actor_option(parser)
+
+
+def add_actor_option(parser: ArgumentParser) -> None:
     parser.add_argument("--actor", help="Who, for the audit log. The default is cli:<login name>.")
 
 

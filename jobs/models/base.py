@@ -6,9 +6,12 @@ from django.apps import apps
 from django.core.exceptions import ImproperlyConfigured
 from django.db import models
 from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.models import Exists, OuterRef
+from django.db.models.expressions import RawSQL
 
 from jobs import db
-from jobs.db.sql import readable_time
+from jobs.core.scope import current_scopes, scope_digest
+from jobs.db import sql
 
 # This cannot be a system check, because our checks load only if the app is installed.
 if not apps.is_installed("jobs"):
@@ -43,9 +46,9 @@ class ExactTextField(_CharField[_Set, _Get]):
 class DueTimeField(_DateTimeField[_Set, _Get]):
     """A time that the application chose. Old rows hold some that Python cannot load."""
 
-    def select_format(self, compiler: Any, sql: str, params: Any) -> tuple[str, Any]:
-        readable = readable_time(sql)
-        return readable, tuple(params) * readable.count(sql)
+    def select_format(self, compiler: Any, column: str, params: Any) -> tuple[str, Any]:
+        readable = sql.readable_time(column)
+        return readable, tuple(params) * readable.count(column)
 
     def deconstruct(self) -> Any:
         """The column is an ordinary one, so migrations need not know this class."""
@@ -54,18 +57,42 @@ class DueTimeField(_DateTimeField[_Set, _Get]):
 
 
 class Manager(models.Manager[M]):
-    """Uses the jobs' database, and loads a private (``_name``) column only when asked for it."""
+    """Uses the jobs' database, and loads a private (``_name``) column only when asked for it.
+
+    Inside a scope it has only the rows of that scope, or refuses.
+    """
 
     def get_queryset(self) -> models.QuerySet[M]:
         fields = self.model._meta.concrete_fields
         private = [field.name for field in fields if field.name.startswith("_")]
-        return super().get_queryset().using(self._db or db.alias()).defer(*private)
+        rows = super().get_queryset().using(self._db or db.alias()).defer(*private)
+        if not (scopes := current_scopes()):
+            return rows
+        if issubclass(self.model, MadeInScope):
+            return rows.filter(scope=scope_digest())
+        if not (column := getattr(self.model, "job_column", None) or ""):
+            sql.require_no_scope()
+        every_tag: models.QuerySet[Any] = models.QuerySet(apps.get_model("backwave", "Tag"))
+        tags = every_tag.filter(job_id=OuterRef(column))
+        conditions = (RawSQL(*sql.is_tag_of(scope), models.BooleanField()) for scope in scopes)
+        return rows.filter(*(Exists(tags.filter(each)) for each in conditions))
 
 
 class Model(models.Model):
     objects: ClassVar[Manager[Self]] = Manager()
+    job_column: ClassVar[str | None] = None
+    """If each row belongs to a job: the column with its id, by which a scope limits the rows."""
 
     class Meta:
         abstract = True
         base_manager_name = "objects"
         default_permissions: ClassVar[tuple[str, ...]] = ()
+
+
+class MadeInScope(Model):
+    """Inside a scope, only the rows that were made inside the same one exist."""
+
+    scope = ExactTextField(max_length=32, null=True, default=scope_digest)
+
+    class Meta(Model.Meta):
+        abstract = True

@@ -12,6 +12,8 @@ MAX_TASK_ID_LENGTH = 255
 class CeleryTask(Model):
     """One Celery id of a job. A requeue adds another, since workers remember revoked ids."""
 
+    job_column = "job_id"
+
     job = models.ForeignKey(Job, models.CASCADE, related_name="celery_tasks")
     task_id = ExactTextField(max_length=MAX_TASK_ID_LENGTH)
     # Task.replace() hands its id to another task, one level deeper, which is another job.

@@ -28,6 +28,8 @@ WAITING_SINCE = Coalesce("freed_at", "due_at", output_field=DueTimeField())
 
 
 class Job(Model):
+    job_column = "id"
+
     wire_name = ExactTextField(max_length=MAX_WIRE_NAME_LENGTH)
     queue = ExactTextField(max_length=MAX_QUEUE_LENGTH)
     engine = ExactTextField(max_length=16, db_default=Engine.BACKWAVE.value)
@@ -201,6 +203,8 @@ class Job(Model):
 
 
 class Attempt(Model):
+    job_column = "job_id"
+
     job = models.ForeignKey(Job, models.CASCADE, related_name="history", db_index=False)
     number = models.IntegerField()
     worker = ExactTextField(max_length=300)
@@ -261,6 +265,8 @@ class Tag(Model):
     other, and would leave orphans after pruning.
     """
 
+    job_column = "job_id"
+
     job = models.ForeignKey(Job, models.CASCADE, related_name="tags")
     key = ExactTextField(max_length=MAX_KEY_LENGTH, null=True)
     value = ExactTextField(max_length=MAX_VALUE_LENGTH)
@@ -284,6 +290,8 @@ class Tag(Model):
 
 class Backfill(Model):
     """A job that was stored without fingerprints or timings. Only a migration adds rows."""
+
+    job_column = "job_id"
 
     job_id = models.BigIntegerField(primary_key=True)
 

@@ -9,7 +9,7 @@ from django.db.models import Q
 from jobs.core.fields import FINGERPRINT_LENGTH, MAX_QUEUE_LENGTH, TIME_FILTERS
 from jobs.core.query import PREDICATE_FIELDS, JobQuery
 from jobs.core.tags import JobTagPredicate
-from jobs.models.base import ExactTextField, Model
+from jobs.models.base import ExactTextField, MadeInScope, Model
 
 
 class ActionFields(Model):
@@ -48,6 +48,8 @@ class Audit(ActionFields):
 class AuditedJob(Model):
     """Links an audit entry to a job that it affected, for that job's page and for ``action_id``."""
 
+    job_column = "job_id"
+
     # Entries are only ever added, so the key needs no check on each row.
     audit = models.ForeignKey(
         Audit, models.DO_NOTHING, related_name="jobs", db_index=False, db_constraint=False
@@ -61,7 +63,7 @@ class AuditedJob(Model):
         indexes = [models.Index(name="backwave_auditedjob_audit", fields=["audit", "job_id"])]
 
 
-class Bulk(ActionFields):
+class Bulk(ActionFields, MadeInScope):
     # NULL while its jobs are being recorded, and again while they are being discarded.
     status = ExactTextField(max_length=16, null=True)
     created_at = models.DateTimeField()
@@ -80,6 +82,8 @@ class Bulk(ActionFields):
 
 class BulkJob(Model):
     """A job that a bulk action has yet to change, with the fields of ``lifecycle.Seen``."""
+
+    job_column = "job_id"
 
     bulk = models.ForeignKey(Bulk, models.DO_NOTHING, db_index=False, db_constraint=False)
     job_id = models.BigIntegerField()

@@ -4,11 +4,11 @@ from django.db import models
 from django.db.models import Q
 
 from jobs.core.fields import DIGEST_LENGTH
-from jobs.models.base import ExactTextField, Model
+from jobs.models.base import ExactTextField, MadeInScope, Model
 from jobs.models.celery import MAX_TASK_ID_LENGTH
 
 
-class StoredSearch(Model):
+class StoredSearch(MadeInScope):
     created_at = models.DateTimeField(db_index=True)
     within = models.JSONField()
     total = models.BigIntegerField()

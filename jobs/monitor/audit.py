@@ -7,9 +7,10 @@ from django.db.models import QuerySet
 
 from jobs.core.fields import MAX_JOB_ID
 from jobs.core.query import JobQuery, checked_fingerprint
+from jobs.core.scope import unscoped
 from jobs.core.states import FailureStatus
 from jobs.core.tags import checked_text
-from jobs.models import Audit
+from jobs.models import Audit, Bulk
 from jobs.models.operations import load_query
 from jobs.monitor.listing import MAX_LIMIT, checked_id
 
@@ -80,7 +81,10 @@ def list_audit(
 
 def get_bulk_entry(bulk_id: int) -> AuditEntry | None:
     """The entry of a bulk action, which has one once it is confirmed with any jobs."""
-    return next(iter(_loaded(Audit.objects.filter(bulk_id=bulk_id))), None)
+    if not Bulk.objects.filter(id=bulk_id).exists():
+        return None
+    with unscoped():
+        return next(iter(_loaded(Audit.objects.filter(bulk_id=bulk_id))), None)
 
 
 def _actors_containing(text: str) -> list[str]:

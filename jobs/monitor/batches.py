@@ -2,31 +2,25 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import Any
 
-from django.db.models import BooleanField, Count, Q, QuerySet
-from django.db.models.expressions import RawSQL
+from django.db.models import Count, QuerySet
 from pyroaring import BitMap64
 
 from jobs.core.query import JobQuery
+from jobs.core.scope import current_scopes, unscoped
 from jobs.core.states import BatchState, Callback, JobState
 from jobs.db import reading, sql
 from jobs.models import Job, StoredBatch
 from jobs.monitor.listing import checked_id, checked_size
 from jobs.monitor.selection.querysets import checked_query, matching
-from jobs.monitor.selection.relatives import batches_within
+from jobs.monitor.selection.relatives import among, batches_within
 from jobs.monitor.values import BatchSnapshot, CallbackSnapshot
 
 
 def get_batch(id: int) -> BatchSnapshot | None:
     with reading.snapshot():
-        return next(
-            iter(
-                _describe(
-                    list(_matching(StoredBatch.objects.filter(id=checked_id(id)), JobQuery()))
-                )
-            ),
-            None,
-        )
+        return next(iter(_describe(list(_stored().filter(id=checked_id(id))))), None)
 
 
 def list_batches(
@@ -49,24 +43,36 @@ def list_batches(
         "parent_id": None if parent_id is None else checked_id(parent_id),
         "parent_id__isnull": outermost or None,
     }
+    if failed is not None:
+        sql.require_no_scope()
     with reading.snapshot():
-        batches = StoredBatch.objects.filter(**{k: v for k, v in wanted.items() if v is not None})
+        batches = _stored().filter(**{k: v for k, v in wanted.items() if v is not None})
         if failed is False:
             batches = batches.exclude(state=BatchState.FAILED.value)
         batches = _matching(batches, checked_query(query))
         return _describe(list(batches.order_by("-id")[: checked_size(limit)]))
 
 
+def _stored() -> QuerySet[StoredBatch]:
+    """Which of them exist in a scope follows from their members."""
+    with unscoped():
+        return StoredBatch.objects.all()
+
+
 def _matching(batches: QuerySet[StoredBatch], query: JobQuery) -> QuerySet[StoredBatch]:
-    if query.is_empty or not batches.exists():
+    if (query.is_empty and not current_scopes()) or not batches.exists():
         return batches
     members = matching(query).filter(batch_id__isnull=False)
-    found = level = BitMap64(list(members.values_list("batch_id", flat=True).distinct()))
+    found = level = _distinct(members, "batch_id")
     while level:
-        inner = StoredBatch.objects.filter(_among("id", level), parent_id__isnull=False)
-        level = BitMap64(list(inner.values_list("parent_id", flat=True).distinct())) - found
+        inner = _stored().filter(among("id", level), parent_id__isnull=False)
+        level = _distinct(inner, "parent_id") - found
         found = found | level
-    return batches.filter(_among("id", found))
+    return batches.filter(among("id", found))
+
+
+def _distinct(rows: QuerySet[Any], column: str) -> BitMap64:
+    return BitMap64(list(rows.values_list(column, flat=True).distinct()))
 
 
 def _describe(batches: Sequence[StoredBatch]) -> list[BatchSnapshot]:
@@ -79,11 +85,17 @@ def _describe(batches: Sequence[StoredBatch]) -> list[BatchSnapshot]:
         defaultdict[int, Counter[str]](Counter),
         defaultdict[int, Counter[str]](Counter),
     )
-    members = Job.objects.filter(_among("batch_id", inside := BitMap64([*tops])))
+    members = Job.objects.filter(among("batch_id", inside := BitMap64([*tops])))
     for id, state, jobs in members.values_list("batch_id", "state").annotate(jobs=Count("*")):
         for top in tops[id]:
             counts[top][state] += jobs
-    remembering = StoredBatch.objects.filter(_among("id", inside)).exclude(gone={})
+    if current_scopes():
+        return [
+            BatchSnapshot(b.id, b.name, b.parent_id, b.enqueued_at, None, None, found, {}, [])
+            for b in batches
+            if (found := _by_state(counts[b.id]))
+        ]
+    remembering = StoredBatch.objects.filter(among("id", inside)).exclude(gone={})
     for id, gone in remembering.values_list("id", "gone"):
         for top in tops[id]:
             pruned[top].update(gone)
@@ -106,7 +118,3 @@ def _describe(batches: Sequence[StoredBatch]) -> list[BatchSnapshot]:
 
 def _by_state(counts: Counter[str]) -> dict[JobState, int]:
     return {state: counts[state] for state in JobState if counts[state]}
-
-
-def _among(column: str, ids: BitMap64) -> Q:
-    return Q(RawSQL(sql.among_ids(column, ids), [], BooleanField()))

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import fields
+from itertools import chain
 from typing import Any
 
 from asgiref.sync import sync_to_async
@@ -10,6 +11,7 @@ from pyroaring import BitMap64
 
 from jobs.core.fields import FIELDS, MAX_JOB_ID, TIME_COLUMNS
 from jobs.core.query import JobQuery
+from jobs.core.scope import current_scopes, using_scopes
 from jobs.core.states import HOLDS, JobState, Outcome
 from jobs.core.tags import JobTag, JobTags
 from jobs.db import reading, sql
@@ -18,7 +20,7 @@ from jobs.monitor.selection import select
 from jobs.monitor.selection.newest import newest_from_tables
 from jobs.monitor.selection.protocol import UNTIMED, Place
 from jobs.monitor.selection.querysets import checked_query, with_timings
-from jobs.monitor.selection.relatives import descendants_of
+from jobs.monitor.selection.relatives import descendants_of, within_scope
 from jobs.monitor.values import AttemptSnapshot, JobSnapshot, Measure
 
 MAX_LIMIT = 1000
@@ -66,18 +68,30 @@ def place_of(measure: Measure, job: JobSnapshot) -> Place:
 
 def iter_jobs(query: JobQuery | None = None) -> Iterator[JobSnapshot]:
     """Every matching job, newest id first, a page at a time and in no long transaction."""
-    before = None
-    while page := list_jobs(query, limit=MAX_LIMIT, before=before):
-        yield from page
-        before = page[-1].id
+    return chain.from_iterable(_pages(query))
 
 
-async def aiter_jobs(query: JobQuery | None = None) -> AsyncIterator[JobSnapshot]:
-    before = None
-    while page := await sync_to_async(list_jobs)(query, limit=MAX_LIMIT, before=before):
-        for job in page:
-            yield job
-        before = page[-1].id
+def aiter_jobs(query: JobQuery | None = None) -> AsyncIterator[JobSnapshot]:
+    async def read(pages: Iterator[list[JobSnapshot]]) -> AsyncIterator[JobSnapshot]:
+        while page := await sync_to_async(lambda: next(pages, []))():
+            for job in page:
+                yield job
+
+    return read(_pages(query))
+
+
+def _pages(query: JobQuery | None) -> Iterator[list[JobSnapshot]]:
+    """In the scope of this call, wherever they are read."""
+    scopes, before = current_scopes(), None
+
+    def next_page() -> list[JobSnapshot]:
+        nonlocal before
+        with using_scopes((*scopes, *current_scopes())):
+            page = list_jobs(query, limit=MAX_LIMIT, before=before)
+        before = page[-1].id if page else 0
+        return page
+
+    return iter(next_page, [])
 
 
 def get_job(id: int) -> JobSnapshot | None:
@@ -130,7 +144,7 @@ def checked_size(limit: object) -> int:
 
 
 def describe_jobs(ids: BitMap64) -> list[JobSnapshot]:
-    if not ids:
+    if not (ids := within_scope(ids)):
         return []
     # Raw SQL: the ORM takes longer to build this query than the database to answer it.
     computed = {
@@ -140,7 +154,7 @@ def describe_jobs(ids: BitMap64) -> list[JobSnapshot]:
     }
     computed |= {name: sql.time_as_text(computed.get(name, name)) for name in _JOB_TIMES}
     columns = (computed.get(name, name) for name in _JOB_COLUMNS)
-    found = sql.fetch(
+    found = sql.fetch_unscoped(
         f"""SELECT {", ".join(columns)}, progress_done, progress_total FROM backwave_job
         LEFT JOIN (SELECT job_id, number, progress_done, progress_total FROM backwave_attempt)
             latest ON job_id = id AND number = attempts AND state <> 'scheduled'
@@ -153,7 +167,7 @@ def describe_jobs(ids: BitMap64) -> list[JobSnapshot]:
         for *values, done, total in found
     ]
     tags = defaultdict(list)
-    for job_id, key, value in sql.fetch(
+    for job_id, key, value in sql.fetch_unscoped(
         f"SELECT job_id, key, value FROM backwave_tag WHERE {sql.among_ids('job_id', ids)}"
     ):
         tags[job_id].append(JobTag(key, value))

@@ -3,6 +3,7 @@
 from asgiref.sync import sync_to_async
 
 from jobs.alerts.reads import list_alerts, list_views
+from jobs.core.scope import scoped
 from jobs.db.reading import now, snapshot
 from jobs.integrations.celery.store.reads import find_job_id, list_external_ids
 from jobs.monitor.audit import AuditEntry, list_audit
@@ -148,6 +149,7 @@ __all__ = [
     "list_views",
     "list_workers",
     "now",
+    "scoped",
     "snapshot",
     "suggest_keys",
     "suggest_values",

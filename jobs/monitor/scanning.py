@@ -7,6 +7,7 @@ from pyroaring import BitMap64
 from jobs.core.query import JobQuery
 from jobs.db import reading, sql
 from jobs.monitor.selection import select
+from jobs.monitor.selection.relatives import within_scope
 
 PAGE = 1000
 IDS_AT_ONCE = 50_000
@@ -28,13 +29,14 @@ def id_pages(query: JobQuery, before: int | None = None) -> Iterator[BitMap64]:
 def read_sealed(table: str, column: str, where: str) -> Iterator[tuple[int, str]]:
     """Each value with its job's id. ``where`` may call the table ``stored``."""
     job_id = "id" if table == "backwave_job" else "job_id"
-    rows = sql.fetch(
+    rows = sql.fetch_unscoped(
         f"""SELECT id, {job_id}, CASE WHEN {sql.size(column)} <= {SMALL} THEN {column} END
         FROM {table} stored WHERE {column} IS NOT NULL AND {where}"""
     )
-    for id, job, value in rows:
+    visible = within_scope(BitMap64([job for _, job, _ in rows]))
+    for id, job, value in (row for row in rows if row[1] in visible):
         if value is None:
-            found = sql.fetch(f"SELECT {column} FROM {table} WHERE id = {id}")
+            found = sql.fetch_unscoped(f"SELECT {column} FROM {table} WHERE id = {id}")
             value = found and found[0][0]
         if value:
             yield job, value

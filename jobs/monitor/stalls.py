@@ -7,6 +7,7 @@ from enum import StrEnum
 from pyroaring import BitMap64
 
 from jobs import db
+from jobs.core.scope import unscoped
 from jobs.core.states import Engine, JobState
 from jobs.db import reading, sql
 from jobs.monitor.pauses import list_pauses, pauses_of
@@ -26,7 +27,7 @@ def find_stalls(jobs: Sequence[JobSnapshot]) -> dict[int, Stall]:
     scheduled = [j for j in jobs if j.state is JobState.SCHEDULED and j.engine is Engine.BACKWAVE]
     if not (running or scheduled):
         return {}
-    with reading.snapshot() as snapshot:
+    with reading.snapshot() as snapshot, unscoped():
         paused = list_pauses() if scheduled else []
         waiting = [j.id for j in scheduled if pauses_of(j, paused) and j.due_at <= snapshot.now]
         silent = _unresponsive(running, snapshot.now) if running else []

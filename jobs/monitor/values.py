@@ -17,6 +17,9 @@ BreakdownOrder = Literal["jobs", "dead_letters", "failure_rate"]
 TimeField = Literal["enqueued", "finished"]
 Measure = Literal["run_ms", "wait_ms"]
 
+NO_JSON = {"json": False}
+"""The metadata of a field that the API and the command line leave out."""
+
 
 @dataclass(frozen=True, slots=True)
 class JobSnapshot:
@@ -104,7 +107,7 @@ class AttemptError:
     attempt: int
     message: str = field(repr=False)
     traceback: str = field(repr=False)
-    frames: tuple[Frame, ...] = field(default=(), repr=False, compare=False)
+    frames: tuple[Frame, ...] = field(default=(), repr=False, compare=False, metadata=NO_JSON)
     """Those in the application's own code, innermost first."""
 
 
@@ -123,7 +126,7 @@ class SensitiveData:
     errors: list[AttemptError]
     unreadable: list[str]
     logs: list[AttemptLog] = field(default_factory=list)
-    earlier_payloads: dict[int, Any] = field(default_factory=dict, repr=False)
+    earlier_payloads: dict[int, Any] = field(default_factory=dict, repr=False, metadata=NO_JSON)
     """Each payload that an edit replaced, by the number of the last attempt that ran with it."""
 
 

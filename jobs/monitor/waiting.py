@@ -1,17 +1,19 @@
 """How long the jobs that are due have waited."""
 
+from collections import defaultdict
 from dataclasses import replace
 from datetime import datetime
 
-from django.db.models import BooleanField, Min, QuerySet
+from django.db.models import BooleanField, Count, Min, Q, QuerySet
 from django.db.models.expressions import RawSQL
 from pyroaring import BitMap64
 
-from jobs.core.query import JobQuery
-from jobs.core.states import JobPhase, JobState
-from jobs.db import sql
+from jobs.core.query import Counts, JobQuery
+from jobs.core.states import Engine, JobPhase, JobState
+from jobs.db import reading, sql
 from jobs.models import Job
 from jobs.models.job import IS_NOT_HELD, WAITING_SINCE
+from jobs.monitor.pauses import list_pauses
 from jobs.monitor.selection import select
 from jobs.monitor.selection.protocol import ALL
 from jobs.monitor.selection.querysets import job_meets, matching
@@ -54,3 +56,13 @@ def find_earlier_job(id: int) -> int | None:
     debounced = Job.objects.filter(is_debounced__isnull=False, finished_at=None)
     same_key = debounced.filter(unique_key__in=debounced.filter(id=id).values("unique_key"))
     return same_key.filter(id__lt=id).order_by("id").values_list("id", flat=True).first()
+
+
+def count_startable() -> Counts:
+    """By queue, our own jobs that are due, in time, and neither held nor paused."""
+    now, paused = reading.now(), defaultdict(list)
+    for pause in list_pauses():
+        paused[f"{pause.field}__in"].append(pause.value)
+    jobs = Job.objects.filter(IS_NOT_HELD, engine=Engine.BACKWAVE.value, due_at__lte=now)
+    jobs = jobs.exclude(Q(deadline__lte=now, **paused, _connector=Q.OR))
+    return dict(jobs.values_list("queue").annotate(jobs=Count("*")))

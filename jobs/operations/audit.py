@@ -9,6 +9,7 @@ from jobs import db
 from jobs.core.fields import TIME_FILTERS
 from jobs.core.lifecycle import Action
 from jobs.core.query import JobQuery
+from jobs.core.scope import unscoped
 from jobs.db import sql
 from jobs.models import Audit, AuditedJob
 from jobs.models.operations import dump_query
@@ -24,6 +25,7 @@ RECENT_PAGES = 100
 OPEN_PAGE_WINDOW = timedelta(days=1)
 
 
+@unscoped()
 def add_entry(action: str, actor: str, jobs: Sequence[int] = (), **columns: Any) -> Audit:
     entry = Audit.objects.create(
         at=db.now(), action=action, actor=actor, job_ids=list(jobs[:SAMPLE_SIZE]), **columns
@@ -32,6 +34,7 @@ def add_entry(action: str, actor: str, jobs: Sequence[int] = (), **columns: Any)
     return entry
 
 
+@unscoped()
 def extend_entry(
     entry: Audit, jobs: Sequence[int], *, skipped: int = 0, asked_to_stop: int = 0
 ) -> None:
@@ -45,6 +48,7 @@ def extend_entry(
     _link(entry, jobs)
 
 
+@unscoped()
 def record_sensitive_view(job_id: int, *, actor: Actor) -> None:
     """Note that someone was shown a job's payload, output, error text or logs.
 
@@ -74,6 +78,7 @@ def record_view(
         record_error_view([id], actor=actor, is_refresh=is_refresh)
 
 
+@unscoped()
 def record_error_view(
     jobs: Collection[int],
     query: JobQuery | None = None,

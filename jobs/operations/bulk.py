@@ -7,6 +7,7 @@ from datetime import timedelta
 
 from jobs import db
 from jobs.core.lifecycle import Action, Seen
+from jobs.core.scope import unscoped
 from jobs.core.states import JobState
 from jobs.db import sql
 from jobs.index.maintenance import forget_removed_tags
@@ -115,7 +116,7 @@ def get_action(id: int) -> BulkAction | None:
 def list_unfinished_actions() -> list[BulkAction]:
     """The actions that are confirmed and not yet done, oldest first."""
     # Every page asks, and mostly there is none. The first test selects the partial index.
-    rows = sql.fetch("""SELECT id FROM backwave_bulk
+    rows = sql.fetch_unscoped("""SELECT id FROM backwave_bulk
         WHERE NOT (status = 'done' AND status IS NOT NULL) AND status = 'running'""")
     found = Bulk.objects.filter(id__in=[id for (id,) in rows]).order_by("id") if rows else ()
     return list(map(_describe, found))
@@ -138,10 +139,12 @@ def step(id: int, *, wait: bool) -> BulkAction:
     if not has_moved:
         time.sleep(BUSY_SECONDS)
     elif locked and (locked.action, locked.status) == (Action.ERASE, BulkStatus.DONE):
-        forget_removed_tags()
+        with unscoped():
+            forget_removed_tags()
     return _describe(locked or bulk)
 
 
+@unscoped()
 def _move_batch(bulk: Bulk, *, wait: bool) -> bool:
     started = db.now()
     recorded = BulkJob.objects.filter(bulk=bulk)

@@ -8,6 +8,7 @@ from jobs.client.edited_arguments import encode_edited
 from jobs.codec.encoding import Payload, decode_payload
 from jobs.core.lifecycle import Action, Seen
 from jobs.core.states import Engine, JobState
+from jobs.db import sql
 from jobs.errors import InvalidPayload, UndecryptableData
 from jobs.models import Job
 from jobs.monitor.audit import REQUEUE_EDITED
@@ -50,6 +51,7 @@ def edit_job(
     reason: str,
 ) -> None:
     """It is refused if the job is no longer as it was ``seen``."""
+    sql.require_no_scope()
     if not isinstance(args, list | tuple):
         raise TypeError(f"args must be a list or a tuple, not {type(args).__name__}.")
     if not (isinstance(kwargs, Mapping) and all(isinstance(name, str) for name in kwargs)):

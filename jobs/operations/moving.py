@@ -10,6 +10,7 @@ from functools import lru_cache
 
 from jobs import db
 from jobs.core.lifecycle import Action, Seen, state_refusal
+from jobs.core.scope import unscoped
 from jobs.core.states import Engine, JobState
 from jobs.monitor.listing import get_jobs
 from jobs.operations.engines import EngineUnavailable, engine_refusal, registered
@@ -58,31 +59,40 @@ def move(
 
     With ``wait``, a lone job is waited for.
     """
-    result = BatchResult()
     # Waiting for one lock while holding others could deadlock with a worker's batch of outcomes.
     jobs = actions.lock(chosen, wait=False)
     if wait and not jobs:
         jobs = actions.lock([min(chosen)], wait=True)
     busy = actions.read(chosen.keys() - jobs.keys())
-    now = db.now()
+    free = {id: seen for id, seen in chosen.items() if id not in busy}
+    return _move_locked(action, free, jobs, delays, wait=wait and len(chosen) == 1)
+
+
+@unscoped()
+def _move_locked(
+    action: Action,
+    chosen: Mapping[int, Seen],
+    jobs: Mapping[int, actions.JobStatus],
+    delays: Mapping[int, timedelta],
+    *,
+    wait: bool,
+) -> BatchResult:
+    """A job outside the scope is not among ``jobs``, and so counts as gone."""
+    result, now = BatchResult(), db.now()
     ours, other_engines, is_erasure = {}, {}, action is Action.ERASE
     for id, seen in chosen.items():
-        if id in busy:
-            continue
         if problem := skip_reason(action, jobs.get(id), seen, now):
             result.skipped[id] = problem
         elif jobs[id].engine == Engine.BACKWAVE or (is_erasure and jobs[id].finished_at):
             ours[id] = now + delays.get(id, timedelta(0))
         else:
             other_engines[id] = now + delays.get(id, timedelta(0))
-    batches = {id for job in map(jobs.__getitem__, ours) if (id := job.batch_id)}
+    batches = {batch for id in ours if (batch := jobs[id].batch_id)}
     if action is Action.REQUEUE:
         # A callback that is due must not be missed because a member is unfinished again.
         settling.settle(settling.lock(batches))
         result.skipped |= dict.fromkeys(find_replaced(ours), REPLACED)
-        taken, busy_keys = actions.take_unique_keys(
-            ours.keys() - result.skipped.keys(), wait=wait and len(chosen) == 1
-        )
+        taken, busy_keys = actions.take_unique_keys(ours.keys() - result.skipped.keys(), wait=wait)
         result.skipped |= dict.fromkeys(taken, KEY_TAKEN)
         for id in busy_keys:
             _say_that_it_waits(id)

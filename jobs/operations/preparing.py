@@ -10,6 +10,7 @@ from django.db.models.functions import Coalesce
 from jobs import db
 from jobs.core.lifecycle import Action, Seen
 from jobs.core.query import JobQuery
+from jobs.core.scope import unscoped
 from jobs.core.states import JobState
 from jobs.models import Bulk, BulkJob, Job
 from jobs.models.base import DueTimeField
@@ -45,7 +46,8 @@ def prepare(action: Action, target: JobQuery | Mapping[int, Seen], actor: str) -
 
 def _record_matches(bulk: Bulk, query: JobQuery) -> None:
     # Without an upper bound, a fast enqueuer could keep this loop going.
-    newest = Job.objects.aggregate(id=Max("id"))["id"] or 0
+    with unscoped():
+        newest = Job.objects.aggregate(id=Max("id"))["id"] or 0
     jobs = matching(query).filter(movable(Action(bulk.action), bulk.created_at), id__lte=newest)
     rows = jobs.order_by("id").values(
         "id",
@@ -81,6 +83,7 @@ def _record_ids(bulk: Bulk, chosen: Mapping[int, Seen]) -> None:
     bulk.left_out = dict(left_out)
 
 
+@unscoped()
 def leave_out(bulk: Bulk, states: Collection[JobState]) -> None:
     """Drop the jobs recorded in these states. The caller has locked, and saves, ``bulk``."""
     had_jobs = bool(bulk.total)
@@ -122,8 +125,9 @@ def discard(id: int) -> bool:
         # From here on it cannot be confirmed, so a part of it can never run.
         if not unconfirmed.update(status=None):
             return False
-        some = BulkJob.objects.filter(bulk_id=id).values("id")[:CHUNK]
-        if BulkJob.objects.filter(id__in=some).delete()[0] == CHUNK:
-            return True
+        with unscoped():
+            some = BulkJob.objects.filter(bulk_id=id).values("id")[:CHUNK]
+            if BulkJob.objects.filter(id__in=some).delete()[0] == CHUNK:
+                return True
         unconfirmed.delete()
     return False

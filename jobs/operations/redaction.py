@@ -11,6 +11,7 @@ from django.db.models import Q
 
 from jobs import db
 from jobs.core.tags import JobTag, JobTagPredicate, checked_key, checked_value
+from jobs.db import sql
 from jobs.index.maintenance import forget_removed_tags
 from jobs.models import Audit, Bulk, StoredBatch, Tag
 from jobs.models.operations import dump_query, load_query
@@ -95,6 +96,7 @@ def preview_redaction(target: TagsToErase) -> Redaction:
 
 def redact_tags(target: TagsToErase, *, actor: Actor, reason: str = "") -> Redaction:
     """Erase in committed batches. After an interruption, the same call finishes the work."""
+    sql.require_no_scope()
     name, reason = actor_name(actor), checked_reason(reason)
     # The log comes first: once the tags are gone, nothing says which words to look for in it.
     eraser = Eraser(target, reason)

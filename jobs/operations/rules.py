@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from django.db.models import F, Q
 
 from jobs.core.lifecycle import MOVES_BY_QUERY, Action, state_refusal
+from jobs.core.scope import unscoped
 from jobs.core.states import JobState
 from jobs.models import AuditedJob, Job
 from jobs.models.job import IS_NOT_HELD
@@ -23,6 +24,7 @@ REPLACED = "An edited copy has replaced the job. Its audit entry names the copy.
 NOT_INCLUDED = "The job's state was {state}, and such jobs were not included."
 
 
+@unscoped()
 def refusal(action: Action, job: JobSnapshot) -> str | None:
     """Why the action does not apply to this job when it is chosen by id, or ``None``."""
     action = Action(action)

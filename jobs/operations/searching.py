@@ -12,6 +12,7 @@ from jobs.codec.crypto import seal
 from jobs.codec.encoding import decode
 from jobs.codec.matching import Needle
 from jobs.core.query import JobQuery
+from jobs.core.scope import scope_digest
 from jobs.db import sql
 from jobs.errors import UndecryptableData
 from jobs.filters.text import trimmed
@@ -96,7 +97,7 @@ def start_search(
 def advance_search(id: int, seconds: float) -> Search:
     """Scan for about that long. A step that another process has taken meanwhile is dropped."""
     deadline, search = time.monotonic() + seconds, _get(id)
-    unfinished = StoredSearch.objects.filter(id=id, is_done=False)
+    unfinished = StoredSearch.objects.filter(id=id, is_done=False, scope=scope_digest())
     if not (row := unfinished.values_list("_text", "query", "before", "job_ids").first()):
         return _get(id)
     needle, query, before = Needle(decode(str(row[0]))), checked_query(load_query(row[1])), row[2]

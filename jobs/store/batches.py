@@ -7,6 +7,7 @@ from typing import NamedTuple
 from pyroaring import BitMap64
 
 from jobs import db
+from jobs.core.scope import unscoped
 from jobs.core.states import BatchState, Callback
 from jobs.core.tags import JobTags
 from jobs.db import sql
@@ -37,6 +38,7 @@ class _Place(NamedTuple):
 def insert_batch(batch: PreparedBatch, parent_id: int | None) -> int:
     """Whole or not at all, and a part of its jobs at a time."""
     refuse_if_erased(parent_id)
+    # The jobs may come from a generator, whose own reads stay in the caller's scope.
     with db.writing():
         return _insert(batch, _Place())
 
@@ -80,7 +82,9 @@ def _insert(batch: PreparedBatch, around: _Place) -> int:
     callbacks, tags = batch.callbacks.items(), batch.tags | around.tags
     parts = batches(batch.jobs, BATCH, lambda job: len(job.payload))
     jobs = next(parts, [])
-    row = StoredBatch.objects.create(
+    with unscoped():
+        stored = StoredBatch.objects.all()
+    row = stored.create(
         name=batch.name,
         parent_id=around.batch_id,
         root_id=around.root_id,
@@ -101,7 +105,8 @@ def _insert(batch: PreparedBatch, around: _Place) -> int:
         jobs = next(parts, [])
     if not has_work:
         # Nobody else sees it yet. The batch around it is left to whoever has that one's lock.
-        settling.settle([row.id], outwards=False)
+        with unscoped():
+            settling.settle([row.id], outwards=False)
     return row.id
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from jobs import db
+from jobs.core.scope import unscoped
 from jobs.errors import Cancelled
 from jobs.store import get_store, hooks, unique
 from jobs.store.prepared import PreparedJob
@@ -36,7 +37,7 @@ def store_jobs(jobs: Sequence[PreparedJob]) -> list[int]:
     from jobs.store.debounce import insert_or_join  # These need the models.
     from jobs.store.secret import protector
 
-    with db.writing():
+    with unscoped(), db.writing():
         protect = protector()
         insert = partial(unique.insert_once, insert=_insert)
         return insert_or_join([_protected(job, protect) for job in jobs], insert)

@@ -122,7 +122,7 @@ def test_a_query_past_the_time_limit_is_a_503(viewer, configure, monkeypatch):
             )
 
     configure(QUERY_TIME_LIMIT=timedelta(milliseconds=50))
-    monkeypatch.setattr("jobs.api.views.list_page", list_slowly)
+    monkeypatch.setattr("jobs.endpoints.job_reads.list_page", list_slowly)
     reply = viewer.get(JOBS)
     assert reply.status_code == 503
     assert "longer than 0.05 s" in reply.json()["detail"]

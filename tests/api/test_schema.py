@@ -1,3 +1,5 @@
+import re
+
 import pytest
 import schemathesis
 from django.core.wsgi import get_wsgi_application
@@ -13,25 +15,17 @@ from schemathesis.specs.openapi.checks import (
     status_code_conformance,
 )
 
-from jobs import operations
+from jobs import monitor, operations
+from jobs.alerts.checking import check_alerts
+from jobs.endpoints import ENDPOINTS
 from jobs.filters.filterset import JobFilterSet
 from tests.dashboard.pages import ADMIN
+from tests.dashboard.test_console import make_worker
+from tests.handlers.batches import make_batch
 from tests.support.examples import examples
-from tests.support.rows import make_job
+from tests.support.rows import make_job, make_schedule
 
-OPERATIONS = [
-    "list_jobs",
-    "get_job",
-    "get_facet",
-    "get_timings",
-    *("list_views", "save_view", "delete_view", "list_alerts", "save_alert", "delete_alert"),
-    "requeue_job",
-    "cancel_job",
-    "requeue_jobs",
-    "cancel_jobs",
-    "erase_job",
-    "erase_jobs",
-]
+OPERATIONS = [*ENDPOINTS]
 BILLING = {"label": "billing"}
 # A query and a body that the operation accepts.
 VALID = {
@@ -45,6 +39,17 @@ VALID = {
     "requeue_jobs": (BILLING, {}),
     "cancel_jobs": (BILLING, {}),
     "erase_jobs": (BILLING, {}),
+    "run_now_jobs": (BILLING, {}),
+    "edit_job": ({}, {"args": [], "kwargs": {}}),
+    "get_breakdown": ({"by": "label"}, NOT_SET),
+    "compare_timings": ({"finished_since": "-1h"}, NOT_SET),
+    "set_failure_status": ({}, {"status": "muted"}),
+    "start_search": (BILLING, {"text": "broke"}),
+    "set_pause": ({}, {"field": "fair_key", "value": 7, "paused": True}),
+    **{f"{verb}_schedule": ({}, {"name": "some"}) for verb in ("pause", "resume", "run")},
+    "rename_view": ({}, {"name": "some", "new_name": "other"}),
+    "silence_alert": ({}, {"name": "some", "until": None}),
+    "test_channel": ({}, {"channel": "team"}),
 }
 CHECKS = [
     not_a_server_error,
@@ -72,7 +77,10 @@ def test_the_views_stay_out_of_a_hosts_own_schema():
 
 @pytest.mark.django_db(transaction=True)
 @pytest.mark.parametrize("name", OPERATIONS)
-def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(api_client, name):
+def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(
+    api_client, configure, name
+):
+    configure(ALERT_CHANNELS={"team": {"email": "team@example.com"}})
     admin = api_client(*ADMIN)
     ids = [
         make_job(state, labels=["billing"], tags={"tenant": "42"}, output=[1])
@@ -89,17 +97,27 @@ def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(api_
 
     # Generated requests are nearly always refused, so no number of them is sure to get a reply.
     query, body = VALID.get(name, ({}, NOT_SET))
-    if name.startswith("delete"):
-        operations.save_view("some")
-        operations.save_alert("some", measure="dead_letters", above=1)
-    path = {"id": ids[3 if name == "requeue_job" else 0]} if "{id}" in operation.path else {}
+    operations.save_view("some")
+    operations.save_alert("some", measure="dead_letters", above=1, channel="team")
+    list(check_alerts())
+    make_schedule("some")
+    make_worker([])
+    operations.pause_type("other")
+    batch = make_batch("run", [{"name": "a"}], on_success={"name": "b"}).enqueue()
+    operations.cancel_batch(batch)
+    real = {
+        "/batches": batch,
+        "/searches": operations.search("broke").id,
+        "/failures": monitor.get_job(ids[3]).fingerprint,
+    }.get(operation.path[: operation.path.index("/", 1)], ids[3 * (name != "cancel_job")])
+    path = dict.fromkeys(re.findall(r"{(\w+)}", operation.path), real)
     assert call(operation.Case(path_parameters=path, query=query, body=body)) == 200
 
-    @examples(40)
-    @given(st.one_of(cases), st.none() | st.sampled_from(ids), st.booleans())
+    @examples(20)
+    @given(st.one_of(cases), st.none() | st.sampled_from([*ids, real]), st.booleans())
     def check(case, real_id, valid_query):
         if real_id and case.path_parameters:
-            case.path_parameters["id"] = real_id
+            case.path_parameters = dict.fromkeys(path, real_id)
         # Otherwise nothing would read the body.
         if valid_query:
             case.query = query

@@ -17,11 +17,11 @@ from tests.support.postgres import find_programs
 
 # In the table's order.
 SECTIONS = [
-    *("pages", "counts", "drain", "handlers", "order", "snapshot", "limits", "batches"),
+    *("pages", "counts", "scopes", "drain", "handlers", "order", "snapshot", "limits", "batches"),
     *("pickup", "enqueue", "operations", "search", "celery", "growth"),
 ]
 ONLY_WHEN_NAMED = ["growth"]
-ON_SQLITE = ["pages", "counts", "operations", "search", "growth"]
+ON_SQLITE = ["pages", "counts", "scopes", "operations", "search", "growth"]
 
 
 def parse_arguments():

@@ -59,5 +59,6 @@ class FailureCells:
 
 
 def shown_status(failure: Failure) -> str:
-    is_new = failure.status is FailureStatus.OPEN and failure.first_at > timezone.now() - NEW_FOR
-    return NEW if is_new else failure.status.value
+    status = failure.status or FailureStatus.OPEN
+    is_new = status is FailureStatus.OPEN and failure.first_at > timezone.now() - NEW_FOR
+    return NEW if is_new else status.value

@@ -9,6 +9,7 @@ from django.utils import timezone
 from jobs.core.durations import parse_milliseconds
 from jobs.core.fields import DURATION_FILTERS, FILTERS, TIME_FILTERS
 from jobs.core.query import LONG_AGO
+from jobs.core.scope import current_scopes
 from jobs.core.states import FINISHED_STATES, JobState
 from jobs.dashboard import formatting
 from jobs.dashboard.links import Link
@@ -92,7 +93,7 @@ def filter_bar(link: Link, page: str, submitted: Mapping[str, str] | None = None
     """``submitted`` is the input of an invalid form. Without it, inputs show the active filter."""
     values = dict(link.pairs) if submitted is None else submitted
     field = time_field(link, page)
-    fixed = FIXED_FILTERS.get(page, ())
+    fixed = FIXED_FILTERS.get(page, ()) + ("unmuted", "failure_status") * bool(current_scopes())
     ranges = (*DURATION_FILTERS, *TIME_FILTERS)
     inputs = {n: f.field for n, f in FILTERS.items() if n not in (*fixed, *ranges)}
     choices = [(n, tuple(f.choices), values.get(n)) for n, f in inputs.items() if f.choices]

@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from jobs import monitor, operations
 from jobs.core.lifecycle import Action
 from jobs.core.query import JobQuery
+from jobs.core.scope import current_scopes
 from jobs.core.states import BatchState, Callback, JobState
 from jobs.dashboard.access import (
     ErrorPage,
@@ -65,9 +66,11 @@ def _table(
     """A page, with the failed ones first."""
     where: dict[str, Any] = {"parent_id": parent_id, "outermost": parent_id is None}
     found, limit = list[BatchSnapshot](), PAGE_SIZE + 1
-    if in_failed:
+    if current_scopes():
+        found = monitor.list_batches(query, limit=limit, before=before, **where)
+    elif in_failed:
         found += monitor.list_batches(query, limit=limit, before=before, failed=True, **where)
-    if left := limit - len(found):
+    if (left := limit - len(found)) and not current_scopes():
         start = None if in_failed else before
         found += monitor.list_batches(query, limit=left, before=start, failed=False, **where)
     older = None
@@ -107,7 +110,7 @@ def _whole(request: HttpRequest, batch: BatchSnapshot, members: JobSet) -> dict[
     waits = any(each.name is Callback.ON_SUCCESS and not each.job_id for each in batch.callbacks)
     has_stopped = batch.state in (BatchState.FAILED, BatchState.CANCELLED)
     is_open = batch.state is BatchState.RUNNING or (waits and has_stopped)
-    buttons = buttons_for_matching(request, members, {**batch.counts})
+    buttons = buttons_for_matching(request, members, {s.value: n for s, n in batch.counts.items()})
     return batch_row(batch) | {
         "parent": batch.parent_id and monitor.get_batch(batch.parent_id),
         "callbacks": [

@@ -9,6 +9,7 @@ from django_htmx.middleware import HtmxDetails
 from jobs import monitor
 from jobs.codec.fingerprints import OTHER_ERRORS
 from jobs.core.query import JobQuery, checked_fingerprint
+from jobs.core.scope import current_scopes
 from jobs.core.states import FailureStatus, JobPhase
 from jobs.dashboard.access import (
     ErrorPage,
@@ -78,7 +79,7 @@ def failure_page(request: HttpRequest, fingerprint: str) -> HttpResponse:
         jobs=lambda: _jobs(request, scope, dead, period),
         suspects=lambda: suspect_rows(dead),
         evidence=lambda: _evidence(request, fingerprint, given),
-        notes=lambda: _notes(request, fingerprint),
+        notes=lambda: None if current_scopes() else _notes(request, fingerprint),
         banners=banners,
         exclusion_hints=lambda: exclusion_hints(here, scope.query),
     )
@@ -105,7 +106,9 @@ def failure_page(request: HttpRequest, fingerprint: str) -> HttpResponse:
         "split_link": here.set(fingerprint=None, split="all"),
         "is_overflow": failure.error_type == OTHER_ERRORS,
         "type_link": Link.to("jobs").set(wire_name=failure.wire_name),
-        "changes": _OFFERED[failure.status] if has_permission(request, "resolve_failure") else (),
+        "changes": _OFFERED.get(failure.status)
+        if has_permission(request, "resolve_failure")
+        else (),
         "switches": panel(lambda: switches(request, wire_name=failure.wire_name)),
         "max_reason": MAX_REASON_LENGTH,
         "bar": filter_bar(here, "failure"),

@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse
 
 from jobs import monitor
 from jobs.core.query import JobQuery
+from jobs.core.scope import current_scopes
 from jobs.core.states import FailureStatus, JobPhase, JobState
 from jobs.core.tags import checked_key
 from jobs.dashboard.access import bad_filter, page, read_filter
@@ -55,6 +56,11 @@ def overview(request: HttpRequest) -> HttpResponse:
     here = jobs.at("overview").set(**{n: request.GET.get(n) for n in PAGE_OPTIONS["overview"]})
     finished = finished_in(period, filters)
     recent, recent_jobs = finished.query, finished.link
+    of_all_jobs: dict[str, Any] = {
+        "alerts": _alerts,
+        "failed_batches": lambda: _failed_batches(query, jobs),
+        "queues": overview_queues,
+    }
     context = {
         "section": "overview",
         "live": True,
@@ -73,12 +79,10 @@ def overview(request: HttpRequest) -> HttpResponse:
                 "finished", period.edges, recent, recent_jobs, height=110
             ),
             failures=lambda: _failures(period, JobSet.of(filters), here),
-            alerts=_alerts,
-            failed_batches=lambda: _failed_batches(query, jobs),
-            queues=overview_queues,
             banners=banners,
             breakdown=lambda: _breakdown(key, sort, recent, recent_jobs, here),
             exclusion_hints=lambda: exclusion_hints(here, query),
+            **{} if current_scopes() else of_all_jobs,
         ),
     }
     return render(request, "overview", context)

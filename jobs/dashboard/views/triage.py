@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse
 
 from jobs import monitor
 from jobs.core.query import JobQuery
+from jobs.core.scope import current_scopes
 from jobs.core.states import FailureStatus, JobState, Muting
 from jobs.dashboard.access import page, read_filter
 from jobs.dashboard.components.bulk_buttons import buttons_for_dead_letters
@@ -65,7 +66,7 @@ def dead_letters(request: HttpRequest) -> HttpResponse:
 
 
 def _heading(request: HttpRequest, dead: JobSet) -> dict[str, Any]:
-    is_mixed = dead.count and not dead.query.failure_status
+    is_mixed = dead.count and not (dead.query.failure_status or current_scopes())
     return {
         "total": dead.count,
         "buttons": buttons_for_dead_letters(request, dead),

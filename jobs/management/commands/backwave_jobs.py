@@ -1,6 +1,5 @@
 import difflib
 from argparse import ArgumentParser
-from dataclasses import asdict
 from datetime import timedelta
 from typing import Any
 
@@ -13,9 +12,10 @@ from jobs.core.lifecycle import Action
 from jobs.core.query import JobQuery
 from jobs.core.tags import JobTagPredicate
 from jobs.core.wording import printable, quote_if_needed
+from jobs.endpoints.shapes import as_data
 from jobs.filters.near_misses import TRIED_KEYS, near_misses, unmatched_exclusions
 from jobs.filters.paging import list_page
-from jobs.management import job_output
+from jobs.management import incident, job_output
 from jobs.management.filter_options import as_option, describe_query, read_filters
 from jobs.management.job_parsers import add_subcommands
 from jobs.management.operator_command import OperatorCommand, Options, actor
@@ -50,7 +50,7 @@ def _groupings_like(key: str) -> list[str]:
 
 
 class Command(OperatorCommand):
-    help = "List, count, time and show jobs; requeue, cancel, run or erase them; pause and resume."
+    help = "Look at jobs, failures, queues and batches; requeue, cancel, run, erase and pause."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_subcommands(parser)
@@ -65,6 +65,10 @@ class Command(OperatorCommand):
         }
         if subcommand in reads:
             reads[subcommand](options)
+        elif subcommand in incident.READS:
+            self.write_result(options, *incident.READS[subcommand](options))
+        elif subcommand.endswith("-batch"):
+            self.change_batch(subcommand.removesuffix("-batch"), options)
         elif subcommand in ("pause", "resume"):
             self.pause_or_resume(subcommand, options)
         else:
@@ -73,7 +77,7 @@ class Command(OperatorCommand):
     def list_jobs(self, options: Options) -> None:
         filters = read_filters(options)
         jobs, before = list_page(filters, options["limit"])
-        data = {"results": [job_output.job_data(job) for job in jobs], "next": before}
+        data = {"results": as_data(jobs), "next": before}
         self.write_result(options, data, job_output.jobs_text(jobs, filters.order))
         if before:
             self.write_hint(options, f"There are more. For the next page, add --before {before}.")
@@ -94,9 +98,7 @@ class Command(OperatorCommand):
         text = table(
             ["JOBS", "VALUE"], ([facet.count, quote_if_needed(facet.value)] for facet in shown)
         )
-        self.write_result(
-            options, {"results": list(map(asdict, shown))}, text if shown else "No values."
-        )
+        self.write_result(options, {"results": as_data(shown)}, text if shown else "No values.")
         if len(shown) < len(facets):
             self.write_hint(options, "There are more values. Leave out --limit to see them all.")
         self.explain_unknown_key(options)
@@ -110,7 +112,7 @@ class Command(OperatorCommand):
             total = monitor.get_timings(query)
             if group:
                 page = get_timings_page(group, query, order=options["sort"], limit=options["limit"])
-        data = {"total": asdict(total), "results": list(map(asdict, page.rows))}
+        data = as_data({"total": total, "results": page.rows})
         self.write_result(options, data, job_output.timings_text(total, page.rows))
         if len(page.rows) < page.total:
             self.write_hint(options, f"These are {len(page.rows)} of {page.total:,} values.")
@@ -130,8 +132,25 @@ class Command(OperatorCommand):
         if not (job := monitor.get_job(options["id"])):
             raise CommandError(f"There is no job {options['id']}.")
         history, log = monitor.list_attempts(job.id), monitor.list_audit(job_id=job.id)
-        data = job_output.job_data(job) | {"history": list(map(asdict, history))}
-        self.write_result(options, data, job_output.job_text(job, history, log))
+        shown, text = incident.errors(job.id, options) if options["errors"] else ({}, "")
+        data = as_data(job) | {"history": as_data(history)} | shown
+        self.write_result(options, data, job_output.job_text(job, history, log, text))
+
+    def change_batch(self, verb: str, options: Options) -> None:
+        if not (batch := monitor.get_batch(options["id"])):
+            raise CommandError(f"There is no batch {options['id']}.")
+        subject, done = f"the batch {quote_if_needed(batch.name)}", dict[str, Any]()
+        text = f"Would {verb} {subject}, which is {batch.state}."
+        if not options["dry_run"]:
+            self.confirm(options, f"{verb.capitalize()} {subject}?")
+            given = {"actor": actor(options), "reason": options["reason"]}
+            if verb == "cancel":
+                done["moved"] = operations.cancel_batch(batch.id, **given).moved
+                text = f"Cancelled {subject}, with {counted(done['moved'], 'unfinished member')}."
+            else:
+                done["job_id"] = operations.continue_batch(batch.id, **given)
+                text = f"Enqueued the on_success of {subject} as job {done['job_id']}."
+        self.write_result(options, done | {"dry_run": options["dry_run"]}, text)
 
     def act(self, action: Action, options: Options) -> None:
         target = self.target(options)
@@ -185,7 +204,7 @@ class Command(OperatorCommand):
             lines.append(f"Asked {asked:,} to stop.")
         lines += [f"Skipped {n:,}: {printable(why)}" for why, n in result.problems.items()]
         self.write_result(
-            options, asdict(result) | {"dry_run": options["dry_run"]}, "\n".join(lines)
+            options, as_data(result) | {"dry_run": options["dry_run"]}, "\n".join(lines)
         )
 
     def pause_or_resume(self, verb: str, options: Options) -> None:

@@ -1,16 +1,18 @@
 """A ``Selection`` on the facet index. SQL answers for what has no bitmaps."""
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import reduce
 from operator import and_, sub
-from typing import Any, NamedTuple
+from typing import Any
 
 from django.utils.functional import cached_property
 from pyroaring import BitMap64
 
 from jobs.core.fields import FAILURE_COLUMNS, FILTERS, INDEXED, Filter, Kind
 from jobs.core.query import Counts, JobQuery, Span
+from jobs.core.scope import JobScope, Scopes, current_scopes
 from jobs.core.states import JobPhase, Muting
 from jobs.core.tags import JobTagPredicate
 from jobs.db import reading
@@ -43,14 +45,31 @@ FEW_JOBS = 5000
 MANY_BITMAPS = 50
 
 
-class _Passing(NamedTuple):
+@dataclass(frozen=True)
+class _Passing:
     """Reads the jobs that pass a filter. A page asks for the same ones in many selections."""
 
     filter: Filter
     value: int
+    scopes: Scopes
 
     def __call__(self, _: object) -> BitMap64:
-        return ids_of(Job.objects.filter(condition(*self)))
+        return ids_of(Job.objects.filter(condition(self.filter, self.value)))
+
+
+@dataclass(frozen=True)
+class _InScopes:
+    scopes: Scopes
+    reader: IndexReader
+
+    def __call__(self, _: object) -> BitMap64:
+        if any(scope.key in self.reader.identifiers for scope in self.scopes):
+            return ids_of(Job.objects.all()) & self.reader.all_jobs
+        return reduce(and_, map(self._tagged, self.scopes))
+
+    def _tagged(self, scope: JobScope) -> BitMap64:
+        jobs = self.reader.values("tag", scope.key)
+        return union(jobs[value] for value in scope.values if value in jobs)
 
 
 class BitmapSelection:
@@ -167,13 +186,15 @@ class BitmapSelection:
 
     def failed_attempts(self, periods: Sequence[Span]) -> list[FailedAttempts]:
         found = failed_attempts.by_period(self.query, periods)
-        if (scope := self.query.without_failure()).is_empty:
+        if (scope := self.query.without_failure()).is_empty and not current_scopes():
             return found
         ids = BitmapSelection(scope, self.reader).ids
         return [failed_attempts.of_jobs(attempts, ids) for attempts in found]
 
     def _conditions(self) -> Iterator[BitMap64]:
         """For each condition of the query but those on durations, the jobs that meet it."""
+        if scopes := current_scopes():
+            yield reading.once_per_snapshot(_InScopes(scopes, self.reader))
         given = {
             f: v for f, v in self.query.job_filters.items() if f.field.kind is not Kind.DURATION
         }
@@ -181,7 +202,7 @@ class BitmapSelection:
             yield found_by(search_id) & self.reader.all_jobs
         for each in (FILTERS["batch_id"], FILTERS["ancestor_id"]):
             if (id := given.pop(each, None)) is not None:
-                yield reading.once_per_snapshot(_Passing(each, id)) & self.reader.all_jobs
+                yield reading.once_per_snapshot(_Passing(each, id, scopes)) & self.reader.all_jobs
         if muting := given.pop(FILTERS["failure_status"], None):
             muted, wanted = set(muted_fingerprints()), muting is Muting.MUTED
             failures = self.reader.values("fingerprint").items()
@@ -229,7 +250,7 @@ class BitmapSelection:
         return self.reader.having("tag", predicate.value, key)
 
     def _count_all(self, dimension: str, key: str = "") -> Counts:
-        if self.query.is_empty:
+        if self.query.is_empty and not current_scopes():
             return self.reader.sizes(dimension, key)
         values = self.reader.sized_values(dimension, key, self.ids)
         if len(values.sizes) > MANY_BITMAPS:

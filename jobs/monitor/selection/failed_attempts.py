@@ -19,13 +19,13 @@ def jobs_that_failed(query: JobQuery) -> BitMap64:
     """The jobs with an attempt that passes the query's ``attempt_filters``."""
     condition, parameters = _condition(query)
     statement = f"SELECT {sql.joined('job_id')} FROM backwave_attempt WHERE {condition}"
-    return sql.parse_ids(sql.fetch(statement, parameters)[0][0])
+    return sql.parse_ids(sql.fetch_unscoped(statement, parameters)[0][0])
 
 
 def jobs_by_value(query: JobQuery, column: str) -> Values:
     """The same, for each value that those attempts have in a column."""
     condition, parameters = _condition(query)
-    rows = sql.fetch(
+    rows = sql.fetch_unscoped(
         f"SELECT {column}, {sql.joined('job_id')} FROM backwave_attempt WHERE {condition} "
         f"GROUP BY {column}",
         parameters,
@@ -42,7 +42,7 @@ def by_period(query: JobQuery, periods: Sequence[Span]) -> list[FailedAttempts]:
     dead = sql.joined("(CASE WHEN dead_lettered THEN job_id END)")
     # A subquery, unlike a join, is one index scan a period whatever the statistics say. Each
     # period comes as JSON, since one value is faster to fetch than rows.
-    rows = sql.fetch(
+    rows = sql.fetch_unscoped(
         f"""
         SELECT (
             SELECT '{{' || coalesce({sql.joined("member")}, '') || '}}' FROM (
@@ -71,6 +71,8 @@ def _condition(query: JobQuery) -> tuple[str, list[Any]]:
     given = {f: value for f, value in query.attempt_filters.items() if f.field.choices is None}
     operators = {"exact": "=", "gte": ">=", "lt": "<"}
     conditions = [f"{each.field.name} {operators[each.lookup]} %s" for each in given]
+    if query.failure_status or query.unmuted:
+        sql.require_no_scope()
     muted = "(SELECT fingerprint FROM backwave_failure WHERE status = 'muted')"
     if query.failure_status is Muting.MUTED:
         conditions.append(f"fingerprint IN {muted}")

@@ -17,7 +17,7 @@ def count_all(key: str, ids: BitMap64) -> Counts:
     """Jobs per value. It reads the tags job by job, which suits only a few jobs."""
     # coalesce() also stops both databases from using the index on key, which is slower here.
     return dict(
-        sql.fetch(
+        sql.fetch_unscoped(
             f"""SELECT value, count(*) FROM backwave_tag WHERE coalesce(key, '') = %s
             AND {sql.among_ids("job_id", ids)} GROUP BY value""",
             [key],

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from jobs.core.fields import MAX_JOB_ID
 from jobs.core.query import JobQuery
+from jobs.core.scope import current_scopes
 from jobs.db import sql
 from jobs.models import Job
 
@@ -19,6 +20,8 @@ _ORDERED_COLUMNS = {index.fields[0] for index in Job._meta.indexes if index.fiel
 
 def newest_from_tables(query: JobQuery, limit: int, before: int | None) -> list[int] | None:
     """The page's ids, or ``None`` unless one short index scan finds them."""
+    if current_scopes():
+        return None
     last = MAX_JOB_ID if before is None else before - 1
     if query.is_empty:
         return _ids(f"SELECT id FROM backwave_job WHERE id <= {last} ORDER BY id DESC", limit)

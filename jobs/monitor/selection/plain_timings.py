@@ -60,7 +60,7 @@ class SqlTimedGroups:
             rows, given = self._rows(duration).query.get_compiler(db.alias()).as_sql()
         except EmptyResultSet:
             return []
-        found = sql.fetch(f"WITH timed AS ({rows}) {statement}", [*given, *parameters])
+        found = sql.fetch_unscoped(f"WITH timed AS ({rows}) {statement}", [*given, *parameters])
         return [row for row in found if row[0] in self.sizes]
 
     def _rows(self, duration: str) -> QuerySet[Any]:

@@ -5,10 +5,13 @@ from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from typing import Any
 
+from django.db.models import Max, Min
+
 from jobs.core.query import LONG_AGO, Counts, JobQuery, checked_fingerprint
+from jobs.core.scope import current_scopes, unscoped
 from jobs.core.states import FailureStatus, JobState
 from jobs.db import reading, sql
-from jobs.models import Attempt
+from jobs.models import Attempt, FailureRecord
 from jobs.models.failure import SAVED
 from jobs.monitor.selection import select
 from jobs.monitor.selection.protocol import ranked
@@ -28,7 +31,8 @@ class Failure:
     error_type: str
     location: str | None
     """The module and function that raised, if a frame was in the application's own code."""
-    status: FailureStatus
+    status: FailureStatus | None
+    """``None`` inside a scope, which leaves out all after ``dead_letters`` too."""
     first_at: datetime
     last_at: datetime
     """When the first and the latest attempt failed this way, whatever the query."""
@@ -88,9 +92,8 @@ def find_latest_attempt(fingerprint: str, query: JobQuery) -> tuple[int, int] | 
 
 def load_failures(dead_letters: Mapping[str, int]) -> list[Failure]:
     """In the order given, from the number of dead letters by fingerprint."""
-    found = {}
-    for row in _rows(dead_letters.keys()):
-        row["status"] = FailureStatus("regressed" if row["regressed_at"] else row["status"])
+    read, found = _rows_in_scope if current_scopes() else _rows, {}
+    for row in read(dead_letters.keys()):
         found[row["fingerprint"]] = Failure(**row, dead_letters=dead_letters[row["fingerprint"]])
     return [found[fingerprint] for fingerprint in dead_letters if fingerprint in found]
 
@@ -106,7 +109,19 @@ def _rows(fingerprints: Collection[str]) -> list[dict[str, Any]]:
     rows = [dict(zip(columns, row, strict=True)) for row in sql.fetch(statement, [parameter])]
     aware = sql.time_zone_setter()
     for row in rows:
+        row["status"] = FailureStatus("regressed" if row["regressed_at"] else row["status"])
         row["backfilled"] = bool(row["backfilled"])
         for name in _TIMES:
             row[name] = row[name] and aware(row[name])
     return rows
+
+
+def _rows_in_scope(fingerprints: Collection[str]) -> list[dict[str, Any]]:
+    """Those that an attempt in the scope has, with the times of those attempts."""
+    attempts = Attempt.objects.filter(fingerprint__in=fingerprints).values("fingerprint")
+    times = attempts.annotate(first_at=Min("failed_at"), last_at=Max("failed_at"))
+    seen = {row["fingerprint"]: row for row in times}
+    with unscoped():
+        rows = FailureRecord.objects.filter(pk__in=seen)
+        names = rows.values("fingerprint", "wire_name", "error_type", "location")
+        return [{**row, **seen[row["fingerprint"]], "status": None} for row in names]
