@@ -18,6 +18,7 @@ MAIN_DATABASE = {
     "tests/integrations/": "sqlite",
     "tests/management/": "sqlite",
     "tests/sample/": "sqlite",
+    "tests/scopes/test_isolation.py": "postgres",
     "tests/worker/test_executors.py": "sqlite",
 }
 

@@ -83,21 +83,20 @@ def _insert(batch: PreparedBatch, around: _Place) -> int:
     parts = batches(batch.jobs, BATCH, lambda job: len(job.payload))
     jobs = next(parts, [])
     with unscoped():
-        stored = StoredBatch.objects.all()
-    row = stored.create(
-        name=batch.name,
-        parent_id=around.batch_id,
-        root_id=around.root_id,
-        depth=around.depth + 1,
-        callback=around.callback,
-        tags=dump_tags(tags),
-        is_empty=not (jobs or callbacks),
-        enqueued_at=db.now(),
-        state=BatchState.RUNNING.value,
-        is_cancelled=around.is_cancelled,
-        callbacks={name.value: dump_callback(around.member(job)) for name, job in callbacks},
-        **{f"_{name}": job.payload for name, job in callbacks},
-    )
+        row = StoredBatch.objects.create(
+            name=batch.name,
+            parent_id=around.batch_id,
+            root_id=around.root_id,
+            depth=around.depth + 1,
+            callback=around.callback,
+            tags=dump_tags(tags),
+            is_empty=not (jobs or callbacks),
+            enqueued_at=db.now(),
+            state=BatchState.RUNNING.value,
+            is_cancelled=around.is_cancelled,
+            callbacks={name.value: dump_callback(around.member(job)) for name, job in callbacks},
+            **{f"_{name}": job.payload for name, job in callbacks},
+        )
     inside, has_work = _Place(row.id, tags=around.tags), bool(jobs) and not around.is_cancelled
     while jobs:
         ids = _store([*map(inside.member, jobs)])

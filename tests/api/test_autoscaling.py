@@ -28,7 +28,7 @@ def test_the_query_counts_what_can_start_and_what_runs(
     processes,
     configure,
     tmp_path,
-    start_worker,
+    start_worker,  # noqa: F811
     notes,  # noqa: F811
 ):
     configure(METRICS_TOKEN="scrape")
