@@ -6,13 +6,15 @@ from random import Random
 
 import pytest
 from django.contrib.auth.models import User
+from django.core.management.color import no_style
 from django.urls import URLResolver, get_resolver
 from django.utils import timezone
 
 from jobs import Batch, JobQuery, db, monitor, operations
+from jobs.db import sql
 from jobs.index.maintenance import catch_up
 from jobs.management.mcp_server import Tools
-from jobs.models import Attempt, Job, Release, Tag
+from jobs.models import Attempt, Job, Release, StoredSearch, Tag
 from tests.dashboard.crawl import crawl, parameters_of, route_of
 from tests.dashboard.pages import ADMIN
 from tests.handlers.worker import echo
@@ -23,7 +25,7 @@ INSIDE, OUTSIDE = range(10**6, 10**6 + 60, 2), range(10**6 + 1, 10**6 + 63, 2)
 FILTERS = ["", "tag.tenant=9", "tag.region=EU", "failed_since=-3h", f"ancestor_id={INSIDE[0]}"]
 NEEDED = {"facets": "key=region", "breakdown": "by=tag.tenant", "compare": "old=v1&new=v2"}
 # What differs between any two requests, or counts up with the database's own rows.
-VOLATILE = re.compile(r'(csrfmiddlewaretoken" value="|search_id=|/actions/)\w+')
+VOLATILE = re.compile(r'(csrfmiddlewaretoken" value="|/actions/)\w+')
 
 
 def add_jobs(random, ids, tenants, words):
@@ -96,6 +98,11 @@ class World:
                     yield f"{url}?{'&'.join(each for each in (needed, filter) if each)}"
 
     def answers(self):
+        # Crawling makes searches, whose ids show on pages.
+        flush = db.connection().ops.sql_flush
+        for statement in flush(no_style(), [StoredSearch._meta.db_table], reset_sequences=True):
+            sql.execute(statement)
+
         def features(url):
             return [(route_of(url), name) for name in ("", *parameters_of(url))]
 
