@@ -3,7 +3,8 @@ from dataclasses import fields
 from django.db import models
 
 from jobs import JobQuery
-from jobs.core.fields import COLUMNS, FIELDS, FILTERS, INDEXED, Kind
+from jobs.core.field_types import Kind
+from jobs.core.fields import COLUMNS, FIELDS, FILTERS, INDEXED
 from jobs.models import IndexBitmap, Job
 
 MODEL_FIELDS = {

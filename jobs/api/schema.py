@@ -9,6 +9,7 @@ from rest_framework.response import Response
 from jobs.api.base import BaseApiView
 from jobs.core import fields
 from jobs.core.durations import MILLISECOND_FORMS
+from jobs.core.field_types import Field, Kind
 from jobs.core.tags import MAX_KEY_LENGTH, MAX_VALUE_LENGTH
 from jobs.endpoints import ENDPOINTS
 from jobs.endpoints.calling import Endpoint, object_schema
@@ -104,12 +105,12 @@ def _filters(endpoint: Endpoint) -> Iterator[tuple[str, Schema]]:
         yield "before", {"type": "string", "description": "An id, or as the link next gives it."}
 
 
-def _value_of(field: fields.Field) -> Schema:
+def _value_of(field: Field) -> Schema:
     if field.choices:
         return {"type": "string", "enum": [*map(str, field.choices)]}
-    if field.kind is fields.Kind.TEXT:
+    if field.kind is Kind.TEXT:
         return _text(field.max_length)
-    if field.kind is fields.Kind.INTEGER:
+    if field.kind is Kind.INTEGER:
         return {"type": "integer", "minimum": field.bounds[0], "maximum": field.bounds[1]}
-    forms = FORMS if field.kind is fields.Kind.TIME else MILLISECOND_FORMS
+    forms = FORMS if field.kind is Kind.TIME else MILLISECOND_FORMS
     return {"type": "string", "description": f"{field.description} {forms}".strip()}

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from jobs.core.fields import FILTERS, FINGERPRINT_LENGTH, Field, Filter, Kind
+from jobs.core.field_types import Field, Filter, Kind
+from jobs.core.fields import FILTERS, FINGERPRINT_LENGTH
 from jobs.core.states import Engine, JobPhase, JobState, Muting, Unmuted
 from jobs.core.tags import JobTagPredicate, checked_text
 

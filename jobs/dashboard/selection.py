@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 from django.http import HttpRequest
 
-from jobs.core.lifecycle import Seen
+from jobs.core.actions import Seen
 from jobs.core.states import JobState
 from jobs.dashboard.links import Link
 from jobs.filters.cursors import job_id

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 
-from jobs.core.fields import MAX_JOB_ID
+from jobs.core.field_types import MAX_JOB_ID
 from jobs.monitor.longest_wait import InLine
 from jobs.monitor.selection.protocol import UNTIMED, Place
 

@@ -15,7 +15,8 @@ from django.http import QueryDict
 from django.utils import timezone
 
 from jobs.core.durations import parse_milliseconds
-from jobs.core.fields import FILTERS, Field, Kind
+from jobs.core.field_types import Field, Kind
+from jobs.core.fields import FILTERS
 from jobs.core.query import MAX_TAG_PREDICATES, JobQuery, checked_fingerprint, checked_value
 from jobs.core.tags import JobTag, JobTagPredicate, checked_text
 from jobs.filters.cursors import CURSORS, Cursor, ListOrder, parse_cursor, parse_integer

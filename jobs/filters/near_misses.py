@@ -6,7 +6,8 @@ from itertools import islice
 
 from jobs import monitor
 from jobs.codec.encoding import class_name
-from jobs.core.fields import FACETS, Kind
+from jobs.core.field_types import Kind
+from jobs.core.fields import FACETS
 from jobs.core.query import JobQuery
 from jobs.core.tags import MAX_KEY_LENGTH, JobTagPredicate
 from jobs.filters.filterset import NOT, TAG_PREFIX, Pair, opposite, parameter

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from jobs.core.fields import MAX_JOB_ID
+from jobs.core.field_types import MAX_JOB_ID
 from jobs.db import reading, sql
 from jobs.index import cached_groups, segments, terms
 from jobs.index.cached_groups import Blocks, CachedGroup, load_group

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from pyroaring import BitMap64
 
-from jobs.core.fields import MAX_JOB_ID
+from jobs.core.field_types import MAX_JOB_ID
 from jobs.core.query import Counts
 from jobs.db import sql
 from jobs.index import terms

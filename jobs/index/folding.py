@@ -11,7 +11,8 @@ from collections.abc import Collection
 
 from pyroaring import BitMap64
 
-from jobs.core.fields import INDEX_FORMAT, MAX_JOB_ID
+from jobs.core.field_types import MAX_JOB_ID
+from jobs.core.fields import INDEX_FORMAT
 from jobs.db import sql
 from jobs.index import segments, stored_bitmaps, terms, triggers
 from jobs.index.status import Status

@@ -9,7 +9,8 @@ from typing import Any
 from django.utils.functional import cached_property
 from pyroaring import BitMap64
 
-from jobs.core.fields import INDEXED, Kind
+from jobs.core.field_types import Kind
+from jobs.core.fields import INDEXED
 from jobs.core.states import HOLDS
 from jobs.db import sql
 from jobs.index.slices import slice_numbers

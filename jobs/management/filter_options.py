@@ -9,7 +9,8 @@ from django.core.management.base import CommandError
 from django.http import QueryDict
 
 from jobs.core.durations import MILLISECOND_FORMS
-from jobs.core.fields import FILTERS, Kind
+from jobs.core.field_types import Kind
+from jobs.core.fields import FILTERS
 from jobs.core.query import JobQuery
 from jobs.core.wording import printable, quote_if_needed, tag_text
 from jobs.filters.filterset import NOT, TAG_PARAMETERS, TAG_PREFIX, JobFilterSet

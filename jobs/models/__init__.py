@@ -1,9 +1,10 @@
 from jobs.models.alerts import Alert, AlertChecker, AlertMessage, AlertState, SavedView
+from jobs.models.attempt import Attempt
 from jobs.models.batch import StoredBatch
 from jobs.models.celery import CeleryTask, CeleryWorker
 from jobs.models.failure import FailureRecord
 from jobs.models.index import IndexBitmap, IndexLog, IndexVersion
-from jobs.models.job import Attempt, Backfill, Job, PrunedUntil, Tag
+from jobs.models.job import Backfill, Job, PrunedUntil, Tag
 from jobs.models.keys import KeySecret, LimitKey, UniqueKey
 from jobs.models.operations import Audit, AuditedJob, Bulk, BulkJob
 from jobs.models.schedules import Schedule, Tick

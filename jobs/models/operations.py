@@ -81,7 +81,7 @@ class Bulk(ActionFields, MadeInScope):
 
 
 class BulkJob(Model):
-    """A job that a bulk action has yet to change, with the fields of ``lifecycle.Seen``."""
+    """A job that a bulk action has yet to change, with the fields of ``Seen``."""
 
     job_column = "job_id"
 

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
-from jobs.core.fields import MAX_JOB_ID
+from jobs.core.field_types import MAX_JOB_ID
 from jobs.core.query import JobQuery, checked_fingerprint
 from jobs.core.scope import unscoped
 from jobs.core.states import FailureStatus

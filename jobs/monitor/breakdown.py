@@ -4,7 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import get_args
 
-from jobs.core.fields import FACETS, MAX_JOB_ID
+from jobs.core.field_types import MAX_JOB_ID
+from jobs.core.fields import FACETS
 from jobs.core.query import MAX_TAG_PREDICATES, Counts, JobQuery
 from jobs.core.states import JobState
 from jobs.core.tags import MAX_VALUE_LENGTH, JobTagPredicate, checked_key, checked_text

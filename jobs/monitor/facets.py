@@ -1,6 +1,7 @@
 """Counts of jobs: in all, per value of a key, and for the whole sidebar."""
 
-from jobs.core.fields import FACETS, Field
+from jobs.core.field_types import Field
+from jobs.core.fields import FACETS
 from jobs.core.query import Counts, JobQuery
 from jobs.db import reading
 from jobs.monitor.selection import select

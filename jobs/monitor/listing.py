@@ -9,7 +9,8 @@ from typing import Any
 from asgiref.sync import sync_to_async
 from pyroaring import BitMap64
 
-from jobs.core.fields import FIELDS, MAX_JOB_ID, TIME_COLUMNS
+from jobs.core.field_types import MAX_JOB_ID
+from jobs.core.fields import FIELDS, TIME_COLUMNS
 from jobs.core.query import JobQuery
 from jobs.core.scope import current_scopes, using_scopes
 from jobs.core.states import HOLDS, JobState, Outcome

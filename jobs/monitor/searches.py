@@ -11,7 +11,7 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from pyroaring import BitMap64
 
-from jobs.core.fields import MAX_JOB_ID
+from jobs.core.field_types import MAX_JOB_ID
 from jobs.db import reading
 from jobs.models import StoredSearch
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import timedelta
 
 from jobs import db
-from jobs.core.lifecycle import Action, Seen
+from jobs.core.actions import Action, Seen
 from jobs.operations import audit, bulk, moving, preparing
 from jobs.operations.targets import Target, checked_spread, checked_target
 from jobs.operations.values import (

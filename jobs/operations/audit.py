@@ -6,8 +6,8 @@ from datetime import timedelta
 from typing import Any
 
 from jobs import db
+from jobs.core.actions import Action
 from jobs.core.fields import TIME_FILTERS
-from jobs.core.lifecycle import Action
 from jobs.core.query import JobQuery
 from jobs.core.scope import unscoped
 from jobs.db import sql

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from django.db.models import Q
 
 from jobs import db
-from jobs.core.lifecycle import Action, Seen
+from jobs.core.actions import Action, Seen
 from jobs.core.query import JobQuery
 from jobs.core.states import BatchState, Callback, JobState
 from jobs.models import Audit, Job, StoredBatch

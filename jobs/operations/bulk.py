@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from datetime import timedelta
 
 from jobs import db
-from jobs.core.lifecycle import Action, Seen
+from jobs.core.actions import Action, Seen
 from jobs.core.scope import unscoped
 from jobs.core.states import JobState
 from jobs.db import sql

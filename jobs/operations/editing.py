@@ -6,7 +6,7 @@ from jobs import db
 from jobs.client import registry
 from jobs.client.edited_arguments import encode_edited
 from jobs.codec.encoding import Payload, decode_payload
-from jobs.core.lifecycle import Action, Seen
+from jobs.core.actions import Action, Seen
 from jobs.core.states import Engine, JobState
 from jobs.db import sql
 from jobs.errors import InvalidPayload, UndecryptableData

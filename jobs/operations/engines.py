@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Protocol
 
-from jobs.core.lifecycle import Action
+from jobs.core.actions import Action
 from jobs.core.states import Engine
 from jobs.monitor.values import JobSnapshot
 from jobs.operations.values import ActionRefused

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 
 from jobs import db
-from jobs.core.lifecycle import Action, Seen, state_refusal
+from jobs.core.actions import Action, Seen, state_refusal
 from jobs.core.scope import unscoped
 from jobs.core.states import Engine, JobState
 from jobs.monitor.listing import get_jobs

@@ -8,7 +8,7 @@ from django.db.models import Max, Q
 from django.db.models.functions import Coalesce
 
 from jobs import db
-from jobs.core.lifecycle import Action, Seen
+from jobs.core.actions import Action, Seen
 from jobs.core.query import JobQuery
 from jobs.core.scope import unscoped
 from jobs.core.states import JobState

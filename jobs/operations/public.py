@@ -2,7 +2,7 @@
 
 from jobs.alerts.actions import delete_alert, save_alert, silence_alert
 from jobs.alerts.saved_views import delete_view, rename_view, save_view
-from jobs.core.lifecycle import Action
+from jobs.core.actions import Action
 from jobs.monitor.searches import Search
 from jobs.operations.actions import cancel, erase, requeue, run_now
 from jobs.operations.audit import record_sensitive_view

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from django.db.models import F, Q
 
-from jobs.core.lifecycle import MOVES_BY_QUERY, Action, state_refusal
+from jobs.core.actions import MOVES_BY_QUERY, Action, state_refusal
 from jobs.core.scope import unscoped
 from jobs.core.states import JobState
 from jobs.models import AuditedJob, Job
@@ -45,7 +45,7 @@ def _is_replaced() -> Q:
 
 
 def movable(action: Action, now: datetime) -> Q:
-    """``lifecycle.state_refusal`` in SQL, for the jobs that a filter chooses."""
+    """``state_refusal`` in SQL, for the jobs that a filter chooses."""
     states = Q(state__in=[state.value for state in MOVES_BY_QUERY[action]])
     if action is Action.CANCEL:
         return states & ~Q(state=JobState.RUNNING.value, cancel_requested=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
 
-from jobs.core.lifecycle import Action, Seen
+from jobs.core.actions import Action, Seen
 from jobs.core.query import JobQuery
 from jobs.monitor.listing import checked_id
 from jobs.operations.values import ActionRefused

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Protocol
 
-from jobs.core.lifecycle import Action
+from jobs.core.actions import Action
 from jobs.core.query import JobQuery
 from jobs.core.tags import checked_text
 

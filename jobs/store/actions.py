@@ -8,8 +8,8 @@ from django.db.models import BooleanField, DateTimeField, ExpressionWrapper, F, 
 from django.db.models.expressions import RawSQL
 
 from jobs import db
-from jobs.core import lifecycle
-from jobs.core.fields import MAX_JOB_ID
+from jobs.core.actions import cancel_changes, requeue_changes
+from jobs.core.field_types import MAX_JOB_ID
 from jobs.core.states import JobState
 from jobs.models import Attempt, Job, Pause, Queue, Tag
 from jobs.models.job import IS_HELD
@@ -55,7 +55,7 @@ def requeue(due: Mapping[int, datetime]) -> None:
         adapt = db.connection().ops.adapt_datetimefield_value
         values = [part for id, moment in due.items() for part in (id, adapt(moment))]
         due_at = RawSQL(f"CASE id {'WHEN %s THEN %s ' * len(due)}END", values, DateTimeField())
-    changes = lifecycle.requeue_changes(due_at, F("max_attempts"))
+    changes = requeue_changes(due_at, F("max_attempts"))
     Job.objects.filter(id__in=list(due)).update(**changes)
     get_store().wake_workers()
 
@@ -101,8 +101,8 @@ def cancel(ids: Collection[int], now: datetime) -> None:
     """Cancel scheduled jobs and dead letters. A running job is only asked: its worker ends it."""
     jobs = Job.objects.filter(id__in=ids)
     is_running = Q(state=JobState.RUNNING.value)
-    jobs.filter(is_running).update(**lifecycle.cancel_changes(now, is_running=True))
-    jobs.exclude(is_running).update(**lifecycle.cancel_changes(now, is_running=False))
+    jobs.filter(is_running).update(**cancel_changes(now, is_running=True))
+    jobs.exclude(is_running).update(**cancel_changes(now, is_running=False))
 
 
 def run_now(ids: Collection[int], now: datetime) -> None:

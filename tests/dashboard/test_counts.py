@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from jobs import monitor
-from jobs.core.lifecycle import MOVES_BY_QUERY, Action
+from jobs.core.actions import MOVES_BY_QUERY, Action
 from jobs.dashboard.components import queue_table
 from jobs.dashboard.links import Link
 from jobs.dashboard.views import job_list

@@ -6,7 +6,7 @@ import pytest
 from django.utils import timezone
 
 from jobs import JobQuery, monitor, operations
-from jobs.core.lifecycle import Action, Seen
+from jobs.core.actions import Action, Seen
 from jobs.models import BulkJob
 from jobs.operations import bulk
 from jobs.operations.actions import act_on_one

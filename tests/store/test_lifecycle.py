@@ -9,8 +9,9 @@ from django.utils import timezone
 
 from jobs import JobState, db
 from jobs.core import lifecycle
+from jobs.core.actions import Action, state_refusal
 from jobs.core.fields import STATE_COLUMNS
-from jobs.core.lifecycle import Action, JobRow
+from jobs.core.lifecycle import JobRow
 from jobs.models import Attempt, Job
 from jobs.operations.rules import movable
 from jobs.store import actions
@@ -92,7 +93,7 @@ def test_a_filter_moves_what_an_id_would_except_work_that_succeeded(action):
     ]
     ids.append(make_job(due_at=now, waits_for="limit"))
     rows = actions.read(ids)
-    by_id = {id for id, row in rows.items() if not lifecycle.state_refusal(action, row, now)}
+    by_id = {id for id, row in rows.items() if not state_refusal(action, row, now)}
     by_filter = set(Job.objects.filter(movable(action, now)).values_list("id", flat=True))
     spared = JobState.SUCCEEDED if action == "requeue" else None
     assert by_filter == {id for id in by_id if rows[id].state != spared} != set()

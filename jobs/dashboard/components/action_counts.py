@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from jobs import monitor
-from jobs.core.lifecycle import NEEDS_CONSENT, Action
+from jobs.core.actions import NEEDS_CONSENT, Action
 from jobs.core.query import JobQuery
 from jobs.core.states import JobPhase, JobState
 from jobs.dashboard.layout import panel

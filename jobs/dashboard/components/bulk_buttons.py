@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from django.http import HttpRequest
 
-from jobs.core.lifecycle import MOVES_BY_QUERY, NEEDS_CONSENT, Action
+from jobs.core.actions import MOVES_BY_QUERY, NEEDS_CONSENT, Action
 from jobs.core.states import JobPhase, JobState
 from jobs.dashboard.access import has_permission
 from jobs.dashboard.components.job_set import JobSet

@@ -6,7 +6,7 @@ from typing import Any
 from django.http import HttpRequest
 from pyroaring import BitMap64
 
-from jobs.core.lifecycle import Action
+from jobs.core.actions import Action
 from jobs.dashboard.access import has_permission
 from jobs.dashboard.components.job_set import JobSet
 from jobs.dashboard.links import Link

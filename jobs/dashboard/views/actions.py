@@ -4,7 +4,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 
 from jobs import monitor, operations
-from jobs.core.lifecycle import Action, Seen
+from jobs.core.actions import Action, Seen
 from jobs.dashboard import selection
 from jobs.dashboard.access import ErrorPage, action, next_url, read_filter, require_permission
 from jobs.dashboard.components.bulk_buttons import PAST_TENSE, PERMISSIONS

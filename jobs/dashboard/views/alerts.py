@@ -11,7 +11,7 @@ from jobs.alerts import actions as changes
 from jobs.alerts.reads import AlertSnapshot, list_latest_tests, list_messages
 from jobs.conf import config
 from jobs.core.durations import parse_duration
-from jobs.core.fields import MAX_JOB_ID
+from jobs.core.field_types import MAX_JOB_ID
 from jobs.dashboard.access import (
     ErrorPage,
     action,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from django.http import HttpRequest, HttpResponse
 
 from jobs import monitor
-from jobs.core.lifecycle import Action
+from jobs.core.actions import Action
 from jobs.dashboard.access import bad_filter, page, require_permission
 from jobs.dashboard.components.filter_bar import Chip, chips
 from jobs.dashboard.layout import panel, render

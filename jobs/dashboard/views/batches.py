@@ -7,7 +7,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 
 from jobs import monitor, operations
-from jobs.core.lifecycle import Action
+from jobs.core.actions import Action
 from jobs.core.query import JobQuery
 from jobs.core.scope import current_scopes
 from jobs.core.states import BatchState, Callback, JobState

@@ -12,8 +12,8 @@ from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 
 from jobs import operations
+from jobs.core.actions import NEEDS_CONSENT, Action
 from jobs.core.durations import parse_duration
-from jobs.core.lifecycle import NEEDS_CONSENT, Action
 from jobs.core.wording import is_count
 from jobs.dashboard import formatting, selection
 from jobs.dashboard.access import (

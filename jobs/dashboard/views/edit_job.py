@@ -9,7 +9,7 @@ from django.views.decorators.debug import sensitive_post_parameters
 
 from jobs import monitor, operations
 from jobs.client import registry
-from jobs.core.lifecycle import Seen
+from jobs.core.actions import Seen
 from jobs.dashboard.access import form_page, require_permission
 from jobs.dashboard.components import json_text
 from jobs.dashboard.components.evidence import evidence_by_attempt

@@ -9,7 +9,8 @@ from django.utils import timezone
 from django_htmx.middleware import HtmxDetails
 
 from jobs import monitor, operations
-from jobs.core.lifecycle import EXPIRED, state_refusal
+from jobs.core.actions import state_refusal
+from jobs.core.lifecycle import EXPIRED
 from jobs.core.query import JobQuery
 from jobs.core.states import FINISHED_STATES, Engine, JobState
 from jobs.dashboard.access import ErrorPage, has_permission, page

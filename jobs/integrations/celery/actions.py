@@ -15,7 +15,7 @@ from kombu import Connection
 from kombu.exceptions import OperationalError
 
 from jobs import db
-from jobs.core.lifecycle import Action
+from jobs.core.actions import Action
 from jobs.core.states import JobState
 from jobs.errors import UndecryptableData
 from jobs.integrations.celery.messages import PUBLICATION_HEADER, new_token, restore_body

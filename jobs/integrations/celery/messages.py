@@ -20,7 +20,8 @@ from jobs.codec.crypto import seal
 from jobs.codec.encoding import encode_output, encode_payload
 from jobs.codec.value_checks import check_output
 from jobs.conf import config
-from jobs.core.fields import MAX_JOB_ID, MAX_QUEUE_LENGTH, MAX_WIRE_NAME_LENGTH
+from jobs.core.field_types import MAX_JOB_ID
+from jobs.core.fields import MAX_QUEUE_LENGTH, MAX_WIRE_NAME_LENGTH
 from jobs.core.tags import JobTag, JobTags
 from jobs.core.times import clamped
 from jobs.errors import InvalidPayload, InvalidTag

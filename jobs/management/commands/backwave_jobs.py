@@ -7,8 +7,8 @@ from django.core.management.base import CommandError
 from tqdm import tqdm
 
 from jobs import monitor, operations
+from jobs.core.actions import Action
 from jobs.core.fields import FACETS
-from jobs.core.lifecycle import Action
 from jobs.core.query import JobQuery
 from jobs.core.tags import JobTagPredicate
 from jobs.core.wording import printable, quote_if_needed

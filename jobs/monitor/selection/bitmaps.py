@@ -10,7 +10,8 @@ from typing import Any
 from django.utils.functional import cached_property
 from pyroaring import BitMap64
 
-from jobs.core.fields import FAILURE_COLUMNS, FILTERS, INDEXED, Filter, Kind
+from jobs.core.field_types import Filter, Kind
+from jobs.core.fields import FAILURE_COLUMNS, FILTERS, INDEXED
 from jobs.core.query import Counts, JobQuery, Span
 from jobs.core.scope import JobScope, Scopes, current_scopes
 from jobs.core.states import JobPhase, Muting

@@ -5,7 +5,7 @@ These pages then never wait for the facet index to be loaded or brought up to da
 
 from dataclasses import replace
 
-from jobs.core.fields import MAX_JOB_ID
+from jobs.core.field_types import MAX_JOB_ID
 from jobs.core.query import JobQuery
 from jobs.core.scope import current_scopes
 from jobs.db import sql

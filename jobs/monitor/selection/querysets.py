@@ -12,7 +12,7 @@ from django.db.models.expressions import RawSQL
 from django.db.models.functions import Coalesce
 from pyroaring import BitMap64
 
-from jobs.core.fields import MAX_JOB_ID, Filter
+from jobs.core.field_types import MAX_JOB_ID, Filter
 from jobs.core.query import JobQuery, check_aware
 from jobs.core.states import FailureStatus, JobPhase, Muting, Unmuted
 from jobs.core.tags import JobTagPredicate, checked_key

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from heapq import nsmallest
 
-from jobs.core.fields import FACETS, MAX_JOB_ID
+from jobs.core.field_types import MAX_JOB_ID
+from jobs.core.fields import FACETS
 from jobs.core.query import Counts, JobQuery
 from jobs.db import reading
 from jobs.models import Backfill, Job

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from datetime import timedelta
 
-from jobs.core.fields import Kind
+from jobs.core.field_types import Kind
 from jobs.core.query import MAX_TAG_PREDICATES, JobQuery, Span
 from jobs.core.states import JobState
 from jobs.core.tags import JobTag, JobTagPredicate

@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from jobs.codec.encoding import encode_error
 from jobs.conf import config
 from jobs.core import lifecycle
+from jobs.core.actions import cancel_changes
 from jobs.core.lifecycle import WORKER_LOST, Origin, Transition
 from jobs.core.states import FINISHED_STATES, JobState, Outcome
 from jobs.integrations.celery.store.reports import (
@@ -221,5 +222,5 @@ def _transition(task: LockedTask, transition: Transition, at: datetime) -> None:
 
 
 def _cancel(task: LockedTask, at: datetime) -> None:
-    task.job.row = replace(task.job.row, **lifecycle.cancel_changes(at, is_running=False))
+    task.job.row = replace(task.job.row, **cancel_changes(at, is_running=False))
     task.expires_at = None
