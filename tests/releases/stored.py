@@ -10,7 +10,7 @@ from django.conf import settings
 from django.test import override_settings
 from django.utils import timezone
 
-from jobs import JobQuery, JobTagPredicate, JobTags, monitor, operations
+from jobs import Batch, JobQuery, JobTagPredicate, JobTags, monitor, operations
 from jobs.alerts.checking import check_alerts
 from jobs.integrations.celery.store.recording import write_reports
 from jobs.models import Job
@@ -39,6 +39,7 @@ def fill():
     operations.cancel(dead[:1], actor="cron", reason="Too old.")
     operations.pause_queue("mail", actor="cron")
     _add_what_waits_in_the_paused_queue()
+    _add_a_batch_and_jobs_with_an_order()
     _add_a_view_and_a_firing_alert()
     query = JobQuery(
         state="dead_lettered",
@@ -56,6 +57,15 @@ def _add_what_waits_in_the_paused_queue():
     make_schedule("nightly", queue="mail", next_tick=datetime(2900, 1, 1, 1, tzinfo=UTC))
     for _ in range(2):  # The second is skipped.
         operations.run_schedule("nightly", actor="cron")
+
+
+def _add_a_batch_and_jobs_with_an_order():
+    mail = sleepy.using(queue="mail", priority=5, fair_key=42, timeout=9, max_attempts=2)
+    nap = {"snoozes": 0, "seconds": 0}
+    Batch("run", [mail.prepare(**nap)], on_success=mail.prepare(**nap), tags={"a": "b"}).enqueue()
+    mail.using(debounce="key", expires=timedelta(days=300_000)).enqueue(**nap)
+    operations.pause_type("other", actor="cron")
+    operations.pause_key(43, actor="cron")
 
 
 def _add_a_view_and_a_firing_alert():
@@ -92,6 +102,8 @@ def read():
             "actions": [asdict(action) for action in operations.list_unfinished_actions()],
             "tenants": [asdict(facet) for facet in monitor.get_tag_facet("tenant")],
             "paused": [queue.name for queue in monitor.list_queues() if queue.paused_at],
+            "pauses": [asdict(pause) for pause in monitor.list_pauses()],
+            "batches": [asdict(batch) for batch in monitor.list_batches()],
             "views": [asdict(view) for view in monitor.list_views()],
             "alerts": [asdict(alert) for alert in monitor.list_alerts()],
             # The words are cronsim's, and may change with it.
