@@ -1,5 +1,6 @@
 """The routes below ``api/``."""
 
+import re
 from collections import defaultdict
 
 from django.urls import path, re_path
@@ -14,8 +15,18 @@ for _each in ENDPOINTS.values():
     _route = _each.path.replace("{id}", "<int:id>").replace("{fingerprint}", "<slug:fingerprint>")
     _by_path[_route][_each.method] = _each
 
+
+def _name(route: str) -> str:
+    """``jobs/<int:id>/cancel/`` is ``api-job-cancel``."""
+    singular = re.sub(r"((?<=ch)e)?s/<[\w:]+>", "", route)
+    return f"api-{singular.strip('/').replace('/', '-')}"
+
+
 _routes = [
-    *(path(route, EndpointView.as_view(by_method=each)) for route, each in _by_path.items()),
+    *(
+        path(route, EndpointView.as_view(by_method=each), name=_name(route))
+        for route, each in _by_path.items()
+    ),
     path("schema/", SchemaView.as_view(), name="api-schema"),
 ]
 

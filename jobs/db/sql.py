@@ -34,6 +34,11 @@ def fetch_unscoped(statement: str, parameters: Parameters = None) -> list[Any]:
         return list(cursor.fetchall())
 
 
+def fetch_on_postgres(statement: str, parameters: Parameters = None) -> list[Any]:
+    """For what SQLite has no use for, such as a row lock. There it gives no rows."""
+    return fetch(statement, parameters) if db.is_postgres() else []
+
+
 def execute(statement: str, parameters: Sequence[Any] | None = None) -> None:
     require_no_scope()
     with db.connection().cursor() as cursor:
@@ -100,6 +105,10 @@ def equal_in_index_order(column: str, value: str) -> str:
     """An equality after which ``ORDER BY column, id`` still reads the index on both."""
     # For the reason in equal_newest_first.
     return f"{column} BETWEEN {value} AND {value}" if db.is_postgres() else f"{column} = {value}"
+
+
+def indexed_by(index: str) -> str:
+    return "" if db.is_postgres() else f"INDEXED BY {index}"
 
 
 def text_table() -> str:

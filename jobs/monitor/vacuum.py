@@ -3,7 +3,6 @@
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from jobs import db
 from jobs.db import sql
 
 LONG = timedelta(minutes=5)
@@ -19,9 +18,7 @@ class OldTransaction(NamedTuple):
 
 
 def find_old_transaction() -> OldTransaction | None:
-    if not db.is_postgres():
-        return None
-    rows = sql.fetch(
+    rows = sql.fetch_on_postgres(
         """SELECT pid, application_name, xact_start, later FROM pg_stat_activity,
             greatest(age(backend_xmin), age(backend_xid)) AS later
         WHERE datname = current_database() AND backend_type IS DISTINCT FROM 'autovacuum worker'

@@ -61,11 +61,10 @@ def _places_of(job_ids: list[int]) -> dict[int, _Place]:
     jobs = Job.objects.filter(id__in=job_ids).values_list("id", "batch_id", "callback")
     if not (ids := {batch_id for _, batch_id, _ in jobs if batch_id}):
         return {}
-    if db.is_postgres():
-        # Against a cancel of the batch alone: other follow-ups and settling do not wait for this.
-        sql.fetch(f"""SELECT FROM backwave_batch WHERE id = ANY (ARRAY(
-            SELECT coalesce(root_id, id) FROM backwave_batch
-            WHERE {sql.among_ids("id", BitMap64(ids))})) ORDER BY id FOR KEY SHARE""")
+    # Against a cancel of the batch alone: other follow-ups and settling do not wait for this.
+    sql.fetch_on_postgres(f"""SELECT FROM backwave_batch WHERE id = ANY (ARRAY(
+        SELECT coalesce(root_id, id) FROM backwave_batch
+        WHERE {sql.among_ids("id", BitMap64(ids))})) ORDER BY id FOR KEY SHARE""")
     stored = StoredBatch.objects.in_bulk(ids)
     return {
         id: _Place(

@@ -136,7 +136,7 @@ def _worst(table: str, column: str, *, for_triggers: bool) -> str:
     By their names, the unfinished states sort last before "succeeded", then failed, then cancelled.
     """
     index = {"job": "job_batch", "batch": "batch_inner"}[table]
-    hint = "" if db.is_postgres() else f"INDEXED BY backwave_{index}"
+    hint = sql.indexed_by(f"backwave_{index}")
     return f"""(SELECT state FROM backwave_{table} {hint}
         WHERE {sql.equal_in_index_order(column, "batch.id")} AND state < 'succeeded'
             {"AND callback IS NULL" * for_triggers}

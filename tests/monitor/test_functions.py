@@ -273,7 +273,8 @@ def test_every_read_has_an_async_twin_that_gives_the_same():
         "fingerprint": "0" * 16,
     }
     twins = {name for name in public.__all__ if name.startswith("a")}
-    reads = {name for name in public.__all__ if name.islower()} - twins - {"now", "snapshot"}
+    without_twin = {"now", "scoped", "snapshot"}
+    reads = {name for name in public.__all__ if name.islower()} - twins - without_twin
     assert twins == {f"a{name}" for name in reads}
 
     async def collect():

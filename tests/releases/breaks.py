@@ -67,7 +67,8 @@ def changed_signatures(then, now):
         if name in now["parameters"]:
             yield from _changed_calls(name.removeprefix("jobs."), old, now["parameters"][name])
     for key, old in then["values"].items():
-        if (new := now["values"].get(key, "gone")) != old:
+        new = now["values"].get(key, "gone")
+        if new != old and not (key.endswith(" requires") and new == "[]"):
             yield Change(_value_name(key, old), f"({key}) was {old} and is {new}")
 
 

@@ -55,6 +55,7 @@ class Demo:
             page = reply.read().decode()
         assert re.findall(r'name="role" value="(\w+)"', page) == [
             "viewer",
+            "support",
             "operator",
             "developer",
             "admin",

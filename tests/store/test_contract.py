@@ -89,7 +89,7 @@ def test_isolated_jobs_past_the_limit_wait_and_hold_back_no_other(options):
 def test_no_statement_of_a_claim_reads_a_tag():
     texts = [text for name, text in vars(get_store().claim).items() if name.isupper()]
     tables = re.findall(r"(?:FROM|JOIN|INTO|UPDATE) backwave_(\w+)", str(texts))
-    assert set(tables) == {"job", "queue", "pause", "attempt", "release"}
+    assert set(tables) == {"job", "queue", "pause", "attempt", "release", "batch"}
 
 
 def test_a_stale_owner_writes_nothing_and_a_repeat_is_harmless():
