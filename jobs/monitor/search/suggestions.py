@@ -2,8 +2,10 @@
 
 from heapq import nsmallest
 from itertools import islice
+from typing import Literal
 
 from jobs.core.query import Counts, JobQuery
+from jobs.core.scope import unscoped
 from jobs.core.tags import MAX_VALUE_LENGTH, JobTagPredicate, checked_text
 from jobs.db import reading
 from jobs.models import Tag
@@ -14,7 +16,6 @@ from jobs.monitor.selection.querysets import (
     checked_facet_key,
     checked_limit,
     checked_query,
-    tags_matching,
 )
 from jobs.monitor.values import TagFacet
 
@@ -67,15 +68,14 @@ def find_case_variants(predicate: JobTagPredicate) -> list[JobTagPredicate]:
     with reading.snapshot():
         keys: list[str | None] = [None]
         if predicate.key is not None:
-            keyed = Tag.objects.filter(key__isnull=False)
-            keys = [*islice(stored_prefixes(keyed, "key", predicate.key), MAX_CASE_VARIANTS)]
+            keys = [*_spellings("key", predicate.key, key__isnull=False)]
         if predicate.value is None:
             found = [JobTagPredicate(key, None) for key in keys]
         else:
             found = [
                 JobTagPredicate(key, v)
                 for key in keys
-                for v in _case_variants(key, predicate.value)
+                for v in _spellings("value", predicate.value, key=key)
             ]
         return [other for other in found if other != predicate and _is_stored(other)]
 
@@ -88,17 +88,19 @@ def _can_match(text: object) -> bool:
 
 
 def _is_stored(predicate: JobTagPredicate) -> bool:
-    # Ordering forces the index. PostgreSQL may otherwise scan the table for a first match.
-    return bool(tags_matching(predicate).order_by("value", "job_id").values("value")[:1])
+    return bool(select(JobQuery(tag_predicates=[predicate])).newest(1, None))
 
 
-def _case_variants(key: str | None, text: str) -> list[str]:
-    return [*islice(stored_prefixes(Tag.objects.filter(key=key), "value", text), MAX_CASE_VARIANTS)]
+def _spellings(column: Literal["key", "value"], text: str, **among: object) -> list[str]:
+    """Of any job, so that each step is one look-up. The caller keeps those that match its jobs."""
+    with unscoped():
+        found = stored_prefixes(Tag.objects.filter(**among), column, text)
+        return [*islice(found, MAX_CASE_VARIANTS)]
 
 
 def _values_with_prefix(jobs: Selection, key: str, text: str, limit: int) -> Counts:
     found: Counts = {}
-    for prefix in _case_variants(key or None, text):
+    for prefix in _spellings("value", text, key=key or None):
         found |= jobs.first_values(key, prefix, limit)
     return found
 
