@@ -13,7 +13,11 @@ from tests.dashboard.pages import ADMIN
 from tests.support.rows import make_job
 from tests.support.waiting import wait_for
 
-pytestmark = pytest.mark.database_independent
+pytestmark = [
+    pytest.mark.database_independent,
+    # Selenium asks geckodriver to shut down, and leaves its refusal unclosed.
+    pytest.mark.filterwarnings("ignore:Implicitly cleaning up <HTTPError 405:ResourceWarning"),
+]
 
 FIND_FAULTS = (
     f"return (\n{Path(__file__).with_name('layout.js').read_text().rstrip().rstrip(';')})()"
@@ -54,7 +58,7 @@ def test_pill_filter_tick_refresh_requeue(live_server, firefox, make_user, confi
     find(f"#job-{ticked} [data-tag='tag.tenant=42']").click()
     total_is("2 jobs")
     find("#filter-key").send_keys("region")
-    find("#filter-value").send_keys("eu\n")
+    find("#filter-value").send_keys("eu", webdriver.Keys.ENTER)
     total_is("1 job")
     assert firefox.execute_script(GAP) >= 6
     find(f"#job-{ticked} input").click()
