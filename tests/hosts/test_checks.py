@@ -128,9 +128,9 @@ def test_psycopg2_is_named_whether_django_uses_it_or_has_left_it(monkeypatch, tm
     monkeypatch.setattr(connections["default"], "vendor", "sqlite")
     assert found() == {}
     monkeypatch.setattr(connections["default"], "vendor", "postgresql")
-    assert list(found()) == ["backwave.W005"]
+    assert list(found(databases=[])) == ["backwave.W005"]
     monkeypatch.setitem(sys.modules, "psycopg", None)
-    assert list(found()) == ["backwave.E008"]
+    assert list(found(databases=[])) == ["backwave.E008"]
 
 
 def test_no_encryption_key_matters_only_for_deployment(configure):

@@ -42,6 +42,7 @@ def restore(release):
     models = [then.get_model("backwave", name) for name in release["tables"]]
     with transaction.atomic():  # So that foreign keys are checked at the end.
         for model, rows in zip(models, release["tables"].values(), strict=True):
+            model.objects.all().delete()  # A migration may have added a row of its own.
             parse = {field.attname: field.to_python for field in model._meta.fields}
             model.objects.bulk_create(model(**{k: parse[k](v) for k, v in r.items()}) for r in rows)
     with connection.cursor() as cursor:

@@ -99,7 +99,7 @@ def test_the_demo_from_its_first_run_to_a_restart_days_later(processes, tmp_path
         address, page = demo.sign_in(role, f"/jobs/{dead}/")
         assert address.endswith(f"/jobs/{dead}/")
         assert (f"/jobs/{dead}/requeue/" in page) == (role != "viewer")
-        assert ("the client certificate has expired" in page) == (role == "admin")
+        assert ("the client certificate has expired" in page) == (role in ("developer", "admin"))
     with pytest.raises(HTTPError, match="400") as refusal:
         demo.sign_in("root", "/")
     refusal.value.close()

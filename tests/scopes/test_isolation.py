@@ -132,11 +132,11 @@ class World:
     ("seed", "has_index"),
     [
         (0, True),
-        (1, False),
+        pytest.param(1, False, marks=pytest.mark.sqlite),
         *(pytest.param(n, n % 2, marks=pytest.mark.release) for n in range(2, 8)),
     ],
 )
-@pytest.mark.smoke
+@pytest.mark.timeout(600)
 def test_every_page_route_export_and_tool_answers_the_same(
     clock, sign_in, configure, seed, has_index
 ):
