@@ -149,14 +149,18 @@ def test_sentry_gets_no_locals_with_a_message_of_the_handlers(sentry):
 TRACED_WORKER = """
 import json, sentry_sdk
 from django.core.management import execute_from_command_line
+from sentry_sdk.integrations.django import DjangoIntegration
 
 class Printing(sentry_sdk.Transport):
     def capture_envelope(self, envelope):
         for item in envelope.items:
+            if item.type == "transaction":  # Before Sentry 3.
+                print("ROOT", item.payload.json["transaction"])
             for span in json.loads(item.get_bytes())["items"] if item.type == "span" else ():
                 span.get("parent_span_id") or print("ROOT", span["name"])
 
-sentry_sdk.init(transport=Printing(), traces_sample_rate=1, release="test")
+only_django = {"integrations": [DjangoIntegration()], "auto_enabling_integrations": False}
+sentry_sdk.init(transport=Printing(), traces_sample_rate=1, release="test", **only_django)
 if __name__ == "__main__":
     execute_from_command_line(["manage.py", "backwave_worker", "--burst", "--skip-checks"])
 """
@@ -168,7 +172,7 @@ def test_the_workers_own_queries_start_no_trace(processes, tmp_path):
     (script := tmp_path / "traced.py").write_text(TRACED_WORKER)
     settings = {"JOB_WRAPPERS": ["jobs.integrations.sentry.wrapper"]}
     worker = processes.start([sys.executable, script], settings=settings)
-    assert worker.wait() == 0
+    assert worker.wait() == 0, worker.output
     assert sorted(re.findall("ROOT (.*)", worker.output)) == ["w.echo", "w.permanent"]
 
 
