@@ -15,6 +15,7 @@ from dataclasses import dataclass
 import psutil
 from django.db import Error, OperationalError, connection, transaction
 
+from jobs import monitor
 from jobs.models import Worker
 from tests.chaos import workload
 from tests.support.waiting import wait_for
@@ -177,7 +178,14 @@ class Fleet:
         [id] = self._jobs.enqueue_among_others(job_type.prepare())
         yield True
         yield from self._until(lambda: id in self._record.finished, f"job {id} to finish")
-        yield from self._until(lambda: not self._record.living(id), f"job {id}'s processes to end")
+        try:
+            yield from self._until(
+                lambda: not self._record.living(id), f"job {id}'s processes to end"
+            )
+        except GaveUp as error:
+            lineages = [[each, *each.parents()[:3]] for each in self._record.living(id)]
+            attempts = [(each.worker, each.outcome) for each in monitor.list_attempts(id)]
+            raise GaveUp(f"{error}: {lineages}, after the attempts {attempts}") from None
 
     def _lock(self, mode):
         """A frozen worker may hold a lock that is in the way, so this one does not wait long."""
