@@ -115,7 +115,7 @@ def test_the_demo_from_its_first_run_to_a_restart_days_later(processes, tmp_path
     demo.sql(f"UPDATE backwave_job SET {earlier}")
     again = Demo(processes, tmp_path, demo.port).wait_until_it_serves()
 
-    assert SEEDED < again.sql("SELECT count(*) FROM backwave_job") < SEEDED + 500
+    assert SEEDED < again.sql("SELECT count(*) FROM backwave_job") < 2 * SEEDED, "seeded once"
     recent = "finished_at BETWEEN datetime('now', '-1 hour') AND datetime('now')"
     assert again.sql(f"SELECT {recent} FROM backwave_job WHERE id = {dead}")
     assert again.stop(signal.SIGTERM) == 0
