@@ -12,6 +12,8 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from jobs.conf import config
 
 READ_COMMITTED = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED"
+# Seconds that a process may stand still in ``writing()``. PostgreSQL then frees its locks.
+IDLE_TIMEOUT = 60
 
 follows_python_clock = False
 """Set by ``jobs.testing``, so that a test can freeze or move the time on PostgreSQL too."""
@@ -76,10 +78,13 @@ def writing() -> Iterator[None]:
     outermost = connection().get_autocommit()
     with atomic(sqlite_mode="IMMEDIATE"):
         if outermost and is_postgres():
+            limits = {
+                "idle_in_transaction_session_timeout": IDLE_TIMEOUT,
+                "lock_timeout": lock_timeout.get(),
+            }
+            settings = [f"SET LOCAL {name} = '{s:g}s'" for name, s in limits.items() if s]
             with connection().cursor() as cursor:
-                cursor.execute(READ_COMMITTED)
-                if seconds := lock_timeout.get():
-                    cursor.execute(f"SET LOCAL lock_timeout = '{seconds:g}s'")
+                cursor.execute(";".join([READ_COMMITTED, *settings]))
         yield
 
 

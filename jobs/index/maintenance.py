@@ -193,8 +193,6 @@ def _index_lock(*, wait: bool = True) -> Iterator[bool]:
             return
         if outermost:
             sql.execute("SET LOCAL jit = off")
-            # A frozen process must not keep the lock.
-            sql.execute("SET LOCAL idle_in_transaction_session_timeout = '60s'")
         if wait:
             sql.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK_ID])
             yield True

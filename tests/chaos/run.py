@@ -2,12 +2,14 @@
 
 import time
 from collections import Counter
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from itertools import cycle, islice
 from random import Random
 
 import psutil
 from django.core.management import call_command
+from django.db import connection
 
 from jobs import operations
 from jobs.models import Attempt, Job
@@ -40,6 +42,18 @@ class Scheduler:
     def wait(self, condition, what, timeout):
         wait_for(lambda: self._advance() or condition(), what, timeout)
 
+    def alongside(self, work):
+        """Faults go on meanwhile, since the work may wait for a lock of a frozen worker."""
+
+        def run():
+            with closing(connection):
+                work()
+
+        with ThreadPoolExecutor() as threads:
+            done = threads.submit(run)
+            self.wait(done.done, "the side work", 300)
+        done.result()
+
     def _advance(self):
         self._record.read()
         for name, fault in list(self.under_way.items()):
@@ -68,7 +82,7 @@ def run(cluster, folder, arguments):
         for number, kind in enumerate(plan, 1):
             scheduler.wait(lambda: jobs.backlog <= share + 2 * TOP_UP, "the workers", 300)
             jobs.enqueue(share * number - len(jobs.enqueued))
-            side_work.step()
+            scheduler.alongside(side_work.step)
             scheduler.strike(f"fault {number}, {kind}", fleet.begin(kind))
             progress = f"{len(jobs.enqueued):,} jobs, {time.monotonic() - began:.0f} s"
             print(f"Fault {number} of {len(plan)}: {kind}, {progress}", flush=True)
