@@ -24,6 +24,7 @@ from jobs.store import settling
 from jobs.store.attempts import claim_jobs
 from jobs.store.claim import Claim, ClaimRequest
 from jobs.store.expiry import expire_jobs
+from jobs.testing.event_loop import call_from_lasting_loop
 from jobs.worker.announcing import announce_dead_letters
 from jobs.worker.dispatcher.assignment import Assignment
 from jobs.worker.dispatcher.results import write_results
@@ -59,6 +60,19 @@ def drain(
     runs the jobs that are not due yet, retries included, in the order of their due times, and those
     that wait for a rate.
     """
+    return _drain(queues, raise_errors, include_later, has_loop=False)
+
+
+async def adrain(
+    queues: Iterable[str] = (), *, raise_errors: bool = False, include_later: bool = False
+) -> int:
+    """As ``drain``. Async handlers run on the caller's event loop."""
+    return await sync_to_async(_drain)(queues, raise_errors, include_later, has_loop=True)
+
+
+def _drain(
+    queues: Iterable[str], raise_errors: bool, include_later: bool, *, has_loop: bool
+) -> int:
     if isinstance(queues, str):
         raise TypeError(f"queues takes a list of names, such as [{queues!r}].")
     names = [checked_queue(name) for name in queues]
@@ -72,7 +86,7 @@ def drain(
         claimed = claim_jobs(request)
         claims = limiter.run(claimed.candidates)[0] if claimed.candidates else claimed.claims
         if claims:
-            outcome = _run(claim := claims[0], raise_errors=raise_errors)
+            outcome = _run(claim := claims[0], raise_errors=raise_errors, has_loop=has_loop)
             attempts += 1
             limiter.note_ended([claim.ref])
             if limiter.has_work:
@@ -92,20 +106,19 @@ def drain(
             return attempts
 
 
-adrain = sync_to_async(drain)
-
-
 def _expire() -> bool:
     ended = expire_jobs()
     announce_dead_letters([id for id, state in ended.items() if state is JobState.DEAD_LETTERED])
     return bool(ended)
 
 
-def _run(claim: Claim, *, raise_errors: bool) -> Outcome:
+def _run(claim: Claim, *, raise_errors: bool, has_loop: bool = False) -> Outcome:
     context = _StrictContext(*claim.ref, strict=True, **claim.for_context)
-    attempt = RunningAttempt(claim, registry.find(claim.wire_name), context, StallMeter())
+    handler = registry.find(claim.wire_name)
+    attempt = RunningAttempt(claim, handler, context, StallMeter())
+    needs_loop = handler and handler.is_async and not has_loop
     with _kept_usable():
-        finished = attempt.run()
+        finished = call_from_lasting_loop(attempt.run) if needs_loop else attempt.run()
     done = Assignment(claim, set(context.runtime_tags), context.warnings)
     done.log, done.progress = context._log, context._progress
     result = done.result(finished.transition, finished.error, finished.output)

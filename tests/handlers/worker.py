@@ -80,6 +80,14 @@ async def counts_groups(context):
     return await Group.objects.acount()
 
 
+loops = []
+
+
+@job("w.async-loop")
+async def notes_its_loop():
+    loops.append(asyncio.get_running_loop())
+
+
 @job("w.async-stuck", takes_context=True, max_attempts=1, timeout=0.2)
 async def async_stuck(context):
     try:

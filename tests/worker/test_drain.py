@@ -1,6 +1,8 @@
+import asyncio
 from datetime import timedelta
 
 import pytest
+from asgiref.sync import async_to_sync
 from django.contrib.auth.models import Group
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
@@ -9,7 +11,7 @@ from django.utils import timezone
 
 from jobs import JobTags, job_dead_lettered, monitor, operations, tagged
 from jobs.models import Job
-from jobs.testing import drain
+from jobs.testing import adrain, drain
 from jobs.worker.announcing import announce_dead_letters
 from tests.handlers import worker as handlers
 from tests.support.rows import make_job
@@ -37,6 +39,26 @@ def test_an_async_handler_shares_the_tests_transaction():
     id = handlers.counts_groups.using(queue="b").enqueue()
     drain(["a", "b"])
     assert monitor.get_sensitive_data(id).output == 1
+
+
+def test_async_handlers_share_a_loop_from_one_drain_to_the_next():
+    for _ in range(2):
+        handlers.notes_its_loop.enqueue()
+        assert drain(raise_errors=True) == 1
+    first, second = handlers.loops[-2:]
+    assert first is second
+    assert not first.is_closed()
+    async_to_sync(handlers.notes_its_loop.handler.function)()
+    assert handlers.loops[-1] is not first
+
+
+def test_adrain_runs_async_handlers_on_the_tests_loop():
+    async def test():
+        await handlers.notes_its_loop.aenqueue()
+        assert await adrain(raise_errors=True) == 1
+        assert handlers.loops[-1] is asyncio.get_running_loop()
+
+    async_to_sync(test)()
 
 
 def test_queues_are_strict_and_each_runs_by_due_time_then_id(notes):
