@@ -33,7 +33,8 @@ def shell(redis_url, tmp_path):
 def follow(shell):
     install = blocks(ROOT / "docs" / "install.md", heading="Five minutes to a tagged job")
     *steps, servers = blocks(GUIDE, heading="From install to a filtered dead-letter list")
-    for block in (*install[:3], *steps):
+    mounted = next(n for n, block in enumerate(install, 1) if "jobs.urls" in block.code)
+    for block in (*install[:mounted], *steps):
         if block.language == "sh":
             shell.type(block.code)
         else:
