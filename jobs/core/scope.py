@@ -25,9 +25,14 @@ class JobScope:
             raise TypeError(f"A scope takes a list of values, not {type(values).__name__}.")
         if len(given := list(islice(values, MAX_VALUES + 1))) > MAX_VALUES:
             raise ValueError(f"A scope takes at most {MAX_VALUES:,} values.")
+        if wrong := [
+            each for each in given if not (isinstance(each, str) or type(each) in (int, UUID))
+        ]:
+            kind = type(wrong[0]).__name__
+            raise TypeError(f"A scope's values are text, integers or UUIDs, not {kind}.")
         self.key = checked_key(key)
         self.values = frozenset(
-            checked_value(str(each) if type(each) in (int, UUID) else each) for each in given
+            checked_value(each if isinstance(each, str) else str(each)) for each in given
         )
 
     def __eq__(self, other: object) -> bool:

@@ -43,6 +43,12 @@ class ErrorPage(Exception):
         self.status, self.title, self.reasons = status, title, reasons
 
 
+def not_stored(kind: str, id: int) -> ErrorPage:
+    """One that is outside the scope gets the same words as one that does not exist."""
+    cause = ", or is not yours to see." if current_scopes() else ". It may have been pruned."
+    return ErrorPage(404, f"No such {kind}", f"{kind.capitalize()} {id} does not exist{cause}")
+
+
 def page(view: ViewFunction) -> ViewFunction:
     """Decorate a read-only view: GET or HEAD, with the permission ``view_job``."""
     return _protect(require_safe(view))

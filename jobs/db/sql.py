@@ -16,9 +16,9 @@ from jobs.core.times import in_zone, time_limits
 Parameters = Sequence[Any] | Mapping[str, Any] | None
 
 
-def require_no_scope() -> None:
+def require_no_scope(what: str = "This") -> None:
     if current_scopes():
-        raise PermissionDenied("This covers all jobs, and you may see only some of them.")
+        raise PermissionDenied(f"{what} covers all jobs, and you may see only some of them.")
 
 
 def fetch(statement: str, parameters: Parameters = None) -> list[Any]:

@@ -1,5 +1,6 @@
 """Suggestions for a parameter that matches no job: similar ones that do. Matching stays exact."""
 
+import difflib
 import re
 from collections.abc import Iterator
 from itertools import islice
@@ -98,6 +99,9 @@ def _guesses(key: str | None, value: str | None) -> Iterator[tuple[JobTagPredica
             yield JobTagPredicate(stem, value), True
         if len(value) <= MAX_KEY_LENGTH:
             yield JobTagPredicate(value, key), False
+        if key not in (keys := _common_keys()):
+            for near in difflib.get_close_matches(key, keys, 1, 0.8):
+                yield JobTagPredicate(near, value), False
         return
     text = key or value or ""
     yield JobTagPredicate(None, text), False

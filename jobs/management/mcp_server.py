@@ -90,7 +90,8 @@ class Tools:
         return _result(text, structured_content=json.loads(text))
 
     def _answer(self, name: str, arguments: Mapping[str, Any]) -> str:
-        endpoint = found(self.endpoints.get(name), "tool")
+        if not (endpoint := self.endpoints.get(name)):
+            raise NotFound(f"There is no such tool. This server has {', '.join(self.endpoints)}.")
         taken = _schema(endpoint)["properties"]
         if unknown := arguments.keys() - taken.keys():
             raise BadRequest(dict.fromkeys(unknown, f"This tool takes {', '.join(taken)}."))

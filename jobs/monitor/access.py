@@ -43,7 +43,8 @@ def scope_of(user: Any) -> JobScope:
         return JobScope.ALL
     try:
         if not isinstance(scope := import_string(path)(user), JobScope):
-            raise TypeError(f"It returned {type(scope).__name__}, and not a JobScope.")
+            forms = 'JobScope("tenant", [1, 2]) or JobScope.ALL'
+            raise TypeError(f"{path} returned {type(scope).__name__}, and not {forms}.")
     except PermissionDenied:
         raise
     except Exception:

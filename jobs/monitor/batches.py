@@ -44,7 +44,7 @@ def list_batches(
         "parent_id__isnull": outermost or None,
     }
     if failed is not None:
-        sql.require_no_scope()
+        sql.require_no_scope("Whether a batch has failed")
     with reading.snapshot():
         batches = _stored().filter(**{k: v for k, v in wanted.items() if v is not None})
         if failed is False:

@@ -13,6 +13,7 @@ from tests.support.rows import make_job
         ({"key": "a-20950"}, "tag.order=A-20950"),
         ({"value": "20950"}, "tag.order=A-20950"),
         ({"key": "42", "value": "tenant"}, "tag.tenant=42"),
+        ({"key": "tennant", "value": "42"}, "tag.tenant=42"),
         ({"key": "tenant=42"}, "tag.tenant=42"),
         ({"value": "Tenant: 42"}, "tag.tenant=42"),
         ({"value": "tenant 42"}, "tag.tenant=42"),
@@ -48,3 +49,11 @@ def test_an_exclusion_that_no_job_meets_is_pointed_out(viewer, path):
 def test_a_list_that_exclusions_empty_says_so(viewer):
     id = make_job(labels=["a", "b"])
     assert viewer.get("/ops/jobs/?label=a&not.label=b").follow(".empty a", "1 job").ids == [id]
+
+
+@pytest.mark.parametrize(
+    ("asked", "is_said"), [("has=x", True), ("tag.k=x", False), ("queue=x", False)]
+)
+def test_the_two_inputs_are_explained_only_where_one_was_left_empty(viewer, asked, is_said):
+    make_job()
+    assert ("separate inputs" in viewer.get(f"/ops/jobs/?{asked}").text(".empty")) == is_said

@@ -30,7 +30,11 @@ def job_of(tenant, state="dead_lettered", **tags):
 
 def test_values_are_given_as_people_have_them_and_bad_ones_are_refused():
     assert JobScope("k", (v for v in [1, "1", UUID(int=0)])).values == {"1", str(UUID(int=0))}
-    for values, error in [("42", "list of values"), ([None], "string"), (range(10_001), "10,000")]:
+    for values, error in [
+        ("42", "list of values"),
+        ([(1,)], "UUIDs, not tuple"),
+        (range(10_001), "10,000"),
+    ]:
         with pytest.raises((TypeError, ValueError), match=error):
             JobScope("tenant", values)
 
@@ -149,3 +153,13 @@ def test_two_users_on_one_process_each_get_the_counts_of_plain_sql(sign_in, conf
     with ThreadPoolExecutor(2) as pool:
         for _ in range(10):
             assert list(pool.map(counts, readers)) == expected
+
+
+def test_pages_never_call_what_is_outside_the_scope_gone_or_complete(sign_in):
+    members = [echo.using(tags={"tenant": tenant}).prepare() for tenant in "12"]
+    shared, other = Batch("shared", members).enqueue(), Batch("other", members[1:]).enqueue()
+    reader = sign_in("of-1", "view_job")
+    for path in (f"jobs/{job_of(2)}/", "jobs/99999/", f"batches/{other}/"):
+        assert "does not exist, or is not yours to see" in reader.get(f"/ops/{path}").text("main")
+    assert "Only your jobs" in reader.get(f"/ops/batches/{shared}/").text("#in-scope")
+    assert "Only your jobs" in reader.get("/ops/jobs/?tag.tenant=2").text(".empty")

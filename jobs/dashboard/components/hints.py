@@ -21,6 +21,7 @@ def hints(link: Link, query: JobQuery) -> dict[str, Any]:
         "replacing": _replacing(link),
         "empty_period": has_empty_period(query),
         "others": [_instead(link, given, other) for given, other in similar],
+        "has_half_tag": any(None in (each.key, each.value) for each in query.tag_predicates),
         "has_field_as_tag": any(
             is_tag_parameter(given[0]) and not is_tag_parameter(other[0])
             for given, other in similar

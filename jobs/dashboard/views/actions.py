@@ -6,11 +6,17 @@ from django.http import HttpRequest, HttpResponse
 from jobs import monitor, operations
 from jobs.core.actions import Action, Seen
 from jobs.dashboard import selection
-from jobs.dashboard.access import ErrorPage, action, next_url, read_filter, require_permission
+from jobs.dashboard.access import (
+    ErrorPage,
+    action,
+    next_url,
+    not_stored,
+    read_filter,
+    require_permission,
+)
 from jobs.dashboard.components.bulk_buttons import PAST_TENSE, PERMISSIONS
 from jobs.dashboard.links import Link, Redirect, route
 from jobs.dashboard.views.bulk_action import action_url
-from jobs.dashboard.views.job_detail import no_such_job
 from jobs.operations.actions import act_on_one
 from jobs.operations.bulk import prepare_seen
 from jobs.operations.values import ActionRefused
@@ -21,7 +27,7 @@ def act_on_job(request: HttpRequest, id: int, name: str) -> HttpResponse:
     """``seen`` is the job as the page showed it."""
     chosen = _permitted_action(request, name)
     if monitor.get_job(id) is None:
-        raise no_such_job(id)
+        raise not_stored("job", id)
     if chosen is Action.ERASE:
         bulk = prepare_seen(chosen, {id: Seen()}, actor=request.user)
         return Redirect(route("bulk", bulk.id))

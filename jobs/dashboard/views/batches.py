@@ -12,11 +12,11 @@ from jobs.core.query import JobQuery
 from jobs.core.scope import current_scopes
 from jobs.core.states import BatchState, Callback, JobState
 from jobs.dashboard.access import (
-    ErrorPage,
     action,
     bad_filter,
     has_permission,
     next_url,
+    not_stored,
     page,
     read_filter,
     require_permission,
@@ -87,7 +87,7 @@ def _has_failed(batch: BatchSnapshot) -> bool:
 def _find(id: int) -> BatchSnapshot:
     if batch := monitor.get_batch(id):
         return batch
-    raise ErrorPage(404, "No such batch", f"Batch {id} does not exist. It may have been pruned.")
+    raise not_stored("batch", id)
 
 
 @page

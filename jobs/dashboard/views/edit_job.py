@@ -10,13 +10,12 @@ from django.views.decorators.debug import sensitive_post_parameters
 from jobs import monitor, operations
 from jobs.client import registry
 from jobs.core.actions import Seen
-from jobs.dashboard.access import form_page, require_permission
+from jobs.dashboard.access import form_page, not_stored, require_permission
 from jobs.dashboard.components import json_text
 from jobs.dashboard.components.evidence import evidence_by_attempt
 from jobs.dashboard.layout import render
 from jobs.dashboard.links import Redirect, route
 from jobs.dashboard.selection import format_seen, parse_seen
-from jobs.dashboard.views.job_detail import no_such_job
 from jobs.operations import editing
 from jobs.operations.rules import CHANGED
 from jobs.operations.values import MAX_REASON_LENGTH, ActionRefused
@@ -89,7 +88,7 @@ def _form(
     with monitor.snapshot():
         job, data = monitor.get_job(id), monitor.get_sensitive_data(id)
     if not (job or problem):
-        raise no_such_job(id)
+        raise not_stored("job", id)
     refusal = job and editing.edit_refusal(job)
     context: dict[str, Any] = {
         "section": "jobs",

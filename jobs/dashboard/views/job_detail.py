@@ -13,7 +13,7 @@ from jobs.core.actions import state_refusal
 from jobs.core.lifecycle import EXPIRED
 from jobs.core.query import JobQuery
 from jobs.core.states import FINISHED_STATES, Engine, JobState
-from jobs.dashboard.access import ErrorPage, has_permission, page
+from jobs.dashboard.access import has_permission, not_stored, page
 from jobs.dashboard.components import json_text, markup
 from jobs.dashboard.components.action_counts import Count
 from jobs.dashboard.components.batch_rows import state_counts
@@ -64,10 +64,6 @@ class AttemptRow:
     """Those arguments, on that last attempt."""
 
 
-def no_such_job(id: int) -> ErrorPage:
-    return ErrorPage(404, "No such job", f"Job {id} does not exist. It may have been pruned.")
-
-
 @page
 def job_detail(request: HttpRequest, id: int) -> HttpResponse:
     context = panel(lambda: _load(request, id)) or {}
@@ -83,7 +79,7 @@ def job_detail(request: HttpRequest, id: int) -> HttpResponse:
 def _load(request: HttpRequest, id: int) -> dict[str, Any]:
     job = monitor.get_job(id)
     if job is None:
-        raise no_such_job(id)
+        raise not_stored("job", id)
     data = get_permitted_data(id, searchable_by(request.user))
     sensitive = data if has_permission(request, "view_sensitive_data") else None
     attempts, jobs = monitor.list_attempts(id), Link.to("jobs")
