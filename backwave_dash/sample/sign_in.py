@@ -13,10 +13,10 @@ from jobs.management.roles import create_roles
 
 ROLES = {
     "viewer": "Sees jobs, tags and counts",
-    "support": "Sees, requeues and cancels two tenants' jobs",
     "operator": "Also requeues, cancels and pauses",
     "developer": "Also reads and searches errors and logs",
     "admin": "Also sees payloads, edits and erases",
+    "support": "Operates only the jobs of two tenants",
 }
 
 

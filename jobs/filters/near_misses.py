@@ -30,7 +30,8 @@ def near_misses(query: JobQuery) -> Iterator[tuple[Pair, Pair]]:
             for name in islice(others, SHOWN):
                 yield (field, given), (field, name)
     for predicate in query.tag_predicates:
-        for other in [*_fields_like(predicate), *_parameters_like(predicate)]:
+        fields, tags = _fields_like(predicate), _parameters_like(predicate)
+        for other in tags + fields if predicate.key and predicate.value else fields + tags:
             yield parameter(predicate), other
 
 

@@ -24,7 +24,7 @@ from tests.support.rows import make_job
     ids=str,
 )
 def test_typed_text_is_never_split_but_the_likely_filter_is_offered(viewer, typed, meant):
-    make_job(tags={"order": "A-20950", "tenant": "42"}, labels=["billing"])
+    make_job(tags={"order": "A-20950", "tenant": "42"}, labels=["billing"], fair_key="42")
     empty = viewer.get("/ops/jobs/").press("Add", **typed)
     assert empty.ids == []
     assert empty.follow(".empty .pill").url == f"/ops/jobs/?{meant}"

@@ -24,7 +24,7 @@ def hints(link: Link, query: JobQuery) -> dict[str, Any]:
         "has_half_tag": any(None in (each.key, each.value) for each in query.tag_predicates),
         "has_field_as_tag": any(
             is_tag_parameter(given[0]) and not is_tag_parameter(other[0])
-            for given, other in similar
+            for given, other in similar[:1]
         ),
     }
 
