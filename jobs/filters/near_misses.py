@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from jobs import monitor
@@ -30,8 +30,7 @@ def near_misses(query: JobQuery) -> Iterator[tuple[Pair, Pair]]:
             for name in islice(others, SHOWN):
                 yield (field, given), (field, name)
     for predicate in query.tag_predicates:
-        fields, tags = _fields_like(predicate), _parameters_like(predicate)
-        for other in tags + fields if predicate.key and predicate.value else fields + tags:
+        for other in _parameters_like(predicate, _fields_like(predicate)):
             yield parameter(predicate), other
 
 
@@ -80,14 +79,15 @@ def _fields_like(given: JobTagPredicate) -> list[Pair]:
     return list(islice(found, SHOWN))
 
 
-def _parameters_like(given: JobTagPredicate) -> list[Pair]:
+def _parameters_like(given: JobTagPredicate, fields: Sequence[Pair] = ()) -> list[Pair]:
+    """Other readings as a tag, then ``fields``, and only failing those a part of a value."""
     found = [parameter(other) for other in monitor.find_case_variants(given)]
     key, value = (trimmed(text or "") or None for text in (given.key, given.value))
     if (key or value) and not _matches(given):
         for guess, excluded in _guesses(key, value):
             stored = [guess] if _matches(guess) else monitor.find_case_variants(guess)
             found += map(opposite, map(parameter, stored)) if excluded else map(parameter, stored)
-        found = found or _values_holding(key if value else None, value or key or "")
+        found = [*found, *fields] or _values_holding(key if value else None, value or key or "")
     return list(dict.fromkeys(found))[:SHOWN]
 
 
