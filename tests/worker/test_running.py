@@ -12,13 +12,32 @@ from django.utils import timezone
 
 from backwave_dash.sample.jobs import tagged_report
 from jobs import JobQuery, JobTagPredicate, JobTags, enqueue_many, monitor, operations
+from jobs.core import steps
 from jobs.models import Attempt, Job, Worker
 from jobs.testing import drain
-from jobs.worker.dispatcher import recovery
+from jobs.worker.dispatcher import loop, recovery
 from tests.handlers import worker as handlers
 from tests.support.rows import make_job
 from tests.support.waiting import wait_for
 from tests.worker.history import outcomes, reaches, tags
+
+
+def test_a_burst_waits_for_what_its_maintenance_is_making_due(work, monkeypatch):
+    first, rounds, claims, made_due = handlers.echo.enqueue(), [], [], []
+    claim = loop.finish_and_claim
+    monkeypatch.setattr(loop, "finish_and_claim", lambda *given: claims.append(1) or claim(*given))
+
+    def step():
+        rounds.append(1)
+        if len(rounds) > 1 and not made_due:
+            reaches(first, "succeeded")
+            looks = len(claims) + 2
+            wait_for(lambda: len(claims) >= looks, "the worker to look again", 5)
+            made_due.append(handlers.echo.enqueue())
+
+    monkeypatch.setitem(steps.registered, "make a job due", lambda worker: step)
+    work(burst=True).finished.result()
+    assert [monitor.get_job(id).state for id in made_due] == ["succeeded"]
 
 
 def test_a_burst_runs_what_is_due_and_exits(start_worker, notes):

@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from django.db import DataError, Error, IntegrityError
@@ -43,12 +43,22 @@ LAST_WRITES = 10.0
 # Seconds that executors get to exit by themselves at the end.
 EXECUTOR_EXIT = 5.0
 LOCKED_ROW_RETRY = 0.25
+BURST_POLL = 0.05
 
 
 class Dispatcher:
-    """``wake``, ``stop`` and ``announce`` are safe on other threads and in signal handlers."""
+    """``wake``, ``stop`` and ``announce`` are safe on other threads and in signal handlers.
 
-    def __init__(self, name: str, options: Options, launcher: Launcher | None) -> None:
+    ``quiet_since`` gives the time since which maintenance cannot have made a job due.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        options: Options,
+        launcher: Launcher | None,
+        quiet_since: Callable[[], float],
+    ) -> None:
         self.hand_back_at = math.inf
         self.looped_at = time.monotonic()
         self._name = name
@@ -63,12 +73,14 @@ class Dispatcher:
         self._unwritten: list[AttemptResult] = []
         # Results whose job's row is locked. They hold no slot, and wait for their next try.
         self._blocked: list[AttemptResult] = []
+        self._poll = min(options.poll, BURST_POLL) if options.burst else options.poll
         self._claim_at = self._retry_at = self._unblock_at = 0.0
         # A claim may have committed although its reply never came.
         self._claim_in_doubt = False
         # It may even commit after the look for it, so from then on the look is repeated.
         self._look_again_at = math.inf
         self._found_nothing_due = not options.concurrency
+        self._looked_at, self._quiet_since = math.inf, quiet_since
 
     def wake(self) -> None:
         self._pool.wake()
@@ -116,7 +128,8 @@ class Dispatcher:
         if self._has_results() or self._claim_in_doubt or not self._pool.is_idle:
             return not self._pool.running and time.monotonic() > self.hand_back_at + LAST_WRITES
         is_drained = self._found_nothing_due and not self._limiter.has_work
-        return self.stopping or (self._options.burst and is_drained)
+        is_up_to_date = self._quiet_since() <= self._looked_at
+        return self.stopping or (self._options.burst and is_drained and is_up_to_date)
 
     def _room(self) -> tuple[int, int, int]:
         """Its free slots, how many jobs it would claim ahead, and how many may be isolated."""
@@ -173,6 +186,7 @@ class Dispatcher:
         results = next(batches(self._unwritten, MAX_BATCH, lambda result: result.text_length), [])
         request = self._claim_request() if len(results) == len(self._unwritten) else None
         self._claim_in_doubt = request is not None
+        self._looked_at = time.monotonic() if request else self._looked_at
         states, claimed = finish_and_claim(results, request)
         self._claim_in_doubt = False
         if claimed:
@@ -194,8 +208,8 @@ class Dispatcher:
         started, admission = self._limiter.run(candidates)
         self._claim_in_doubt = False
         self._pool.start(started)
-        # Behind a candidate that was held, there may be jobs that can start.
-        if admission.freed or len(started) < len(candidates):
+        # Jobs may start behind a candidate that was held, or have just been freed by a sweep.
+        if admission.freed or not started or len(started) < len(candidates):
             self._turns.start_afresh()
             self._claim_at, self._found_nothing_due = 0, False
         queues = self._options.queues
@@ -237,7 +251,7 @@ class Dispatcher:
         now = time.monotonic()
         taken = len(claimed.claims) + len(claimed.candidates)
         if not (claimed.has_more or (taken and claimed.cut_short)) and taken < MAX_BATCH:
-            self._claim_at = now + self._options.poll
+            self._claim_at = now + self._poll
         self._found_nothing_due = not (taken or claimed.has_more or self._pool.running)
 
     def _hand_back_unheard_claims(self) -> None:

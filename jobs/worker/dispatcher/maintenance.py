@@ -1,5 +1,6 @@
 """The maintenance that every worker does beside its jobs, whatever is paused."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -27,6 +28,8 @@ PRUNE_INTERVAL = 60.0
 
 class Maintenance:
     def __init__(self, worker: ThisWorker) -> None:
+        self.quiet_since = 0.0
+        """When its last round ended. During one, it is infinite."""
         self._prune_at = 0.0
         self._pruning: Iterator[object] | None = None
         steps: dict[str, Step] = {
@@ -58,7 +61,7 @@ class Maintenance:
         db.connection().queries_log.clear()
         # A step that waited for a host's open transaction would hold up all the others.
         db.lock_timeout.set(LOCK_TIMEOUT)
-        remains = False
+        remains, self.quiet_since = False, math.inf
         for step, outage in self._steps:
             try:
                 remains |= bool(step())
@@ -69,6 +72,7 @@ class Maintenance:
                     break
             else:
                 outage.ended()
+        self.quiet_since = time.monotonic()
         return remains
 
     def _prune(self) -> bool:

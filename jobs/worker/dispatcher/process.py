@@ -39,7 +39,7 @@ class WorkerProcess:
         self.options = options
         # Containers share host names and process ids, and leases are renewed by this name.
         self.name = f"{socket.gethostname()[:255]}:{os.getpid()}:{secrets.token_hex(4)}"
-        self.dispatcher = Dispatcher(self.name, options, launcher)
+        self.dispatcher = Dispatcher(self.name, options, launcher, self._quiet_since)
         queues = options.queues if options.slots else None
         self._maintenance = Maintenance(
             ThisWorker(self.name, queues, self.dispatcher.wake, self.dispatcher.announce)
@@ -80,6 +80,9 @@ class WorkerProcess:
         if options.burst and not self.dispatcher.stopping:
             self._wait(_start("alerts", self._alerting.finish_burst))
         logger.info("Worker %s stopped.", self.name)
+
+    def _quiet_since(self) -> float:
+        return self._maintenance.quiet_since
 
     def _wait(self, thread: Future[None]) -> None:
         """The main thread only waits, so that it is always free to take a signal."""
