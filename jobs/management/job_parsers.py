@@ -33,6 +33,8 @@ _QUEUE_ACTIONS = {
     "resume": "Let workers start such jobs again.",
 }
 
+_OPTION = re.compile(r"-\S+").fullmatch
+
 
 class Subparser(CommandParser):
     def __init__(self, **kwargs: Any) -> None:
@@ -47,10 +49,15 @@ class Subparser(CommandParser):
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         """``call_command`` comes here without passing ``run_from_argv``."""
-        return super().parse_known_args(join_minus_values(args), namespace)
+        words = join_minus_values(args)
+        for at, word in enumerate(words):
+            # Python 3.14 would take the next option for the missing word, even --dry-run.
+            if word in ("--tag", "--not-tag") and any(map(_OPTION, words[at + 1 : at + 3])):
+                self.error(f"argument {word}: expected 2 arguments")
+        return super().parse_known_args(words, namespace)
 
     def error(self, message: str) -> NoReturn:
-        if message.startswith("argument --tag:"):
+        if message.startswith(("argument --tag:", "argument --not-tag:")):
             message += ". A key and its value are two words, as in: --tag tenant 42"
         super().error(printable(message))
 

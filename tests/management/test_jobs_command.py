@@ -94,6 +94,7 @@ def test_filters_mean_what_they_mean_on_the_dashboard(jobs):
         (["--filter", "/ops/dead-letters/?queue=default"], "address of the jobs list"),
         (["--tag", "tenant=42"], "two words"),
         (["--not-tag", "-1h", "--dry-run"], "expected 2 arguments"),
+        (["--not-tag", "tenant", "--dry-run"], "two words"),
         (["--tenant", "42"], "unrecognized arguments"),
         (["--finished-since", "03/04/2026"], "ambiguous"),
         (["--filter", "before=99"], "pass --everything"),
