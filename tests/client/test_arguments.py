@@ -153,7 +153,7 @@ def bomb():
         ({"order": Order(ID, [], {"user": User(username="5ec2e7")})}, "type User.*primary key"),
         ({"plain": User.objects.all()}, "list of primary keys"),
         ({"plain": Fraction(1, 3)}, "type Fraction, which cannot be stored"),
-        ({"loose": {"id": ID}}, r"would not arrive as it was passed.*dict\[str, typing.Any\]"),
+        ({"loose": {"id": ID}}, r"would not arrive as it was passed.*dict\[str, (typing.)?Any\]"),
         ({"loose": {1: "5ec2e7"}}, "would not arrive as it was passed"),
         ({"order": Order(ID, [], {"id": ID})}, "would not arrive as it was passed"),
         ({"order": SpecialOrder(ID, [], {})}, "would not arrive as it was passed"),

@@ -51,7 +51,8 @@ def with_httpx(data, cause):
 
 
 def with_urllib(data, cause):
-    raise urllib.error.HTTPError(url(data), *HTTP[cause], {}, None)
+    with urllib.error.HTTPError(url(data), *HTTP[cause], {}, None) as error:
+        raise error
 
 
 def with_urllib3(data, cause):

@@ -114,7 +114,7 @@ def _leave_busy_pool():
 def _terminate_at_once():
     codes = set()
     for _ in range(10):
-        process = multiprocessing.Process(target=time.sleep, args=[600])
+        process = multiprocessing.get_context("fork").Process(target=time.sleep, args=[600])
         process.start()
         process.terminate()
         process.join()
@@ -145,7 +145,6 @@ def _use_alarm():
 
 SCRIPTS = {
     "alarm": (_use_alarm, "alarm"),
-    "event loop": (lambda: asyncio.get_event_loop().run_until_complete(asyncio.sleep(0, 1)), 1),
     "pool": (_pool_map, [1, 2]),
     "busy pool": (_leave_busy_pool, "left"),
     "terminate": (_terminate_at_once, [-signal.SIGTERM]),
@@ -154,6 +153,11 @@ SCRIPTS = {
     "fork and raise": (lambda: _fork(lambda: 1 / 0), 1),
     "program": (_terminate_program, -signal.SIGTERM),
 }
+if sys.version_info < (3, 14):  # From then on, it fails in a script too.
+    SCRIPTS["event loop"] = (
+        lambda: asyncio.get_event_loop().run_until_complete(asyncio.sleep(0, 1)),
+        1,
+    )
 
 
 @job("x.script", max_attempts=2, backoff=lambda _: timedelta(0))

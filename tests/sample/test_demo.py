@@ -39,7 +39,8 @@ class Demo:
     def wait_until_it_serves(self):
         wait_for(lambda: "Ctrl-C" in self.process.output or self.process.poll(), "the demo", 120)
         assert f"http://127.0.0.1:{self.port}/" in self.process.output
-        [self.worker] = psutil.Process(self.process.pid).children()
+        children = psutil.Process(self.process.pid).children()
+        [self.worker] = [each for each in children if "child_worker" in " ".join(each.cmdline())]
         return self
 
     def sql(self, statement):
@@ -55,10 +56,10 @@ class Demo:
             page = reply.read().decode()
         assert re.findall(r'name="role" value="(\w+)"', page) == [
             "viewer",
-            "support",
             "operator",
             "developer",
             "admin",
+            "support",
         ]
         hidden = dict(re.findall(r'name="(csrfmiddlewaretoken|next)" value="([^"]*)"', page))
         form = urlencode(hidden | {"role": role}).encode()

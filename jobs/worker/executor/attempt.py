@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import inspect
+import sys
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
@@ -289,6 +290,6 @@ def _needs_main_thread(error: BaseException) -> bool:
     if type(error) not in (ValueError, RuntimeError):
         return False
     text = describe_exception(error)[0]
-    return (
-        "only works in main thread" in text or "no current event loop in thread 'backwave" in text
-    )
+    # From Python 3.14, the main thread has no event loop of its own either.
+    lacks_loop = "no current event loop in thread 'backwave" in text and sys.version_info < (3, 14)
+    return lacks_loop or "only works in main thread" in text
