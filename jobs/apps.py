@@ -19,7 +19,9 @@ class BackwaveConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        db.real_names |= {alias: each.get("NAME") for alias, each in settings.DATABASES.items()}
+        # A test that changes INSTALLED_APPS comes here again, when the names are the test's.
+        for alias, each in settings.DATABASES.items():
+            db.real_names.setdefault(alias, each.get("NAME"))
         import_module("jobs.checks")
         for feature in FEATURES:
             import_module(f"jobs.{feature}.registration")

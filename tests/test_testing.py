@@ -139,7 +139,8 @@ def test_drain_follows_a_frozen_clock(travel, year):
 
 
 @pytest.mark.django_db(transaction=True)
-def test_a_burst_worker_in_the_test_follows_the_clock_too():
+def test_a_burst_worker_in_the_test_follows_the_clock_too(settings):
+    settings.INSTALLED_APPS = [*settings.INSTALLED_APPS]  # Django sets every app up again.
     with time_machine.travel(datetime(2099, 1, 1, tzinfo=UTC)):
         id = check.enqueue("right")
         call_command("backwave_worker", "--burst")

@@ -42,7 +42,9 @@ def get_histogram(
     with reading.snapshot():
         periods = select(query).by_period(field, edges)
     return [
-        Bucket(since, until, {_STATES[state]: jobs for state, jobs in counts.items()})
+        Bucket(
+            since, until, {state: counts[name] for name, state in _STATES.items() if name in counts}
+        )
         for (since, until), counts in zip(pairwise(edges), periods, strict=True)
     ]
 

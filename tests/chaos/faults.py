@@ -110,7 +110,9 @@ class Fleet:
     def overrun(self):
         account = f"overrun-{len(self._jobs.enqueued)}"
         jobs = [workload.overrun.prepare(account)] * (workload.LIMIT.running + 1)
-        ids = self._jobs.enqueue_among_others(*jobs)
+        # An executor is killed once a timed-out handler has no neighbour left.
+        beside = workload.plain.prepare(seconds=1.5, failures=0, doomed=False)
+        ids = self._jobs.enqueue_among_others(*(each for job in jobs for each in (beside, job)))
         yield True
         yield from self._until(lambda: self._record.finished >= {*ids}, f"jobs {ids} to finish")
 

@@ -42,14 +42,11 @@ def test_a_pill_toggles_exactly_its_own_predicate(query, tag):
     link = Link.of_query("jobs", query)
     after = parsed(BeautifulSoup(FilterPills(link).render([tag]), "html.parser").a["href"])
     assert set(after.tag_predicates) ^ set(query.tag_predicates) == {JobTagPredicate.has_tag(tag)}
-    for name in (
-        "state",
-        "queue",
-        "error_type",
-        "enqueued_since",
-        "finished_until",
-        "excluded_tags",
-    ):
+    # Asking for a tag ends its exclusion.
+    assert {*after.excluded_tags} == {*query.excluded_tags} - (
+        {*after.tag_predicates} - {*query.tag_predicates}
+    )
+    for name in ("state", "queue", "error_type", "enqueued_since", "finished_until"):
         assert getattr(after, name) == getattr(query, name)
 
 

@@ -15,6 +15,7 @@ from django.test import override_settings
 
 from jobs import conf, job_dead_lettered
 from jobs.client import registry
+from jobs.schedules.declarations import declared
 
 _PART = re.compile(
     r"^#+ (?P<heading>[^\n]*)$|^(?P<indent> *)```(?P<language>\w*)\n(?P<code>.*?)^(?P=indent)```$",
@@ -101,6 +102,7 @@ def run_examples(page):
     with (
         # A reader's project has neither the sample's job types nor those of the tests.
         patch.dict(registry._handlers, clear=True),
+        patch.dict(declared, clear=True),
         patch.object(job_dead_lettered, "receivers", []),
     ):
         for block in blocks(page, language="python"):

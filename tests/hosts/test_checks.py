@@ -121,6 +121,7 @@ def test_a_mount_behind_a_catch_all_is_named(settings, request, prefix):
     assert "at /ops/sign-in/:" in found()["backwave.W004"]
 
 
+@pytest.mark.sqlite
 def test_psycopg2_is_named_whether_django_uses_it_or_has_left_it(monkeypatch, tmp_path):
     """tests/hosts/test_install.py does the same with the real driver, for a release."""
     (tmp_path / "psycopg2.py").touch()

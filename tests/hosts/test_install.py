@@ -6,8 +6,10 @@ import subprocess
 import sys
 import zipfile
 from collections import Counter
+from contextlib import suppress
 
 import pytest
+import requests
 
 from tests.browser.conftest import launch_chromium
 from tests.hosts.pages import blocks
@@ -102,6 +104,12 @@ def run_the_standalone_dashboard(shell):
 def add_a_viewer(shell, browser):
     follow(shell, "Sign-in and roles")
     browser.cookies.clear()
+
+    def has_reloaded():
+        with suppress(requests.ConnectionError):
+            return browser.get("/ops/sign-in/").ok
+
+    wait_for(has_reloaded, "the server to reload")
     assert 'href="/ops/jobs/1/' in browser.sign_in(SUCCEEDED, name="vic").text
     browser.post("/ops/sign-out/", headers={"X-CSRFToken": browser.cookies["csrftoken"]})
     assert "/ops/sign-in/" in browser.get(SUCCEEDED).url
