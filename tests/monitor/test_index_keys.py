@@ -106,6 +106,8 @@ def test_a_fold_of_one_job_does_not_read_the_other_jobs_keys(change):
     ]
 
 
+# With ids past the first block, a key would be loaded in two steps.
+@pytest.mark.django_db(transaction=True, reset_sequences=True)
 def test_the_sidebar_and_suggestions_take_the_first_of_many_keys(django_assert_max_num_queries):
     def answers():
         return monitor.get_sidebar(), monitor.suggest_keys("KEY-29", limit=3)
