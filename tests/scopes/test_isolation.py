@@ -46,6 +46,9 @@ def add_jobs(random, ids, tenants, words):
             error=f"{choose(words)} broke",
             **columns,
         )
+    # PostgreSQL plans for the empty tables that the last test left, and then takes seconds.
+    for model in (Job, Tag, Attempt):
+        db.analyze(model._meta.db_table)
 
 
 def templates(patterns=None, prefix="/"):
