@@ -84,7 +84,8 @@ def test_a_user_who_may_not_see_jobs_gets_no_session(client, viewer):
     assert "_auth_user_id" not in client.session
 
 
-def test_guesses_are_limited_with_no_further_set_up(settings, viewer, time_machine):
+def test_guesses_are_limited_with_no_further_set_up(settings, viewer, time_machine, monkeypatch):
+    monkeypatch.setattr("jobs.db.follows_python_clock", True)
     settings.INSTALLED_APPS = [app for app in settings.INSTALLED_APPS if app != "axes"]
 
     def sign_in(password, address="10.0.0.1", name="vic"):
