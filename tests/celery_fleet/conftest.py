@@ -1,7 +1,9 @@
 import gc
 
 import pytest
+from django.db import OperationalError, connection
 from kombu import pools
+from psycopg.errors import DeadlockDetected
 
 from jobs.integrations.celery import flush, host_tests, install
 from jobs.operations import engines
@@ -15,6 +17,7 @@ from tests.celery_fleet.fleet import (
 )
 from tests.support.processes import Processes
 from tests.support.rabbitmq import find_rabbitmq, start_rabbitmq
+from tests.support.waiting import wait_for
 
 
 @pytest.fixture(autouse=True)
@@ -47,8 +50,26 @@ def redis_url(shared):
 
 @pytest.fixture(scope="package")
 def shared_workers(shared, redis_url):
+    """They outlive each test, so a late report can deadlock with the TRUNCATE that follows it."""
+    truncate = connection.ops.execute_sql_flush
+
+    def truncated(statements):
+        try:
+            truncate(statements)
+        except OperationalError as error:
+            if isinstance(error.__cause__, DeadlockDetected):
+                return False
+            raise
+        return True
+
     workers = [start_worker(shared, "celery,mail,video") for _ in range(2)]
-    return [wait_until_ready(worker) for worker in workers]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            connection.ops,
+            "execute_sql_flush",
+            lambda statements: wait_for(lambda: truncated(statements), "empty tables"),
+        )
+        yield [wait_until_ready(worker) for worker in workers]
 
 
 @pytest.fixture
