@@ -12,6 +12,7 @@ from jobs.store.attempts import claim_jobs, finish_attempts
 from jobs.store.claim import ClaimRequest
 from jobs.store.recover import find_lost
 from jobs.store.results import AttemptResult
+from jobs.worker.dispatcher.pace import Pace
 from tests.handlers.pace import quick
 from tests.support.waiting import wait_for
 
@@ -48,6 +49,16 @@ def test_some_jobs_are_never_claimed_ahead(db, options):
     first = quick.enqueue()
     quick.using(**options).enqueue()
     assert [each.job_id for each in claim()] == [first]
+
+
+@pytest.mark.parametrize(("limited_types", "looks_ahead"), [([], True), (["short"], False)])
+def test_short_jobs_make_a_worker_look_ahead_unless_they_are_limited(limited_types, looks_ahead):
+    times = {"wire_name": "short", "began_at": 1.0, "ended_at": 1.001}
+    pace = Pace(slots=8, executors=1)
+    pace.note(
+        [AttemptResult(id, 1, lifecycle.SUCCEEDED, **times) for id in range(8)], limited_types
+    )
+    assert bool(pace.ahead) is looks_ahead
 
 
 def test_being_lost_while_claimed_ahead_isolates_nothing_and_ends_claiming_it_ahead(db):

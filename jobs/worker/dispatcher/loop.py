@@ -158,7 +158,7 @@ class Dispatcher:
         if results or pool.was_woken:
             self._claim_at, pool.was_woken = 0, False
         if results:
-            self._pace.note(results)
+            self._pace.note(results, self._limiter.types)
         self._unwritten += results
         if self._blocked and time.monotonic() >= self._unblock_at:
             self._unwritten, self._blocked = self._unwritten + self._blocked, []

@@ -1,7 +1,7 @@
 """How many jobs to claim ahead, judged by what jobs of their types have just taken."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from jobs.store.results import AttemptResult
 
@@ -18,10 +18,11 @@ class Pace:
         self._seconds: dict[str, float] = {}
         self._lately = 0.0
 
-    def note(self, results: Sequence[AttemptResult]) -> None:
+    def note(self, results: Sequence[AttemptResult], limited_types: Collection[str]) -> None:
+        """Limited jobs are never claimed ahead, so a claim for more of them would be wasted."""
         times = defaultdict(list)
         for result in results:
-            if result.began_at and result.ended_at:
+            if result.began_at and result.ended_at and result.wire_name not in limited_types:
                 times[result.wire_name].append(result.ended_at - result.began_at)
         for name, each in times.items():
             mean = sum(each) / len(each)
