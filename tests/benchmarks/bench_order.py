@@ -13,4 +13,4 @@ def run(bench):
     bench.compare("10,000 fair keys", "jobs/s", partial(rate, FAIR_KEYS="10000"), rivals)
     work = f"Behind {bench.jobs:,} paused, held and later jobs"
     behind, rivals = partial(rate, BACKLOG=str(bench.jobs)), {"the plain drain": (rate, 0.9)}
-    bench.compare(work, "jobs/s", behind, rivals, rounds=1)
+    bench.compare(work, "jobs/s", behind, rivals)
