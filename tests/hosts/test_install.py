@@ -10,6 +10,7 @@ from contextlib import suppress
 
 import pytest
 import requests
+from playwright.sync_api import expect
 
 from tests.browser.conftest import launch_chromium
 from tests.hosts.pages import blocks
@@ -156,7 +157,7 @@ def publish_a_page_in_wagtail(shell, chromium):
     page.goto("/admin/pages/add/home/homepage/3/")
     page.locator("#id_title").fill("Marmalade")
     page.get_by_role("tab", name="Promote").click()
-    page.locator("#id_slug").fill("marmalade")
+    expect(page.locator("#id_slug")).to_have_value("marmalade", timeout=60_000)
     page.get_by_role("button", name="More actions").click()
     page.get_by_role("button", name="Publish", exact=True).click()
     page.get_by_text("created and published").wait_for()
